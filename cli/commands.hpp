@@ -1,0 +1,15 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include <functional>
+
+namespace emucov {
+
+/// Does a command's work once its options are parsed, and gives the exit status.
+using Action = std::function<int()>;
+
+// Each describes one subcommand and adds its options.
+Action set_up_run(CLI::App& command);
+
+} // namespace emucov

@@ -1,0 +1,20 @@
+# Each code folder is one library. It sees the headers of the folders that it names under USES and no others,
+# so a layering mistake does not compile.
+
+add_custom_target(generated-sources)
+
+# emucov_component(NAME [USES folder...] [LIBRARIES private...] [PUBLIC_LIBRARIES public...])
+function(emucov_component name)
+  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES;PUBLIC_LIBRARIES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(emucov-${name} STATIC ${sources})
+
+  set(view ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${name} SYMBOLIC)
+  target_include_directories(emucov-${name} PUBLIC ${view})
+
+  list(TRANSFORM ARG_USES PREPEND emucov-)
+  target_link_libraries(emucov-${name} PUBLIC ${ARG_USES} ${ARG_PUBLIC_LIBRARIES} PRIVATE ${ARG_LIBRARIES})
+endfunction()

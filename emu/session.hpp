@@ -1,0 +1,75 @@
+#pragma once
+
+#include "emu/machine.hpp"
+#include "emu/recording_options.hpp"
+#include "loader/elf_file.hpp"
+#include "support/error.hpp"
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+/// What `emucov run` is told, whichever world the guest lives in.
+struct RunOptions {
+    std::filesystem::path program;
+    std::vector<std::string> arguments; ///< Without the program's name.
+    std::filesystem::path output_directory;
+    std::optional<std::string> cpu;
+    std::optional<double> timeout_seconds;
+    std::optional<std::uint64_t> max_instructions;
+    bool deterministic = false;
+    RecordingOptions recording;
+};
+
+/// How a guest ended.
+struct Outcome {
+    int status = 0; ///< emucov's exit status, 0 to 255.
+    int signal = 0; ///< If not 0, emucov ends with this signal instead.
+    std::string message; ///< For standard error; empty if there is nothing to say.
+
+    static Outcome of(Status own_status, std::string text) { return {static_cast<int>(own_status), 0, std::move(text)}; }
+};
+
+/// What both worlds need from one `emucov run`: machines, limits and a place for profiles. A forked child and a
+/// program that is exec'd in place go on with the same session.
+class Session {
+public:
+    /// Creates the output folder, and throws an Error if it cannot be written.
+    explicit Session(RunOptions options);
+
+    [[nodiscard]] const RunOptions& options() const { return options_; }
+
+    /// A machine with the CPU that `--cpu` or the file asks for, and nothing mapped.
+    [[nodiscard]] std::unique_ptr<Machine> make_machine(const ElfFile& program, bool user_mode) const;
+
+    /// `wanted`, or less if `--max-instructions` comes first.
+    [[nodiscard]] std::uint64_t budget(const Machine& machine, std::uint64_t wanted) const;
+    /// When `--timeout` ends the run, for a world that is about to wait.
+    [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> deadline() const { return deadline_; }
+    /// The outcome, with where the guest stands, if a limit has been reached. Ask between runs.
+    [[nodiscard]] std::optional<Outcome> limit_reached(const Machine& machine) const;
+
+    /// Writes the machine's counts as one profile. A world calls it once per machine, however the guest ended.
+    /// The guest's working directory does not matter.
+    void save(Machine& machine, const ElfFile& program);
+
+    /// Whether this process is a forked child of the one that the user started.
+    [[nodiscard]] bool in_child() const;
+    /// The profiles that this run and its child processes have written so far.
+    [[nodiscard]] std::vector<std::filesystem::path> profiles() const;
+
+private:
+    RunOptions options_;
+    std::optional<std::chrono::steady_clock::time_point> deadline_;
+    std::string run_id_;
+    int first_process_ = 0;
+    std::uint64_t earlier_instructions_ = 0; ///< Run by the machines before an exec.
+};
+
+} // namespace emucov

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "emu/memory.hpp"
+
+#include <cstdint>
+
+namespace emucov {
+
+/// Why Machine::run came back. Registers and counts are exact at every stop, and `run` may be called again.
+struct Stop {
+    enum class Reason : std::uint8_t {
+        // Between two instructions, never inside an IT block. PC is the next one to run.
+        Paused,  ///< The budget is spent, or `pause` was called.
+        Watched, ///< PC is a watched address. Running again from there goes past it.
+
+        // After an instruction. PC is the following one.
+        SystemCall,       ///< svc or syscall.
+        WaitForInterrupt, ///< wfi.
+        Yield,            ///< wfe or yield, where the engine notices them.
+        /// M profile: a branch to an EXC_RETURN value, which is in `address`. PC means nothing.
+        ExceptionReturn,
+
+        // At an instruction that was counted but did not complete. PC is that instruction.
+        Breakpoint,    ///< bkpt, brk or int3.
+        Undefined,     ///< Also `hlt` on ARM and AArch64, and a branch to an even address on M profile.
+        NoCoprocessor, ///< M profile: a floating-point instruction on a core without the unit.
+        Privileged,    ///< x86: a general protection fault.
+        MemoryFault,   ///< See `address` and `access`. If the fetch failed, nothing was counted.
+        Misaligned,
+        DivideError,
+        StackLimit, ///< Armv8-M: MSPLIM or PSPLIM.
+
+        /// PC is a real instruction that emucov cannot run rightly. A world ends with `Machine::refuse`.
+        Unsupported,
+    };
+
+    Reason reason = Reason::Paused;
+    std::uint64_t instruction = 0; ///< The address of the instruction that caused the stop; else PC.
+    std::uint64_t address = 0;     ///< For a memory fault, an address in the page that could not be reached.
+    Rights access = no_rights;
+};
+
+} // namespace emucov

@@ -1,0 +1,20 @@
+# The libraries that emucov links. `./dev` installs them; see docs/development.md.
+name: emucov
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # The engine wrapper works around faults of this exact version: read docs/architecture.md before changing it.
+  - unicorn=2.1.2
+  - libcapstone=5.0.9
+  - liblief=0.17.6
+  - elfutils=0.194
+  - cli11=2.7.2
+  - fmt=12.2.0
+  - nlohmann_json=3.12.0
+  - zstd=1.5.7
+  - xxhash=0.8.3
+  - pugixml=1.15
+  - inja=3.5.0
+  - tomlplusplus=3.3.0
+  - gtest=1.18.0

@@ -1,0 +1,113 @@
+#pragma once
+
+#include "support/files.hpp"
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace emucov {
+
+// All addresses in this folder are link-time virtual addresses, and those of code are even: no Thumb bit.
+
+/// A loadable segment.
+struct Segment {
+    std::uint64_t address = 0;
+    std::uint64_t load_address = 0; ///< The physical address: where firmware keeps it in flash.
+    std::uint64_t file_offset = 0;
+    std::uint64_t file_size = 0;
+    std::uint64_t memory_size = 0;
+    std::uint64_t alignment = 0;
+    bool readable = false;
+    bool writable = false;
+    bool executable = false;
+};
+
+struct Section {
+    std::string name;
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    std::uint64_t file_offset = 0;
+    bool allocated = false;
+    bool writable = false;
+    bool executable = false;
+    bool has_bytes = false;
+};
+
+struct Symbol {
+    enum class Kind : std::uint8_t { Function, Object, Label };
+
+    std::string_view name; ///< Mangled. It lives as long as the ElfFile.
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    Kind kind = Kind::Label;
+    bool thumb = false;
+    bool weak = false;
+};
+
+/// Bytes that are instructions, all of one instruction set.
+struct CodeRange {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    bool thumb = false;
+};
+
+/// An executable or shared library for a supported architecture, checked and immutable. Opening it reads no DWARF,
+/// and the symbol tables are read when first asked for.
+class ElfFile {
+public:
+    /// Throws an Error (NotFound or NotLoadable) with one line that names the cause.
+    static std::shared_ptr<const ElfFile> open(const std::filesystem::path& path);
+
+    ElfFile(const ElfFile&) = delete;
+    ElfFile& operator=(const ElfFile&) = delete;
+    ~ElfFile();
+
+    [[nodiscard]] const std::filesystem::path& path() const; ///< Absolute.
+    [[nodiscard]] const std::string& hash() const;           ///< The content_hash of the whole file.
+    [[nodiscard]] Bytes bytes() const;
+
+    [[nodiscard]] std::uint16_t machine() const; ///< EM_ARM, EM_AARCH64 or EM_X86_64.
+    [[nodiscard]] std::uint32_t flags() const;   ///< e_flags.
+    [[nodiscard]] std::uint64_t entry() const;   ///< As in the header, with its Thumb bit.
+    [[nodiscard]] bool position_independent() const;
+    [[nodiscard]] const std::optional<std::string>& interpreter() const;
+    /// Whether it was linked for Linux, as opposed to bare metal.
+    [[nodiscard]] bool is_for_linux() const;
+    /// Whether it asks for an executable stack.
+    [[nodiscard]] bool executable_stack() const;
+    [[nodiscard]] std::uint64_t program_header_offset() const;
+    [[nodiscard]] std::uint64_t program_header_count() const;
+
+    [[nodiscard]] const std::vector<Segment>& segments() const;
+    [[nodiscard]] const std::vector<Section>& sections() const;
+    [[nodiscard]] const Section* find_section(std::string_view name) const;
+    /// Empty if there is no such section.
+    [[nodiscard]] Bytes section_bytes(std::string_view name) const;
+    /// The file's bytes from this address to the end of its segment; empty if it has none there.
+    [[nodiscard]] Bytes bytes_at(std::uint64_t address) const;
+
+    /// Every defined, named symbol except mapping symbols, by address.
+    [[nodiscard]] const std::vector<Symbol>& symbols() const;
+    [[nodiscard]] const Symbol* find_symbol(std::string_view name) const;
+    /// One symbol per function, by address, with sizes filled in and no overlaps. Of aliases, the best-known name.
+    [[nodiscard]] const std::vector<Symbol>& functions() const;
+    [[nodiscard]] const Symbol* function_at(std::uint64_t address) const;
+    /// Whether a function starts here. The start of a split-off part such as `name.cold` does not count.
+    [[nodiscard]] bool is_function_entry(std::uint64_t address) const;
+    /// Whether the address is in a PLT stub or a linker veneer.
+    [[nodiscard]] bool is_stub(std::uint64_t address) const;
+    /// The code, by address, without what mapping symbols mark as data.
+    [[nodiscard]] std::vector<CodeRange> code_ranges() const;
+
+private:
+    struct Contents;
+    explicit ElfFile(std::unique_ptr<Contents> contents);
+    std::unique_ptr<Contents> contents_;
+};
+
+} // namespace emucov

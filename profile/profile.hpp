@@ -1,0 +1,137 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+/// An instruction's place: an index into Profile::modules, and a link-time address in that module.
+struct Location {
+    std::uint32_t module = 0;
+    std::uint64_t address = 0;
+
+    auto operator<=>(const Location&) const = default;
+};
+
+/// Cachegrind's I1mr, D1mr, D1mw, ILmr, DLmr and DLmw.
+struct CacheMisses {
+    std::uint64_t first_level_fetches = 0;
+    std::uint64_t first_level_reads = 0;
+    std::uint64_t first_level_writes = 0;
+    std::uint64_t last_level_fetches = 0;
+    std::uint64_t last_level_reads = 0;
+    std::uint64_t last_level_writes = 0;
+
+    CacheMisses& operator+=(const CacheMisses& other);
+    bool operator==(const CacheMisses&) const = default;
+};
+
+/// Ir, Dr, Dw, RdBytes, WrBytes and the misses.
+struct Cost {
+    std::uint64_t instructions = 0;
+    std::uint64_t reads = 0;
+    std::uint64_t writes = 0;
+    std::uint64_t read_bytes = 0;
+    std::uint64_t written_bytes = 0;
+    CacheMisses misses;
+
+    Cost& operator+=(const Cost& other);
+    bool operator==(const Cost&) const = default;
+};
+
+/// An instruction that was reached.
+struct InstructionCount {
+    std::uint64_t address = 0;
+    std::uint64_t count = 0; ///< Ir.
+    /// Times it took effect: less than `count` where a predicate failed, and for a rep the iterations that touched
+    /// memory. Its memory traffic is this times what the decoder says.
+    std::uint64_t passes = 0;
+    std::uint8_t size = 0;
+    bool thumb = false;
+
+    bool operator==(const InstructionCount&) const = default;
+};
+
+/// Times control went from one instruction to another of the same module by a taken jump, direct or indirect, tail
+/// calls included, or from a rep to itself. Calls and returns are not here. A `predicated` branch of any kind was
+/// taken `passes` times; any other conditional jump, as often as `taken` says.
+struct JumpCount {
+    std::uint64_t from = 0;
+    std::uint64_t to = 0;
+    std::uint64_t taken = 0;
+
+    bool operator==(const JumpCount&) const = default;
+};
+
+struct MissCount {
+    std::uint64_t address = 0;
+    CacheMisses misses;
+
+    bool operator==(const MissCount&) const = default;
+};
+
+/// Consecutive instructions that came from no file.
+struct GeneratedCode {
+    std::uint64_t address = 0;
+    std::vector<std::uint8_t> bytes;
+
+    bool operator==(const GeneratedCode&) const = default;
+};
+
+/// An ELF file that was mapped, or code that the guest made. Its lists are sorted by address, without repeats.
+struct Module {
+    std::string path; ///< Absolute; empty for generated code.
+    std::string hash; ///< Of the file, or of the generated code. Modules with one hash are one module.
+    std::string architecture;
+    std::string cpu;
+    std::vector<InstructionCount> instructions;
+    std::vector<JumpCount> jumps;
+    std::vector<MissCount> misses;
+    std::vector<GeneratedCode> generated;
+
+    bool operator==(const Module&) const = default;
+};
+
+/// An arc of the call graph: a call, or a jump to the start of a function.
+struct Call {
+    /// The calling instruction. Empty for a root: the entry point, a thread, a handler or a coroutine.
+    std::optional<Location> site;
+    /// If `site` is in a PLT stub or a veneer, the instruction that called or jumped to the stub.
+    std::optional<Location> origin;
+    Location callee;
+    std::uint64_t count = 0;
+    /// The cost of the callee and all that it called. Only its outermost activation on a stack is charged, so the
+    /// arcs into a function add up to its inclusive cost, however it recurses.
+    Cost inclusive;
+
+    bool operator==(const Call&) const = default;
+};
+
+/// The part of a stub instruction's count, which its module also holds, that is due to one calling instruction.
+struct StubCount {
+    Location origin;
+    Location instruction;
+    std::uint64_t count = 0;
+    CacheMisses misses;
+
+    bool operator==(const StubCount&) const = default;
+};
+
+/// The raw counts of one process, or of several merged. It holds no environment variables.
+struct Profile {
+    std::vector<std::string> commands; ///< The programs that ran, without their arguments; sorted.
+    /// How counts were taken where that changes their meaning, such as "--D1=32768,8,64" or
+    /// "--toggle-collect=parse"; sorted.
+    std::vector<std::string> settings;
+    std::vector<Module> modules; ///< Sorted by hash.
+    std::vector<Call> calls;     ///< Sorted by site, origin and callee.
+    std::vector<StubCount> stubs; ///< Sorted by origin and instruction.
+    bool cache_simulated = false;
+
+    bool operator==(const Profile&) const = default;
+};
+
+} // namespace emucov

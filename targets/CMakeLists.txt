@@ -1,0 +1,1 @@
+emucov_component(targets USES support LIBRARIES imported::capstone imported::unicorn)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "support/files.hpp"
+#include "targets/decoder.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace emucov {
+
+struct CpuModel {
+    std::string_view name; ///< As `--cpu` takes it, such as "cortex-m4".
+    int unicorn_model = 0;
+    bool microcontroller = false; ///< ARM's M profile.
+};
+
+class CpuDriver;
+struct LinuxAbi;
+
+/// One architecture. Code outside its folder asks this instead of asking which architecture it has.
+struct Target {
+    std::string_view name; ///< "arm", "aarch64" or "x86_64".
+    std::uint16_t elf_machine = 0;
+    unsigned word_size = 0; ///< In bytes.
+    std::span<const CpuModel> cpus;
+    /// The CPU that a file was built for, given its `.ARM.attributes` section, which may be empty.
+    const CpuModel& (*default_cpu)(Bytes attributes) = nullptr;
+    std::unique_ptr<Decoder> (*make_decoder)(const CpuModel& cpu) = nullptr;
+    std::unique_ptr<CpuDriver> (*make_driver)(const CpuModel& cpu) = nullptr;
+
+    /// Throws an Error that lists the known names.
+    [[nodiscard]] const CpuModel& find_cpu(std::string_view cpu_name) const;
+};
+
+std::span<const Target* const> all_targets();
+
+/// These throw an Error for an architecture that emucov does not know.
+const Target& target_for_machine(std::uint16_t elf_machine);
+const Target& target_named(std::string_view name);
+
+} // namespace emucov

@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED CONFIG)
+include(GoogleTest)
+
+# Test code is not worth optimising: its time goes to the programs that it starts.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test-support STATIC ${support_sources})
+target_include_directories(test-support PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(test-support PUBLIC emucov-support emucov-loader emucov-profile GTest::gmock GTest::gtest
+  nlohmann_json::nlohmann_json)
+target_compile_definitions(test-support PRIVATE
+  EMUCOV_SOURCE_DIR="${PROJECT_SOURCE_DIR}" EMUCOV_BUILD_DIR="${PROJECT_BINARY_DIR}")
+
+# Each folder of *_test.cpp files is one program: tests/linux is build/tests/linux-tests.
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE areas)
+list(REMOVE_DUPLICATES areas)
+foreach(area IN LISTS areas)
+  file(GLOB sources CONFIGURE_DEPENDS ${area}/*.cpp)
+  add_executable(${area}-tests ${sources})
+  target_link_libraries(${area}-tests PRIVATE test-support emucov-emu emucov-report imported::unicorn GTest::gtest_main)
+  add_dependencies(${area}-tests emucov)
+  gtest_discover_tests(${area}-tests TEST_PREFIX ${area}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 300)
+endforeach()
