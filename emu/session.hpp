@@ -29,11 +29,13 @@ struct RunOptions {
 
 /// How a guest ended.
 struct Outcome {
-    int status = 0; ///< emucov's exit status, 0 to 255.
-    int signal = 0; ///< If not 0, emucov ends with this signal instead.
+    int status = 0;      ///< emucov's exit status, 0 to 255.
+    int signal = 0;      ///< If not 0, emucov ends with this signal instead.
     std::string message; ///< For standard error; empty if there is nothing to say.
 
-    static Outcome of(Status own_status, std::string text) { return {static_cast<int>(own_status), 0, std::move(text)}; }
+    static Outcome of(Status own_status, std::string text) {
+        return {static_cast<int>(own_status), 0, std::move(text)};
+    }
 };
 
 /// What both worlds need from one `emucov run`: machines, limits and a place for profiles. A forked child and a

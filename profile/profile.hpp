@@ -126,8 +126,8 @@ struct Profile {
     /// How counts were taken where that changes their meaning, such as "--D1=32768,8,64" or
     /// "--toggle-collect=parse"; sorted.
     std::vector<std::string> settings;
-    std::vector<Module> modules; ///< Sorted by hash.
-    std::vector<Call> calls;     ///< Sorted by site, origin and callee.
+    std::vector<Module> modules;  ///< Sorted by hash.
+    std::vector<Call> calls;      ///< Sorted by site, origin and callee.
     std::vector<StubCount> stubs; ///< Sorted by origin and instruction.
     bool cache_simulated = false;
 

@@ -57,7 +57,7 @@ unsigned line_of(const std::string& source, const std::string& marker);
 /// A suite that runs once per toolchain. Derive from it, then use EMUCOV_FOR_TOOLCHAINS(Suite, linux_toolchains()).
 using ToolchainTest = testing::TestWithParam<Toolchain>;
 
-#define EMUCOV_FOR_TOOLCHAINS(suite, toolchains) \
+#define EMUCOV_FOR_TOOLCHAINS(suite, toolchains)                                                                       \
     INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(toolchains), [](const auto& each) { return each.param.name; })
 
 } // namespace emucov::test

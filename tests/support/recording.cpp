@@ -64,7 +64,8 @@ Recording record_once(const Guest& guest, const Arguments& options, const Argume
 
 Recording record(const Guest& guest, const Arguments& options, const Arguments& arguments, const Launch& launch) {
     const Arguments repeatable = options + Arguments{"--deterministic"};
-    const Recording reference = record_once(guest, repeatable + Arguments{"--recorder=instructions"}, arguments, launch);
+    const Recording reference =
+        record_once(guest, repeatable + Arguments{"--recorder=instructions"}, arguments, launch);
     Recording blocks = record_once(guest, repeatable, arguments, launch);
     EXPECT_EQ(blocks.status, reference.status) << reference;
     EXPECT_EQ(blocks.signal, reference.signal);
