@@ -1,0 +1,7 @@
+#include "cli/firmware_options.hpp"
+
+namespace emucov {
+
+void add_firmware_options(CLI::App&, FirmwareOptions&) {}
+
+} // namespace emucov
