@@ -3,11 +3,21 @@
 #include "emu/session.hpp"
 #include "loader/elf_file.hpp"
 
+#include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace emucov {
 
-struct LinuxOptions {};
+struct LinuxOptions {
+    std::optional<std::filesystem::path> sysroot;
+    std::vector<std::string> set_environment;   ///< NAME=VALUE, or several with commas between.
+    std::vector<std::string> unset_environment; ///< NAME, or several with commas between.
+    std::optional<std::string> argv0;
+    bool strace = false;
+};
 
 /// Runs a Linux program to its end and saves its profile. A forked child returns from here too.
 Outcome run_linux(Session& session, std::shared_ptr<const ElfFile> program, const LinuxOptions& options);
