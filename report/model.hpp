@@ -1,0 +1,271 @@
+#pragma once
+
+#include "loader/elf_file.hpp"
+#include "profile/profile.hpp"
+#include "targets/instruction.hpp"
+
+#include <compare>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+// The model has two sides. The source side (files, lines, branches, functions) is merged over all binaries and is what
+// coverage reports show. The machine side (binaries, routines, instructions, calls) is what profile reports show.
+// It is the same in whatever order the profiles came. Names and paths are valid UTF-8, but may hold any character.
+
+/// An index that refers to nothing.
+inline constexpr std::uint32_t no_index = 0xFFFFFFFF;
+
+struct Ratio {
+    std::uint64_t covered = 0;
+    std::uint64_t total = 0;
+
+    void add(bool is_covered) {
+        covered += is_covered ? 1 : 0;
+        ++total;
+    }
+    Ratio& operator+=(const Ratio& other);
+    bool operator==(const Ratio&) const = default;
+};
+
+/// What is counted, and how much of it ran. `branches` counts outcomes.
+struct Totals {
+    Ratio lines;
+    Ratio branches;
+    Ratio functions;
+    Ratio instructions;
+
+    Totals& operator+=(const Totals& other);
+    bool operator==(const Totals&) const = default;
+};
+
+/// Model::binaries[binary].instructions[index].
+struct InstructionRef {
+    std::uint32_t binary = 0;
+    std::uint32_t index = 0;
+
+    auto operator<=>(const InstructionRef&) const = default;
+};
+
+/// Why code that the compiler added counts against neither lines nor branches.
+enum class Exemption : std::uint8_t { None, LandingPad, StackProtector, StaticGuard, Unreachable };
+
+/// "landing pad" and the like; empty for None.
+std::string_view describe(Exemption exemption);
+
+/// An instruction of a binary, run or not. There are millions, so counts and text are kept elsewhere.
+struct CodeInstruction {
+    std::uint64_t address = 0;
+    std::uint32_t file = no_index; ///< In Model::files.
+    std::uint32_t line = 0;        ///< 0 if unknown.
+    std::uint32_t routine = 0;     ///< In Model::routines. Every instruction has one.
+    std::uint32_t execution = 0;   ///< Read it with Binary::execution_of.
+    Accesses reads;                ///< `reads.bytes()` is MrSize.
+    Accesses writes;               ///< `writes.bytes()` is MwSize.
+    std::uint8_t size = 0;
+    Flow flow = Flow::Next;
+    InstructionClass kind = InstructionClass::System; ///< Integer is DInt and Float is DFp.
+    Exemption exemption = Exemption::None;
+    std::uint8_t it_state = 0;
+    bool thumb = false;
+    bool conditional : 1 = false; ///< These four are as in Instruction.
+    bool predicated : 1 = false;
+    bool repeats : 1 = false;
+    bool opens_it_block : 1 = false;
+
+    [[nodiscard]] bool ran() const { return execution != 0; } ///< CovIr.
+    [[nodiscard]] std::uint64_t end() const { return address + size; }
+};
+
+/// What an instruction did. All 0 if it never ran.
+struct Execution {
+    std::uint64_t count = 0; ///< Times it was reached.
+    /// Times a conditional jump, call or return was taken, or a predicate passed; `count - taken` went the other way.
+    /// For a rep, its jumps to itself. Otherwise `count`.
+    std::uint64_t taken = 0;
+    /// Its self cost. `cost.instructions` is `count` plus the stubs that are charged to it. Self costs add up to
+    /// Model::cost.
+    Cost cost;
+};
+
+/// Taken jumps from one instruction to another of the same binary, a rep's to itself included. A jump that is a tail
+/// call is among Model::calls instead.
+struct Jump {
+    std::uint32_t from = 0; ///< In Binary::instructions.
+    std::uint32_t to = 0;
+    std::uint64_t taken = 0;
+};
+
+struct CpuModel;
+struct Target;
+
+/// An ELF file, or code that a guest generated.
+struct Binary {
+    std::string path; ///< Where it was found; "[generated code]" if it came from no file.
+    std::string hash;
+    std::string architecture;
+    const Target* target = nullptr;
+    const CpuModel* cpu = nullptr;
+    std::shared_ptr<const ElfFile> elf; ///< Null for generated code, or if the file is gone.
+    std::vector<GeneratedCode> generated;
+    bool has_lines = false; ///< Whether it has usable debug information.
+    /// By address. Stubs are absent when they are charged to their callers. See ModelOptions::all_instructions.
+    std::vector<CodeInstruction> instructions;
+    std::vector<Execution> executions{1};
+    std::vector<Jump> jumps; ///< Sorted.
+    Cost cost;
+
+    [[nodiscard]] const Execution& execution_of(const CodeInstruction& instruction) const {
+        return executions[instruction.execution];
+    }
+    [[nodiscard]] std::span<const Jump> jumps_from(std::uint32_t index) const;
+    /// The index of the instruction that starts at this address, or no_index.
+    [[nodiscard]] std::uint32_t find(std::uint64_t address) const;
+};
+
+/// A function as the machine has it: one symbol of one binary, with all that was inlined into it.
+struct Routine {
+    std::string name;   ///< Demangled. Code without a symbol is named by its address, as in "0x4005d0".
+    std::string symbol; ///< As linked; the same as `name` if there is none.
+    std::uint32_t binary = 0;
+    std::uint64_t address = 0;
+    std::uint32_t first = 0; ///< Its instructions are Binary::instructions[first, last), and there is at least one.
+    std::uint32_t last = 0;
+    std::uint32_t file = no_index; ///< Where it is defined.
+    std::uint32_t line = 0;
+    std::uint64_t calls = 0; ///< The counts of the arcs into it.
+    Cost self;
+    Cost inclusive;        ///< Never less than `self`, and counted once however it recurses.
+    bool in_scope = false; ///< Whether some of its code comes from a file in scope.
+};
+
+/// An arc of the call graph. Tail calls are arcs too.
+struct CallArc {
+    std::optional<InstructionRef> site; ///< Empty for a root: the entry point, a thread or a handler.
+    InstructionRef target;
+    std::uint32_t caller = no_index; ///< In Model::routines; no_index for a root.
+    std::uint32_t callee = 0;
+    std::uint64_t count = 0; ///< Never 0.
+    Cost inclusive;
+};
+
+/// A decision in the machine code. The same code linked into several binaries is one branch.
+struct Branch {
+    enum class Kind : std::uint8_t {
+        Conditional, ///< A jump, call or return. Outcomes: taken, not taken.
+        Predicate,   ///< A group of predicated instructions. Outcomes: passed, failed.
+        Table,       ///< A switch's jump table. One outcome for each distinct target, by address.
+    };
+
+    Kind kind = Kind::Conditional;
+    InstructionRef site; ///< In the first binary that has it.
+    std::vector<std::uint64_t> outcomes;
+
+    [[nodiscard]] bool reached() const;
+    [[nodiscard]] Ratio ratio() const;
+};
+
+enum class LineState : std::uint8_t { Uncounted, Missed, Partial, Hit };
+
+struct Line {
+    std::uint32_t number = 0; ///< From 1.
+    /// False for a line that is in no total and no coverage format, and is here only to show its instructions: a marker
+    /// excludes it, or it has no statement of its own. It then has no branches.
+    bool counted = false;
+    std::uint64_t count = 0; ///< Times it ran. Never 0 if one of its branches was reached.
+    std::uint64_t ir = 0;    ///< The self cost of its instructions.
+    std::vector<Branch> branches;
+    std::vector<InstructionRef> instructions; ///< Sorted. Optimised code has counted lines with none.
+
+    [[nodiscard]] Ratio branch_ratio() const;
+    /// Partial if it ran but an outcome of one of its branches never came up.
+    [[nodiscard]] LineState state() const;
+};
+
+/// A function as the source has it, with its inlined and out-of-line copies added up. Each template instance is one.
+struct Function {
+    std::string name;   ///< Demangled.
+    std::string symbol; ///< Mangled where the compiler recorded that. Unique in its file.
+    std::uint32_t line = 0;
+    std::uint32_t end_line = 0;
+    std::uint64_t count = 0;             ///< Times entered.
+    std::vector<std::uint32_t> routines; ///< Its out-of-line copies, in Model::routines.
+};
+
+/// A function of which the linker kept no copy in any binary.
+struct DiscardedFunction {
+    std::string name;
+    std::uint32_t file = 0;
+    std::uint32_t line = 0;
+};
+
+struct SourceFile {
+    std::string path; ///< After --path-map; absolute unless the compiler recorded too little.
+    std::string name; ///< For display: relative to Model::root if it is under it.
+    /// Whether coverage reports hold it. Only then are the members below filled in, and it has at least one line.
+    bool in_scope = false;
+    bool found = false;              ///< Whether it can be read. If so, no line is past its end.
+    bool stale = false;              ///< It is newer than a binary that was built from it.
+    std::vector<Line> lines;         ///< By number.
+    std::vector<Function> functions; ///< By line. Those that markers exclude are absent.
+    Totals totals;
+    std::uint64_t ir = 0;
+
+    [[nodiscard]] const Line* find_line(std::uint32_t number) const;
+    [[nodiscard]] auto counted_lines() const { return lines | std::views::filter(&Line::counted); }
+};
+
+/// Something that the user should hear, as one line.
+struct Note {
+    enum class Kind : std::uint8_t {
+        NothingInScope,
+        NoDebugInformation,
+        DamagedDebugInformation,
+        MissingSources,
+        StaleSource,
+        EarlierBuild,
+        MissingBinary,
+        MixedSettings,
+        UnbalancedMarker,
+    };
+
+    Kind kind = Kind::NothingInScope;
+    std::string text;
+};
+
+struct Model {
+    std::vector<std::string> commands; ///< As in Profile.
+    std::vector<std::string> settings;
+    std::size_t profile_count = 0; ///< 0 if nothing was run, as in `emucov static`.
+    bool cache_simulated = false;
+
+    std::string root; ///< The working directory if the files in scope are under it, else the folder that they share.
+    std::vector<SourceFile> files;            ///< By path.
+    std::vector<DiscardedFunction> discarded; ///< Those of the user's sources, by file and line.
+    Totals totals;                            ///< Of the files in scope.
+
+    std::vector<Binary> binaries;  ///< By architecture, path and hash.
+    std::vector<Routine> routines; ///< By binary and address.
+    std::vector<CallArc> calls;    ///< By site, roots first, and then by target.
+    Cost cost;                     ///< Of all that ran.
+
+    std::vector<Note> notes;
+
+    [[nodiscard]] auto files_in_scope() const { return files | std::views::filter(&SourceFile::in_scope); }
+    [[nodiscard]] const CodeInstruction& instruction(InstructionRef ref) const {
+        return binaries[ref.binary].instructions[ref.index];
+    }
+    [[nodiscard]] const Execution& execution(InstructionRef ref) const {
+        return binaries[ref.binary].execution_of(instruction(ref));
+    }
+    [[nodiscard]] std::span<const CallArc> calls_from(InstructionRef site) const;
+};
+
+} // namespace emucov
