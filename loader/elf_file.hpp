@@ -36,6 +36,7 @@ struct Section {
     bool writable = false;
     bool executable = false;
     bool has_bytes = false;
+    std::uint64_t alignment = 0;
 };
 
 struct Symbol {
@@ -47,6 +48,8 @@ struct Symbol {
     Kind kind = Kind::Label;
     bool thumb = false;
     bool weak = false;
+    bool local = false;
+    bool in_code = false; ///< It belongs to an executable section.
 };
 
 /// Bytes that are instructions, all of one instruction set.
@@ -80,6 +83,8 @@ public:
     [[nodiscard]] bool is_for_linux() const;
     /// Whether it asks for an executable stack.
     [[nodiscard]] bool executable_stack() const;
+    /// Whether it lacks a full symbol table.
+    [[nodiscard]] bool stripped() const;
     [[nodiscard]] std::uint64_t program_header_offset() const;
     [[nodiscard]] std::uint64_t program_header_count() const;
 
@@ -95,13 +100,16 @@ public:
     [[nodiscard]] const std::vector<Symbol>& symbols() const;
     [[nodiscard]] const Symbol* find_symbol(std::string_view name) const;
     /// One symbol per function, by address, with sizes filled in and no overlaps. Of aliases, the best-known name.
+    /// Each PLT section is one function. In a stripped file, those known from the unwind table are named by address.
     [[nodiscard]] const std::vector<Symbol>& functions() const;
     [[nodiscard]] const Symbol* function_at(std::uint64_t address) const;
-    /// Whether a function starts here. The start of a split-off part such as `name.cold` does not count.
+    /// Whether a function starts here. The start of a split-off part such as `name.cold` does not count,
+    /// nor does a stub.
     [[nodiscard]] bool is_function_entry(std::uint64_t address) const;
     /// Whether the address is in a PLT stub or a linker veneer.
     [[nodiscard]] bool is_stub(std::uint64_t address) const;
-    /// The code, by address, without what mapping symbols mark as data.
+    /// The code, by address, without padding between functions or what mapping symbols mark as data. In a stripped
+    /// ARM file, where A32, Thumb and data cannot be told apart, only the exported functions.
     [[nodiscard]] std::vector<CodeRange> code_ranges() const;
 
 private:

@@ -1,0 +1,193 @@
+#include "loader/elf_file.hpp"
+
+#include "loader/elf_bytes.hpp"
+#include "loader/elf_functions.hpp"
+#include "loader/elf_headers.hpp"
+#include "loader/elf_identity.hpp"
+#include "loader/elf_symbols.hpp"
+#include "loader/mapped_file.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+namespace emucov {
+namespace {
+
+/// A value that is computed when first asked for, by whichever thread asks.
+template <typename Value>
+class Lazy {
+public:
+    template <typename Compute>
+    const Value& get(Compute compute) {
+        std::call_once(once_, [&] { value_ = compute(); });
+        return value_;
+    }
+
+private:
+    std::once_flag once_;
+    Value value_{};
+};
+
+} // namespace
+
+struct ElfFile::Contents {
+    explicit Contents(const std::filesystem::path& name) : file(name), path(std::filesystem::absolute(name)) {}
+
+    const ElfSymbols& symbols() {
+        return lazy_symbols.get([&] { return read_elf_symbols(headers); });
+    }
+
+    MappedFile file;
+    std::filesystem::path path;
+    ElfHeaders headers;
+    Lazy<std::string> hash;
+    Lazy<bool> for_linux;
+    Lazy<ElfSymbols> lazy_symbols;
+    Lazy<ElfFunctions> functions;
+};
+
+std::shared_ptr<const ElfFile> ElfFile::open(const std::filesystem::path& path) {
+    auto contents = std::make_unique<Contents>(path);
+    // Dropping ".." is only right where no symbolic link comes before it.
+    std::error_code ignored;
+    if (const auto normal = contents->path.lexically_normal(); equivalent(normal, contents->path, ignored)) {
+        contents->path = normal;
+    }
+    try {
+        contents->headers = read_elf_headers(contents->file.bytes());
+    } catch (const Error& error) {
+        fail(error.status(), "{}: {}", printable(path.string()), error.what());
+    }
+    return std::shared_ptr<const ElfFile>(new ElfFile(std::move(contents)));
+}
+
+ElfFile::ElfFile(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
+
+ElfFile::~ElfFile() = default;
+
+const std::filesystem::path& ElfFile::path() const {
+    return contents_->path;
+}
+
+const std::string& ElfFile::hash() const {
+    return contents_->hash.get([&] { return content_hash(bytes()); });
+}
+
+Bytes ElfFile::bytes() const {
+    return contents_->file.bytes();
+}
+
+std::uint16_t ElfFile::machine() const {
+    return contents_->headers.machine;
+}
+
+std::uint32_t ElfFile::flags() const {
+    return contents_->headers.flags;
+}
+
+std::uint64_t ElfFile::entry() const {
+    return contents_->headers.entry;
+}
+
+bool ElfFile::position_independent() const {
+    return contents_->headers.position_independent;
+}
+
+const std::optional<std::string>& ElfFile::interpreter() const {
+    return contents_->headers.interpreter;
+}
+
+bool ElfFile::is_for_linux() const {
+    return contents_->for_linux.get([&] { return was_linked_for_linux(*this, contents_->headers); });
+}
+
+bool ElfFile::executable_stack() const {
+    return contents_->headers.executable_stack;
+}
+
+bool ElfFile::stripped() const {
+    return contents_->headers.stripped;
+}
+
+std::uint64_t ElfFile::program_header_offset() const {
+    return contents_->headers.program_header_offset;
+}
+
+std::uint64_t ElfFile::program_header_count() const {
+    return contents_->headers.program_header_count;
+}
+
+const std::vector<Segment>& ElfFile::segments() const {
+    return contents_->headers.segments;
+}
+
+const std::vector<Section>& ElfFile::sections() const {
+    return contents_->headers.sections;
+}
+
+const Section* ElfFile::find_section(std::string_view name) const {
+    const auto found = std::ranges::find(sections(), name, &Section::name);
+    return found != sections().end() ? &*found : nullptr;
+}
+
+Bytes ElfFile::section_bytes(std::string_view name) const {
+    const Section* section = find_section(name);
+    return section != nullptr && section->has_bytes ? slice(bytes(), section->file_offset, section->size) : Bytes{};
+}
+
+Bytes ElfFile::bytes_at(std::uint64_t address) const {
+    for (const Segment& segment : segments()) {
+        if (address >= segment.address && address - segment.address < segment.file_size) {
+            return slice(bytes(), segment.file_offset, segment.file_size).subspan(address - segment.address);
+        }
+    }
+    return {};
+}
+
+const std::vector<Symbol>& ElfFile::symbols() const {
+    return contents_->symbols().symbols;
+}
+
+const Symbol* ElfFile::find_symbol(std::string_view name) const {
+    const Symbol* found = nullptr;
+    for (const Symbol& symbol : symbols()) {
+        if (symbol.name == name && (found == nullptr || (found->local && !symbol.local))) {
+            found = &symbol;
+        }
+    }
+    return found;
+}
+
+const std::vector<Symbol>& ElfFile::functions() const {
+    return contents_->functions.get([&] { return find_functions(*this, contents_->headers, contents_->symbols()); })
+        .functions;
+}
+
+const Symbol* ElfFile::function_at(std::uint64_t address) const {
+    const std::vector<Symbol>& all = functions();
+    const auto after = std::ranges::upper_bound(all, address, {}, &Symbol::address);
+    if (after == all.begin()) {
+        return nullptr;
+    }
+    const Symbol& candidate = *std::prev(after);
+    return address - candidate.address < candidate.size ? &candidate : nullptr;
+}
+
+bool ElfFile::is_function_entry(std::uint64_t address) const {
+    const Symbol* function = function_at(address);
+    return function != nullptr && function->address == address && !is_fragment_name(function->name) &&
+           !is_stub_name(function->name);
+}
+
+bool ElfFile::is_stub(std::uint64_t address) const {
+    const Symbol* function = function_at(address);
+    return function != nullptr && is_stub_name(function->name);
+}
+
+std::vector<CodeRange> ElfFile::code_ranges() const {
+    return find_code(contents_->headers, contents_->symbols(), functions());
+}
+
+} // namespace emucov

@@ -1,0 +1,254 @@
+#include "loader/elf_functions.hpp"
+
+#include "loader/elf_bytes.hpp"
+
+#include <elf.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <tuple>
+
+namespace emucov {
+namespace {
+
+bool contains(std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+}
+
+bool is_plt_section(std::string_view name) {
+    return name == ".plt" || name == ".plt.sec" || name == ".plt.got" || name == ".iplt";
+}
+
+std::uint64_t end_of(const Section& section) {
+    return section.address + section.size;
+}
+
+std::span<const Symbol> symbols_in(const std::vector<Symbol>& symbols, const Section& section) {
+    return {std::ranges::lower_bound(symbols, section.address, {}, &Symbol::address),
+            std::ranges::lower_bound(symbols, end_of(section), {}, &Symbol::address)};
+}
+
+/// Lower is better. `memcpy` beats `__memcpy`, and `Default_Handler` beats the weak handlers that alias it.
+auto alias_rank(const Symbol& symbol) {
+    return std::tuple(symbol.kind != Symbol::Kind::Function, symbol.name.find_first_not_of('_'), symbol.weak,
+                      symbol.local, symbol.name.size(), symbol.name);
+}
+
+/// The functions that .eh_frame describes, without names. GCC and Clang write each start as a 32-bit offset from
+/// its own place; anything else lands outside the code and is ignored there.
+std::vector<Symbol> unwind_entries(const ElfFile& file) {
+    struct Entry {
+        std::uint32_t length;
+        std::uint32_t common_entry;
+        std::int32_t start;
+        std::uint32_t size;
+    };
+    std::vector<Symbol> entries;
+    const Section* section = file.find_section(".eh_frame");
+    const Bytes bytes = file.section_bytes(".eh_frame");
+    for (std::uint64_t offset = 0; fits(bytes, offset, sizeof(Entry));) {
+        const auto entry = record_at<Entry>(bytes, offset);
+        if (entry.length != 0 && entry.common_entry != 0) {
+            entries.push_back({.address = section->address + offset + offsetof(Entry, start) + entry.start,
+                               .size = entry.size,
+                               .kind = Symbol::Kind::Function,
+                               .in_code = true});
+        }
+        offset += sizeof entry.length + entry.length;
+    }
+    return entries;
+}
+
+/// Turns one section's symbols into functions.
+class SectionDivider {
+public:
+    SectionDivider(const Section& section, const std::vector<MappingSymbol>& mapping, std::vector<Symbol>& functions)
+        : section_(section), mapping_(mapping), functions_(functions) {}
+
+    /// Takes the symbols of one address. Addresses must rise.
+    void add(std::span<const Symbol> aliases) {
+        const std::uint64_t address = aliases.front().address;
+        const MappingSymbol* state = mapping_at(mapping_, section_, address);
+        const Symbol* best = nullptr;
+        std::uint64_t size = 0;
+        for (const Symbol& symbol : aliases) {
+            if (symbol.kind == Symbol::Kind::Object && symbol.in_code && open_ended_ && mapping_.empty()) {
+                close(address);
+            } else if (starts_function(symbol, state)) {
+                best = best == nullptr || alias_rank(symbol) < alias_rank(*best) ? &symbol : best;
+                size = std::max(size, std::min(symbol.size, end_of(section_) - address));
+            }
+        }
+        if (best == nullptr) {
+            return;
+        }
+        // A second entry point inside a function takes over the rest of it.
+        const std::uint64_t inherited = sized_end_ > address ? sized_end_ - address : 0;
+        close(address);
+        Symbol& function = functions_.emplace_back(*best);
+        function.kind = Symbol::Kind::Function;
+        function.thumb = best->thumb || (state != nullptr && state->thumb);
+        function.size = std::max(size, inherited);
+        open_ended_ = function.size == 0;
+        sized_end_ = address + function.size;
+    }
+
+    /// Ends the last function here, if it has no size or reaches further.
+    void close(std::uint64_t address) {
+        if (open_ended_ || sized_end_ > address) {
+            functions_.back().size = address - functions_.back().address;
+            open_ended_ = false;
+            sized_end_ = address;
+        }
+    }
+
+private:
+    /// Hand-written assembly often leaves out `.type`, but its loops have labels too, and they are not functions.
+    [[nodiscard]] bool starts_function(const Symbol& symbol, const MappingSymbol* state) const {
+        if (!symbol.in_code || symbol.kind != Symbol::Kind::Label) {
+            return symbol.in_code && symbol.kind == Symbol::Kind::Function;
+        }
+        const bool is_instruction = mapping_.empty() || (state != nullptr && state->code);
+        // Such labels as _etext come from the linker script. Code from an object file starts with a mapping symbol.
+        const bool after_function = !open_ended_ && symbol.address >= sized_end_;
+        if (after_function) {
+            return is_instruction &&
+                   (state == nullptr || state->address == symbol.address || !is_boundary(symbol.name));
+        }
+        return is_instruction && open_ended_ && !symbol.local && !is_boundary(symbol.name);
+    }
+
+    static bool is_boundary(std::string_view name) {
+        return name.starts_with('_') && name != "_start" &&
+               (contains(name, "_start") || contains(name, "_end") || name.ends_with("text"));
+    }
+
+    const Section& section_;
+    const std::vector<MappingSymbol>& mapping_;
+    std::vector<Symbol>& functions_;
+    std::uint64_t sized_end_ = 0;
+    bool open_ended_ = false;
+};
+
+/// Collects code ranges, joining nothing, so that decoding starts afresh at each function.
+class CodeFinder {
+public:
+    CodeFinder(const ElfHeaders& headers, const std::vector<MappingSymbol>& mapping)
+        : headers_(headers), mapping_(mapping) {}
+
+    void add_function(const Section& section, const Symbol& function) {
+        const MappingSymbol* state = mapping_at(mapping_, section, function.address);
+        const bool marked = state != nullptr && state->address == function.address;
+        add(function.address, function.address + function.size,
+            marked ? *state : MappingSymbol{.code = true, .thumb = function.thumb});
+    }
+
+    void add_gap(const Section& section, std::uint64_t begin, std::uint64_t end) {
+        const std::uint64_t alignment = std::min(section.alignment, end & -end);
+        const bool is_padding = begin != section.address && end - begin < alignment;
+        if (begin == end || is_padding) {
+            return;
+        }
+        if (!mapping_.empty()) {
+            // Constant data that a linker script puts after the code may have no mapping symbol of its own.
+            const MappingSymbol* state = mapping_at(mapping_, section, begin);
+            add(begin, end, state != nullptr && state->address == begin ? *state : MappingSymbol{});
+        } else if (headers_.stripped && headers_.machine != EM_ARM) {
+            add(begin, end, {.code = true});
+        }
+    }
+
+    std::vector<CodeRange> take() { return std::move(ranges_); }
+
+private:
+    void add(std::uint64_t begin, std::uint64_t end, MappingSymbol state) {
+        auto next = std::ranges::upper_bound(mapping_, begin, {}, &MappingSymbol::address);
+        while (begin < end) {
+            const bool changes = next != mapping_.end() && next->address < end;
+            const std::uint64_t stop = changes ? next->address : end;
+            if (state.code && begin < stop) {
+                ranges_.push_back({begin, stop, state.thumb});
+            }
+            state = changes ? *next++ : state;
+            begin = stop;
+        }
+    }
+
+    const ElfHeaders& headers_;
+    const std::vector<MappingSymbol>& mapping_;
+    std::vector<CodeRange> ranges_;
+};
+
+} // namespace
+
+ElfFunctions find_functions(const ElfFile& file, const ElfHeaders& headers, const ElfSymbols& symbols) {
+    ElfFunctions result;
+    std::vector<Symbol> with_unnamed;
+    if (headers.stripped) {
+        with_unnamed = symbols.symbols;
+        if (headers.machine != EM_ARM) {
+            std::ranges::copy(unwind_entries(file), std::back_inserter(with_unnamed));
+        }
+        std::ranges::stable_sort(with_unnamed, {}, &Symbol::address);
+    }
+    for (const Section& section : code_sections(headers)) {
+        if (is_plt_section(section.name)) {
+            result.functions.push_back({.name = result.made_up_names.emplace_back(section.name),
+                                        .address = section.address,
+                                        .size = section.size,
+                                        .kind = Symbol::Kind::Function,
+                                        .in_code = true});
+            continue;
+        }
+        SectionDivider divider(section, symbols.mapping, result.functions);
+        for (auto rest = symbols_in(headers.stripped ? with_unnamed : symbols.symbols, section); !rest.empty();) {
+            const auto next =
+                std::ranges::find_if(rest, [&](const Symbol& each) { return each.address != rest[0].address; });
+            divider.add({rest.begin(), next});
+            rest = {next, rest.end()};
+        }
+        divider.close(end_of(section));
+    }
+    for (Symbol& function : result.functions) {
+        if (function.name.empty()) {
+            function.name = result.made_up_names.emplace_back(fmt::format("{:#x}", function.address));
+        }
+    }
+    return result;
+}
+
+std::vector<CodeRange> find_code(const ElfHeaders& headers, const ElfSymbols& symbols,
+                                 const std::vector<Symbol>& functions) {
+    CodeFinder finder(headers, symbols.mapping);
+    for (const Section& section : code_sections(headers)) {
+        std::uint64_t position = section.address;
+        for (const Symbol& function : symbols_in(functions, section)) {
+            finder.add_gap(section, position, function.address);
+            finder.add_function(section, function);
+            position = function.address + function.size;
+        }
+        finder.add_gap(section, position, end_of(section));
+    }
+    return finder.take();
+}
+
+bool is_stub_name(std::string_view name) {
+    if (!name.starts_with("__")) {
+        return is_plt_section(name);
+    }
+    const bool from_gnu_ld = name.ends_with("_veneer") || name.ends_with("_from_thumb") ||
+                             name.ends_with("_from_arm") || name.ends_with("_change_to_arm");
+    const bool from_lld = (name.starts_with("__ARM") || name.starts_with("__Thumb") || name.starts_with("__AArch64")) &&
+                          contains(name, "Thunk_");
+    return from_gnu_ld || from_lld;
+}
+
+bool is_fragment_name(std::string_view name) {
+    // The last four are what GNU ld and lld call their detours around processor errata.
+    return name.ends_with(".cold") || contains(name, ".cold.") || contains(name, ".__part.") ||
+           name.starts_with("__erratum_") || name.starts_with("e843419@") || name.starts_with("__CortexA53843419_") ||
+           name.starts_with("__CortexA8657417_");
+}
+
+} // namespace emucov

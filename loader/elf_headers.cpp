@@ -1,0 +1,193 @@
+#include "loader/elf_headers.hpp"
+
+#include "loader/elf_bytes.hpp"
+#include "loader/elf_identity.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+#include <LIEF/ELF/Binary.hpp>
+#include <LIEF/ELF/Parser.hpp>
+#include <LIEF/ELF/Segment.hpp>
+#include <LIEF/logging.hpp>
+
+#include <algorithm>
+#include <climits>
+#include <limits>
+
+// Last, because its macros have the names of LIEF's enumerators.
+// clang-format off
+#include <elf.h>
+// clang-format on
+
+namespace emucov {
+namespace {
+
+constexpr std::uint64_t max_program_headers = 1024;
+constexpr std::uint64_t max_sections = 1 << 20;
+constexpr std::size_t max_section_name = 256;
+constexpr std::uint64_t max_segment_size = std::uint64_t{1} << 40;
+
+[[noreturn]] void damaged(std::string_view cause) {
+    fail(Status::NotLoadable, "is damaged: {}", cause);
+}
+
+Bytes require_range(Bytes file, std::uint64_t offset, std::uint64_t size, std::string_view what) {
+    if (size != 0 && !fits(file, offset, size)) {
+        fail(Status::NotLoadable, "is truncated: it ends after {} bytes, before the end of {}",
+             with_commas(file.size()), what);
+    }
+    return slice(file, offset, size);
+}
+
+/// LIEF copies all that it is given, and each section once more, which for a large debug build takes longer than a
+/// short test does. So it gets a file made of the ELF header and the program headers alone.
+template <typename FileHeader>
+std::unique_ptr<LIEF::ELF::Binary> parse_with_lief(FileHeader header, Bytes program_headers) {
+    header.e_phoff = sizeof header;
+    header.e_shoff = 0;
+    header.e_shnum = 0;
+    header.e_shstrndx = 0;
+    std::vector<std::uint8_t> image(sizeof header + program_headers.size());
+    std::memcpy(image.data(), &header, sizeof header);
+    std::ranges::copy(program_headers, image.begin() + sizeof header);
+
+    LIEF::logging::disable();
+    auto binary = LIEF::ELF::Parser::parse(image, {.parse_relocations = false,
+                                                   .parse_dyn_symbols = false,
+                                                   .parse_symtab_symbols = false,
+                                                   .parse_symbol_versions = false,
+                                                   .parse_notes = false,
+                                                   .parse_overlay = false});
+    if (!binary || binary->segments().size() != header.e_phnum) {
+        damaged("its program headers cannot be read");
+    }
+    return binary;
+}
+
+Segment loadable_segment(const LIEF::ELF::Segment& source, Bytes file, std::uint64_t highest_address) {
+    using Flag = LIEF::ELF::Segment::FLAGS;
+    const Segment segment{.address = source.virtual_address(),
+                          .load_address = source.physical_address(),
+                          .file_offset = source.file_offset(),
+                          .file_size = source.physical_size(),
+                          .memory_size = source.virtual_size(),
+                          .alignment = source.alignment(),
+                          .readable = source.has(Flag::R),
+                          .writable = source.has(Flag::W),
+                          .executable = source.has(Flag::X)};
+    require_range(file, segment.file_offset, segment.file_size, "a loadable segment");
+    if (segment.file_size > segment.memory_size) {
+        damaged("a segment is larger in the file than in memory");
+    }
+    if (segment.memory_size > max_segment_size) {
+        fail(Status::NotLoadable, "has a segment of {} bytes; the limit is 1 TiB", with_commas(segment.memory_size));
+    }
+    if (segment.memory_size - 1 > highest_address - segment.address) {
+        damaged("a segment reaches past the end of the address space");
+    }
+    return segment;
+}
+
+void read_segments(const LIEF::ELF::Binary& binary, Bytes file, std::uint64_t highest_address, ElfHeaders& headers) {
+    using Type = LIEF::ELF::Segment::TYPE;
+    for (const LIEF::ELF::Segment& segment : binary.segments()) {
+        if (segment.type() == Type::LOAD && segment.virtual_size() != 0) {
+            headers.segments.push_back(loadable_segment(segment, file, highest_address));
+        } else if (segment.type() == Type::INTERP && segment.physical_size() != 0) {
+            const Bytes path = require_range(file, segment.file_offset(), segment.physical_size(), "its loader's name");
+            headers.interpreter = string_at(path, 0, PATH_MAX);
+        } else if (segment.type() == Type::DYNAMIC) {
+            headers.dynamic = true;
+        } else if (segment.type() == Type::GNU_STACK) {
+            headers.executable_stack = segment.has(LIEF::ELF::Segment::FLAGS::X);
+        }
+    }
+    if (headers.segments.empty()) {
+        fail(Status::NotLoadable, "has no loadable segment");
+    }
+}
+
+template <typename SectionHeader, typename FileHeader>
+void read_sections(const FileHeader& header, Bytes file, ElfHeaders& headers) {
+    if (header.e_shoff == 0) {
+        return;
+    }
+    if (header.e_shentsize != sizeof(SectionHeader)) {
+        damaged("its section headers have the wrong size");
+    }
+    // Numbers too large for the ELF header are kept in the first section header.
+    require_range(file, header.e_shoff, sizeof(SectionHeader), "its section headers");
+    const auto first = record_at<SectionHeader>(file, header.e_shoff);
+    const std::uint64_t count = header.e_shnum != 0 ? header.e_shnum : first.sh_size;
+    if (count > max_sections) {
+        fail(Status::NotLoadable, "has {} sections; the limit is {}", with_commas(count), with_commas(max_sections));
+    }
+    const Bytes table = require_range(file, header.e_shoff, count * sizeof(SectionHeader), "its section headers");
+    const auto header_of = [&](std::uint64_t index) { return record_at<SectionHeader>(table, index * sizeof first); };
+    const auto content_of = [&](const SectionHeader& section) {
+        const bool has_bytes = section.sh_type != SHT_NOBITS && section.sh_type != SHT_NULL;
+        return require_range(file, section.sh_offset, has_bytes ? section.sh_size : 0, "a section");
+    };
+
+    const Bytes names = content_of(header_of(header.e_shstrndx != SHN_XINDEX ? header.e_shstrndx : first.sh_link));
+    for (std::uint64_t index = 0; index < count; ++index) {
+        const SectionHeader section = header_of(index);
+        const Bytes content = content_of(section);
+        if (section.sh_size > std::numeric_limits<std::uint64_t>::max() - section.sh_addr) {
+            damaged("a section reaches past the end of the address space");
+        }
+        headers.sections.push_back({.name = std::string(string_at(names, section.sh_name, max_section_name)),
+                                    .address = section.sh_addr,
+                                    .size = section.sh_size,
+                                    .file_offset = section.sh_offset,
+                                    .allocated = (section.sh_flags & SHF_ALLOC) != 0,
+                                    .writable = (section.sh_flags & SHF_WRITE) != 0,
+                                    .executable = (section.sh_flags & SHF_EXECINSTR) != 0,
+                                    .has_bytes = !content.empty(),
+                                    .alignment = section.sh_addralign});
+        if (section.sh_type == SHT_SYMTAB || (section.sh_type == SHT_DYNSYM && headers.stripped)) {
+            headers.symbol_table = content;
+            headers.symbol_names = content_of(header_of(section.sh_link));
+            headers.stripped = section.sh_type != SHT_SYMTAB;
+        }
+    }
+}
+
+template <typename FileHeader, typename ProgramHeader, typename SectionHeader>
+ElfHeaders read_class(Bytes file) {
+    const auto header = record_at<FileHeader>(file, 0);
+    if (header.e_phnum == 0) {
+        fail(Status::NotLoadable, "has no loadable segment");
+    }
+    if (header.e_phentsize != sizeof(ProgramHeader)) {
+        damaged("its program headers have the wrong size");
+    }
+    if (header.e_phnum > max_program_headers) {
+        fail(Status::NotLoadable, "has {} program headers; the limit is {}", header.e_phnum, max_program_headers);
+    }
+    const Bytes table =
+        require_range(file, header.e_phoff, header.e_phnum * sizeof(ProgramHeader), "its program headers");
+    const auto binary = parse_with_lief(header, table);
+
+    ElfHeaders headers{.is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64,
+                       .machine = header.e_machine,
+                       .flags = header.e_flags,
+                       .entry = binary->header().entrypoint(),
+                       .position_independent = header.e_type == ET_DYN,
+                       .program_header_offset = header.e_phoff,
+                       .program_header_count = header.e_phnum,
+                       .program_header_end = header.e_phoff + table.size()};
+    read_segments(*binary, file, std::numeric_limits<decltype(header.e_entry)>::max(), headers);
+    read_sections<SectionHeader>(header, file, headers);
+    return headers;
+}
+
+} // namespace
+
+ElfHeaders read_elf_headers(Bytes file) {
+    require_supported_elf(file);
+    return file[EI_CLASS] == ELFCLASS64 ? read_class<Elf64_Ehdr, Elf64_Phdr, Elf64_Shdr>(file)
+                                        : read_class<Elf32_Ehdr, Elf32_Phdr, Elf32_Shdr>(file);
+}
+
+} // namespace emucov
