@@ -1,0 +1,32 @@
+#pragma once
+
+#include "report/model.hpp"
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+namespace emucov {
+
+/// How a model is presented, as opposed to what it holds.
+struct ReportOptions {
+    std::string title;           ///< Of the HTML and Markdown reports. Empty for the programs' names.
+    double clock_rate = 0;       ///< In hertz; 0 if unknown.
+    bool lcov_end_lines = false; ///< Give every function its last line, which lcov 1 misreads.
+};
+
+/// An output format. Each has an option of its name on `report`, `static` and `run`.
+struct Format {
+    const char* name = nullptr;
+    const char* description = nullptr;
+    /// One of these two is set: a format is either one file's text or a folder of files.
+    std::string (*render)(const Model&, const ReportOptions&) = nullptr;
+    void (*write_folder)(const Model&, const ReportOptions&, const std::filesystem::path&) = nullptr;
+    bool needs_all_instructions = false; ///< See ModelOptions::all_instructions.
+};
+
+std::span<const Format> all_formats();
+
+std::string render_lcov(const Model& model, const ReportOptions& options);
+
+} // namespace emucov
