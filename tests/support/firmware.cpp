@@ -76,6 +76,7 @@ Finished run_on_qemu(const Toolchain& toolchain, const Guest& guest, const Argum
         const std::string vectors = scratch() / "vectors.bin";
         output_of({"arm-none-eabi-objcopy", "-O", "binary", "-j", ".isr_vector", guest.program, vectors});
         command = command + Arguments{"-device", "loader,addr=0x10000000,file=" + vectors};
+        command = command + Arguments{"-global", "sse-200.CPU0_FPU=on", "-global", "sse-200.CPU0_DSP=on"};
     }
     return run_command(command, launch);
 }
