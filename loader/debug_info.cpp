@@ -1,0 +1,277 @@
+#include "loader/debug_info.hpp"
+
+#include "loader/dwarf_file.hpp"
+#include "loader/live_code.hpp"
+#include "support/error.hpp"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace emucov {
+namespace {
+
+/// Real chains of DW_AT_abstract_origin have one or two links. A damaged one may be a circle.
+constexpr int longest_origin_chain = 8;
+
+std::string_view inherited_text(Dwarf_Die* die, unsigned name) {
+    Dwarf_Attribute attribute;
+    const char* text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    return text != nullptr ? text : "";
+}
+
+std::string_view linkage_name_of(Dwarf_Die* die) {
+    const std::string_view name = inherited_text(die, DW_AT_linkage_name);
+    return name.empty() ? inherited_text(die, DW_AT_MIPS_linkage_name) : name;
+}
+
+std::uint64_t number_in(Dwarf_Attribute* attribute) {
+    Dwarf_Word value = 0;
+    return dwarf_formudata(attribute, &value) == 0 ? value : 0;
+}
+
+/// DW_AT_artificial alone does not tell: lambdas, coroutines and OpenMP regions have it too, and hold the user's code.
+bool is_implicit(Dwarf_Die* die, const DebugFunction& function) {
+    if (dwarf_hasattr_integrate(die, DW_AT_artificial) == 0) {
+        return false;
+    }
+    const std::string_view name = function.name.empty() ? function.linkage_name : function.name;
+    for (const char* start :
+         {"_GLOBAL__", "__static_initialization", "__cxx_global", "__tls_init", "__tcf_", "_FUN", "__invoke", "_ZT"}) {
+        if (name.starts_with(start)) {
+            return true;
+        }
+    }
+    return dwarf_hasattr_integrate(die, DW_AT_object_pointer) != 0 && !name.starts_with("operator()");
+}
+
+class DebugInfoReader {
+public:
+    DebugInfoReader(std::shared_ptr<const DwarfFile> dwarf, const ElfFile& file, const ElfFile& symbols)
+        : live_(file, symbols), line_section_(dwarf->section(".debug_line")),
+          ranges_left_(ranges_allowed_anyway + dwarf->section(".debug_info").size() + line_section_.size()) {
+        info_.dwarf = std::move(dwarf);
+    }
+
+    DebugInfo read(const UnitProgress& progress) {
+        std::vector<DwarfUnit> units = info_.dwarf->units();
+        for (DwarfUnit& unit : units) {
+            if (progress) {
+                progress(info_.units.size(), units.size());
+            }
+            read_unit(unit);
+        }
+        live_.index_bodies(info_);
+        live_.choose_rows(std::move(sequences_), info_);
+        return std::move(info_);
+    }
+
+private:
+    /// A function or inlined call that the walk is inside.
+    struct Scope {
+        std::size_t depth = 0;
+        std::optional<std::uint32_t> compiled; ///< Empty if the linker discarded it.
+        std::uint32_t copy = 0;
+    };
+
+    void read_unit(DwarfUnit& unit) {
+        const std::vector<std::uint32_t>& files = file_table(unit.header.cu);
+        if (unit.root.cu != unit.header.cu) {
+            file_tables_[unit.root.cu] = files;
+        }
+        if (!unit.missing_split_file.empty()) {
+            info_.missing_split_files.push_back(unit.missing_split_file);
+        }
+        Dwarf_Attribute attribute;
+        if (dwarf_attr(&unit.header, DW_AT_stmt_list, &attribute) != nullptr &&
+            line_programs_.insert(number_in(&attribute)).second) {
+            for (LineSequence& sequence : run_line_program(line_section_, number_in(&attribute), files)) {
+                sequences_.push_back({std::move(sequence), static_cast<std::uint32_t>(info_.units.size())});
+            }
+        }
+        read_functions(unit.root);
+        info_.units.push_back({.main_file = main_file(unit.root, files),
+                               .files = files,
+                               .assembly = dwarf_srclang(&unit.root) == DW_LANG_Mips_Assembler});
+    }
+
+    std::uint32_t main_file(Dwarf_Die& root, const std::vector<std::uint32_t>& files) const {
+        std::string_view name = inherited_text(&root, DW_AT_name);
+        name.remove_prefix(name.find_last_of("/\\") + 1);
+        const auto found = std::ranges::find_if(
+            files, [&](std::uint32_t file) { return file != no_file && info_.files[file].ends_with(name); });
+        return found != files.end() ? *found : no_file;
+    }
+
+    void read_functions(const Dwarf_Die& root) {
+        std::vector<Scope> scopes;
+        for (DieWalker walker(root); walker.next();) {
+            Dwarf_Die* die = walker.die();
+            while (!scopes.empty() && scopes.back().depth >= walker.depth()) {
+                scopes.pop_back();
+            }
+            const int tag = dwarf_tag(die);
+            if (tag == DW_TAG_subprogram) {
+                if (dwarf_hasattr(die, DW_AT_noreturn) != 0) {
+                    const std::string_view symbol = linkage_name_of(die);
+                    info_.no_return.push_back(symbol.empty() ? inherited_text(die, DW_AT_name) : symbol);
+                }
+                if (dwarf_hasattr(die, DW_AT_low_pc) != 0 || dwarf_hasattr(die, DW_AT_ranges) != 0) {
+                    scopes.push_back({.depth = walker.depth(), .compiled = add_body(die)});
+                }
+            } else if (tag == DW_TAG_inlined_subroutine && !scopes.empty()) {
+                const Scope outer = scopes.back();
+                scopes.push_back({walker.depth(), outer.compiled, add_inlined(die, outer)});
+            }
+        }
+    }
+
+    std::optional<std::uint32_t> add_body(Dwarf_Die* die) {
+        const std::uint32_t function = function_of(die);
+        CompiledFunction compiled{.unit = static_cast<std::uint32_t>(info_.units.size())};
+        read_ranges(die, 0, compiled.ranges);
+        std::erase_if(compiled.ranges,
+                      [&](const CopyRange& range) { return !live_.holds(range, info_.functions[function]); });
+        if (compiled.ranges.empty()) {
+            info_.functions[function].discarded = true;
+            return std::nullopt;
+        }
+        for (CopyRange& range : compiled.ranges) {
+            range = live_.without_thumb_bit(range);
+        }
+        compiled.copies.push_back({.function = function, .entry = compiled.ranges.front().begin});
+        info_.compiled.push_back(std::move(compiled));
+        return info_.compiled.size() - 1;
+    }
+
+    std::uint32_t add_inlined(Dwarf_Die* die, const Scope& outer) {
+        const std::uint32_t function = function_of(die);
+        if (!outer.compiled) {
+            info_.functions[function].discarded = true;
+            return 0;
+        }
+        CompiledFunction& compiled = info_.compiled[*outer.compiled];
+        const auto index = static_cast<std::uint32_t>(compiled.copies.size());
+        const std::size_t first_range = compiled.ranges.size();
+        read_ranges(die, index, compiled.ranges);
+
+        Dwarf_Attribute attribute;
+        FunctionCopy copy{.function = function, .parent = outer.copy};
+        copy.call_file = file_in(dwarf_attr(die, DW_AT_call_file, &attribute));
+        copy.call_line = number_in(dwarf_attr(die, DW_AT_call_line, &attribute));
+        copy.entry_view = number_in(dwarf_attr(die, DW_AT_GNU_entry_view, &attribute));
+        if (dwarf_entrypc(die, &copy.entry) != 0) {
+            if (compiled.ranges.size() == first_range) {
+                return outer.copy;
+            }
+            copy.entry = compiled.ranges[first_range].begin;
+        }
+        compiled.copies.push_back(copy);
+        return index;
+    }
+
+    void read_ranges(Dwarf_Die* die, std::uint32_t copy, std::vector<CopyRange>& ranges) {
+        Dwarf_Addr base = 0;
+        CopyRange range{.copy = copy};
+        for (std::ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &range.begin, &range.end)) != 0;) {
+            if (next < 0) {
+                fail_with_dwarf_error();
+            }
+            if (ranges_left_-- == 0) {
+                fail("it has more address ranges than its size allows");
+            }
+            if (range.begin < range.end) {
+                ranges.push_back(range);
+            }
+        }
+    }
+
+    std::uint32_t function_of(Dwarf_Die* die) {
+        Dwarf_Die origin = *die;
+        Dwarf_Attribute attribute;
+        for (int link = 0; dwarf_attr(&origin, DW_AT_abstract_origin, &attribute) != nullptr; ++link) {
+            if (link == longest_origin_chain || dwarf_formref_die(&attribute, &origin) == nullptr) {
+                fail("a function refers to an entry that is not there");
+            }
+        }
+        const auto [known, is_new] = functions_.try_emplace(origin.addr, info_.functions.size());
+        if (is_new) {
+            DebugFunction function{.name = inherited_text(&origin, DW_AT_name),
+                                   .linkage_name = linkage_name_of(&origin)};
+            if (function.linkage_name.empty()) {
+                function.linkage_name = linkage_name_of(die);
+            }
+            function.file = file_in(dwarf_attr_integrate(&origin, DW_AT_decl_file, &attribute));
+            function.line = number_in(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute));
+            function.implicit = is_implicit(die, function);
+            info_.functions.push_back(function);
+        }
+        return known->second;
+    }
+
+    /// After link-time optimisation an attribute may come from another unit, and numbers files as that unit does.
+    std::uint32_t file_in(Dwarf_Attribute* attribute) {
+        if (attribute == nullptr) {
+            return no_file;
+        }
+        const std::vector<std::uint32_t>& files = file_table(attribute->cu);
+        const std::uint64_t number = number_in(attribute);
+        return number < files.size() ? files[number] : no_file;
+    }
+
+    const std::vector<std::uint32_t>& file_table(Dwarf_CU* unit) {
+        const auto [table, is_new] = file_tables_.try_emplace(unit);
+        Dwarf_Die die;
+        if (is_new && dwarf_cu_die(unit, &die, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr) != nullptr) {
+            for (const std::string& path : unit_files(die)) {
+                table->second.push_back(path.empty() ? no_file : file_index(path));
+            }
+        }
+        return table->second;
+    }
+
+    std::uint32_t file_index(const std::string& path) {
+        const auto [known, is_new] = file_indices_.try_emplace(path, info_.files.size());
+        if (is_new) {
+            info_.files.push_back(path);
+        }
+        return known->second;
+    }
+
+    /// Entries can share one long range list, and so fill memory from a small file. Split DWARF needs this head start.
+    static constexpr std::size_t ranges_allowed_anyway = 1 << 20;
+
+    DebugInfo info_;
+    LiveCode live_;
+    Bytes line_section_;
+    std::size_t ranges_left_;
+    std::vector<UnitSequence> sequences_;
+    std::unordered_set<std::uint64_t> line_programs_;
+    std::unordered_map<std::string, std::uint32_t> file_indices_;
+    std::unordered_map<Dwarf_CU*, std::vector<std::uint32_t>> file_tables_;
+    std::unordered_map<const void*, std::uint32_t> functions_;
+};
+
+} // namespace
+
+const LineRow* DebugInfo::row_at(std::uint64_t address) const {
+    const auto after = std::ranges::upper_bound(rows, address, {}, &LineRow::address);
+    return after != rows.begin() && std::prev(after)->line != 0 ? &*std::prev(after) : nullptr;
+}
+
+const CompiledFunction* DebugInfo::compiled_at(std::uint64_t address) const {
+    const auto after = std::ranges::upper_bound(bodies, address, {}, &CopyRange::begin);
+    return after != bodies.begin() && address < std::prev(after)->end ? &compiled[std::prev(after)->copy] : nullptr;
+}
+
+std::optional<DebugInfo> read_debug_info(const ElfFile& file, const ElfFile& symbols, const UnitProgress& progress) {
+    std::shared_ptr<const DwarfFile> dwarf = DwarfFile::open(file);
+    if (!dwarf) {
+        return std::nullopt;
+    }
+    return DebugInfoReader(std::move(dwarf), file, symbols).read(progress);
+}
+
+} // namespace emucov

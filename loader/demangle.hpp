@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace emucov {
+
+/// A C++ or Rust symbol as its source writes it. Any other name is returned as it is.
+std::string demangle(std::string_view symbol);
+
+/// The same without parameters and return type, whose spelling differs between architectures.
+std::string demangle_name_only(std::string_view symbol);
+
+} // namespace emucov

@@ -1,0 +1,175 @@
+#include "loader/dwarf_file.hpp"
+
+#include "loader/debug_file.hpp"
+#include "support/error.hpp"
+
+#include <dwarf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+namespace emucov {
+namespace {
+
+std::string text_attribute(Dwarf_Die* die, unsigned name) {
+    Dwarf_Attribute attribute;
+    const char* text = dwarf_formstring(dwarf_attr(die, name, &attribute));
+    return text != nullptr ? text : "";
+}
+
+} // namespace
+
+void fail_with_dwarf_error() {
+    fail("{}", dwarf_errmsg(-1));
+}
+
+std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file) {
+    std::filesystem::path path = file.path();
+    if (!has_dwarf(file)) {
+        const auto separate = find_debug_file(file);
+        if (!separate) {
+            return nullptr;
+        }
+        path = separate->path();
+    }
+    // libdw finds .dwo and .dwp files from the descriptor's path.
+    std::unique_ptr<DwarfFile> result(new DwarfFile);
+    result->descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (result->descriptor_ < 0) {
+        fail("{}", std::strerror(errno));
+    }
+    result->handle_ = dwarf_begin(result->descriptor_, DWARF_C_READ);
+    if (result->handle_ == nullptr) {
+        fail_with_dwarf_error();
+    }
+    return result;
+}
+
+DwarfFile::~DwarfFile() {
+    dwarf_end(handle_);
+    if (descriptor_ >= 0) {
+        close(descriptor_);
+    }
+}
+
+std::vector<DwarfUnit> DwarfFile::units() const {
+    std::vector<DwarfUnit> result;
+    Dwarf_CU* position = nullptr;
+    while (true) {
+        DwarfUnit unit;
+        std::uint8_t type = 0;
+        const int status = dwarf_get_units(handle_, position, &position, nullptr, &type, &unit.header, &unit.root);
+        if (status < 0) {
+            fail_with_dwarf_error();
+        }
+        if (status > 0) {
+            return result;
+        }
+        if (type == DW_UT_type || type == DW_UT_split_type) {
+            continue;
+        }
+        if (unit.header.addr == nullptr) {
+            fail("a unit has an unknown version or type");
+        }
+        if (type == DW_UT_skeleton && unit.root.addr == nullptr) {
+            unit.missing_split_file =
+                text_attribute(&unit.header, DW_AT_dwo_name) + text_attribute(&unit.header, DW_AT_GNU_dwo_name);
+        }
+        if (unit.root.addr == nullptr) {
+            unit.root = unit.header;
+        }
+        result.push_back(std::move(unit));
+    }
+}
+
+Bytes DwarfFile::section(std::string_view name) const {
+    // libdw has uncompressed the sections in place. GNU's older scheme also changes their names.
+    const std::string compressed_name = ".z" + std::string(name.substr(1));
+    Elf* elf = dwarf_getelf(handle_);
+    std::size_t names = 0;
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn* each = elf_nextscn(elf, nullptr); each != nullptr; each = elf_nextscn(elf, each)) {
+        GElf_Shdr header;
+        const char* found = gelf_getshdr(each, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
+        if (found == nullptr || (found != name && found != compressed_name)) {
+            continue;
+        }
+        const Elf_Data* data = elf_getdata(each, nullptr);
+        if (data != nullptr && data->d_buf != nullptr && (header.sh_flags & SHF_COMPRESSED) == 0) {
+            return {static_cast<const std::uint8_t*>(data->d_buf), data->d_size};
+        }
+    }
+    return {};
+}
+
+std::vector<std::string> unit_files(Dwarf_Die unit) {
+    if (dwarf_hasattr(&unit, DW_AT_stmt_list) == 0) {
+        return {};
+    }
+    Dwarf_Files* table = nullptr;
+    std::size_t count = 0;
+    if (dwarf_getsrcfiles(&unit, &table, &count) != 0) {
+        fail_with_dwarf_error();
+    }
+    const std::string folder = text_attribute(&unit, DW_AT_comp_dir) + '/';
+    std::vector<std::string> paths;
+    for (std::size_t index = 0; index < count; ++index) {
+        const char* name = dwarf_filesrc(table, index, nullptr, nullptr);
+        // libdw writes "???" for file 0 before DWARF 5, and has joined some names to the folder already.
+        std::string path = name != nullptr && name != std::string_view("???") ? name : "";
+        const bool complete = path.empty() || path.starts_with('/') || path.starts_with(folder) || folder == "/";
+        paths.push_back(complete ? std::move(path) : folder + path);
+    }
+    return paths;
+}
+
+DieWalker::DieWalker(const Dwarf_Die& root) : die_(root) {
+    const Dwarf_Off offset = dwarf_dieoffset(&die_);
+    Dwarf_Off next_unit = 0;
+    if (dwarf_nextcu(dwarf_cu_getdwarf(die_.cu), offset - dwarf_cuoffset(&die_), &next_unit, nullptr, nullptr, nullptr,
+                     nullptr) != 0) {
+        fail_with_dwarf_error();
+    }
+    // libdw shortens a unit that claims to reach past its section, so ask it whether the last byte is there.
+    Dwarf_Die last;
+    if (next_unit <= offset || dwarf_offdie(dwarf_cu_getdwarf(die_.cu), next_unit - 1, &last) == nullptr) {
+        fail("a unit reaches past the end of its section");
+    }
+    end_ = static_cast<const std::uint8_t*>(die_.addr) + (next_unit - offset);
+}
+
+bool DieWalker::next() {
+    Dwarf_Die found;
+    int status = dwarf_child(&die_, &found);
+    if (status == 0) {
+        ++depth_;
+    } else if (status > 0 && depth_ == 0) {
+        return false;
+    } else if (status > 0) {
+        status = dwarf_siblingof(&die_, &found);
+    }
+    if (status < 0) {
+        fail_with_dwarf_error();
+    }
+    if (status == 0) {
+        die_ = found;
+        return true;
+    }
+    // libdw stopped at the zero byte that ends a list of children. Going on from there, rather than asking for the
+    // parent's sibling, spares reading the list again.
+    auto* position = static_cast<std::uint8_t*>(found.addr);
+    while (position != nullptr && position < end_ && depth_ > 0) {
+        if (*position != 0) {
+            die_ = {.addr = position, .cu = die_.cu};
+            return true;
+        }
+        ++position;
+        --depth_;
+    }
+    return false;
+}
+
+} // namespace emucov

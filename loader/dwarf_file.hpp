@@ -1,0 +1,69 @@
+#pragma once
+
+#include "loader/elf_file.hpp"
+
+#include <elfutils/libdw.h>
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace emucov {
+
+/// A compilation unit.
+struct DwarfUnit {
+    Dwarf_Die header{}; ///< Has the line table and the compilation folder. With split DWARF, the skeleton.
+    Dwarf_Die root{};   ///< Has the functions and variables. The same as `header` unless they are in a .dwo file.
+    std::string missing_split_file; ///< The .dwo file, if there is one and it cannot be found.
+};
+
+/// The DWARF of an ELF file, wherever it is kept: in the file, compressed or not, in a separate debug file, or in
+/// .dwo and .dwp files. Damage throws an Error that gives the cause but not the file's name.
+class DwarfFile {
+public:
+    /// Null if the file has no debug information.
+    static std::unique_ptr<DwarfFile> open(const ElfFile& file);
+
+    DwarfFile(const DwarfFile&) = delete;
+    DwarfFile& operator=(const DwarfFile&) = delete;
+    ~DwarfFile();
+
+    [[nodiscard]] Dwarf* handle() const { return handle_; }
+    /// Type units are left out.
+    [[nodiscard]] std::vector<DwarfUnit> units() const;
+    /// The uncompressed bytes of a section such as ".debug_line"; empty if there is none.
+    [[nodiscard]] Bytes section(std::string_view name) const;
+
+private:
+    DwarfFile() = default;
+
+    int descriptor_ = -1;
+    Dwarf* handle_ = nullptr;
+};
+
+/// Throws an Error with libdw's account of its last failure.
+[[noreturn]] void fail_with_dwarf_error();
+
+/// The paths of a unit's file table, by file number, each joined to the compilation folder. Empty without a table.
+std::vector<std::string> unit_files(Dwarf_Die unit);
+
+/// Visits every entry below a unit's root, parents first, in one pass and without recursion.
+class DieWalker {
+public:
+    explicit DieWalker(const Dwarf_Die& root);
+
+    /// Moves to the next entry. False after the last.
+    bool next();
+    [[nodiscard]] Dwarf_Die* die() { return &die_; }
+    /// 1 for a child of the root.
+    [[nodiscard]] std::size_t depth() const { return depth_; }
+
+private:
+    Dwarf_Die die_;
+    const std::uint8_t* end_ = nullptr;
+    std::size_t depth_ = 0;
+};
+
+} // namespace emucov

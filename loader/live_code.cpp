@@ -1,0 +1,119 @@
+#include "loader/live_code.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+
+LiveCode::LiveCode(const ElfFile& file, const ElfFile& symbols) : symbols_(symbols) {
+    for (const Section& section : file.sections()) {
+        if (section.allocated && section.executable && section.size != 0) {
+            sections_.push_back({section.address, section.address + section.size});
+        }
+    }
+    std::ranges::sort(sections_, {}, &CodeRange::begin);
+}
+
+bool LiveCode::in_code_section(std::uint64_t begin, std::uint64_t end) const {
+    const auto after = std::ranges::upper_bound(sections_, begin, {}, &CodeRange::begin);
+    return after != sections_.begin() && end <= std::prev(after)->end;
+}
+
+CopyRange LiveCode::without_thumb_bit(CopyRange range) const {
+    const Symbol* function = range.begin % 2 != 0 ? symbols_.function_at(range.begin) : nullptr;
+    if (function != nullptr && function->thumb) {
+        --range.begin;
+        range.end -= range.end % 2;
+    }
+    return range;
+}
+
+bool LiveCode::holds(const CopyRange& range, const DebugFunction& function) const {
+    const CopyRange code = without_thumb_bit(range);
+    if (!in_code_section(code.begin, code.end)) {
+        return false;
+    }
+    if (code.begin > 1) {
+        return true;
+    }
+    const auto at_zero = std::ranges::equal_range(symbols_.symbols(), std::uint64_t{0}, {}, &Symbol::address);
+    return std::ranges::any_of(at_zero, [&](const Symbol& symbol) {
+        const std::string_view name = symbol.name.substr(0, symbol.name.find('.'));
+        const bool is_namesake = name == function.name || name == function.linkage_name ||
+                                 (name.starts_with("_Z") && name.find(function.name) != std::string_view::npos);
+        return symbol.kind == Symbol::Kind::Function && is_namesake && symbol.size == code.end - code.begin;
+    });
+}
+
+void LiveCode::index_bodies(DebugInfo& info) const {
+    std::vector<CopyRange> all;
+    for (std::uint32_t index = 0; index < info.compiled.size(); ++index) {
+        for (const CopyRange& range : info.compiled[index].ranges) {
+            if (range.copy == 0) {
+                all.push_back({range.begin, range.end, index});
+            }
+        }
+    }
+    std::ranges::stable_sort(all, {}, &CopyRange::begin);
+    for (const CopyRange& range : all) {
+        if (info.bodies.empty() || range.begin >= info.bodies.back().end) {
+            info.bodies.push_back(range);
+        }
+    }
+}
+
+std::optional<std::uint64_t> LiveCode::misfit(const UnitSequence& candidate, const DebugInfo& info) const {
+    constexpr std::uint64_t other_unit = std::uint64_t{1} << 40;
+    constexpr std::uint64_t other_length = std::uint64_t{1} << 36;
+    constexpr std::uint64_t other_file = std::uint64_t{1} << 32;
+
+    const LineSequence& sequence = candidate.sequence;
+    if (!in_code_section(sequence.begin(), sequence.end)) {
+        return std::nullopt;
+    }
+    const Symbol* last = symbols_.function_at(sequence.end - 1);
+    const std::uint64_t length = last != nullptr && last->address + last->size == sequence.end ? 0 : other_length;
+    const CompiledFunction* compiled = info.compiled_at(sequence.begin());
+    if (compiled == nullptr || compiled->unit != candidate.unit) {
+        const bool is_start_up_code =
+            compiled == nullptr && info.units[candidate.unit].assembly && symbols_.function_at(0) != nullptr;
+        return sequence.begin() != 0 || is_start_up_code ? std::optional(other_unit + length) : std::nullopt;
+    }
+    const DebugFunction& function = info.functions[compiled->copies.front().function];
+    const LineRow& first = sequence.rows.front();
+    const bool follows_declaration = first.file == function.file && first.line >= function.line;
+    return length + (follows_declaration ? first.line - function.line : other_file);
+}
+
+void LiveCode::choose_rows(std::vector<UnitSequence> sequences, DebugInfo& info) const {
+    struct Candidate {
+        std::uint64_t begin;
+        std::uint64_t misfit;
+        std::size_t index;
+
+        auto operator<=>(const Candidate&) const = default;
+    };
+    std::vector<Candidate> candidates;
+    for (std::size_t index = 0; index < sequences.size(); ++index) {
+        if (const auto penalty = misfit(sequences[index], info)) {
+            candidates.push_back({sequences[index].sequence.begin(), *penalty, index});
+        }
+    }
+    std::ranges::sort(candidates);
+    for (const Candidate& candidate : candidates) {
+        if (!info.rows.empty() && candidate.begin < info.rows.back().address) {
+            continue;
+        }
+        if (!info.rows.empty() && candidate.begin == info.rows.back().address) {
+            info.rows.pop_back();
+        }
+        LineSequence& sequence = sequences[candidate.index].sequence;
+        info.rows.insert(info.rows.end(), sequence.rows.begin(), sequence.rows.end());
+        info.rows.push_back({.address = sequence.end});
+        sequence = {};
+    }
+    for (const UnitSequence& rest : sequences) {
+        info.discarded_rows.insert(info.discarded_rows.end(), rest.sequence.rows.begin(), rest.sequence.rows.end());
+    }
+}
+
+} // namespace emucov
