@@ -1,0 +1,126 @@
+#include "targets/arm/encodings.hpp"
+#include "targets/arm/target.hpp"
+#include "targets/capstone.hpp"
+
+#include <unicorn/unicorn.h>
+
+#include <algorithm>
+#include <array>
+
+namespace emucov {
+namespace {
+
+constexpr unsigned longest_it_block = 4;
+
+/// A halfword from this up is the first of two.
+constexpr unsigned first_wide_halfword = 0xe800;
+
+/// ITSTATE holds the current condition in bits 7 to 4. Bits 4 to 0 shift left until only their end mark is left.
+std::uint8_t advance_it(std::uint8_t it) {
+    const Bits bits(it);
+    return bits(2, 0) == 0 ? 0 : bits(7, 5) << 5 | bits(3, 0) << 1;
+}
+
+void apply_condition(Instruction& out, unsigned condition) {
+    if (condition >= arm::condition_always) {
+        return;
+    }
+    out.condition = condition;
+    out.conditional = out.flow != Flow::Next;
+    out.predicated = !(out.flow == Flow::Jump && out.target);
+}
+
+/// bkpt and hlt ignore an IT block.
+bool is_breakpoint(Bits halfword) {
+    return halfword.matches(0xff00, 0xbe00) || halfword.matches(0xffc0, 0xba80);
+}
+
+class ArmDecoder final : public Decoder {
+public:
+    explicit ArmDecoder(const CpuModel& cpu)
+        : microcontroller_(cpu.microcontroller), armv6m_(cpu.unicorn_model == UC_CPU_ARM_CORTEX_M0),
+          thumb_(CS_ARCH_ARM, cpu.microcontroller ? CS_MODE_THUMB | CS_MODE_MCLASS : unsigned{CS_MODE_THUMB}) {}
+
+    Instruction decode(Bytes bytes, std::uint64_t address, DecodeState& state, InstructionText* text) override {
+        const std::uint8_t it = state.it;
+        Instruction out = state.thumb ? decode_thumb(bytes, address, state) : decode_a32(bytes, address);
+        if (!out.valid) {
+            out = {.address = address,
+                   .size = static_cast<std::uint8_t>(std::min<std::size_t>(out.size, bytes.size())),
+                   .thumb = out.thumb,
+                   .in_it_block = out.in_it_block};
+        }
+        if (text != nullptr) {
+            *text = text_of(out, bytes.first(out.size), it);
+        }
+        return out;
+    }
+
+private:
+    static Instruction decode_a32(Bytes bytes, std::uint64_t address) {
+        Instruction out{.address = address, .size = 4, .valid = bytes.size() >= 4};
+        if (out.valid) {
+            const Bits bits(little_endian(bytes, 4));
+            arm::decode_a32(bits, out);
+            apply_condition(out, bits(31, 28));
+        }
+        return out;
+    }
+
+    Instruction decode_thumb(Bytes bytes, std::uint64_t address, DecodeState& state) const {
+        const Bits it(state.it);
+        const Bits first(bytes.size() >= 2 ? little_endian(bytes, 2) : 0);
+        Instruction out{.address = address, .thumb = true, .in_it_block = it(3, 0) != 0};
+        out.size = first.value() >= first_wide_halfword ? 4 : 2;
+        out.valid = bytes.size() >= out.size;
+        if (out.valid && out.size == 4) {
+            arm::decode_thumb32(Bits(first.value() << 16 | little_endian(bytes.subspan(2), 2)), microcontroller_, out);
+        } else if (out.valid) {
+            arm::decode_thumb16(first, out);
+            // A Cortex-M0 faults on these, but Unicorn's runs them.
+            const bool cbz_or_cbnz = first.matches(0xf500, 0xb100);
+            out.unsupported = armv6m_ && (out.opens_it_block || cbz_or_cbnz);
+        }
+        if (out.in_it_block && !is_breakpoint(first)) {
+            apply_condition(out, it(7, 4));
+        }
+        state.it = out.opens_it_block ? first(7, 0) : advance_it(state.it);
+        return out;
+    }
+
+    InstructionText text_of(const Instruction& instruction, Bytes bytes, std::uint8_t it) {
+        if (!instruction.thumb) {
+            return a32_.text(bytes, instruction.address);
+        }
+        if (instruction.unsupported && instruction.size == 4) {
+            return raw_text(bytes); // Capstone would name the wrong instruction.
+        }
+        // Capstone cannot be told the IT state, but remembers the last `it` that it saw, wherever that was.
+        if (instruction.in_it_block) {
+            const auto one_instruction =
+                static_cast<std::uint8_t>(std::min(Bits(it)(7, 4), arm::condition_always) << 4 | 8);
+            thumb_.disassemble(std::array<std::uint8_t, 2>{one_instruction, 0xbf}, 0);
+        }
+        InstructionText text = thumb_.text(bytes, instruction.address);
+        if (instruction.opens_it_block || instruction.in_it_block) {
+            constexpr std::array<std::uint8_t, 2> nop{0x00, 0xbf};
+            for (unsigned index = 0; index < longest_it_block; ++index) {
+                thumb_.disassemble(nop, 0);
+            }
+        }
+        return text;
+    }
+
+    bool microcontroller_;
+    bool armv6m_;
+    Capstone a32_{CS_ARCH_ARM, CS_MODE_ARM};
+    Capstone thumb_;
+};
+
+} // namespace
+
+std::unique_ptr<Decoder> make_arm_decoder(const CpuModel& cpu) {
+    return std::make_unique<ArmDecoder>(cpu);
+}
+
+} // namespace emucov

@@ -1,0 +1,89 @@
+#include "targets/arm/target.hpp"
+
+#include "targets/arm/attributes.hpp"
+
+#include <elf.h>
+#include <unicorn/unicorn.h>
+
+#include <array>
+
+namespace emucov {
+namespace {
+
+// A core that Unicorn has no model of is run by one that has all its instructions. None has those of ARMv8.1-M
+// (Cortex-M52, M55 and M85).
+constexpr auto cpus = std::to_array<CpuModel>({
+    {"max", UC_CPU_ARM_MAX},
+    {"cortex-m0", UC_CPU_ARM_CORTEX_M0, true},
+    {"cortex-m0plus", UC_CPU_ARM_CORTEX_M0, true},
+    {"cortex-m1", UC_CPU_ARM_CORTEX_M0, true},
+    {"cortex-m3", UC_CPU_ARM_CORTEX_M3, true},
+    {"cortex-m4", UC_CPU_ARM_CORTEX_M4, true},
+    {"cortex-m7", UC_CPU_ARM_CORTEX_M7, true},
+    {"cortex-m23", UC_CPU_ARM_CORTEX_M33, true},
+    {"cortex-m33", UC_CPU_ARM_CORTEX_M33, true},
+    {"cortex-r4", UC_CPU_ARM_CORTEX_R5},
+    {"cortex-r4f", UC_CPU_ARM_CORTEX_R5F},
+    {"cortex-r5", UC_CPU_ARM_CORTEX_R5},
+    {"cortex-r5f", UC_CPU_ARM_CORTEX_R5F},
+    {"cortex-a5", UC_CPU_ARM_CORTEX_A7},
+    {"cortex-a7", UC_CPU_ARM_CORTEX_A7},
+    {"cortex-a8", UC_CPU_ARM_CORTEX_A8},
+    {"cortex-a9", UC_CPU_ARM_CORTEX_A9},
+    {"cortex-a15", UC_CPU_ARM_CORTEX_A15},
+    {"cortex-a53", UC_CPU_ARM_MAX},
+    {"cortex-a72", UC_CPU_ARM_MAX},
+    {"arm926", UC_CPU_ARM_926},
+    {"arm946", UC_CPU_ARM_946},
+    {"arm1026", UC_CPU_ARM_1026},
+    {"arm1136", UC_CPU_ARM_1136},
+    {"arm1176", UC_CPU_ARM_1176},
+    {"arm11mpcore", UC_CPU_ARM_11MPCORE},
+});
+
+/// The M4 and the M7 share an architecture. GCC does not name the core, so often only the FPU tells them apart.
+bool needs_cortex_m7(const ArmAttributes& attributes) {
+    const bool double_precision = attributes.float_architecture != ArmAttributes::NoFloat &&
+                                  attributes.float_use != ArmAttributes::SinglePrecisionOnly;
+    return double_precision || attributes.float_architecture >= ArmAttributes::FpV5 ||
+           attributes.cpu_name == "cortex-m7" || attributes.cpu_name == "Cortex-M7";
+}
+
+std::string_view default_cpu_name(const ArmAttributes& attributes) {
+    switch (attributes.architecture) {
+    case ArmAttributes::V6M:
+    case ArmAttributes::V6SM:
+        return "cortex-m0";
+    case ArmAttributes::V7EM:
+        return needs_cortex_m7(attributes) ? "cortex-m7" : "cortex-m4";
+    case ArmAttributes::V8MBaseline:
+        return "cortex-m23";
+    case ArmAttributes::V8MMainline:
+    case ArmAttributes::V81MMainline: // Runs until it meets an instruction that the M33 lacks.
+        return "cortex-m33";
+    default:
+        break;
+    }
+    if (attributes.profile == 'M') {
+        return "cortex-m3";
+    }
+    return attributes.profile == 'R' && attributes.architecture == ArmAttributes::V7 ? "cortex-r5f" : "max";
+}
+
+const CpuModel& default_cpu(Bytes attributes) {
+    return arm_target.find_cpu(default_cpu_name(read_arm_attributes(attributes)));
+}
+
+} // namespace
+
+constinit const Target arm_target{
+    .name = "arm",
+    .elf_machine = EM_ARM,
+    .word_size = 4,
+    .cpus = cpus,
+    .default_cpu = default_cpu,
+    .make_decoder = make_arm_decoder,
+    .make_driver = make_arm_driver,
+};
+
+} // namespace emucov

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "targets/target.hpp"
+
+#include <memory>
+
+namespace emucov {
+
+extern const Target arm_target;
+
+std::unique_ptr<Decoder> make_arm_decoder(const CpuModel& cpu);
+std::unique_ptr<CpuDriver> make_arm_driver(const CpuModel& cpu);
+
+} // namespace emucov

@@ -1,0 +1,58 @@
+#include "targets/target.hpp"
+
+#include "support/error.hpp"
+#include "targets/aarch64/target.hpp"
+#include "targets/arm/target.hpp"
+#include "targets/x86_64/target.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <string>
+
+namespace emucov {
+namespace {
+
+constexpr std::array targets{&arm_target, &aarch64_target, &x86_64_target};
+
+bool same_letter(unsigned char left, unsigned char right) {
+    return std::tolower(left) == std::tolower(right);
+}
+
+} // namespace
+
+const CpuModel& Target::find_cpu(std::string_view cpu_name) const {
+    // QEMU writes "Nehalem" where compilers write "nehalem".
+    const auto found = std::ranges::find_if(
+        cpus, [&](const CpuModel& cpu) { return std::ranges::equal(cpu.name, cpu_name, same_letter); });
+    if (found != cpus.end()) {
+        return *found;
+    }
+    std::string known;
+    for (const CpuModel& cpu : cpus) {
+        known += fmt::format("{}{}", known.empty() ? "" : ", ", cpu.name);
+    }
+    fail("cannot emulate the CPU '{}'; the CPUs for {} are {}", cpu_name, name, known);
+}
+
+std::span<const Target* const> all_targets() {
+    return targets;
+}
+
+const Target& target_for_machine(std::uint16_t elf_machine) {
+    const auto* const found = std::ranges::find(targets, elf_machine, &Target::elf_machine);
+    if (found == targets.end()) {
+        fail(Status::NotLoadable, "ELF machine {} is not ARM, AArch64 or x86-64", elf_machine);
+    }
+    return **found;
+}
+
+const Target& target_named(std::string_view name) {
+    const auto* const found = std::ranges::find(targets, name, &Target::name);
+    if (found == targets.end()) {
+        fail("unknown architecture '{}'", name);
+    }
+    return **found;
+}
+
+} // namespace emucov

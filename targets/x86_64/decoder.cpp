@@ -1,0 +1,230 @@
+#include "targets/bits.hpp"
+#include "targets/capstone.hpp"
+#include "targets/facts.hpp"
+#include "targets/x86_64/encoding.hpp"
+#include "targets/x86_64/opcodes.hpp"
+#include "targets/x86_64/target.hpp"
+
+#include <unicorn/unicorn.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+namespace emucov {
+namespace {
+
+using enum InstructionClass;
+using x86_64::Encoding;
+using x86_64::SimdPrefix;
+
+constexpr unsigned address_size = 8;
+
+bool within(const Encoding& encoding, unsigned first, unsigned last) {
+    return encoding.opcode >= first && encoding.opcode <= last;
+}
+
+void describe_flow(const Encoding& encoding, Bytes bytes, Instruction& out) {
+    const auto target = [&] {
+        const unsigned size = encoding.immediate_size;
+        return out.end() + sign_extend(little_endian(bytes.last(size), size), size * 8);
+    };
+    const unsigned group5 = encoding.opcode == 0xff ? encoding.extension() : 0;
+    if (within(encoding, 0x70, 0x7f) || within(encoding, 0x180, 0x18f) || within(encoding, 0xe0, 0xe3)) {
+        set_branch(out, Flow::Jump, target()); // jcc, loop, jrcxz
+        out.conditional = true;
+    } else if (encoding.opcode == 0xe9 || encoding.opcode == 0xeb) {
+        set_branch(out, Flow::Jump, target());
+    } else if (group5 == 4 || group5 == 5) {
+        set_branch(out, Flow::Jump);
+    } else if (encoding.opcode == 0xe8) {
+        set_branch(out, Flow::Call, target());
+        out.writes = accesses(1, address_size);
+    } else if (group5 == 2 || group5 == 3) {
+        set_branch(out, Flow::Call);
+        out.writes = accesses(group5 == 2 ? 1 : 2, address_size);
+    } else if (within(encoding, 0xc2, 0xc3)) {
+        set_branch(out, Flow::Return);
+        out.reads = accesses(1, address_size);
+    } else if (within(encoding, 0xca, 0xcb) || encoding.opcode == 0xcf) { // Far ret, iret
+        set_branch(out, Flow::Return);
+        out.reads = accesses(encoding.opcode == 0xcf ? 5 : 2, encoding.operand_size());
+    }
+}
+
+void describe_stack(const Encoding& encoding, Bytes bytes, Instruction& out) {
+    const unsigned size = encoding.stack_size();
+    switch (within(encoding, 0x50, 0x5f) ? encoding.opcode & ~7U : encoding.opcode) {
+    case 0x50: // push
+    case 0x68:
+    case 0x6a:
+    case 0x9c: // pushf
+    case 0x1a0:
+    case 0x1a8:
+        set_transfer(out, false, 1, size);
+        break;
+    case 0x58: // pop
+    case 0x8f:
+    case 0x9d: // popf
+    case 0xc9: // leave
+    case 0x1a1:
+    case 0x1a9:
+        set_transfer(out, true, 1, size);
+        break;
+    case 0xff:
+        if (encoding.extension() == 6) { // push
+            set_transfer(out, false, 1, size);
+        }
+        break;
+    case 0xc8: { // enter
+        const unsigned nesting = bytes.back() % 32;
+        set_transfer(out, false, nesting + 1, size);
+        if (nesting > 1) {
+            out.reads = accesses(nesting - 1, size);
+        }
+        break;
+    }
+    default:
+        break;
+    }
+}
+
+void describe_string(const Encoding& encoding, Instruction& out) {
+    const unsigned size = encoding.paired_size();
+    switch (encoding.opcode & ~1U) {
+    case 0x6c: // ins
+    case 0xaa: // stos
+        set_transfer(out, false, 1, size);
+        break;
+    case 0x6e: // outs
+    case 0xac: // lods
+        set_transfer(out, true, 1, size);
+        break;
+    case 0xa4: // movs
+        set_exchange(out, 1, size);
+        break;
+    case 0xa6: // cmps
+    case 0xae: // scas
+        out.reads = accesses(encoding.opcode < 0xae ? 2 : 1, size);
+        out.kind = Integer;
+        break;
+    default:
+        return;
+    }
+    out.repeats = encoding.has_repeat_prefix();
+}
+
+/// What fits no row of the opcode table.
+void describe_irregular(const Encoding& encoding, Instruction& out) {
+    if (encoding.opcode == 0x90 && !encoding.extends_base) { // nop, pause
+        out.kind = nop_or_system(encoding.simd_prefix != SimdPrefix::F3);
+    } else if (encoding.opcode == 0xd7) { // xlat
+        set_transfer(out, true, 1, 1);
+    } else if (encoding.opcode == 0x1c7 && encoding.extension() == 1) { // cmpxchg8b, cmpxchg16b
+        set_exchange(out, 1, encoding.wide ? 16 : 8);
+    } else if (encoding.opcode == 0x1f7) { // maskmovq and maskmovdqu, taken to write every byte
+        set_transfer(out, false, 1, encoding.simd_prefix == SimdPrefix::None ? 8 : 16);
+    } else if (encoding.opcode == 0x1ae && encoding.simd_prefix != SimdPrefix::None) { // clwb, not xsaveopt
+        out.reads = {};
+        out.writes = {};
+    }
+}
+
+/// BMI1 and BMI2 have a VEX prefix, but work on general registers.
+bool is_bit_manipulation(const Encoding& encoding) {
+    return within(encoding, 0x2f2, 0x2f7) || encoding.opcode == 0x3f0;
+}
+
+/// Unicorn gives blsi the wrong carry, bzhi the wrong top bit, and lets the upper half of a 32-bit pdep's mask in.
+bool is_miscomputed(const Encoding& encoding) {
+    const bool blsi = encoding.opcode == 0x2f3 && encoding.extension() == 3;
+    const bool bzhi = encoding.opcode == 0x2f5 && encoding.simd_prefix == SimdPrefix::None;
+    const bool short_pdep = encoding.opcode == 0x2f5 && encoding.simd_prefix == SimdPrefix::F2 && !encoding.wide;
+    return blsi || bzhi || short_pdep;
+}
+
+InstructionClass classify_avx(std::string_view mnemonic, bool has_memory_operand) {
+    const auto has = [&](std::initializer_list<std::string_view> parts) {
+        return std::ranges::any_of(parts, [&](auto part) { return mnemonic.find(part) != std::string_view::npos; });
+    };
+    if (has({"mxcsr"})) {
+        return System;
+    }
+    if (has({"mov", "lddqu", "broadcast", "gather", "scatter", "insert", "extract", "pinsr", "pextr"})) {
+        return has_memory_operand ? Memory : Move;
+    }
+    if (has({"shuf", "perm", "blend", "unpck", "align", "expand", "compress", "vzero"})) {
+        return Move;
+    }
+    const bool integer = mnemonic.starts_with("vp") || mnemonic.starts_with('k') ||
+                         has({"vand", "vor", "vxor", "vtest", "vaes", "vgf2", "sadbw"});
+    return float_or_integer(!integer);
+}
+
+class X86Decoder final : public Decoder {
+public:
+    explicit X86Decoder(const CpuModel& cpu) : has_lzcnt_(cpu.unicorn_model == UC_CPU_X86_HASWELL) {}
+
+    Instruction decode(Bytes bytes, std::uint64_t address, DecodeState& /*state*/, InstructionText* text) override {
+        Instruction out{.address = address, .size = 1};
+        if (const std::optional<Encoding> encoding = x86_64::read_encoding(bytes)) {
+            out.size = encoding->size;
+            out.valid = true;
+            describe(*encoding, bytes.first(out.size), out);
+        }
+        if (text != nullptr) {
+            *text = out.valid ? text_.text(bytes.first(out.size), address) : raw_text(bytes.first(out.size));
+        }
+        return out;
+    }
+
+private:
+    void describe(const Encoding& encoding, Bytes bytes, Instruction& out) {
+        if (!encoding.vex) {
+            describe_operation(encoding, out);
+            describe_stack(encoding, bytes, out);
+            describe_string(encoding, out);
+            describe_flow(encoding, bytes, out);
+            describe_irregular(encoding, out);
+            // An older CPU takes lzcnt for bsr, which counts from the other end.
+            out.unsupported = !has_lzcnt_ && encoding.opcode == 0x1bd && encoding.simd_prefix == SimdPrefix::F3;
+        } else if (is_bit_manipulation(encoding)) {
+            out.kind = Integer;
+            out.reads = encoding.has_memory_operand ? accesses(1, encoding.wide ? 8 : 4) : Accesses{};
+            out.unsupported = is_miscomputed(encoding);
+        } else {
+            // Unicorn runs the 128-bit forms as SSE, ignoring an operand.
+            out.unsupported = true;
+            describe_avx(encoding, bytes, out);
+        }
+    }
+
+    /// These never run, so speed matters less, and they are regular: a first operand in memory is only written.
+    void describe_avx(const Encoding& encoding, Bytes bytes, Instruction& out) {
+        const cs_insn* instruction = operands_.disassemble(bytes, out.address);
+        if (instruction == nullptr) {
+            out.kind = Integer;
+            return;
+        }
+        out.kind = classify_avx(instruction->mnemonic, encoding.has_memory_operand);
+        const std::span operands(instruction->detail->x86.operands, instruction->detail->x86.op_count);
+        const auto memory = std::ranges::find(operands, X86_OP_MEM, &cs_x86_op::type);
+        if (memory != operands.end()) {
+            const bool store = memory == operands.begin() && instruction->id != X86_INS_VLDMXCSR;
+            (store ? out.writes : out.reads) = accesses(1, memory->size);
+        }
+    }
+
+    bool has_lzcnt_;
+    Capstone text_{CS_ARCH_X86, CS_MODE_64};
+    Capstone operands_{CS_ARCH_X86, CS_MODE_64, Capstone::Detail::Operands};
+};
+
+} // namespace
+
+std::unique_ptr<Decoder> make_x86_64_decoder(const CpuModel& cpu) {
+    return std::make_unique<X86Decoder>(cpu);
+}
+
+} // namespace emucov

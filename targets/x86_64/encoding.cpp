@@ -1,0 +1,223 @@
+#include "targets/x86_64/encoding.hpp"
+
+#include "targets/bits.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+namespace emucov::x86_64 {
+namespace {
+
+constexpr std::size_t longest_instruction = 15;
+
+// What follows each opcode:
+//   .  nothing             b  8-bit immediate      z  16- or 32-bit immediate   o  an address
+//   m  ModRM               B  ModRM and b          Z  ModRM and z               v  16-, 32- or 64-bit immediate
+//   r  ModRM of registers  t  B for test, else m   T  Z for test, else m        w  16-bit immediate
+//   x  no such opcode      p  (a prefix or escape)                              e  w and b
+constexpr std::string_view one_byte_forms = "mmmmbzxxmmmmbzxp"  // 00
+                                            "mmmmbzxxmmmmbzxx"  // 10
+                                            "mmmmbzpxmmmmbzpx"  // 20
+                                            "mmmmbzpxmmmmbzpx"  // 30
+                                            "pppppppppppppppp"  // 40
+                                            "................"  // 50
+                                            "xxpmppppzZbB...."  // 60
+                                            "bbbbbbbbbbbbbbbb"  // 70
+                                            "BZxBmmmmmmmmmmmm"  // 80
+                                            "..........x....."  // 90
+                                            "oooo....bz......"  // A0
+                                            "bbbbbbbbvvvvvvvv"  // B0
+                                            "BBw.ppBZe.w..bx."  // C0
+                                            "mmmmxxx.mmmmmmmm"  // D0
+                                            "bbbbbbbbzzxb...."  // E0
+                                            "p.pp..tT......mm"; // F0
+constexpr std::string_view two_byte_forms = "mmmmx.....x.xm.B"  // 0F 00
+                                            "mmmmmmmmmmmmmmmm"  // 0F 10
+                                            "rrrrxxxxmmmmmmmm"  // 0F 20
+                                            "......x.pxpxxxxx"  // 0F 30
+                                            "mmmmmmmmmmmmmmmm"  // 0F 40
+                                            "mmmmmmmmmmmmmmmm"  // 0F 50
+                                            "mmmmmmmmmmmmmmmm"  // 0F 60
+                                            "BBBBmmm.mmxxmmmm"  // 0F 70
+                                            "zzzzzzzzzzzzzzzz"  // 0F 80
+                                            "mmmmmmmmmmmmmmmm"  // 0F 90
+                                            "...mBmxx...mBmmm"  // 0F A0
+                                            "mmmmmmmmmmBmmmmm"  // 0F B0
+                                            "mmBmBBBm........"  // 0F C0
+                                            "mmmmmmmmmmmmmmmm"  // 0F D0
+                                            "mmmmmmmmmmmmmmmm"  // 0F E0
+                                            "mmmmmmmmmmmmmmmm"; // 0F F0
+
+enum Map : std::uint8_t { OneByte, Map0F, Map0F38, Map0F3A, XopWithByte = 8, XopWithDword = 10 };
+
+enum Byte : std::uint8_t {
+    Escape = 0x0f,
+    Escape38 = 0x38,
+    Escape3A = 0x3a,
+    Evex = 0x62,
+    OperandSize = 0x66,
+    AddressSize = 0x67,
+    XopOrPop = 0x8f,
+    Vex3 = 0xc4,
+    Vex2 = 0xc5,
+    Repne = 0xf2,
+    Rep = 0xf3,
+};
+
+class EncodingReader {
+public:
+    explicit EncodingReader(Bytes bytes) : bytes_(bytes.first(std::min(bytes.size(), longest_instruction))) {}
+
+    std::optional<Encoding> read() {
+        read_opcode(read_prefixes());
+        const char form = operand_form();
+        if (form == 'r') {
+            encoding_.modrm = next();
+        } else if (form == 'm' || form == 'B' || form == 'Z' || form == 't' || form == 'T') {
+            read_modrm();
+        }
+        encoding_.has_memory_operand |= form == 'o';
+        encoding_.immediate_size = immediate_size(form);
+        encoding_.size = position_ + encoding_.immediate_size;
+        if (form == 'x' || encoding_.size > bytes_.size()) {
+            return std::nullopt;
+        }
+        return encoding_;
+    }
+
+private:
+    [[nodiscard]] std::uint8_t peek() const { return position_ < bytes_.size() ? bytes_[position_] : 0; }
+
+    std::uint8_t next() {
+        const std::uint8_t byte = peek();
+        ++position_;
+        return byte;
+    }
+
+    /// Gives the first byte after them.
+    std::uint8_t read_prefixes() {
+        while (true) {
+            const std::uint8_t byte = next();
+            if (one_byte_forms[byte] != 'p' || byte == Escape || byte == Evex || byte == Vex2 || byte == Vex3) {
+                return byte;
+            }
+            // REX counts only as the last prefix.
+            const Bits bits(byte);
+            const bool rex = bits(7, 4) == 4;
+            encoding_.wide = rex && bits[3];
+            encoding_.extends_base = rex && bits[0];
+            encoding_.operand_size_prefix |= byte == OperandSize;
+            short_addresses_ |= byte == AddressSize;
+            if (byte == Rep || byte == Repne) {
+                encoding_.simd_prefix = byte == Rep ? SimdPrefix::F3 : SimdPrefix::F2;
+            } else if (byte == OperandSize && !encoding_.has_repeat_prefix()) {
+                encoding_.simd_prefix = SimdPrefix::P66;
+            }
+        }
+    }
+
+    void read_opcode(std::uint8_t first) {
+        unsigned map = Map0F;
+        if (first == Vex2 || first == Vex3 || first == Evex ||
+            (first == XopOrPop && Bits(peek())(4, 0) >= XopWithByte)) {
+            map = read_vex(first);
+        } else if (first != Escape) {
+            encoding_.opcode = first;
+            return;
+        } else if (peek() == Escape38 || peek() == Escape3A) {
+            map = next() == Escape38 ? Map0F38 : Map0F3A;
+        }
+        encoding_.opcode = map << 8 | next();
+    }
+
+    /// Gives the opcode map.
+    unsigned read_vex(std::uint8_t first) {
+        const unsigned map = first == Vex2 ? unsigned{Map0F} : Bits(next())(first == Evex ? 2 : 4, 0);
+        const Bits bits(next());
+        encoding_.vex = true;
+        encoding_.wide = first != Vex2 && bits[7];
+        encoding_.simd_prefix = static_cast<SimdPrefix>(bits(1, 0));
+        if (first == Evex) {
+            next();
+        }
+        return map;
+    }
+
+    [[nodiscard]] char operand_form() const {
+        const unsigned byte = encoding_.opcode & 0xff;
+        switch (encoding_.opcode >> 8) {
+        case OneByte:
+            return encoding_.vex ? 'x' : one_byte_forms[byte];
+        case Map0F: {
+            const char form = two_byte_forms[byte];
+            const bool vzeroupper = byte == 0x77;
+            return !encoding_.vex || vzeroupper || form == 'B' ? form : 'm';
+        }
+        case Map0F3A:
+        case XopWithByte:
+            return 'B';
+        case XopWithDword:
+            return 'Z';
+        default:
+            return 'm';
+        }
+    }
+
+    void read_modrm() {
+        constexpr unsigned indexed = 4;
+        constexpr unsigned no_base = 5;
+        const Bits modrm(next());
+        const unsigned mode = modrm(7, 6);
+        encoding_.modrm = modrm.value();
+        encoding_.has_memory_operand = mode != 3;
+        if (!encoding_.has_memory_operand) {
+            return;
+        }
+        const unsigned base = modrm(2, 0) == indexed ? Bits(next())(2, 0) : modrm(2, 0);
+        if (mode == 1) {
+            position_ += 1;
+        } else if (mode == 2 || base == no_base) {
+            position_ += 4;
+        }
+    }
+
+    [[nodiscard]] unsigned immediate_size(char form) const {
+        const unsigned full = std::min(encoding_.operand_size(), 4U);
+        const bool test = encoding_.extension() < 2;
+        switch (form) {
+        case 'b':
+        case 'B':
+            return 1;
+        case 'w':
+            return 2;
+        case 'e':
+            return 3;
+        case 'z':
+        case 'Z':
+            return full;
+        case 'v':
+            return encoding_.operand_size();
+        case 'o':
+            return short_addresses_ ? 4 : 8;
+        case 't':
+            return test ? 1 : 0;
+        case 'T':
+            return test ? full : 0;
+        default: // SSE4a's extrq and insertq have two bytes.
+            return encoding_.opcode == 0x178 && !encoding_.vex && encoding_.simd_prefix != SimdPrefix::None ? 2 : 0;
+        }
+    }
+
+    Bytes bytes_;
+    std::size_t position_ = 0;
+    bool short_addresses_ = false;
+    Encoding encoding_;
+};
+
+} // namespace
+
+std::optional<Encoding> read_encoding(Bytes bytes) {
+    return EncodingReader(bytes).read();
+}
+
+} // namespace emucov::x86_64

@@ -1,0 +1,38 @@
+#include "targets/x86_64/target.hpp"
+
+#include <elf.h>
+#include <unicorn/unicorn.h>
+
+#include <array>
+
+namespace emucov {
+namespace {
+
+// Unicorn has no AVX, so the cores that have it are not offered by name. "max" is what it can do of Haswell: SSE4.2,
+// POPCNT, AES, LZCNT, MOVBE and most of BMI.
+constexpr auto cpus = std::to_array<CpuModel>({
+    {"max", UC_CPU_X86_HASWELL},
+    {"qemu64", UC_CPU_X86_QEMU64},
+    {"core2duo", UC_CPU_X86_CORE2DUO},
+    {"penryn", UC_CPU_X86_PENRYN},
+    {"nehalem", UC_CPU_X86_NEHALEM},
+    {"westmere", UC_CPU_X86_WESTMERE},
+});
+
+const CpuModel& default_cpu(Bytes /*attributes*/) {
+    return cpus.front();
+}
+
+} // namespace
+
+constinit const Target x86_64_target{
+    .name = "x86_64",
+    .elf_machine = EM_X86_64,
+    .word_size = 8,
+    .cpus = cpus,
+    .default_cpu = default_cpu,
+    .make_decoder = make_x86_64_decoder,
+    .make_driver = make_x86_64_driver,
+};
+
+} // namespace emucov

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "targets/target.hpp"
+
+#include <memory>
+
+namespace emucov {
+
+extern const Target x86_64_target;
+
+std::unique_ptr<Decoder> make_x86_64_decoder(const CpuModel& cpu);
+std::unique_ptr<CpuDriver> make_x86_64_driver(const CpuModel& cpu);
+
+} // namespace emucov
