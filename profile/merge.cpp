@@ -1,0 +1,177 @@
+#include "profile/merge.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+namespace emucov {
+namespace {
+
+// Each kind of entry has a key, and a way to take in another entry with that key.
+
+auto key_of(const InstructionCount& entry) {
+    return std::tuple(entry.address, entry.thumb, entry.size);
+}
+void absorb(InstructionCount& entry, const InstructionCount& other) {
+    entry.count += other.count;
+    entry.passes += other.passes;
+}
+
+auto key_of(const JumpCount& entry) {
+    return std::pair(entry.from, entry.to);
+}
+void absorb(JumpCount& entry, const JumpCount& other) {
+    entry.taken += other.taken;
+}
+
+auto key_of(const MissCount& entry) {
+    return entry.address;
+}
+void absorb(MissCount& entry, const MissCount& other) {
+    entry.misses += other.misses;
+}
+
+auto key_of(const Call& entry) {
+    return std::tie(entry.site, entry.origin, entry.callee);
+}
+void absorb(Call& entry, const Call& other) {
+    entry.count += other.count;
+    entry.inclusive += other.inclusive;
+}
+
+auto key_of(const StubCount& entry) {
+    return std::tie(entry.origin, entry.instruction);
+}
+void absorb(StubCount& entry, const StubCount& other) {
+    entry.count += other.count;
+    entry.misses += other.misses;
+}
+
+const std::string& key_of(const std::string& entry) {
+    return entry;
+}
+void absorb(std::string& /*entry*/, const std::string& /*other*/) {}
+
+constexpr auto by_key = [](const auto& left, const auto& right) { return key_of(left) < key_of(right); };
+
+template <typename Entry>
+void add_up_neighbours(std::vector<Entry>& entries) {
+    std::size_t kept = 0;
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+        if (kept > 0 && key_of(entries[kept - 1]) == key_of(entries[index])) {
+            absorb(entries[kept - 1], entries[index]);
+        } else if (kept++ != index) {
+            entries[kept - 1] = std::move(entries[index]);
+        }
+    }
+    entries.resize(kept);
+}
+
+template <typename Entry>
+void normalize_list(std::vector<Entry>& entries) {
+    if (!std::is_sorted(entries.begin(), entries.end(), by_key)) {
+        std::sort(entries.begin(), entries.end(), by_key);
+    }
+    add_up_neighbours(entries);
+}
+
+/// Both lists must be sorted.
+template <typename Entry>
+void merge_list(std::vector<Entry>& entries, const std::vector<Entry>& others) {
+    const auto middle = entries.insert(entries.end(), others.begin(), others.end());
+    std::inplace_merge(entries.begin(), middle, entries.end(), by_key);
+    add_up_neighbours(entries);
+}
+
+void merge_module(Module& module, const Module& other) {
+    module.path = std::min(module.path, other.path);
+    module.cpu = std::min(module.cpu, other.cpu);
+    merge_list(module.instructions, other.instructions);
+    merge_list(module.jumps, other.jumps);
+    merge_list(module.misses, other.misses);
+}
+
+void renumber(Profile& profile, const std::vector<std::uint32_t>& numbers) {
+    for (Call& call : profile.calls) {
+        for (std::optional<Location>* place : {&call.site, &call.origin}) {
+            if (*place) {
+                (*place)->module = numbers.at((*place)->module);
+            }
+        }
+        call.callee.module = numbers.at(call.callee.module);
+    }
+    for (StubCount& stub : profile.stubs) {
+        stub.origin.module = numbers.at(stub.origin.module);
+        stub.instruction.module = numbers.at(stub.instruction.module);
+    }
+}
+
+/// Sorts normal modules by hash and joins those that have the same. Returns where each went.
+std::vector<std::uint32_t> join_modules(std::vector<Module>& modules) {
+    std::vector<std::uint32_t> order(modules.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::uint32_t index) -> const std::string& { return modules[index].hash; });
+    std::vector<Module> joined;
+    std::vector<std::uint32_t> numbers(modules.size());
+    for (const std::uint32_t index : order) {
+        if (!joined.empty() && joined.back().hash == modules[index].hash) {
+            merge_module(joined.back(), modules[index]);
+        } else {
+            joined.push_back(std::move(modules[index]));
+        }
+        numbers[index] = static_cast<std::uint32_t>(joined.size() - 1);
+    }
+    modules = std::move(joined);
+    return numbers;
+}
+
+} // namespace
+
+CacheMisses& CacheMisses::operator+=(const CacheMisses& other) {
+    first_level_fetches += other.first_level_fetches;
+    first_level_reads += other.first_level_reads;
+    first_level_writes += other.first_level_writes;
+    last_level_fetches += other.last_level_fetches;
+    last_level_reads += other.last_level_reads;
+    last_level_writes += other.last_level_writes;
+    return *this;
+}
+
+Cost& Cost::operator+=(const Cost& other) {
+    instructions += other.instructions;
+    reads += other.reads;
+    writes += other.writes;
+    read_bytes += other.read_bytes;
+    written_bytes += other.written_bytes;
+    misses += other.misses;
+    return *this;
+}
+
+void normalize(Profile& profile) {
+    normalize_list(profile.commands);
+    normalize_list(profile.settings);
+    for (Module& module : profile.modules) {
+        normalize_list(module.instructions);
+        normalize_list(module.jumps);
+        normalize_list(module.misses);
+    }
+    renumber(profile, join_modules(profile.modules));
+    normalize_list(profile.calls);
+    normalize_list(profile.stubs);
+}
+
+void merge(Profile& total, Profile other) {
+    const auto own_modules = static_cast<std::ptrdiff_t>(total.modules.size());
+    std::ranges::move(other.modules, std::back_inserter(total.modules));
+    // Both sides are sorted by hash, so the new numbers keep the order of their calls and stubs.
+    const std::vector<std::uint32_t> numbers = join_modules(total.modules);
+    renumber(total, numbers);
+    renumber(other, {numbers.begin() + own_modules, numbers.end()});
+    merge_list(total.commands, other.commands);
+    merge_list(total.settings, other.settings);
+    merge_list(total.calls, other.calls);
+    merge_list(total.stubs, other.stubs);
+    total.cache_simulated = total.cache_simulated || other.cache_simulated;
+}
+
+} // namespace emucov

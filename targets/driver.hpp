@@ -1,0 +1,103 @@
+#pragma once
+
+#include "support/files.hpp"
+#include "targets/decoder.hpp"
+#include "targets/registers.hpp"
+
+#include <cstdint>
+#include <string_view>
+
+namespace emucov {
+
+/// A CPU as its driver sees it.
+class Cpu : public Registers {
+public:
+    /// Where the engine keeps a general register.
+    virtual std::uint8_t* locate(int id) = 0;
+    /// Instructions run so far, with the whole of the current block.
+    [[nodiscard]] virtual std::uint64_t clock() const = 0;
+};
+
+/// How Unicorn knows an architecture.
+struct EngineKind {
+    int architecture = 0;
+    int mode = 0;
+    std::string_view symbol_suffix; ///< What Unicorn appends to the names of this architecture's internal functions.
+    int pc_register = 0;
+    int sp_register = 0;
+    unsigned bytes_pushed_by_call = 0;
+    bool page_size_varies = false;
+    unsigned smallest_page = 4096;
+    std::uint64_t ignored_address_bits = 0; ///< Of data addresses, in user mode.
+};
+
+struct CpuSetup {
+    bool user_mode = true;
+    bool deterministic = false;
+};
+
+/// Why the CPU left the guest's code.
+enum class Trap : std::uint8_t {
+    SystemCall,
+    WaitForInterrupt,
+    ExceptionReturn,
+    Breakpoint,
+    Undefined,
+    NoCoprocessor,
+    Privileged,
+    FetchFault,
+    Misaligned,
+    DivideError,
+    StackLimit,
+    Unknown,
+};
+
+/// Work around an instruction that Unicorn would get wrong, or that would make a run differ from the last. Both
+/// halves may use general registers only. `memo` carries a value from the first to the second.
+struct Amendment {
+    void (*before)(Cpu& cpu, std::uint64_t& memo) = nullptr;
+    void (*after)(Cpu& cpu, std::uint64_t memo, Bytes instruction) = nullptr;
+    bool system_call = false; ///< Unicorn ignores the instruction, so the engine must stop after it.
+};
+
+/// What the engine must know to run one architecture.
+class CpuDriver {
+public:
+    virtual ~CpuDriver() = default;
+
+    [[nodiscard]] virtual EngineKind engine_kind() const = 0;
+    /// Turns Unicorn's reset state into the one that a guest expects.
+    virtual void set_up(Cpu& cpu, const CpuSetup& setup) = 0;
+
+    /// The state in which the next instruction is decoded. Right between blocks, not inside one.
+    [[nodiscard]] virtual DecodeState decode_state(const Registers& /*registers*/) const { return {}; }
+    virtual void set_decode_state(Registers& /*registers*/, DecodeState /*state*/) const {}
+    /// False if the CPU faults on any instruction in this state.
+    [[nodiscard]] virtual bool can_execute(DecodeState /*state*/) const { return true; }
+
+    /// What one of Unicorn's interrupt numbers means.
+    [[nodiscard]] virtual Trap trap_for(std::uint32_t interrupt) const = 0;
+    /// What it means when Unicorn halts by itself.
+    [[nodiscard]] virtual Trap halt() const { return Trap::WaitForInterrupt; }
+    /// Does what the hardware does on a trap and Unicorn leaves out.
+    virtual void after_trap(Cpu& /*cpu*/, Trap /*trap*/) {}
+    /// Whether an instruction that Unicorn refused is refused by this CPU too.
+    [[nodiscard]] virtual bool really_undefined(const InstructionText& text) const = 0;
+
+    /// For a `predicated` or repeating instruction that is about to run: whether it will do anything.
+    [[nodiscard]] virtual bool takes_effect(const Instruction& /*instruction*/, const Registers& /*registers*/) const {
+        return true;
+    }
+    /// Null for nearly all instructions.
+    [[nodiscard]] virtual const Amendment* amendment(Bytes /*instruction*/) const { return nullptr; }
+};
+
+/// A well-mixed number that depends only on `seed`, for random-number instructions in a repeatable run.
+constexpr std::uint64_t repeatable_random(std::uint64_t seed) {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    std::uint64_t value = (seed + 1) * golden_ratio;
+    value = (value ^ (value >> 32)) * golden_ratio;
+    return value ^ (value >> 29);
+}
+
+} // namespace emucov

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "targets/driver.hpp"
+#include "targets/target.hpp"
+
+#include <memory>
+
+namespace emucov {
+
+std::unique_ptr<CpuDriver> make_x86_64_driver(const CpuModel& cpu);
+
+} // namespace emucov
