@@ -27,6 +27,10 @@ struct Format {
 
 std::span<const Format> all_formats();
 
+std::string render_callgrind(const Model& model, const ReportOptions& options);
 std::string render_lcov(const Model& model, const ReportOptions& options);
+std::string render_cobertura(const Model& model, const ReportOptions& options);
+std::string render_json(const Model& model, const ReportOptions& options);
+std::string render_markdown(const Model& model, const ReportOptions& options);
 
 } // namespace emucov

@@ -1,0 +1,60 @@
+#include "report/text/annotate.hpp"
+
+#include "cli/commands.hpp"
+#include "cli/reading_options.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+namespace emucov {
+namespace {
+
+bool wants_colour(const std::string& when) {
+    const char* refusal = std::getenv("NO_COLOR");
+    return when == "always" || (when == "auto" && isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == 0));
+}
+
+} // namespace
+
+Action set_up_annotate(CLI::App& command) {
+    struct Options {
+        std::vector<std::filesystem::path> inputs;
+        std::vector<std::string> sources;
+        std::string colour = "auto";
+        AnnotateOptions annotate;
+        ModelOptions model;
+    };
+    const auto options = std::make_shared<Options>();
+    command.description("Show source lines with their counts and the instructions that they executed");
+    command.footer("In the Runs column, ##### marks a line that never ran, * one with a branch outcome that never\n"
+                   "came up, and - one that is not counted.\n\n"
+                   "Examples:\n"
+                   "  emucov annotate --source ring.c\n"
+                   "  emucov annotate --function ring_push --instructions");
+    add_profile_arguments(command, options->inputs);
+    command.add_option("-s,--source", options->sources, "Show these sources only")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+    command.add_option("-f,--function", options->annotate.functions, "Show these functions only")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    command.add_flag("-i,--instructions", options->annotate.instructions,
+                     "Expand each line into addresses, operands, counts and outcomes");
+    command.add_option("--color", options->colour, "When to use colour (default: auto)")
+        ->type_name("")
+        ->check(CLI::IsMember({"auto", "always", "never"}));
+    add_model_options(command, options->model);
+
+    return [options] {
+        if (!options->sources.empty()) {
+            options->model.include = options->sources;
+        }
+        options->annotate.colour = wants_colour(options->colour);
+        annotate(load_model(collect_profiles(options->inputs), options->model), options->annotate, print);
+        return 0;
+    };
+}
+
+} // namespace emucov

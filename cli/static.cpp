@@ -1,0 +1,30 @@
+#include "cli/commands.hpp"
+#include "cli/reading_options.hpp"
+
+#include <memory>
+
+namespace emucov {
+
+Action set_up_static(CLI::App& command) {
+    struct Options {
+        std::filesystem::path program;
+        SummaryChoice summary;
+        OutputOptions outputs;
+    };
+    const auto options = std::make_shared<Options>();
+    command.description("Report on the instructions of a program or shared library without running it");
+    command.footer("Examples:\n"
+                   "  emucov static firmware.elf --mix\n"
+                   "  emucov static libcodec.so --callgrind codec.callgrind");
+    command.add_option("PROGRAM", options->program, "An ELF executable or shared library")->required()->type_name("");
+    add_summary_options(command, options->summary);
+    add_output_options(command, options->outputs);
+
+    return [options] {
+        check_outputs_writable(options->outputs);
+        present(load_static_model(options->program, options->outputs.model), options->outputs, options->summary);
+        return 0;
+    };
+}
+
+} // namespace emucov

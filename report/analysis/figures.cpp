@@ -1,0 +1,112 @@
+#include "report/analysis/figures.hpp"
+
+#include "support/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace emucov {
+
+std::uint64_t scaled(Ratio ratio, std::uint64_t scale) {
+    return ratio.total == 0 ? scale : static_cast<std::uint64_t>(__uint128_t{ratio.covered} * scale / ratio.total);
+}
+
+std::string percent(Ratio ratio) {
+    const std::uint64_t tenths = scaled(ratio, 1000);
+    return ratio.total == 0 ? "-" : fmt::format("{}.{}%", tenths / 10, tenths % 10);
+}
+
+std::string fraction(Ratio ratio) {
+    return fmt::format("{}/{}", with_commas(ratio.covered), with_commas(ratio.total));
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+std::vector<std::string> missed_ranges(const SourceFile& file) {
+    std::vector<std::string> ranges;
+    std::uint32_t first = 0;
+    for (const Line& line : file.counted_lines()) {
+        if (line.count != 0) {
+            first = 0;
+        } else if (first == 0) {
+            first = line.number;
+            ranges.push_back(std::to_string(first));
+        } else {
+            ranges.back() = fmt::format("{}-{}", first, line.number);
+        }
+    }
+    return ranges;
+}
+
+std::span<const Line> lines_of(const SourceFile& file, const Function& function) {
+    return {std::ranges::lower_bound(file.lines, function.line, {}, &Line::number),
+            std::ranges::upper_bound(file.lines, std::max(function.line, function.end_line), {}, &Line::number)};
+}
+
+FunctionFigures figures_of(const SourceFile& file, const Function& function) {
+    FunctionFigures figures;
+    for (const Line& line : lines_of(file, function)) {
+        figures.ir += line.ir;
+        figures.branches += line.branch_ratio();
+        if (line.counted) {
+            figures.lines.add(line.count != 0);
+        }
+    }
+    if (function.count == 0) {
+        return {.lines = {0, figures.lines.total}, .branches = {0, figures.branches.total}};
+    }
+    return figures;
+}
+
+bool counts_discarded(const Model& model) {
+    return std::ranges::any_of(model.discarded, [&](const DiscardedFunction& discarded) {
+        const auto same_line =
+            std::ranges::equal_range(model.files[discarded.file].functions, discarded.line, {}, &Function::line);
+        return std::ranges::count(same_line, discarded.name, &Function::name) != 0;
+    });
+}
+
+bool is_static(const Model& model) {
+    return model.profile_count == 0;
+}
+
+std::string default_title(const Model& model) {
+    constexpr std::size_t most_names = 3;
+    std::set<std::string> names;
+    for (const std::string& command : model.commands) {
+        names.insert(file_name_of(command));
+    }
+    if (names.empty()) {
+        return model.binaries.empty() ? "emucov" : file_name_of(model.binaries.front().path);
+    }
+    if (names.size() > most_names) {
+        return counted(names.size(), "program");
+    }
+    std::string title;
+    for (const std::string& name : names) {
+        title += (title.empty() ? "" : ", ") + name;
+    }
+    return title;
+}
+
+std::string file_name_of(const std::string& path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+std::string place_of(const Model& model, const Routine& routine) {
+    if (routine.file == no_index) {
+        return file_name_of(model.binaries[routine.binary].path);
+    }
+    const SourceFile& file = model.files[routine.file];
+    return fmt::format("{}:{}", file.in_scope ? file.name : file_name_of(file.name), routine.line);
+}
+
+bool is_reported(const Model& model, const Routine& routine) {
+    return is_static(model) || routine.in_scope || routine.self.instructions != 0 || routine.calls != 0;
+}
+
+} // namespace emucov

@@ -1,0 +1,157 @@
+#include "report/analysis/listing.hpp"
+
+#include "report/analysis/figures.hpp"
+#include "support/text.hpp"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+
+namespace emucov {
+namespace {
+
+constexpr std::size_t most_targets_listed = 8;
+
+void add_clause(std::string& text, std::string_view clause) {
+    text += text.empty() || clause.empty() ? "" : "; ";
+    text += clause;
+}
+
+template <typename Item, typename Describe>
+std::string list_of(std::span<const Item> items, Describe describe_item) {
+    std::string text;
+    for (const Item& item : items.first(std::min(items.size(), most_targets_listed))) {
+        text += (text.empty() ? "" : ", ") + describe_item(item);
+    }
+    return items.size() > most_targets_listed ? fmt::format("{} and {} more", text, items.size() - most_targets_listed)
+                                              : text;
+}
+
+const Branch* table_at(const Line* line, InstructionRef ref) {
+    if (line == nullptr) {
+        return nullptr;
+    }
+    const auto found = std::ranges::find_if(
+        line->branches, [&](const Branch& branch) { return branch.kind == Branch::Kind::Table && branch.site == ref; });
+    return found != line->branches.end() ? &*found : nullptr;
+}
+
+/// "int ns::f<int>(long) const" as "ns::f", and "f.part.0" as "f".
+std::string bare_name(std::string_view name) {
+    constexpr std::string_view keyword = "operator";
+    std::string bare;
+    int depth = 0;
+    for (std::size_t index = 0; index < name.size(); ++index) {
+        const char character = name[index];
+        if (depth == 0 && bare.ends_with(keyword) && character != '_' && std::isalnum(character) == 0) {
+            return bare.append(name.substr(index, name.find('(', index + 1) - index));
+        }
+        if (character == '<' || character == '(' || character == '[') {
+            ++depth;
+        } else if (character == '>' || character == ')' || character == ']') {
+            --depth;
+            if (depth == 0 && character == ')' && !name.substr(index + 1).starts_with("::")) {
+                break;
+            }
+        } else if (depth == 0 && character == '.') {
+            break;
+        } else if (depth == 0 && character == ' ') {
+            bare.clear();
+        } else if (depth == 0) {
+            bare += character;
+        }
+    }
+    return bare;
+}
+
+} // namespace
+
+std::vector<std::span<const InstructionRef>> copies_of(const Model& model, const Line& line) {
+    std::vector<std::span<const InstructionRef>> copies;
+    for (auto first = line.instructions.begin(); first != line.instructions.end();) {
+        const std::uint32_t routine = model.instruction(*first).routine;
+        const auto last = std::find_if(first, line.instructions.end(),
+                                       [&](InstructionRef ref) { return model.instruction(ref).routine != routine; });
+        copies.emplace_back(first, last);
+        first = last;
+    }
+    return copies;
+}
+
+CopyNamer::CopyNamer(const Model& model) : model_(model) {
+    std::set<std::uint32_t> binaries;
+    std::set<std::string_view> architectures;
+    for (const Routine& routine : model.routines) {
+        if (routine.in_scope) {
+            binaries.insert(routine.binary);
+            architectures.insert(model.binaries[routine.binary].architecture);
+        }
+    }
+    several_binaries_ = binaries.size() > 1;
+    several_architectures_ = architectures.size() > 1;
+}
+
+std::string CopyNamer::name(InstructionRef ref) const {
+    const Binary& binary = model_.binaries[ref.binary];
+    std::string text = model_.routines[model_.instruction(ref).routine].name;
+    if (several_binaries_) {
+        text = fmt::format("{} in {}", text, file_name_of(binary.path));
+    }
+    return several_architectures_ ? fmt::format("{}: {}", binary.architecture, text) : text;
+}
+
+Remark remark_on(const Model& model, InstructionRef ref, const Line* line) {
+    const Binary& binary = model.binaries[ref.binary];
+    const CodeInstruction& instruction = model.instruction(ref);
+    const Execution& execution = model.execution(ref);
+    Remark remark;
+    if (instruction.ran() && instruction.repeats) {
+        remark.text = "repeated " + with_commas(execution.taken);
+    } else if (instruction.ran() && (instruction.conditional || instruction.predicated)) {
+        remark.text = fmt::format("{} {}, {} {}", instruction.conditional ? "taken" : "passed",
+                                  with_commas(execution.taken), instruction.conditional ? "not taken" : "failed",
+                                  with_commas(execution.count - execution.taken));
+        remark.outcome_missed = execution.taken == 0 || execution.taken == execution.count;
+    }
+    const Branch* table = table_at(line, ref);
+    if (table != nullptr && instruction.ran()) {
+        const Ratio targets = table->ratio();
+        add_clause(remark.text, fmt::format("{} of {} targets taken", targets.covered, targets.total));
+        remark.outcome_missed = remark.outcome_missed || targets.covered != targets.total;
+    }
+    if (const auto jumps = binary.jumps_from(ref.index); jumps.size() > 1 || table != nullptr) {
+        add_clause(remark.text, list_of(jumps, [&](const Jump& jump) {
+                       return fmt::format("{} to {:#x}", with_commas(jump.taken), binary.instructions[jump.to].address);
+                   }));
+    }
+    if (const auto calls = model.calls_from(ref); !calls.empty()) {
+        add_clause(remark.text,
+                   "calls " + list_of(calls, [&](const CallArc& arc) { return model.routines[arc.callee].name; }));
+    }
+    if (instruction.exemption != Exemption::None) {
+        add_clause(remark.text, fmt::format("{}, not counted", describe(instruction.exemption)));
+        remark.outcome_missed = false;
+    }
+    return remark;
+}
+
+bool names_function(const std::string& pattern, const std::string& name, const std::string& symbol) {
+    const auto matches = [&](const std::string& text) {
+        return text == pattern || fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+    };
+    if (matches(name) || symbol == pattern || name.starts_with(pattern + "(")) {
+        return true;
+    }
+    const std::string bare = bare_name(name);
+    for (std::size_t start = 0; !matches(bare.substr(start)); start += 2) {
+        start = bare.find("::", start);
+        if (start == std::string::npos) {
+            return false;
+        }
+    }
+    return true;
+}
+
+} // namespace emucov

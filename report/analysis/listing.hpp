@@ -1,0 +1,44 @@
+#pragma once
+
+#include "report/model.hpp"
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+// What the instruction views of `annotate` and the HTML report share.
+
+/// A line's instructions, divided by routine.
+std::vector<std::span<const InstructionRef>> copies_of(const Model& model, const Line& line);
+
+/// Tells the copies of a line apart: the routine's name, with the binary and architecture where those vary.
+class CopyNamer {
+public:
+    explicit CopyNamer(const Model& model);
+
+    [[nodiscard]] std::string name(InstructionRef ref) const;
+    [[nodiscard]] bool several_architectures() const { return several_architectures_; }
+
+private:
+    const Model& model_;
+    bool several_binaries_ = false;
+    bool several_architectures_ = false;
+};
+
+/// What an instruction decided or called, as in "taken 3, not taken 0".
+struct Remark {
+    std::string text;
+    bool outcome_missed = false; ///< It ran, and one of the ways that it could go never came up.
+};
+
+/// `line` may be null. It knows the targets of a jump table that were never taken.
+Remark remark_on(const Model& model, InstructionRef ref, const Line* line);
+
+/// Whether a user who typed `pattern` means this function: its symbol, or its name with or without scope, template
+/// arguments and parameters, or a glob for any of those.
+bool names_function(const std::string& pattern, const std::string& name, const std::string& symbol);
+
+} // namespace emucov

@@ -1,0 +1,130 @@
+#include "report/analysis/mix.hpp"
+
+#include "report/analysis/figures.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_map>
+
+namespace emucov {
+namespace {
+
+constexpr std::string_view stub_row = "(stub)";
+
+using Tally = std::unordered_map<std::string_view, Mix::Row>;
+
+void count(Tally& tally, std::string_view name, std::uint64_t executed, std::uint64_t present) {
+    Mix::Row& row = tally[name];
+    row.name = name;
+    row.executed += executed;
+    row.present += present;
+}
+
+std::vector<Mix::Row> ranked(const Tally& tally) {
+    std::vector<Mix::Row> rows;
+    std::ranges::copy(tally | std::views::values, std::back_inserter(rows));
+    std::ranges::sort(rows, [](const Mix::Row& left, const Mix::Row& right) {
+        return std::tie(right.executed, right.present, left.name) < std::tie(left.executed, left.present, right.name);
+    });
+    return rows;
+}
+
+/// Books `total` accesses of `bytes` in all. `own` of them are the instruction's; the rest are its stub's.
+void count_accesses(Mix& mix, std::uint64_t Mix::Traffic::* direction, std::uint64_t own_size, std::uint64_t own,
+                    std::uint64_t total, std::uint64_t bytes) {
+    own = std::min(own, total);
+    if (own != 0) {
+        mix.access_sizes[own_size].*direction += own;
+    }
+    if (total > own) {
+        mix.access_sizes[(bytes - own * own_size) / (total - own)].*direction += total - own;
+    }
+}
+
+} // namespace
+
+std::string_view describe(InstructionClass kind) {
+    switch (kind) {
+    case InstructionClass::Integer:
+        return "integer";
+    case InstructionClass::Float:
+        return "float";
+    case InstructionClass::Move:
+        return "move";
+    case InstructionClass::Memory:
+        return "memory";
+    case InstructionClass::Branch:
+        return "branch";
+    case InstructionClass::Nop:
+        return "nop";
+    case InstructionClass::System:
+        break;
+    }
+    return "system";
+}
+
+void list_instructions(const Routine& routine, std::vector<InstructionRef>& list) {
+    for (std::uint32_t index = routine.first; index < routine.last; ++index) {
+        list.push_back({routine.binary, index});
+    }
+}
+
+MixCounter::MixCounter(const Model& model) : model_(model), disassembler_(model), mnemonics_(model.binaries.size()) {}
+
+std::string_view MixCounter::mnemonic(InstructionRef ref) {
+    std::vector<const std::string*>& known = mnemonics_[ref.binary];
+    known.resize(model_.binaries[ref.binary].instructions.size());
+    if (known[ref.index] == nullptr) {
+        known[ref.index] = &*names_.insert(disassembler_.text(ref).mnemonic).first;
+    }
+    return *known[ref.index];
+}
+
+Mix MixCounter::of(std::span<const InstructionRef> instructions) {
+    Mix mix{.present = instructions.size()};
+    Tally classes;
+    Tally mnemonics;
+    for (const InstructionRef ref : instructions) {
+        const CodeInstruction& instruction = model_.instruction(ref);
+        const auto& [times, taken, cost] = model_.execution(ref);
+        mix.cost += cost;
+        count(classes, describe(instruction.kind), times, 1);
+        count(mnemonics, mnemonic(ref), times, 1);
+        if (cost.instructions > times) {
+            count(classes, stub_row, cost.instructions - times, 0);
+            count(mnemonics, stub_row, cost.instructions - times, 0);
+        }
+        const Accesses reads = instruction.reads;
+        const Accesses writes = instruction.writes;
+        if (is_static(model_)) {
+            count_accesses(mix, &Mix::Traffic::reads, reads.size, reads.count, reads.count, reads.bytes());
+            count_accesses(mix, &Mix::Traffic::writes, writes.size, writes.count, writes.count, writes.bytes());
+        } else {
+            const std::uint64_t passes = instruction.predicated ? taken : times;
+            count_accesses(mix, &Mix::Traffic::reads, reads.size, passes * reads.count, cost.reads, cost.read_bytes);
+            count_accesses(mix, &Mix::Traffic::writes, writes.size, passes * writes.count, cost.writes,
+                           cost.written_bytes);
+        }
+    }
+    mix.classes = ranked(classes);
+    mix.mnemonics = ranked(mnemonics);
+    return mix;
+}
+
+Mix MixCounter::of(const Routine& routine) {
+    std::vector<InstructionRef> instructions;
+    list_instructions(routine, instructions);
+    return of(instructions);
+}
+
+Mix MixCounter::of_program() {
+    std::vector<InstructionRef> instructions;
+    for (const Routine& routine : model_.routines) {
+        if (is_reported(model_, routine)) {
+            list_instructions(routine, instructions);
+        }
+    }
+    return of(instructions);
+}
+
+} // namespace emucov

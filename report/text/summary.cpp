@@ -1,0 +1,195 @@
+#include "report/text/summary.hpp"
+
+#include "report/analysis/call_graph.hpp"
+#include "report/analysis/events.hpp"
+#include "report/analysis/figures.hpp"
+#include "report/analysis/listing.hpp"
+#include "report/text/tables.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+namespace emucov {
+namespace {
+
+std::string facts_sentence(const Facts& facts) {
+    return fmt::format("The binary has {} (DIr): {} integer (DInt), {} floating-point (DFp). Run once each, they read "
+                       "{} (MrSize) and write {} (MwSize).",
+                       counted(facts.instructions, "instruction"), with_commas(facts.integer),
+                       with_commas(facts.floating), counted(facts.read_size, "byte"), with_commas(facts.write_size));
+}
+
+void add_hottest(Document& document, const Model& model, const ReportOptions& report, std::size_t top) {
+    const std::vector<std::uint32_t> hottest = hottest_routines(model);
+    if (!hottest.empty()) {
+        document.heading(is_static(model) ? "Largest functions" : "Hottest functions");
+        add_routines(document, model, hottest, top);
+        add_estimates(document, model, hottest, top, report.clock_rate);
+    }
+    document.paragraph(is_static(model) ? facts_sentence(facts_of(model)) : cost_sentence(model.cost));
+}
+
+void add_neighbours(Document& document, const Model& model, std::string_view heading,
+                    const std::vector<CallGraph::Neighbour>& neighbours, std::size_t top) {
+    if (neighbours.empty()) {
+        return;
+    }
+    Table table{.columns = {{"Calls"}, {"Inclusive Ir"}, {"Function", Column::Kind::Name}, {"Where", Column::Kind::Name}}};
+    for (const CallGraph::Neighbour& each : std::span(neighbours).first(rows_shown(neighbours.size(), top))) {
+        const Routine& routine = model.routines[each.routine];
+        table.rows.push_back({with_commas(each.calls), with_commas(each.ir), routine.name, place_of(model, routine)});
+    }
+    document.heading(heading);
+    document.table(table);
+    document.left_out(neighbours.size() - table.rows.size(), "function");
+}
+
+void add_part(Document& document, const Model& model, std::vector<InstructionRef> instructions, std::size_t top) {
+    std::ranges::sort(instructions);
+    instructions.erase(std::ranges::unique(instructions).begin(), instructions.end());
+    MixCounter counter(model);
+    const Mix mix = counter.of(instructions);
+    if (!is_static(model)) {
+        document.paragraph(cost_sentence(mix.cost));
+    }
+    if (!instructions.empty()) {
+        add_mix(document, model, mix, top);
+    }
+}
+
+/// The instructions on the lines of the functions that a pattern names, wherever they were inlined. Empty if it
+/// names none.
+std::optional<std::vector<InstructionRef>> inlined_instructions(const Model& model, const std::string& pattern) {
+    std::optional<std::vector<InstructionRef>> instructions;
+    for (const SourceFile& file : model.files_in_scope()) {
+        for (const Function& function : file.functions) {
+            if (!names_function(pattern, function.name, function.symbol)) {
+                continue;
+            }
+            std::vector<InstructionRef>& list = instructions ? *instructions : instructions.emplace();
+            for (const Line& line : lines_of(file, function)) {
+                std::ranges::copy(line.instructions, std::back_inserter(list));
+            }
+        }
+    }
+    return instructions;
+}
+
+void add_function(Document& document, const Model& model, const ReportOptions& report, const std::string& pattern,
+                  std::size_t top) {
+    std::vector<std::uint32_t> routines;
+    std::vector<InstructionRef> instructions;
+    for (std::uint32_t index = 0; index < model.routines.size(); ++index) {
+        const Routine& routine = model.routines[index];
+        if (is_reported(model, routine) && names_function(pattern, routine.name, routine.symbol)) {
+            routines.push_back(index);
+            list_instructions(routine, instructions);
+        }
+    }
+    if (routines.empty()) {
+        const auto inlined = inlined_instructions(model, pattern);
+        if (!inlined) {
+            fail("no function that ran or is in scope is named '{}'", printable(pattern));
+        }
+        document.heading(fmt::format("Function {}, inlined everywhere", pattern));
+        add_part(document, model, *inlined, top);
+        return;
+    }
+    std::ranges::stable_sort(routines, std::greater{},
+                             [&](std::uint32_t index) { return model.routines[index].self.instructions; });
+    document.heading("Function " + pattern);
+    add_routines(document, model, routines, 0);
+    add_estimates(document, model, routines, 0, report.clock_rate);
+    const CallGraph graph(model);
+    for (const std::uint32_t index : std::span(routines).first(rows_shown(routines.size(), top))) {
+        add_neighbours(document, model, "Callers of " + model.routines[index].name, graph.callers(index), top);
+        add_neighbours(document, model, "Callees of " + model.routines[index].name, graph.callees(index), top);
+    }
+    add_part(document, model, instructions, top);
+}
+
+const SourceFile& file_named(const Model& model, const std::string& name) {
+    const std::string path = std::filesystem::absolute(name).lexically_normal();
+    std::vector<const SourceFile*> found;
+    for (const SourceFile& file : model.files_in_scope()) {
+        if (file.path == path || file.name == name) {
+            return file;
+        }
+        if (file.path.ends_with("/" + name)) {
+            found.push_back(&file);
+        }
+    }
+    if (found.empty()) {
+        fail("no source in scope is named '{}'", printable(name));
+    }
+    if (found.size() > 1) {
+        fail("'{}' could be {} or {}", printable(name), printable(found[0]->name), printable(found[1]->name));
+    }
+    return *found.front();
+}
+
+void add_line(Document& document, const Model& model, const std::string& place, std::size_t top) {
+    const std::size_t colon = place.rfind(':');
+    const char* end = place.data() + place.size();
+    std::uint32_t number = 0;
+    if (colon == 0 || colon == std::string::npos || std::from_chars(place.data() + colon + 1, end, number).ptr != end ||
+        number == 0) {
+        fail("--line takes FILE:LINE, not '{}'", printable(place));
+    }
+    const SourceFile& file = file_named(model, place.substr(0, colon));
+    const Line* line = file.find_line(number);
+    if (line == nullptr) {
+        fail("line {} of {} has no code", number, printable(file.name));
+    }
+    document.heading(fmt::format("Line {} of {}", number, file.name));
+    add_part(document, model, line->instructions, top);
+}
+
+} // namespace
+
+std::string render_summary(const Model& model, const ReportOptions& report, const SummaryOptions& options) {
+    Document document(Document::Style::Plain);
+    for (const std::string& pattern : options.functions) {
+        add_function(document, model, report, pattern, options.top);
+    }
+    for (const std::string& place : options.lines) {
+        add_line(document, model, place, options.top);
+    }
+    if (!document.text().empty()) {
+        return document.text();
+    }
+    add_files(document, model, 0, options.top == 0);
+    add_discarded(document, model, options.top);
+    add_hottest(document, model, report, options.top);
+    if (options.mix) {
+        MixCounter counter(model);
+        add_mix(document, model, counter.of_program(), options.top);
+    }
+    if (!is_static(model)) {
+        document.paragraph(coverage_line(model));
+    }
+    return document.text();
+}
+
+std::string render_markdown(const Model& model, const ReportOptions& options) {
+    // GitHub refuses a comment of more than 65,536 characters.
+    constexpr std::size_t most_files = 100;
+    constexpr std::size_t top = 10;
+    Document document(Document::Style::Markdown);
+    document.title(options.title.empty() ? default_title(model) : options.title);
+    if (!is_static(model)) {
+        document.paragraph(coverage_line(model));
+    }
+    for (const Note& note : std::span(model.notes).first(rows_shown(model.notes.size(), top))) {
+        document.paragraph("Warning: " + note.text);
+    }
+    document.left_out(model.notes.size() - rows_shown(model.notes.size(), top), "warning");
+    add_files(document, model, most_files, false);
+    add_discarded(document, model, top);
+    add_hottest(document, model, options, top);
+    return document.text();
+}
+
+} // namespace emucov

@@ -1,0 +1,262 @@
+#include "report/text/tables.hpp"
+
+#include "report/analysis/events.hpp"
+#include "report/analysis/figures.hpp"
+#include "report/append.hpp"
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace emucov {
+namespace {
+
+using Row = std::vector<std::string>;
+using enum Column::Kind;
+
+constexpr std::size_t most_ranges = 20;
+constexpr std::size_t most_discarded_names = 8;
+
+std::string joined(const std::vector<std::string>& items, std::size_t top) {
+    const std::size_t shown = rows_shown(items.size(), top);
+    std::string text;
+    for (std::size_t index = 0; index < shown; ++index) {
+        append(text, "{}{}", index == 0 ? "" : ", ", items[index]);
+    }
+    return shown < items.size() ? fmt::format("{} and {} more", text, with_commas(items.size() - shown)) : text;
+}
+
+Row coverage_row(const std::string& name, const Totals& totals, const std::string& missed) {
+    Row row{name};
+    for (const Measure& measure : measures) {
+        const Ratio ratio = totals.*measure.ratio;
+        row.push_back(fmt::format("{} {:>6}", fraction(ratio), percent(ratio)));
+    }
+    row.push_back(missed);
+    return row;
+}
+
+void add_fact_columns(Table& table, const Model& model) {
+    for (const Event& event : events_of(model)) {
+        table.columns.push_back({event.name});
+    }
+}
+
+void add_fact_cells(Row& row, const Model& model, const Facts& facts) {
+    for (const Event& event : events_of(model)) {
+        row.push_back(with_commas(event.value({}, facts)));
+    }
+}
+
+Table static_files(const Model& model, const std::vector<const SourceFile*>& files) {
+    const auto row_of = [&](const std::string& name, const Totals& totals, const Facts& facts) {
+        Row row{name, with_commas(totals.lines.total), with_commas(totals.branches.total),
+                with_commas(totals.functions.total)};
+        add_fact_cells(row, model, facts);
+        return row;
+    };
+    Table table{.columns = {{"File", Name}, {"Lines"}, {"Branches"}, {"Functions"}}};
+    add_fact_columns(table, model);
+    for (const SourceFile* file : files) {
+        table.rows.push_back(row_of(file->name, file->totals, facts_of(model, *file)));
+    }
+    Facts all;
+    for (const SourceFile& file : model.files_in_scope()) {
+        all += facts_of(model, file);
+    }
+    table.total = row_of("Total", model.totals, all);
+    return table;
+}
+
+Table covered_files(const Model& model, const std::vector<const SourceFile*>& files, bool all_ranges) {
+    Table table{.columns = {{"File", Name}}, .total = coverage_row("Total", model.totals, "")};
+    for (const Measure& measure : measures) {
+        table.columns.push_back({measure.heading});
+    }
+    table.columns.push_back({"Missed lines", Words});
+    for (const SourceFile* file : files) {
+        table.rows.push_back(
+            coverage_row(file->name, file->totals, joined(missed_ranges(*file), all_ranges ? 0 : most_ranges)));
+    }
+    return table;
+}
+
+std::string bar(Ratio share) {
+    constexpr std::uint64_t full_width = 30;
+    std::string marks(share.total == 0 ? 0 : scaled(share, full_width), '#');
+    return marks;
+}
+
+void add_mix_rows(Document& document, const Model& model, const Mix& mix, const std::vector<Mix::Row>& rows,
+                  const std::string& heading, std::size_t top) {
+    const bool ran = !is_static(model) && mix.cost.instructions != 0;
+    Table table{.columns = {{heading, Words}, {ran ? "Ir" : "DIr"}, {"Share"}, {"", Words}}};
+    const auto count = static_cast<std::size_t>(
+        std::ranges::count_if(rows, [&](const Mix::Row& row) { return !ran || row.executed != 0; }));
+    for (const Mix::Row& row : std::span(rows).first(rows_shown(count, top))) {
+        const Ratio share = ran ? Ratio{row.executed, mix.cost.instructions} : Ratio{row.present, mix.present};
+        table.rows.push_back({std::string(row.name), with_commas(share.covered), percent(share), bar(share)});
+    }
+    document.table(table);
+    document.left_out(count - table.rows.size(), "mnemonic");
+}
+
+} // namespace
+
+std::size_t rows_shown(std::size_t count, std::size_t top) {
+    return top == 0 ? count : std::min(count, top);
+}
+
+std::string coverage_line(const Model& model) {
+    if (model.totals.lines.total == 0) {
+        return "Coverage: no source line is in scope";
+    }
+    std::string text;
+    for (const Measure& measure : measures) {
+        append(text, "{} {} {}", text.empty() ? "Coverage:" : ",", measure.name, percent(model.totals.*measure.ratio));
+    }
+    return text;
+}
+
+void add_files(Document& document, const Model& model, std::size_t top, bool all_ranges) {
+    std::vector<const SourceFile*> files;
+    for (const SourceFile& file : model.files_in_scope()) {
+        files.push_back(&file);
+    }
+    if (files.empty()) {
+        return;
+    }
+    const std::size_t count = files.size();
+    if (rows_shown(count, top) < count) {
+        std::ranges::stable_sort(files, std::greater{}, [](const SourceFile* file) {
+            return file->totals.lines.total - file->totals.lines.covered;
+        });
+        files.resize(top);
+    }
+    document.table(is_static(model) ? static_files(model, files) : covered_files(model, files, all_ranges));
+    document.left_out(count - files.size(), "file");
+}
+
+void add_discarded(Document& document, const Model& model, std::size_t top) {
+    if (model.discarded.empty()) {
+        return;
+    }
+    std::map<std::uint32_t, std::vector<std::string>> names;
+    for (const DiscardedFunction& function : model.discarded) {
+        names[function.file].push_back(function.name);
+    }
+    document.heading(fmt::format("{} discarded by the linker, {}", counted(model.discarded.size(), "function"),
+                                 counts_discarded(model) ? "counted as missed"
+                                                         : "in no total (--count-discarded counts them as missed)"));
+    Table table{.columns = {{"File", Name}, {"Functions", Name}}};
+    for (const auto& [file, functions] : names) {
+        if (table.rows.size() < rows_shown(names.size(), top)) {
+            table.rows.push_back({model.files[file].name, joined(functions, top == 0 ? 0 : most_discarded_names)});
+        }
+    }
+    document.table(table);
+    document.left_out(names.size() - table.rows.size(), "file");
+}
+
+void add_routines(Document& document, const Model& model, std::span<const std::uint32_t> routines, std::size_t top) {
+    Table table;
+    if (is_static(model)) {
+        add_fact_columns(table, model);
+    } else {
+        table.columns = {{"Self Ir"}, {"Share"}, {"Inclusive Ir"}, {"Calls"}, {"RdBytes"}, {"WrBytes"}};
+    }
+    table.columns.push_back({"Function", Name});
+    table.columns.push_back({"Where", Name});
+    for (const std::uint32_t index : routines.first(rows_shown(routines.size(), top))) {
+        const Routine& routine = model.routines[index];
+        Row& row = table.rows.emplace_back();
+        if (is_static(model)) {
+            add_fact_cells(row, model, facts_of(model, routine));
+        } else {
+            row = {with_commas(routine.self.instructions),
+                   percent({routine.self.instructions, model.cost.instructions}),
+                   with_commas(routine.inclusive.instructions),
+                   with_commas(routine.calls),
+                   with_commas(routine.self.read_bytes),
+                   with_commas(routine.self.written_bytes)};
+        }
+        row.push_back(routine.name);
+        row.push_back(place_of(model, routine));
+    }
+    document.table(table);
+}
+
+void add_estimates(Document& document, const Model& model, std::span<const std::uint32_t> routines, std::size_t top,
+                   double clock_rate) {
+    if (is_static(model) || (!model.cache_simulated && clock_rate == 0)) {
+        return;
+    }
+    std::vector<Event> misses = events_of(model);
+    std::erase_if(misses, [](const Event& event) { return !event.needs_cache_simulation; });
+    const auto row_of = [&](const std::string& name, const Cost& cost) {
+        Row row;
+        for (const Event& event : misses) {
+            row.push_back(with_commas(event.of_cost(cost)));
+        }
+        row.push_back(with_commas(estimated_cycles(cost)));
+        if (clock_rate != 0) {
+            row.push_back(describe_time(cost, clock_rate));
+        }
+        row.push_back(describe_bandwidth(cost, clock_rate));
+        row.push_back(name);
+        return row;
+    };
+    Table table{.total = row_of("Whole program", model.cost)};
+    for (const Event& event : misses) {
+        table.columns.push_back({event.name});
+    }
+    table.columns.push_back({"Est. cycles"});
+    if (clock_rate != 0) {
+        table.columns.push_back({"Est. time"});
+    }
+    table.columns.push_back({"Est. bandwidth"});
+    table.columns.push_back({"Function", Name});
+
+    std::vector<std::uint32_t> ranked(routines.begin(), routines.end());
+    std::ranges::stable_sort(ranked, std::greater{},
+                             [&](std::uint32_t index) { return estimated_cycles(model.routines[index].self); });
+    for (const std::uint32_t index : std::span(ranked).first(rows_shown(ranked.size(), top))) {
+        table.rows.push_back(row_of(model.routines[index].name, model.routines[index].self));
+    }
+    document.heading(model.cache_simulated
+                         ? fmt::format("Cache misses and estimates (cycles = Ir + {} per first-level miss + {} per "
+                                       "last-level miss)",
+                                       first_level_miss_cycles, last_level_miss_cycles)
+                         : "Estimates (one cycle per instruction, as no cache was simulated)");
+    document.table(table);
+}
+
+std::string cost_sentence(const Cost& cost) {
+    return fmt::format("Executed {}, {} ({}) and {} ({}).", counted(cost.instructions, "instruction"),
+                       counted(cost.reads, "read"), counted(cost.read_bytes, "byte"), counted(cost.writes, "write"),
+                       counted(cost.written_bytes, "byte"));
+}
+
+void add_mix(Document& document, const Model& model, const Mix& mix, std::size_t top) {
+    document.heading("Instruction mix");
+    add_mix_rows(document, model, mix, mix.classes, "Class", 0);
+    add_mix_rows(document, model, mix, mix.mnemonics, "Mnemonic", top);
+    if (mix.access_sizes.empty()) {
+        return;
+    }
+    std::uint64_t total = 0;
+    for (const auto& [size, traffic] : mix.access_sizes) {
+        total += traffic.reads + traffic.writes;
+    }
+    Table table{.columns = {{"Bytes"}, {"Reads"}, {"Writes"}, {"Share"}, {"", Words}}};
+    for (const auto& [size, traffic] : mix.access_sizes) {
+        const Ratio share{traffic.reads + traffic.writes, total};
+        table.rows.push_back(
+            {with_commas(size), with_commas(traffic.reads), with_commas(traffic.writes), percent(share), bar(share)});
+    }
+    document.heading(is_static(model) ? "Memory accesses by size, if each instruction ran once"
+                                      : "Memory accesses by size");
+    document.table(table);
+}
+
+} // namespace emucov
