@@ -11,5 +11,8 @@ using Action = std::function<int()>;
 
 // Each describes one subcommand and adds its options.
 Action set_up_run(CLI::App& command);
+Action set_up_report(CLI::App& command);
+Action set_up_annotate(CLI::App& command);
+Action set_up_static(CLI::App& command);
 
 } // namespace emucov

@@ -15,6 +15,9 @@ struct Command {
 
 constexpr Command commands[] = {
     {"run", set_up_run},
+    {"report", set_up_report},
+    {"annotate", set_up_annotate},
+    {"static", set_up_static},
 };
 
 int dispatch(int argc, char** argv) {

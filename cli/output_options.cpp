@@ -5,14 +5,12 @@
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
-#include <elf.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
-#include <fstream>
 #include <set>
 
 namespace emucov {
@@ -75,11 +73,10 @@ double parse_clock_rate(const std::string& text) {
 
 /// An option whose file name was forgotten takes the next argument, which is a program or a profile.
 void refuse_to_replace_input(const Format& format, const fs::path& path) {
-    std::string start(SELFMAG, '\0');
-    std::ifstream(path, std::ios::binary).read(start.data(), SELFMAG);
-    if (start == ELFMAG || path.extension() == profile_extension) {
+    const bool is_program = is_elf_file(path);
+    if (is_program || path.extension() == profile_extension) {
         fail("--{} would overwrite {}, which is {}; give it a file name of its own", format.name,
-             printable(path.string()), start == ELFMAG ? "a program" : "a profile");
+             printable(path.string()), is_program ? "a program" : "a profile");
     }
 }
 
@@ -116,6 +113,20 @@ void check_writable(const Format& format, const fs::path& path) {
     }
     close(descriptor);
     unlink(probe.c_str());
+}
+
+Model load_with(ModelOptions& options, const std::function<Model()>& build) {
+    Model model;
+    {
+        ProgressLine progress;
+        options.progress = std::bind_front(&ProgressLine::show, &progress);
+        model = build();
+        options.progress = nullptr;
+    }
+    for (const Note& note : model.notes) {
+        warn("{}", printable(note.text));
+    }
+    return model;
 }
 
 } // namespace
@@ -199,20 +210,12 @@ void check_outputs_writable(OutputOptions& options) {
 }
 
 Model load_model(const std::vector<fs::path>& profiles, ModelOptions options) {
-    Model model;
-    {
-        ProgressLine progress;
-        options.progress = std::bind_front(&ProgressLine::show, &progress);
-        model = build_model(profiles, options);
-    }
-    say_notes(model);
-    return model;
+    return load_with(options, [&] { return build_model(profiles, options); });
 }
 
-void say_notes(const Model& model) {
-    for (const Note& note : model.notes) {
-        warn("{}", printable(note.text));
-    }
+Model load_static_model(const fs::path& program, ModelOptions options) {
+    options.all_instructions = true;
+    return load_with(options, [&] { return build_static_model(program, options); });
 }
 
 void write_outputs(const Model& model, const OutputOptions& options) {

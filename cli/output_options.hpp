@@ -38,8 +38,8 @@ void check_outputs_writable(OutputOptions& options);
 /// Builds the model of some profiles, with progress on a terminal, and says the model's notes.
 Model load_model(const std::vector<std::filesystem::path>& profiles, ModelOptions options);
 
-/// Says each of the model's notes as a warning.
-void say_notes(const Model& model);
+/// The same for a program that is not run.
+Model load_static_model(const std::filesystem::path& program, ModelOptions options);
 
 void write_outputs(const Model& model, const OutputOptions& options);
 

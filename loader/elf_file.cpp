@@ -9,7 +9,10 @@
 #include "support/error.hpp"
 #include "support/text.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
+#include <fstream>
 #include <mutex>
 
 namespace emucov {
@@ -111,6 +114,10 @@ bool ElfFile::stripped() const {
     return contents_->headers.stripped;
 }
 
+bool ElfFile::debug_only() const {
+    return contents_->headers.debug_only;
+}
+
 std::uint64_t ElfFile::program_header_offset() const {
     return contents_->headers.program_header_offset;
 }
@@ -188,6 +195,12 @@ bool ElfFile::is_stub(std::uint64_t address) const {
 
 std::vector<CodeRange> ElfFile::code_ranges() const {
     return find_code(contents_->headers, contents_->symbols(), functions());
+}
+
+bool is_elf_file(const std::filesystem::path& path) {
+    std::string start(SELFMAG, '\0');
+    std::ifstream(path, std::ios::binary).read(start.data(), SELFMAG);
+    return start == ELFMAG;
 }
 
 } // namespace emucov

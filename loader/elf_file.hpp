@@ -85,6 +85,8 @@ public:
     [[nodiscard]] bool executable_stack() const;
     /// Whether it lacks a full symbol table.
     [[nodiscard]] bool stripped() const;
+    /// Whether it is the debug file of a program: it has the symbols and addresses, but none of the code's bytes.
+    [[nodiscard]] bool debug_only() const;
     [[nodiscard]] std::uint64_t program_header_offset() const;
     [[nodiscard]] std::uint64_t program_header_count() const;
 
@@ -117,5 +119,8 @@ private:
     explicit ElfFile(std::unique_ptr<Contents> contents);
     std::unique_ptr<Contents> contents_;
 };
+
+/// Whether a regular file starts like an ELF file of any kind.
+bool is_elf_file(const std::filesystem::path& path);
 
 } // namespace emucov

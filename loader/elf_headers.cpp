@@ -64,12 +64,12 @@ std::unique_ptr<LIEF::ELF::Binary> parse_with_lief(FileHeader header, Bytes prog
     return binary;
 }
 
-Segment loadable_segment(const LIEF::ELF::Segment& source, Bytes file, std::uint64_t highest_address) {
+Segment loadable_segment(const LIEF::ELF::Segment& source, Bytes file, std::uint64_t highest_address, bool debug_only) {
     using Flag = LIEF::ELF::Segment::FLAGS;
     const Segment segment{.address = source.virtual_address(),
                           .load_address = source.physical_address(),
                           .file_offset = source.file_offset(),
-                          .file_size = source.physical_size(),
+                          .file_size = debug_only ? 0 : source.physical_size(),
                           .memory_size = source.virtual_size(),
                           .alignment = source.alignment(),
                           .readable = source.has(Flag::R),
@@ -92,8 +92,8 @@ void read_segments(const LIEF::ELF::Binary& binary, Bytes file, std::uint64_t hi
     using Type = LIEF::ELF::Segment::TYPE;
     for (const LIEF::ELF::Segment& segment : binary.segments()) {
         if (segment.type() == Type::LOAD && segment.virtual_size() != 0) {
-            headers.segments.push_back(loadable_segment(segment, file, highest_address));
-        } else if (segment.type() == Type::INTERP && segment.physical_size() != 0) {
+            headers.segments.push_back(loadable_segment(segment, file, highest_address, headers.debug_only));
+        } else if (segment.type() == Type::INTERP && segment.physical_size() != 0 && !headers.debug_only) {
             const Bytes path = require_range(file, segment.file_offset(), segment.physical_size(), "its loader's name");
             headers.interpreter = string_at(path, 0, PATH_MAX);
         } else if (segment.type() == Type::DYNAMIC) {
@@ -177,8 +177,13 @@ ElfHeaders read_class(Bytes file) {
                        .program_header_offset = header.e_phoff,
                        .program_header_count = header.e_phnum,
                        .program_header_end = header.e_phoff + table.size()};
-    read_segments(*binary, file, std::numeric_limits<decltype(header.e_entry)>::max(), headers);
     read_sections<SectionHeader>(header, file, headers);
+    // Such a file may keep the program's own program headers, which describe bytes that it does not have.
+    headers.debug_only = std::ranges::any_of(headers.sections, &Section::executable) &&
+                         std::ranges::none_of(headers.sections, [](const Section& section) {
+                             return section.executable && section.has_bytes;
+                         });
+    read_segments(*binary, file, std::numeric_limits<decltype(header.e_entry)>::max(), headers);
     return headers;
 }
 

@@ -26,6 +26,7 @@ struct ElfHeaders {
     std::vector<Section> sections; ///< Indexed as in the file.
     Bytes symbol_table;            ///< .symtab, or else .dynsym.
     Bytes symbol_names;
+    bool debug_only = false;
     bool stripped = true; ///< There is no .symtab.
 };
 

@@ -84,8 +84,9 @@ const MappingSymbol* mapping_at(const std::vector<MappingSymbol>& mapping, const
 
 std::vector<Section> code_sections(const ElfHeaders& headers) {
     std::vector<Section> candidates;
-    std::ranges::copy_if(headers.sections, std::back_inserter(candidates),
-                         [](const Section& each) { return each.allocated && each.executable && each.has_bytes; });
+    std::ranges::copy_if(headers.sections, std::back_inserter(candidates), [&](const Section& each) {
+        return each.allocated && each.executable && each.size != 0 && (each.has_bytes || headers.debug_only);
+    });
     if (headers.sections.empty()) {
         for (const Segment& segment : headers.segments) {
             if (segment.executable && segment.file_size != 0) {

@@ -4,9 +4,14 @@ namespace emucov {
 namespace {
 
 constexpr Format formats[] = {
-    {.name = "callgrind", .description = "Write a profile for KCachegrind and callgrind_annotate", .render = render_callgrind, .needs_all_instructions = true},
+    {.name = "callgrind",
+     .description = "Write a profile for KCachegrind and callgrind_annotate",
+     .render = render_callgrind,
+     .needs_all_instructions = true},
     {.name = "lcov", .description = "Write an lcov tracefile, for genhtml, Codecov and editors", .render = render_lcov},
-    {.name = "cobertura", .description = "Write Cobertura XML, for GitLab, Jenkins and diff-cover", .render = render_cobertura},
+    {.name = "cobertura",
+     .description = "Write Cobertura XML, for GitLab, Jenkins and diff-cover",
+     .render = render_cobertura},
     {.name = "json", .description = "Write the whole model, for scripts and `emucov diff`", .render = render_json},
     {.name = "markdown", .description = "Write a summary for a pull request", .render = render_markdown},
 };

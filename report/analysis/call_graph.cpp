@@ -41,7 +41,8 @@ private:
     void add_box(FlameBox box) {
         boxes_.push_back(box);
         const Routine& routine = model_.routines[box.routine];
-        const double share = box.width / static_cast<double>(std::max<std::uint64_t>(routine.inclusive.instructions, 1));
+        const double share =
+            box.width / static_cast<double>(std::max<std::uint64_t>(routine.inclusive.instructions, 1));
         const double own = share * static_cast<double>(routine.self.instructions);
         on_path_[box.routine] = true;
         add_row(graph_.callees(box.routine), box.depth + 1, box.start, box.width - own, share);
@@ -73,7 +74,9 @@ CallGraph::CallGraph(const Model& model) : callers_(model.routines.size()), call
             callers_[callee].push_back({caller, sum.calls, sum.ir});
         }
     }
-    const auto rank = [](std::vector<Neighbour>& list) { std::ranges::stable_sort(list, std::greater{}, &Neighbour::ir); };
+    const auto rank = [](std::vector<Neighbour>& list) {
+        std::ranges::stable_sort(list, std::greater{}, &Neighbour::ir);
+    };
     std::ranges::for_each(callers_, rank);
     std::ranges::for_each(callees_, rank);
     rank(roots_);

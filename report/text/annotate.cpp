@@ -78,7 +78,7 @@ public:
                file.found ? "" : " (the source was not found)", file.stale ? " (newer than its binary)" : "");
         append(out_, "{:>6} {:>{}}  {:>{}}  Source\n", "Line", "Runs", width_, "Ir", width_);
         std::uint32_t shown = 0;
-        for (const auto [first, last] : ranges) {
+        for (const auto& [first, last] : ranges) {
             out_ += shown != 0 && first > shown + 1 ? "   ...\n" : "";
             add_lines(file, source, std::max(first, shown + 1), last);
             shown = std::max(shown, last);
@@ -237,7 +237,8 @@ Selection select_everything(const Model& model) {
         const std::string name = file_name_of(binary.path);
         return name.ends_with(".so") || name.find(".so.") != std::string::npos;
     };
-    const bool lacks_debug_information = std::ranges::count(model.notes, Note::Kind::NoDebugInformation, &Note::kind) != 0;
+    const bool lacks_debug_information =
+        std::ranges::count(model.notes, Note::Kind::NoDebugInformation, &Note::kind) != 0;
     for (const Routine& routine : model.routines) {
         const Binary& binary = model.binaries[routine.binary];
         const bool has_no_source = !binary.has_lines || (selection.files.empty() && lacks_debug_information);

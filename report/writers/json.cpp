@@ -143,7 +143,8 @@ public:
             return Json{{"name", function.name}, {"file", files_[function.file]}, {"line", function.line}};
         });
         write_list("binaries", model_.binaries, [&](const Binary& binary) { return binary_json(binary); });
-        write_list("routines", kept_routines_, [&](std::uint32_t index) { return routine_json(model_.routines[index]); });
+        write_list("routines", kept_routines_,
+                   [&](std::uint32_t index) { return routine_json(model_.routines[index]); });
         write_list("calls", model_.calls, [&](const CallArc& arc) { return call_json(arc); });
         out_ += "}\n";
         return std::move(out_);
@@ -321,7 +322,8 @@ private:
         if (instruction.ran()) {
             json["cost"] = cost_json(execution.cost);
             for (const Jump& jump : binary.jumps_from(ref.index)) {
-                json["jumps"].push_back({{"to", hexadecimal(binary.instructions[jump.to].address)}, {"taken", jump.taken}});
+                json["jumps"].push_back(
+                    {{"to", hexadecimal(binary.instructions[jump.to].address)}, {"taken", jump.taken}});
             }
         }
         return json;
