@@ -25,6 +25,15 @@ const cs_insn* Capstone::disassemble(Bytes bytes, std::uint64_t address) {
     return cs_disasm_iter(handle_, &code, &left, &address, instruction_) && left == 0 ? instruction_ : nullptr;
 }
 
+std::vector<unsigned> Capstone::written_registers() const {
+    cs_regs read{};
+    cs_regs written{};
+    std::uint8_t read_count = 0;
+    std::uint8_t written_count = 0;
+    cs_regs_access(handle_, instruction_, read, &read_count, written, &written_count);
+    return {written, written + written_count};
+}
+
 InstructionText Capstone::text(Bytes bytes, std::uint64_t address) {
     const cs_insn* instruction = disassemble(bytes, address);
     if (instruction == nullptr) {

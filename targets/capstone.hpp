@@ -6,6 +6,7 @@
 #include <capstone/capstone.h>
 
 #include <cstdint>
+#include <vector>
 
 namespace emucov {
 
@@ -26,7 +27,10 @@ public:
     /// Null unless `bytes` are exactly one instruction that Capstone knows. Good until the next call.
     const cs_insn* disassemble(Bytes bytes, std::uint64_t address);
 
-    /// The same as text; `raw_text` if it is unknown.
+    /// Capstone's numbers for the registers that the last instruction writes. Needs Detail::Operands.
+    [[nodiscard]] std::vector<unsigned> written_registers() const;
+
+    /// The instruction as text; `raw_text` if it is unknown.
     InstructionText text(Bytes bytes, std::uint64_t address);
 
 private:

@@ -4,6 +4,10 @@
 #include "targets/instruction.hpp"
 
 #include <cstdint>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
 
 namespace emucov {
 
@@ -15,6 +19,9 @@ struct DecodeState {
     bool operator==(const DecodeState&) const = default;
 };
 
+/// A file's bytes from an address on; empty if it has none there.
+using ReadBytes = std::function<Bytes(std::uint64_t address)>;
+
 /// Turns bytes into facts. It keeps nothing from one call to the next, and is for one thread.
 class Decoder {
 public:
@@ -24,6 +31,14 @@ public:
     /// Running needs no text, and is faster for not asking.
     virtual Instruction decode(Bytes bytes, std::uint64_t address, DecodeState& state,
                                InstructionText* text = nullptr) = 0;
+
+    /// Where `code[index]` may go if it dispatches a switch through a table, in the table's order; otherwise nothing.
+    /// `code` is one function, by address. The instruction is an indirect jump, or a call of the helper `callee`.
+    virtual std::vector<std::uint64_t> switch_targets(std::span<const Instruction> code, std::size_t index,
+                                                      const ReadBytes& bytes_at, std::string_view callee) = 0;
+
+    /// Whether a function reads a table that follows the call, and returns to one of its cases.
+    [[nodiscard]] virtual bool is_switch_helper(std::string_view /*name*/) const { return false; }
 };
 
 } // namespace emucov

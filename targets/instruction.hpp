@@ -44,14 +44,17 @@ struct Instruction {
     Flow flow = Flow::Next;
     InstructionClass kind = InstructionClass::System;
     /// ARM's condition field (0 EQ to 13 LE), from the encoding or the IT block, if `predicated` or `conditional`.
+    /// It means nothing for a jump that tests no such condition: cbz, tbz, and all of x86's.
     std::uint8_t condition = 0;
-    bool valid = false; ///< False if the bytes did not decode.
+    bool valid = false; ///< False if the bytes are cut short or lie in no group of encodings.
     bool thumb = false;
     /// A jump, call or return that may not be taken: b.eq, cbz, jne, loop, bxlt, `popne {pc}` in an IT block.
     bool conditional = false;
     /// It takes effect only if an ARM condition holds: in an IT block, or A32 with a condition. Plain conditional
     /// jumps (`b<cond>`, in or out of an IT block) are only `conditional`; other conditional branches are both.
     bool predicated = false;
+    /// It writes the flags that ARM's conditions test. Known only for 32-bit ARM.
+    bool sets_flags = false;
     bool opens_it_block = false;
     bool in_it_block = false;
     /// An x86 string instruction with a rep prefix. `reads` and `writes` are those of one iteration.

@@ -1,6 +1,7 @@
 // Follows the "A64 instruction set encoding" tables of the Arm Architecture Reference Manual (DDI 0487), whose names
 // for the groups are used here.
 
+#include "targets/aarch64/effects.hpp"
 #include "targets/aarch64/target.hpp"
 #include "targets/bits.hpp"
 #include "targets/capstone.hpp"
@@ -338,6 +339,13 @@ public:
             *text = capstone_.text(bytes.first(out.size), address);
         }
         return out;
+    }
+
+    std::vector<std::uint64_t> switch_targets(std::span<const Instruction> code, std::size_t index,
+                                              const ReadBytes& bytes_at, std::string_view /*callee*/) override {
+        return find_switch_targets(code, index, bytes_at, [&](const Instruction& instruction, Bytes bytes) {
+            return aarch64::effect_of(instruction, Bits(little_endian(bytes, instruction_size)));
+        });
     }
 
 private:

@@ -45,6 +45,7 @@ void decode_multiply_or_extra_transfer(Bits bits, Instruction& out) {
         }
     } else if (!bits[24]) {
         out.kind = Integer;
+        out.sets_flags = bits[20];
     } else if (bits[23]) {
         constexpr std::array<std::uint8_t, 4> scales{2, 3, 0, 1};
         set_exclusive(out, load, scales[bits(22, 21)]);
@@ -72,6 +73,7 @@ void decode_data_processing(Bits bits, Instruction& out) {
     const unsigned opcode = bits(24, 21);
     const bool immediate = bits[25];
     const bool copy = opcode == Mov && !immediate && bits(11, 4) == 0;
+    out.sets_flags = bits[20];
     if (bits(15, 12) == program_counter && (opcode < Tst || opcode > Cmn)) {
         const bool exception_return = bits[20];
         const bool returns = exception_return || (copy && bits(3, 0) == link_register);
@@ -86,6 +88,7 @@ void decode_data_processing(Bits bits, Instruction& out) {
 
 void decode_data_group(Bits bits, Instruction& out) {
     const bool comparison_without_flags = bits(24, 23) == 0b10 && !bits[20];
+    out.sets_flags = bits.matches(0x0ff8f2f0, 0x0128f000) || bits.matches(0x0ff8f000, 0x0328f000); // msr to APSR
     if (!bits[25] && bits[7] && bits[4]) {
         decode_multiply_or_extra_transfer(bits, out);
     } else if (!comparison_without_flags) {

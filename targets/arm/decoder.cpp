@@ -1,3 +1,4 @@
+#include "targets/arm/effects.hpp"
 #include "targets/arm/encodings.hpp"
 #include "targets/arm/target.hpp"
 #include "targets/capstone.hpp"
@@ -55,6 +56,22 @@ public:
         }
         return out;
     }
+
+    std::vector<std::uint64_t> switch_targets(std::span<const Instruction> code, std::size_t index,
+                                              const ReadBytes& bytes_at, std::string_view callee) override {
+        auto targets = find_switch_targets(code, index, bytes_at, [&](const Instruction& instruction, Bytes bytes) {
+            if (&instruction == &code[index] && !callee.empty()) {
+                return arm::effect_of_switch_helper(instruction, callee);
+            }
+            return arm::effect_of(instruction, bytes, instruction.thumb ? thumb_operands_ : a32_operands_);
+        });
+        for (std::uint64_t& target : targets) {
+            target = static_cast<std::uint32_t>(target) & ~1U;
+        }
+        return targets;
+    }
+
+    [[nodiscard]] bool is_switch_helper(std::string_view name) const override { return arm::is_switch_helper(name); }
 
 private:
     static Instruction decode_a32(Bytes bytes, std::uint64_t address) {
@@ -115,6 +132,8 @@ private:
     bool armv6m_;
     Capstone a32_{CS_ARCH_ARM, CS_MODE_ARM};
     Capstone thumb_;
+    Capstone a32_operands_{CS_ARCH_ARM, CS_MODE_ARM, Capstone::Detail::Operands};
+    Capstone thumb_operands_{CS_ARCH_ARM, CS_MODE_THUMB, Capstone::Detail::Operands};
 };
 
 } // namespace

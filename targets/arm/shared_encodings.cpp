@@ -68,6 +68,7 @@ void decode_coprocessor(Bits bits, bool extension, Instruction& out) {
     const unsigned coprocessor = bits(11, 8);
     const bool vfp = coprocessor >= Half && coprocessor <= Double;
     const bool transfer = !bits[25];
+    out.sets_flags = !transfer && bits[20] && bits[4] && bits(15, 12) == program_counter; // vmrs or mrc to APSR
     if (extension && (coprocessor == Complex || coprocessor == DotProduct)) {
         out.kind = float_or_integer(coprocessor == Complex);
     } else if (vfp && transfer) {

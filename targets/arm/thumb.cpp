@@ -181,9 +181,26 @@ bool decode_v81m(Bits bits, Instruction& out) {
     return true;
 }
 
+/// In an IT block, the short forms of arithmetic leave the flags alone.
+bool sets_flags16(Bits bits, bool in_it_block) {
+    const bool tst = bits.matches(0xffc0, 0x4200);
+    const bool cmp_or_cmn = bits.matches(0xf800, 0x2800) || bits.matches(0xff80, 0x4280) || bits(15, 8) == 0x45;
+    const bool arithmetic = bits.value() < 0x4400;
+    return tst || cmp_or_cmn || (arithmetic && !in_it_block);
+}
+
+bool sets_flags32(Bits bits) {
+    const bool with_register = bits.matches(0xfe100000, 0xea100000);
+    const bool with_immediate = bits.matches(0xfa108000, 0xf0100000);
+    const bool shift = bits.matches(0xff90f0f0, 0xfa10f000);
+    const bool msr_to_apsr = bits.matches(0xfff0f8fc, 0xf3808800);
+    return with_register || with_immediate || shift || msr_to_apsr;
+}
+
 } // namespace
 
 void decode_thumb16(Bits bits, Instruction& out) {
+    out.sets_flags = sets_flags16(bits, out.in_it_block);
     const bool load = bits[11];
     switch (bits(15, 12)) {
     case 0x0:
@@ -240,7 +257,10 @@ void decode_thumb16(Bits bits, Instruction& out) {
 void decode_thumb32(Bits bits, bool microcontroller, Instruction& out) {
     if (microcontroller && decode_v81m(bits, out)) {
         out.unsupported = true;
-    } else if (bits(28, 27) == 0b10) {
+        return;
+    }
+    out.sets_flags = sets_flags32(bits);
+    if (bits(28, 27) == 0b10) {
         if (bits[15]) {
             decode_branch_or_control(bits, out);
         } else {

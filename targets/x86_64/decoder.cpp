@@ -1,6 +1,7 @@
 #include "targets/bits.hpp"
 #include "targets/capstone.hpp"
 #include "targets/facts.hpp"
+#include "targets/x86_64/effects.hpp"
 #include "targets/x86_64/encoding.hpp"
 #include "targets/x86_64/opcodes.hpp"
 #include "targets/x86_64/target.hpp"
@@ -177,6 +178,13 @@ public:
             *text = out.valid ? text_.text(bytes.first(out.size), address) : raw_text(bytes.first(out.size));
         }
         return out;
+    }
+
+    std::vector<std::uint64_t> switch_targets(std::span<const Instruction> code, std::size_t index,
+                                              const ReadBytes& bytes_at, std::string_view /*callee*/) override {
+        return find_switch_targets(code, index, bytes_at, [&](const Instruction& instruction, Bytes bytes) {
+            return x86_64::effect_of(instruction, bytes, operands_);
+        });
     }
 
 private:

@@ -1,0 +1,271 @@
+#include "targets/switch_tables.hpp"
+
+#include "targets/bits.hpp"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace emucov {
+namespace {
+
+constexpr std::size_t longest_dispatch = 20; // Instructions from the range check to the jump.
+constexpr std::size_t longest_search = 4096; // Instructions visited in looking for a table's address.
+constexpr unsigned deepest_address = 3;      // Instructions that make up an address.
+constexpr std::uint64_t most_cases = 65536;
+
+/// `constant + scale * variable`, where the variable is the switch's index or the table entry that it selects.
+struct Value {
+    enum class Variable : std::uint8_t { None, Index, Entry, Unknown };
+
+    Variable variable = Variable::None;
+    std::uint64_t constant = 0;
+    std::uint64_t scale = 1;
+    bool has_address = false;
+    std::uint64_t cases = 0; ///< How many values the index has; 0 if that is not known.
+    std::uint64_t table = 0;
+    unsigned entry_size = 0;
+    bool entry_is_signed = false;
+};
+
+using enum Value::Variable;
+
+Value add(Value sum, Value term, const Term& how) {
+    term.constant <<= how.shift;
+    term.scale <<= how.shift;
+    term.entry_is_signed |= how.sign_extended;
+    if (sum.variable == None) {
+        std::swap(sum, term);
+    }
+    sum.variable = term.variable == None ? sum.variable : Unknown;
+    sum.constant += term.constant;
+    sum.has_address |= term.has_address;
+    return sum;
+}
+
+std::uint64_t read_number(Bytes bytes, unsigned size, bool is_signed) {
+    if (size == 8) {
+        return std::uint64_t{little_endian(bytes.subspan(4), 4)} << 32 | little_endian(bytes, 4);
+    }
+    return is_signed ? sign_extend(little_endian(bytes, size), size * 8) : little_endian(bytes, size);
+}
+
+class SwitchFinder {
+public:
+    SwitchFinder(std::span<const Instruction> code, const ReadBytes& bytes_at, const DescribeEffect& describe)
+        : code_(code), bytes_at_(bytes_at), describe_(describe) {}
+
+    std::vector<std::uint64_t> targets(std::size_t jump) {
+        trace_dispatch(jump);
+        const auto has_limit = [&](std::size_t index) {
+            return std::ranges::any_of(effect(index).steps, &Step::limit);
+        };
+        if (checked_cases_ == 0 && std::ranges::none_of(dispatch_, has_limit)) {
+            return {};
+        }
+        return enumerate(follow_dispatch());
+    }
+
+private:
+    const Effect& effect(std::size_t index) {
+        const auto [found, is_new] = effects_.try_emplace(index);
+        const Instruction& instruction = code_[index];
+        if (is_new && instruction.valid) {
+            const Bytes bytes = bytes_at_(instruction.address);
+            if (bytes.size() >= instruction.size) {
+                found->second = describe_(instruction, bytes.first(instruction.size));
+            }
+            found->second.written |= instruction.flow == Flow::Call ? 1 : 0;
+        }
+        return found->second;
+    }
+
+    /// Nops after a jump are padding, and do not fall into what follows.
+    [[nodiscard]] bool is_fallen_into(std::size_t index) const {
+        for (; index > 0 && code_[index - 1].end() == code_[index].address; --index) {
+            const Instruction& before = code_[index - 1];
+            if (before.kind != InstructionClass::Nop) {
+                return before.flow == Flow::Next || before.flow == Flow::Call || before.conditional;
+            }
+        }
+        return false;
+    }
+
+    std::vector<std::size_t> predecessors(std::size_t index) {
+        if (jumps_by_target_.empty()) {
+            for (std::size_t each = 0; each < code_.size(); ++each) {
+                if (code_[each].flow == Flow::Jump) {
+                    jumps_by_target_.emplace(code_[each].target.value_or(0), each);
+                }
+            }
+        }
+        std::vector<std::size_t> found;
+        if (is_fallen_into(index)) {
+            found.push_back(index - 1);
+        }
+        for (auto [jump, end] = jumps_by_target_.equal_range(code_[index].address); jump != end; ++jump) {
+            found.push_back(jump->second);
+        }
+        return found;
+    }
+
+    std::optional<std::size_t> one_predecessor(std::size_t index) {
+        if (is_fallen_into(index)) {
+            return index - 1;
+        }
+        const std::vector<std::size_t> all = predecessors(index);
+        return all.empty() ? std::nullopt : std::optional(all.front());
+    }
+
+    /// Walks back from the jump to the condition that guards it.
+    void trace_dispatch(std::size_t jump) {
+        std::optional<std::size_t> index = jump;
+        while (index && dispatch_.size() < longest_dispatch && (index == jump || code_[*index].flow != Flow::Call)) {
+            dispatch_.push_front(*index);
+            if (code_[*index].conditional && effect(*index).boundary != Boundary::None) {
+                checked_cases_ = cases_allowed_by(*index);
+                return;
+            }
+            index = one_predecessor(*index);
+        }
+    }
+
+    std::uint64_t cases_allowed_by(std::size_t guard) {
+        std::optional<std::size_t> index = one_predecessor(guard);
+        for (std::size_t steps = 0; index && steps < longest_dispatch; ++steps) {
+            const Effect& earlier = effect(*index);
+            if (earlier.sets_flags) {
+                const bool inclusive = effect(guard).boundary == Boundary::AboveConstant;
+                return earlier.compared_with ? *earlier.compared_with + (inclusive ? 1 : 0) : 0;
+            }
+            index = one_predecessor(*index);
+        }
+        return 0;
+    }
+
+    /// A table's address may be set far ahead of a loop. It is then the same on every path, so one path is enough.
+    std::optional<Value> address_before(std::size_t start, unsigned source, unsigned depth) {
+        std::deque<std::size_t> queue{start};
+        std::unordered_set<std::size_t> seen;
+        for (; depth < deepest_address && !queue.empty() && seen.size() < longest_search; queue.pop_front()) {
+            for (const std::size_t index : predecessors(queue.front())) {
+                if (!seen.insert(index).second) {
+                    continue;
+                }
+                const Effect& earlier = effect(index);
+                if (!Bits(earlier.written)[source]) {
+                    queue.push_back(index);
+                } else if (earlier.steps.size() == 1 && earlier.steps[0].destination == source) {
+                    const Value value = evaluate(earlier.steps[0], [&](unsigned operand) {
+                        return address_before(index, operand, depth + 1).value_or(Value{.variable = Unknown});
+                    });
+                    if (value.variable == None && (value.has_address || depth > 0)) {
+                        return value;
+                    }
+                }
+            }
+        }
+        return std::nullopt;
+    }
+
+    /// Whatever cannot be worked out is taken for the index, which unoptimised code reloads after checking it.
+    [[nodiscard]] Value some_index() const { return {.variable = Index, .cases = checked_cases_}; }
+
+    Value evaluate(const Step& step, const std::function<Value(unsigned)>& read) const {
+        if (step.limit != 0) { // After a range check, a mask only widens the index.
+            return {.variable = Index,
+                    .cases = checked_cases_ == 0 ? step.limit : std::min(checked_cases_, step.limit)};
+        }
+        if (step.load_size != 0 && !step.load_is_literal && step.terms.empty()) {
+            return some_index();
+        }
+        Value sum{.constant = step.constant, .has_address = step.constant_is_address};
+        for (const Term& term : step.terms) {
+            sum = add(sum, read(term.source), term);
+        }
+        if (step.load_size == 0) {
+            return sum;
+        }
+        if (step.load_is_literal) {
+            const Bytes literal = bytes_at_(sum.constant);
+            return literal.size() < step.load_size
+                       ? some_index()
+                       : Value{.constant = read_number(literal, step.load_size, false), .has_address = true};
+        }
+        if (sum.variable != Index || !sum.has_address || sum.scale != step.load_size) {
+            return some_index();
+        }
+        return {.variable = Entry,
+                .cases = sum.cases,
+                .table = sum.constant,
+                .entry_size = step.load_size,
+                .entry_is_signed = step.load_is_signed};
+    }
+
+    Value follow_dispatch() {
+        std::array<std::optional<Value>, temporary_register + 1> registers;
+        const auto read = [&](unsigned source) {
+            if (!registers[source]) {
+                registers[source] = address_before(dispatch_.front(), source, 0).value_or(some_index());
+            }
+            return *registers[source];
+        };
+        for (const std::size_t index : dispatch_) {
+            std::uint64_t unexplained = effect(index).written;
+            for (const Step& step : effect(index).steps) {
+                registers[step.destination] = evaluate(step, read);
+                unexplained &= ~(std::uint64_t{1} << step.destination);
+            }
+            for (unsigned each = 0; each < jump_register; ++each) {
+                if (Bits(unexplained)[each]) {
+                    registers[each] = some_index();
+                }
+            }
+        }
+        return registers[jump_register].value_or(Value{.variable = Unknown});
+    }
+
+    [[nodiscard]] std::vector<std::uint64_t> enumerate(const Value& target) const {
+        const bool into_jumps = target.variable == Index && target.has_address && target.scale > 1;
+        const Bytes table = target.variable == Entry ? bytes_at_(target.table) : Bytes();
+        const bool through_table = target.variable == Entry && table.size() / target.entry_size >= target.cases;
+        std::vector<std::uint64_t> found;
+        if (target.cases > most_cases || !(into_jumps || through_table)) {
+            return found;
+        }
+        for (std::uint64_t index = 0; index < target.cases; ++index) {
+            const std::uint64_t variable = into_jumps ? index
+                                                      : read_number(table.subspan(index * target.entry_size),
+                                                                    target.entry_size, target.entry_is_signed);
+            found.push_back(target.constant + target.scale * variable);
+        }
+        return found;
+    }
+
+    std::span<const Instruction> code_;
+    const ReadBytes& bytes_at_;
+    const DescribeEffect& describe_;
+    std::unordered_map<std::size_t, Effect> effects_;
+    std::unordered_multimap<std::uint64_t, std::size_t> jumps_by_target_;
+    std::deque<std::size_t> dispatch_; ///< The instructions from the guard to the jump.
+    std::uint64_t checked_cases_ = 0;
+};
+
+} // namespace
+
+Boundary boundary_of_arm_condition(unsigned condition) {
+    enum Condition : std::uint8_t { HigherOrSame = 2, Lower = 3, Higher = 8, LowerOrSame = 9 };
+    if (condition == Higher || condition == LowerOrSame) {
+        return Boundary::AboveConstant;
+    }
+    return condition == HigherOrSame || condition == Lower ? Boundary::BelowConstant : Boundary::None;
+}
+
+std::vector<std::uint64_t> find_switch_targets(std::span<const Instruction> code, std::size_t index,
+                                               const ReadBytes& bytes_at, const DescribeEffect& describe) {
+    return SwitchFinder(code, bytes_at, describe).targets(index);
+}
+
+} // namespace emucov
