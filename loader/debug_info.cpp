@@ -65,6 +65,7 @@ public:
         }
         live_.index_bodies(info_);
         live_.choose_rows(std::move(sequences_), info_);
+        place_unplaced_functions();
         return std::move(info_);
     }
 
@@ -75,6 +76,25 @@ private:
         std::optional<std::uint32_t> compiled; ///< Empty if the linker discarded it.
         std::uint32_t copy = 0;
     };
+
+    /// GCC gives a lambda no line of declaration. The row at which it is entered has it.
+    void place_unplaced_functions() {
+        for (const CompiledFunction& compiled : info_.compiled) {
+            for (const FunctionCopy& copy : compiled.copies) {
+                DebugFunction& function = info_.functions[copy.function];
+                if (function.line != 0) {
+                    continue;
+                }
+                const auto rows = std::ranges::equal_range(info_.rows, copy.entry, {}, &LineRow::address);
+                const auto first = std::find_if(rows.begin() + std::min<std::size_t>(copy.entry_view, rows.size()),
+                                                rows.end(), [](const LineRow& row) { return row.is_statement != 0; });
+                if (first != rows.end()) {
+                    function.file = first->file;
+                    function.line = first->line;
+                }
+            }
+        }
+    }
 
     void read_unit(DwarfUnit& unit) {
         const std::vector<std::uint32_t>& files = file_table(unit.header.cu);

@@ -55,7 +55,7 @@ struct InstructionRef {
 };
 
 /// Why code that the compiler added counts against neither lines nor branches.
-enum class Exemption : std::uint8_t { None, LandingPad, StackProtector, StaticGuard, Unreachable };
+enum class Exemption : std::uint8_t { None, LandingPad, StackProtector, StaticGuard };
 
 /// "landing pad" and the like; empty for None.
 std::string_view describe(Exemption exemption);
@@ -116,7 +116,8 @@ struct Binary {
     std::shared_ptr<const ElfFile> elf; ///< Null for generated code, or if the file is gone.
     std::vector<GeneratedCode> generated;
     bool has_lines = false; ///< Whether it has usable debug information.
-    /// By address. Stubs are absent when they are charged to their callers. See ModelOptions::all_instructions.
+    /// By address. Padding is absent, and so are stubs that are charged to their callers.
+    /// See also ModelOptions::all_instructions.
     std::vector<CodeInstruction> instructions;
     std::vector<Execution> executions{1};
     std::vector<Jump> jumps; ///< Sorted.

@@ -26,8 +26,6 @@ std::string_view describe(Exemption exemption) {
         return "stack protector";
     case Exemption::StaticGuard:
         return "static-initialisation guard";
-    case Exemption::Unreachable:
-        return "padding";
     case Exemption::None:
         break;
     }

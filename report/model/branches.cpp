@@ -1,0 +1,81 @@
+#include "report/model/branches.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+
+namespace emucov {
+namespace {
+
+bool sets_flags(const Instruction& instruction) {
+    return instruction.kind == InstructionClass::Integer && !instruction.predicated;
+}
+
+/// Clang gives line 0 to code that it merged from several lines. The nearest line before it has to do.
+std::uint32_t with_line(const FunctionCode& code, std::uint32_t index) {
+    while (index != 0 && code.steps[index].line == 0) {
+        --index;
+    }
+    return index;
+}
+
+void add_tables(const FunctionCode& code, std::vector<FoundBranch>& branches) {
+    std::unordered_map<std::uint32_t, std::uint64_t> jumped_to;
+    for (const Jump& jump : code.tables.empty() ? std::span<const Jump>() : code.jumps) {
+        jumped_to[jump.to] += jump.taken;
+    }
+    for (const FunctionCode::Table& table : code.tables) {
+        if (table.targets.size() < 2 || code.steps[table.jump].exemption != Exemption::None) {
+            continue;
+        }
+        FoundBranch branch{Branch::Kind::Table, table.jump, with_line(code, table.jump)};
+        branch.outcomes.resize(table.targets.size());
+        for (const Jump& jump : std::ranges::equal_range(code.jumps, table.jump, {}, &Jump::from)) {
+            branch.outcomes[std::ranges::lower_bound(table.targets, jump.to) - table.targets.begin()] += jump.taken;
+        }
+        // Thumb-1 dispatches by returning from a helper, which makes no recorded jump. Its share of a case's count is
+        // what came no other way.
+        if (code.instructions[table.jump].flow == Flow::Call) {
+            std::ranges::transform(table.targets, branch.outcomes.begin(), [&](std::uint32_t target) {
+                const std::uint64_t count = code.steps[target].count;
+                const std::uint64_t explained = std::min(count, code.fallen_into(target) + jumped_to[target]);
+                return std::min(count - explained, code.steps[table.jump].count);
+            });
+        }
+        branches.push_back(std::move(branch));
+    }
+}
+
+} // namespace
+
+std::vector<FoundBranch> find_branches(const FunctionCode& code) {
+    std::vector<FoundBranch> branches;
+    // Predicated instructions that test the same flags for a condition or its opposite are one decision. It belongs to
+    // the line that set the flags: their own line is the body of the `if`, and may never have run.
+    std::uint32_t flag_setter = 0;
+    unsigned decided = 0; // One bit for each pair of opposite conditions.
+    for (std::uint32_t index = 0; index < code.size(); ++index) {
+        const Instruction& instruction = code.instructions[index];
+        const FunctionCode::Step& step = code.steps[index];
+        if (step.is_target) {
+            decided = 0;
+        }
+        const unsigned pair = 1U << (instruction.condition / 2 % 8);
+        const bool is_new = instruction.predicated ? (decided & pair) == 0 : instruction.conditional;
+        if (is_new && step.exemption == Exemption::None) {
+            branches.push_back({.kind = instruction.conditional ? Branch::Kind::Conditional : Branch::Kind::Predicate,
+                                .site = index,
+                                .decider = with_line(code, instruction.predicated ? flag_setter : index),
+                                .outcomes = {step.taken, step.count - step.taken}});
+        }
+        decided |= instruction.predicated ? pair : 0;
+        if (sets_flags(instruction) || (instruction.flow == Flow::Call && !instruction.predicated)) {
+            flag_setter = instruction.predicated ? flag_setter : index;
+            decided = 0;
+        }
+    }
+    add_tables(code, branches);
+    return branches;
+}
+
+} // namespace emucov

@@ -1,0 +1,227 @@
+#include "report/model/build.hpp"
+
+#include "report/model/binary_reader.hpp"
+#include "report/model/call_graph.hpp"
+#include "report/model/coverage.hpp"
+#include "report/model/inputs.hpp"
+#include "report/model/notes.hpp"
+#include "report/model/source_paths.hpp"
+#include "report/model/source_text.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+#include "targets/target.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+namespace emucov {
+namespace {
+
+Binary describe_binary(const Module& module, const std::shared_ptr<const ElfFile>& file) {
+    const Target& target = target_named(module.architecture);
+    const std::string path = file ? file->path().string() : module.path;
+    return {.path = path.empty() ? "[generated code]" : valid_utf8(path),
+            .hash = module.hash,
+            .architecture = module.architecture,
+            .target = &target,
+            .cpu = &target.find_cpu(module.cpu),
+            .elf = file,
+            .generated = module.generated};
+}
+
+/// Returns, for each module, the index of its binary.
+std::vector<std::uint32_t> read_binaries(Draft& draft, const Inputs& inputs) {
+    const std::vector<Module>& modules = inputs.profile.modules;
+    std::vector<Binary> binaries;
+    std::ranges::transform(modules, inputs.files, std::back_inserter(binaries), describe_binary);
+    std::vector<std::uint32_t> order(modules.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::uint32_t module) {
+        return std::tie(binaries[module].architecture, binaries[module].path, binaries[module].hash);
+    });
+
+    std::vector<std::vector<std::uint64_t>> call_targets(modules.size());
+    for (const Call& call : inputs.profile.calls) {
+        call_targets[call.callee.module].push_back(call.callee.address);
+    }
+    std::vector<std::uint32_t> indices(modules.size());
+    for (const std::uint32_t module : order) {
+        std::vector<std::uint64_t>& targets = call_targets[module];
+        std::ranges::sort(targets);
+        targets.erase(std::ranges::unique(targets).begin(), targets.end());
+        indices[module] = draft.model.binaries.size();
+        draft.model.binaries.push_back(std::move(binaries[module]));
+        // What `emucov static` is pointed at is the subject, wherever it lies.
+        read_binary(draft, modules[module], targets,
+                    inputs.profile_count != 0 && is_system_library(modules[module].path));
+    }
+    return indices;
+}
+
+std::string root_of(const Model& model, const std::string& working_directory) {
+    std::vector<std::string_view> paths;
+    for (const SourceFile& file : model.files_in_scope()) {
+        if (is_absolute_path(file.path)) {
+            paths.emplace_back(file.path);
+        }
+    }
+    if (std::ranges::all_of(paths, [&](std::string_view path) { return is_under(path, working_directory); })) {
+        return working_directory;
+    }
+    std::string root(paths.front());
+    for (const std::string_view path : paths) {
+        root = shared_folder(root, path);
+    }
+    return root.empty() ? "/" : root;
+}
+
+void name_files(Model& model, const std::string& working_directory) {
+    model.root = root_of(model, working_directory);
+    for (SourceFile& file : model.files) {
+        const std::size_t prefix =
+            is_under(file.path, model.root) ? model.root.size() + (model.root != "/" ? 1 : 0) : 0;
+        file.name = valid_utf8(file.path.substr(prefix));
+    }
+    model.root = valid_utf8(model.root);
+}
+
+void sort_files(Model& model) {
+    std::vector<std::uint32_t> order(model.files.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::uint32_t file) -> const std::string& { return model.files[file].path; });
+    std::vector<std::uint32_t> new_index(order.size());
+    std::vector<SourceFile> files;
+    for (const std::uint32_t old : order) {
+        new_index[old] = files.size();
+        SourceFile& file = files.emplace_back(std::move(model.files[old]));
+        // Reports open a source by this path, so one that is not UTF-8 is out of their reach.
+        const std::string path = valid_utf8(file.path);
+        file.found &= path == file.path;
+        file.path = path;
+    }
+    model.files = std::move(files);
+
+    const auto renumber = [&](auto& holders) {
+        for (auto& holder : holders) {
+            holder.file = holder.file != no_index ? new_index[holder.file] : no_index;
+        }
+    };
+    for (Binary& binary : model.binaries) {
+        renumber(binary.instructions);
+    }
+    renumber(model.routines);
+    renumber(model.discarded);
+    std::ranges::stable_sort(model.discarded, {}, &DiscardedFunction::file);
+}
+
+void note_sources(Draft& draft) {
+    Model& model = draft.model;
+    std::vector<std::string> missing;
+    std::vector<std::string> recorded;
+    std::vector<std::string> stale;
+    for (std::size_t index = 0; index < model.files.size(); ++index) {
+        const SourceFile& file = model.files[index];
+        if (file.in_scope && !file.found) {
+            missing.push_back(file.path);
+            recorded.push_back(draft.catalog.entries()[index].recorded);
+        }
+        if (file.stale) {
+            stale.push_back(file.name);
+        }
+    }
+    std::ranges::sort(missing);
+    std::ranges::sort(stale);
+    if (!missing.empty()) {
+        model.notes.push_back({Note::Kind::MissingSources,
+                               fmt::format("cannot find {}; {} counted, but without text or markers; try --path-map {}",
+                                           name_some(missing), missing.size() == 1 ? "it is" : "they are",
+                                           draft.catalog.suggest_mapping(recorded))});
+    }
+    if (!stale.empty()) {
+        model.notes.push_back({Note::Kind::StaleSource,
+                               fmt::format("{} {} newer than the binary, so lines may not match; rebuild and run again",
+                                           name_some(stale), stale.size() == 1 ? "is" : "are")});
+    }
+}
+
+std::string why_nothing_is_in_scope(const Draft& draft) {
+    const Model& model = draft.model;
+    if (model.binaries.empty()) {
+        return "no profile of the present binaries holds any code";
+    }
+    if (std::ranges::any_of(model.files, &SourceFile::in_scope)) {
+        return "exclusion markers leave out every line";
+    }
+    if (model.files.empty()) {
+        return "no binary has usable debug information";
+    }
+    std::vector<std::string> examples;
+    examples.reserve(model.files.size());
+    for (const SourceFile& file : model.files) {
+        examples.push_back(file.path);
+    }
+    std::ranges::stable_partition(
+        examples, [](const std::string& path) { return !is_system_path(path) && !is_runtime_source(path); });
+    if (!draft.options.include.empty() || !draft.options.exclude.empty()) {
+        return fmt::format("--include and --exclude leave none of {}", name_some(examples));
+    }
+    return fmt::format("only sources of the system or the toolchain have debug information, such as {}; "
+                       "compile yours with -g, or name these with --include",
+                       examples.front());
+}
+
+Model finish(const Inputs& inputs, const ModelOptions& options) {
+    Draft draft(options);
+    Model& model = draft.model;
+    std::ranges::transform(inputs.profile.commands, std::back_inserter(model.commands), valid_utf8);
+    std::ranges::transform(inputs.profile.settings, std::back_inserter(model.settings), valid_utf8);
+    model.profile_count = inputs.profile_count;
+    model.cache_simulated = inputs.profile.cache_simulated;
+    model.notes = inputs.notes;
+
+    link_call_graph(draft, inputs.profile, read_binaries(draft, inputs));
+    add_coverage(draft);
+    name_files(model, draft.catalog.working_directory());
+
+    if (!draft.without_debug_information.empty()) {
+        model.notes.push_back({Note::Kind::NoDebugInformation,
+                               fmt::format("no debug information in {}, so there are symbols and addresses but no "
+                                           "lines; compile with -g and do not strip",
+                                           name_some(draft.without_debug_information))});
+    }
+    note_sources(draft);
+    sort_files(model);
+    if (model.totals.lines.total == 0) {
+        model.notes.push_back({Note::Kind::NothingInScope, "nothing is in scope: " + why_nothing_is_in_scope(draft)});
+    }
+    for (Note& note : model.notes) {
+        note.text = valid_utf8(note.text);
+    }
+    return std::move(model);
+}
+
+} // namespace
+
+Model build_model(const std::vector<std::filesystem::path>& profiles, const ModelOptions& options) {
+    return finish(load_inputs(profiles, options), options);
+}
+
+Model build_static_model(const std::filesystem::path& program, const ModelOptions& options) {
+    const std::shared_ptr<const ElfFile> file = ElfFile::open(program);
+    if (file->debug_only()) {
+        fail(Status::NotLoadable, "{}: holds debug information but no code; give the program that it belongs to",
+             printable(program.string()));
+    }
+    const Target& target = target_for_machine(file->machine());
+    Inputs inputs{.files = {file}};
+    inputs.profile.commands = {file->path()};
+    inputs.profile.modules.push_back(
+        {.path = file->path(),
+         .hash = file->hash(),
+         .architecture = std::string(target.name),
+         .cpu = std::string(target.default_cpu(file->section_bytes(".ARM.attributes")).name)});
+    return finish(inputs, options);
+}
+
+} // namespace emucov

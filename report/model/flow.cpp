@@ -1,0 +1,287 @@
+#include "report/model/flow.hpp"
+
+#include "report/model/disassembler.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+using Callee = FlowAnalysis::Callee;
+
+struct KnownCallee {
+    std::string_view symbol;
+    Callee kind;
+};
+
+constexpr KnownCallee known_callees[] = {
+    {"__stack_chk_fail", Callee::StackCheckFailure},   {"__stack_chk_fail_local", Callee::StackCheckFailure},
+    {"__cxa_guard_acquire", Callee::GuardAcquire},     {"__cxa_begin_catch", Callee::BeginCatch},
+    {"_Unwind_Resume", Callee::ResumeUnwinding},       {"___Unwind_Resume", Callee::ResumeUnwinding},
+    {"__cxa_end_cleanup", Callee::ResumeUnwinding},    {"__cxa_call_unexpected", Callee::ResumeUnwinding},
+    {"__cxa_call_terminate", Callee::ResumeUnwinding}, {"__clang_call_terminate", Callee::ResumeUnwinding},
+    {"_ZSt9terminatev", Callee::ResumeUnwinding},
+};
+
+/// DWARF declares these only in optimised code, if at all.
+constexpr std::string_view never_return[] = {
+    "abort",
+    "exit",
+    "_exit",
+    "_Exit",
+    "__assert_fail",
+    "__assert_func",
+    "longjmp",
+    "_longjmp",
+    "siglongjmp",
+    "__longjmp_chk",
+    "pthread_exit",
+    "quick_exit",
+    "__cxa_rethrow",
+    "__cxa_throw",
+    "__cxa_bad_cast",
+    "__cxa_bad_typeid",
+    "__cxa_throw_bad_array_new_length",
+};
+
+bool returns(Callee callee) {
+    return callee == Callee::Ordinary || callee == Callee::GuardAcquire || callee == Callee::BeginCatch;
+}
+
+/// Marks the code that the compiler added to one function.
+class Exemptions {
+public:
+    Exemptions(FunctionCode& code, const std::vector<Callee>& callees) : code_(code), callees_(callees) {}
+
+    /// A landing pad cannot be reached from the entry, and leads to the unwinder or to a `catch`. What follows the
+    /// start of a `catch` is the user's.
+    void mark_landing_pads() {
+        std::vector<std::uint32_t> starts;
+        std::vector<std::uint32_t> ends;
+        std::vector<Jump> edges = all_edges();
+        for (std::uint32_t index = 0; index < code_.size(); ++index) {
+            if (code_.steps[index].is_entry || callees_[index] == Callee::BeginCatch) {
+                starts.push_back(index);
+            }
+            if (callees_[index] == Callee::ResumeUnwinding || callees_[index] == Callee::BeginCatch) {
+                ends.push_back(index);
+            }
+        }
+        const std::vector<bool> is_normal = reach(std::move(starts), edges, {});
+        std::erase_if(ends, [&](std::uint32_t end) { return is_normal[end] && callees_[end] != Callee::BeginCatch; });
+        for (Jump& edge : edges) {
+            std::swap(edge.from, edge.to);
+        }
+        const std::vector<bool> leads_on = reach(std::move(ends), edges, is_normal);
+        for (std::uint32_t index = 0; index < code_.size(); ++index) {
+            if (leads_on[index] && !is_normal[index]) {
+                code_.steps[index].exemption = Exemption::LandingPad;
+            }
+        }
+    }
+
+    void mark_checks() {
+        for (std::uint32_t index = 0; index < code_.size(); ++index) {
+            if (callees_[index] == Callee::StackCheckFailure) {
+                mark(index, Exemption::StackProtector);
+            } else if (callees_[index] == Callee::GuardAcquire) {
+                mark(next_decision(index + 1), Exemption::StaticGuard);
+            } else if (code_.instructions[index].conditional) {
+                mark_if_check(index, index + 1);
+                mark_if_check(index, code_.steps[index].target);
+            }
+        }
+    }
+
+private:
+    [[nodiscard]] std::vector<Jump> all_edges() const {
+        std::vector<Jump> edges;
+        for (std::uint32_t index = 0; index < code_.size(); ++index) {
+            if (code_.steps[index].falls_through) {
+                edges.push_back({index, index + 1});
+            }
+            if (code_.steps[index].target != no_index) {
+                edges.push_back({index, code_.steps[index].target});
+            }
+        }
+        for (const FunctionCode::Table& table : code_.tables) {
+            for (const std::uint32_t target : table.targets) {
+                edges.push_back({table.jump, target});
+            }
+        }
+        return edges;
+    }
+
+    /// Everything that the edges lead to from `pending` without entering what is `barred`, which may be empty.
+    std::vector<bool> reach(std::vector<std::uint32_t> pending, std::vector<Jump>& edges,
+                            const std::vector<bool>& barred) const {
+        std::ranges::sort(edges, {}, &Jump::from);
+        std::vector<bool> reached(code_.size());
+        while (!pending.empty()) {
+            const std::uint32_t index = pending.back();
+            pending.pop_back();
+            if (reached[index]) {
+                continue;
+            }
+            reached[index] = true;
+            for (const Jump& edge : std::ranges::equal_range(edges, index, {}, &Jump::from)) {
+                if (barred.empty() || !barred[edge.to]) {
+                    pending.push_back(edge.to);
+                }
+            }
+        }
+        return reached;
+    }
+
+    /// The first call or conditional jump on the straight path from an instruction, or no_index.
+    [[nodiscard]] std::uint32_t next_decision(std::uint32_t index) const {
+        constexpr int longest_check = 32;
+        for (int length = 0; length < longest_check && index < code_.size(); ++length) {
+            const Instruction& instruction = code_.instructions[index];
+            if (instruction.conditional || instruction.flow == Flow::Call) {
+                return index;
+            }
+            index = code_.steps[index].falls_through ? index + 1 : code_.steps[index].target;
+        }
+        return no_index;
+    }
+
+    void mark_if_check(std::uint32_t branch, std::uint32_t way) {
+        const std::uint32_t call = next_decision(way);
+        if (call == no_index || code_.instructions[call].conditional) {
+            return;
+        }
+        if (callees_[call] == Callee::GuardAcquire) {
+            mark(branch, Exemption::StaticGuard);
+        } else if (callees_[call] == Callee::StackCheckFailure) {
+            mark(branch, Exemption::StackProtector);
+            for (std::uint32_t index = way; index != call;) {
+                mark(index, Exemption::StackProtector);
+                index = code_.steps[index].falls_through ? index + 1 : code_.steps[index].target;
+            }
+        }
+    }
+
+    void mark(std::uint32_t index, Exemption exemption) {
+        if (index != no_index && code_.steps[index].exemption == Exemption::None) {
+            code_.steps[index].exemption = exemption;
+        }
+    }
+
+    FunctionCode& code_;
+    const std::vector<Callee>& callees_;
+};
+
+void mark_padding(FunctionCode& code) {
+    for (std::uint32_t index = 0; index < code.size(); ++index) {
+        FunctionCode::Step& step = code.steps[index];
+        const bool can_run =
+            step.count != 0 || step.is_entry || step.is_target || (index != 0 && code.steps[index - 1].falls_through);
+        if (!can_run && code.instructions[index].kind == InstructionClass::Nop) {
+            step.padding = true;
+            step.falls_through = false;
+        }
+    }
+}
+
+} // namespace
+
+FlowAnalysis::FlowAnalysis(const Binary& binary, const CodeLayout& layout, const DebugInfo* info,
+                           bool exempt_compiler_code)
+    : binary_(binary), layout_(layout), exempt_compiler_code_(exempt_compiler_code),
+      no_return_(std::begin(never_return), std::end(never_return)) {
+    if (info != nullptr) {
+        no_return_.insert(info->no_return.begin(), info->no_return.end());
+    }
+}
+
+Callee FlowAnalysis::classify(std::string_view symbol) const {
+    const auto* known = std::ranges::find(known_callees, symbol, &KnownCallee::symbol);
+    if (known != std::end(known_callees)) {
+        return known->kind;
+    }
+    if (symbol.empty()) {
+        return Callee::Ordinary;
+    }
+    // SWITCH_HELPER
+    const bool throws = symbol.starts_with("_ZSt") && symbol.find("__throw_") != std::string_view::npos;
+    return throws || no_return_.contains(symbol.substr(0, symbol.find('.'))) ? Callee::NoReturn : Callee::Ordinary;
+}
+
+Callee FlowAnalysis::callee_of(const Instruction& instruction) {
+    if (instruction.flow != Flow::Call || !instruction.target) {
+        return Callee::Ordinary;
+    }
+    const auto [known, is_new] = callees_.try_emplace(*instruction.target);
+    if (is_new) {
+        known->second = classify(layout_.callee_at(*instruction.target));
+    }
+    return known->second;
+}
+
+void FlowAnalysis::find_tables(FunctionCode& code, const std::vector<Callee>& callees) const {
+    for (std::uint32_t index = 0; index < code.size(); ++index) {
+        const Instruction& instruction = code.instructions[index];
+        const bool through_helper = callees[index] == Callee::SwitchHelper;
+        if (!through_helper && (instruction.flow != Flow::Jump || instruction.target)) {
+            continue;
+        }
+        FunctionCode::Table table{.jump = index};
+        // SWITCH_TARGETS
+        if (std::ranges::count(table.targets, no_index) != 0) {
+            table.targets.clear();
+        }
+        // Where the table cannot be read, the ways that were taken are all that is known of it.
+        for (const Jump& jump : std::ranges::equal_range(code.jumps, index, {}, &Jump::from)) {
+            code.steps[jump.to].is_target = true;
+            if (!table.targets.empty()) {
+                table.targets.push_back(jump.to);
+            }
+        }
+        std::ranges::sort(table.targets);
+        table.targets.erase(std::ranges::unique(table.targets).begin(), table.targets.end());
+        for (const std::uint32_t target : table.targets) {
+            code.steps[target].is_target = true;
+        }
+        if (!table.targets.empty()) {
+            code.tables.push_back(std::move(table));
+        }
+    }
+}
+
+void FlowAnalysis::analyse(FunctionCode& code) {
+    std::vector<Callee> callees(code.size());
+    for (std::uint32_t index = 0; index < code.size(); ++index) {
+        const Instruction& instruction = code.instructions[index];
+        FunctionCode::Step& step = code.steps[index];
+        callees[index] = callee_of(instruction);
+        step.target = instruction.target ? code.find(*instruction.target) : no_index;
+        // A call inside the function is recursion, or else the long jump of a Thumb-1 function that outgrew `b`.
+        if (step.target != no_index && instruction.flow == Flow::Call && code.steps[step.target].is_entry) {
+            step.target = no_index;
+        }
+        if (step.target != no_index) {
+            code.steps[step.target].is_target = true;
+        }
+        const bool goes_on = instruction.flow == Flow::Next || instruction.conditional ||
+                             (instruction.flow == Flow::Call && returns(callees[index]));
+        step.falls_through =
+            goes_on && index + 1 < code.size() && code.instructions[index + 1].address == instruction.end();
+    }
+    find_tables(code, callees);
+    mark_padding(code);
+
+    if (!exempt_compiler_code_) {
+        return;
+    }
+    const auto calls = [&](Callee kind) { return std::ranges::find(callees, kind) != callees.end(); };
+    Exemptions exemptions(code, callees);
+    if (calls(Callee::ResumeUnwinding) || calls(Callee::BeginCatch)) {
+        exemptions.mark_landing_pads();
+    }
+    if (calls(Callee::StackCheckFailure) || calls(Callee::GuardAcquire)) {
+        exemptions.mark_checks();
+    }
+}
+
+} // namespace emucov

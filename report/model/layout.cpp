@@ -1,0 +1,191 @@
+#include "report/model/layout.hpp"
+
+#include "loader/imports.hpp"
+#include "report/model/disassembler.hpp"
+#include "targets/target.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace emucov {
+namespace {
+
+constexpr std::uint64_t no_address = std::numeric_limits<std::uint64_t>::max();
+
+/// ElfFile::functions has each PLT section under the section's name.
+bool is_plt(const CodeSpan& span) {
+    return span.stub && span.symbol.starts_with('.');
+}
+
+/// What a linker's veneer stands for: "f" in "__f_veneer", "__f_from_thumb" or "__ThumbV7PILongThunk_f".
+std::string_view veneer_target(std::string_view name) {
+    constexpr std::string_view from_lld = "Thunk_";
+    if (const std::size_t found = name.find(from_lld); found != std::string_view::npos) {
+        return name.substr(found + from_lld.size());
+    }
+    name.remove_prefix(std::min<std::size_t>(2, name.size()));
+    return name.substr(0, name.rfind(name.ends_with("_veneer") ? "_veneer" : "_from_"));
+}
+
+} // namespace
+
+CodeLayout::CodeLayout(const Binary& binary, const ElfFile* symbols, const DebugInfo* info, const Module& module,
+                       const std::vector<std::uint64_t>& call_targets)
+    : binary_(binary), symbols_(symbols), module_(module), decoder_(binary.target->make_decoder(*binary.cpu)) {
+    if (symbols != nullptr) {
+        ranges_ = symbols->code_ranges();
+        find_plt_entries();
+    }
+    std::uint64_t position = 0;
+    for (CodeSpan& span : named_spans(info)) {
+        add_divided({.begin = position, .end = span.begin}, call_targets);
+        position = span.end;
+        if (is_plt(span)) {
+            add_divided(span, call_targets);
+        } else {
+            spans_.push_back(std::move(span));
+        }
+    }
+    add_divided({.begin = position, .end = no_address}, call_targets);
+}
+
+std::vector<CodeSpan> CodeLayout::named_spans(const DebugInfo* info) {
+    std::vector<CodeSpan> spans;
+    if (symbols_ == nullptr) {
+        return spans;
+    }
+    for (const Symbol& function : symbols_->functions()) {
+        spans.push_back({function.address, function.address + function.size, std::string(function.name),
+                         symbols_->is_stub(function.address)});
+    }
+    // `strip -x` and `ld -x` remove the symbols of static functions, but leave their DWARF.
+    const std::size_t with_symbols = spans.size();
+    std::vector<CodeRange> more_code;
+    for (const CopyRange& body : info != nullptr ? std::span(info->bodies) : std::span<const CopyRange>()) {
+        const auto known = std::span(spans).first(with_symbols);
+        const auto next = std::ranges::upper_bound(known, body.begin, {}, &CodeSpan::end);
+        if (next != known.end() && next->begin < body.end) {
+            continue;
+        }
+        const DebugFunction& function = info->functions[info->compiled[body.copy].copies.front().function];
+        spans.push_back(
+            {body.begin, body.end, std::string(function.linkage_name.empty() ? function.name : function.linkage_name)});
+        const auto range = std::ranges::upper_bound(ranges_, body.begin, {}, &CodeRange::end);
+        if (range == ranges_.end() || range->begin >= body.end) {
+            const bool thumb = range != ranges_.end() ? range->thumb : !ranges_.empty() && ranges_.back().thumb;
+            more_code.push_back({body.begin, body.end, thumb});
+        }
+    }
+    if (spans.size() != with_symbols) {
+        ranges_.insert(ranges_.end(), more_code.begin(), more_code.end());
+        std::ranges::sort(ranges_, {}, &CodeRange::begin);
+        std::ranges::sort(spans, {}, &CodeSpan::begin);
+    }
+    return spans;
+}
+
+/// On every architecture each entry has one indirect jump, and so has the header that ".plt" starts with.
+void CodeLayout::find_plt_entries() {
+    const Section* headless = binary_.elf->find_section(".plt.sec");
+    const Section* section = headless != nullptr ? headless : binary_.elf->find_section(".plt");
+    if (section == nullptr) {
+        return;
+    }
+    std::vector<std::string_view> names = plt_symbols(*binary_.elf);
+    if (headless == nullptr) {
+        names.insert(names.begin(), "");
+    }
+    FunctionCode code;
+    decode({.begin = section->address, .end = section->address + section->size}, code);
+    for (const Instruction& instruction : code.instructions) {
+        // ARM's entries may start with a Thumb `bx pc`.
+        if (instruction.flow != Flow::Next && !instruction.target && !instruction.thumb) {
+            plt_.push_back({instruction.address, plt_.size() < names.size() ? names[plt_.size()] : ""});
+        }
+    }
+}
+
+void CodeLayout::add_divided(const CodeSpan& whole, const std::vector<std::uint64_t>& call_targets) {
+    auto target = std::ranges::upper_bound(call_targets, whole.begin);
+    for (std::uint64_t begin = whole.begin; begin < whole.end;) {
+        CodeSpan part{begin, target != call_targets.end() ? std::min(*target++, whole.end) : whole.end};
+        part.stub = whole.stub;
+        if (whole.stub) {
+            const std::string_view callee = callee_at(begin);
+            const bool is_first = begin == whole.begin && callee.empty();
+            part.symbol =
+                is_first ? whole.symbol : (callee.empty() ? fmt::format("{:#x}", begin) : std::string(callee)) + "@plt";
+        }
+        begin = part.end;
+        const auto range = std::ranges::upper_bound(ranges_, part.begin, {}, &CodeRange::end);
+        if (ran(part) || (range != ranges_.end() && range->begin < part.end)) {
+            spans_.push_back(std::move(part));
+        }
+    }
+}
+
+bool CodeLayout::ran(const CodeSpan& span) const {
+    const auto first = std::ranges::lower_bound(module_.instructions, span.begin, {}, &InstructionCount::address);
+    return first != module_.instructions.end() && first->address < span.end;
+}
+
+void CodeLayout::decode(const CodeSpan& span, FunctionCode& code) const {
+    auto run = std::ranges::lower_bound(module_.instructions, span.begin, {}, &InstructionCount::address);
+    auto range = std::ranges::upper_bound(ranges_, span.begin, {}, &CodeRange::end);
+    DecodeState state;
+    for (std::uint64_t address = span.begin; address < span.end;) {
+        while (range != ranges_.end() && range->end <= address) {
+            ++range;
+        }
+        const std::uint64_t next_run = run != module_.instructions.end() ? run->address : no_address;
+        const std::uint64_t next_code = range != ranges_.end() ? range->begin : no_address;
+        const bool has_run = next_run == address;
+        if (!has_run && next_code > address) {
+            address = std::min(next_run, next_code);
+            state = {};
+            continue;
+        }
+        state.thumb = has_run ? run->thumb : range->thumb;
+        const std::uint8_t it_state = state.it;
+        const Bytes bytes = code_at(binary_, address);
+        Instruction instruction{.address = address, .thumb = state.thumb};
+        if (!bytes.empty()) {
+            instruction = decoder_->decode(bytes, address, state);
+        }
+        if (has_run) {
+            // What ran is the truth: a jump may land inside another instruction, as past x86's lock prefix.
+            instruction.size = std::max<std::uint8_t>(run->size, 1);
+            code.instructions.push_back(instruction);
+            code.steps.push_back({.count = run->count, .passes = run->passes, .it_state = it_state});
+            ++run;
+            address = std::max(address + 1, instruction.end());
+            address = run != module_.instructions.end() ? std::min(address, run->address) : address;
+        } else if (bytes.empty() || instruction.end() > std::min(next_run, range->end)) {
+            address = std::min(next_run, range->end);
+            state = {};
+        } else {
+            code.instructions.push_back(instruction);
+            code.steps.push_back({.it_state = it_state});
+            address = instruction.end();
+        }
+    }
+}
+
+std::string_view CodeLayout::callee_at(std::uint64_t address) const {
+    const Symbol* function = symbols_ != nullptr ? symbols_->function_at(address) : nullptr;
+    if (function == nullptr) {
+        return {};
+    }
+    if (!symbols_->is_stub(address)) {
+        return function->address == address ? function->name.substr(0, function->name.find('@')) : "";
+    }
+    if (!function->name.starts_with('.')) {
+        return veneer_target(function->name);
+    }
+    const auto entry = std::ranges::lower_bound(plt_, address, {}, &PltEntry::jump);
+    return entry != plt_.end() && symbols_->function_at(entry->jump) == function ? entry->symbol : "";
+}
+
+} // namespace emucov

@@ -1,0 +1,268 @@
+#include "report/model/source_counter.hpp"
+
+#include "loader/demangle.hpp"
+#include "report/model/branches.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace emucov {
+namespace {
+
+/// A statement's count, and the copy of a function that it is in.
+struct Evidence {
+    std::uint32_t copy = 0;
+    std::uint32_t file = 0;
+    std::uint32_t line = 0;
+    std::uint64_t count = 0;
+
+    auto operator<=>(const Evidence&) const = default;
+};
+
+/// Within one copy a line has the highest count among its statements. Copies add up.
+void add_lines(Tally& tally, std::vector<Evidence>& evidence) {
+    std::ranges::sort(evidence);
+    for (auto each = evidence.begin(); each != evidence.end(); ++each) {
+        const auto next = std::next(each);
+        if (next == evidence.end() ||
+            std::tie(next->copy, next->file, next->line) != std::tie(each->copy, each->file, each->line)) {
+            tally.files[each->file].line_counts[each->line] += each->count;
+        }
+    }
+}
+
+/// The last function of a section may end in rows that own nothing, and so lie on the next function's first
+/// instruction. That function's own rows start with the one nearest to its declaration.
+std::span<const LineRow> without_leftovers(std::span<const LineRow> rows, const DebugFunction& function) {
+    std::size_t opening = 0;
+    std::uint32_t nearest = no_index;
+    for (std::size_t index = 0; index < rows.size() && rows[index].address == rows.front().address; ++index) {
+        const LineRow& row = rows[index];
+        if (row.file == function.file && row.line >= function.line && row.line < nearest) {
+            nearest = row.line;
+            opening = index;
+        }
+    }
+    return rows.subspan(opening);
+}
+
+/// Without GCC's suffix for a clone, as in "parse.constprop.0".
+std::string_view original_symbol(std::string_view symbol) {
+    return symbol.substr(0, symbol.find('.', 1));
+}
+
+/// The same function has other symbols on other architectures. The choice must not depend on which came first.
+void offer_symbol(Function& function, std::string_view symbol) {
+    const auto rank = [](std::string_view name) { return std::tuple(name.empty(), !name.starts_with("_Z"), name); };
+    if (rank(symbol) < rank(function.symbol)) {
+        function.symbol = symbol;
+    }
+}
+
+} // namespace
+
+SourceCounter::SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, BinarySources& sources)
+    : tally_(tally), binary_(binary), info_(info), sources_(sources), tallied_(info.functions.size()) {}
+
+bool SourceCounter::in_scope(const CodeSpan& span) {
+    auto row = std::ranges::upper_bound(info_.rows, span.begin, {}, &LineRow::address);
+    for (row -= row != info_.rows.begin() ? 1 : 0; row != info_.rows.end() && row->address < span.end; ++row) {
+        if (row->line != 0 && sources_.in_scope(row->file)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void SourceCounter::assign_lines(FunctionCode& code) {
+    const LineRow* const end = info_.rows.data() + info_.rows.size();
+    const LineRow* row = nullptr;
+    for (std::uint32_t index = 0; index < code.size(); ++index) {
+        const std::uint64_t address = code.instructions[index].address;
+        constexpr int rows_to_walk = 8;
+        if (row == nullptr || end - row <= rows_to_walk || row[rows_to_walk].address <= address) {
+            row = info_.row_at(address);
+        }
+        while (row != nullptr && row + 1 != end && row[1].address <= address) {
+            ++row;
+        }
+        if (row != nullptr && row->line != 0) {
+            code.steps[index].file = sources_.index_of(row->file);
+            code.steps[index].line = row->line;
+        }
+    }
+}
+
+std::vector<Statement> SourceCounter::statements_in(const FunctionCode& code, const CodeSpan& span,
+                                                    const DebugFunction* function) {
+    const auto first = std::ranges::lower_bound(info_.rows, span.begin, {}, &LineRow::address);
+    std::span<const LineRow> rows(first, std::ranges::lower_bound(info_.rows, span.end, {}, &LineRow::address));
+    if (function != nullptr) {
+        rows = without_leftovers(rows, *function);
+    }
+    std::vector<Statement> statements;
+    std::uint32_t index = code.first_from(span.begin);
+    std::uint32_t view = 0;
+    for (std::size_t position = 0; position < rows.size(); ++position) {
+        const LineRow& row = rows[position];
+        view = position != 0 && rows[position - 1].address == row.address ? view + 1 : 0;
+        while (index < code.size() && code.instructions[index].address < row.address) {
+            ++index;
+        }
+        if (row.is_statement == 0 || row.line == 0 || index == code.size() ||
+            code.instructions[index].address != row.address || code.steps[index].padding ||
+            code.steps[index].exemption != Exemption::None) {
+            continue;
+        }
+        statements.push_back({.index = index,
+                              .view = view,
+                              .file = sources_.index_of(row.file),
+                              .line = row.line,
+                              .owns_code = position + 1 == rows.size() || rows[position + 1].address != row.address});
+    }
+    return statements;
+}
+
+Tally::TalliedFunction* SourceCounter::tallied(std::uint32_t function) {
+    const DebugFunction& described = info_.functions[function];
+    if (tallied_[function] != nullptr || described.implicit || described.line == 0 ||
+        !sources_.in_scope(described.file)) {
+        return tallied_[function];
+    }
+    // Only the linkage name tells the instances of a class template's member apart.
+    std::string key = demangle_name_only(described.linkage_name);
+    if (key.find('<') == std::string::npos && !described.name.empty()) {
+        key = described.name;
+    }
+    auto& functions = tally_.files[sources_.index_of(described.file)].functions;
+    Tally::TalliedFunction& result = functions[{described.line, key}];
+    result.function.line = described.line;
+    offer_symbol(result.function, described.linkage_name.empty() ? described.name : described.linkage_name);
+    return tallied_[function] = &result;
+}
+
+void SourceCounter::count(const FunctionCode& code, std::span<const CodeSpan* const> spans,
+                          const CompiledFunction* compiled) {
+    std::vector<Statement> statements;
+    const CodeSpan* main_span = spans.front();
+    for (const CodeSpan* span : spans) {
+        const bool is_entry = compiled != nullptr && span->begin == compiled->copies.front().entry;
+        const DebugFunction* function = is_entry ? &info_.functions[compiled->copies.front().function] : nullptr;
+        std::ranges::copy(statements_in(code, *span, function), std::back_inserter(statements));
+        main_span = is_entry ? span : main_span;
+    }
+    count_statements(code, statements);
+    std::erase_if(statements, [&](const Statement& each) { return !sources_.is_index_in_scope(each.file); });
+    if (compiled != nullptr && !info_.units[compiled->unit].assembly) {
+        count_compiled(code, statements, main_span->symbol, *compiled);
+    } else {
+        count_plain(code, statements, main_span->symbol);
+    }
+}
+
+void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<Statement>& statements,
+                                   const std::string& symbol, const CompiledFunction& compiled) {
+    const CopyFinder finder(code, compiled, info_, sources_);
+    std::vector<CopyResult> results(compiled.copies.size());
+    std::vector<Evidence> evidence;
+    for (const Statement& statement : statements) {
+        const std::uint32_t copy = finder.copy_of(statement);
+        const std::uint32_t function = compiled.copies[copy].function;
+        if (info_.functions[function].implicit) {
+            continue;
+        }
+        evidence.push_back({copy, statement.file, statement.line, statement.count});
+        results[copy].has_statements = true;
+        results[copy].ran |= statement.count != 0;
+        Tally::TalliedFunction* entry = tallied(function);
+        if (entry != nullptr && sources_.index_of(info_.functions[function].file) == statement.file) {
+            entry->function.end_line = std::max(entry->function.end_line, statement.line);
+        }
+    }
+    add_lines(tally_, evidence);
+    add_branches(code, &finder, &compiled);
+
+    for (std::uint32_t index = 0; index < compiled.copies.size(); ++index) {
+        const FunctionCopy& copy = compiled.copies[index];
+        Tally::TalliedFunction* entry = tallied(copy.function);
+        const std::uint32_t first = code.find(copy.entry);
+        const bool is_exempt = first != no_index && code.steps[first].exemption != Exemption::None;
+        if (entry == nullptr || (index != 0 && is_exempt && !results[index].has_statements)) {
+            continue;
+        }
+        entry->linked = true;
+        // GCC splits a function into a head to inline and a rest to call, and may inline that rest too. Both claim to
+        // be the function, but it was entered once.
+        const bool is_rest = index == 0 ? symbol.find(".part.") != std::string::npos
+                                        : copy.function == compiled.copies[copy.parent].function &&
+                                              copy.call_line == info_.functions[copy.function].line;
+        const bool never_started = index != 0 && results[index].has_statements && !results[index].ran;
+        if (!is_rest && !never_started) {
+            entry->function.count += std::max<std::uint64_t>(finder.entries(index), results[index].ran ? 1 : 0);
+        }
+        if (index == 0) {
+            entry->bodies.push_back({binary_, copy.entry});
+            if (info_.functions[copy.function].linkage_name.empty() && symbol.starts_with("_Z")) {
+                offer_symbol(entry->function, original_symbol(symbol));
+            }
+        }
+    }
+}
+
+void SourceCounter::count_plain(const FunctionCode& code, const std::vector<Statement>& statements,
+                                const std::string& symbol) {
+    std::vector<Evidence> evidence;
+    evidence.reserve(statements.size());
+    for (const Statement& statement : statements) {
+        evidence.push_back({0, statement.file, statement.line, statement.count});
+    }
+    add_lines(tally_, evidence);
+    add_branches(code, nullptr, nullptr);
+    if (symbol.empty() || statements.empty() || symbol.find(".cold") != std::string::npos) {
+        return;
+    }
+    const Statement& first = statements.front();
+    Tally::TalliedFunction& entry = tally_.files[first.file].functions[{first.line, symbol}];
+    entry.linked = true;
+    entry.bodies.push_back({binary_, code.instructions.front().address});
+    entry.function.symbol = symbol;
+    entry.function.line = first.line;
+    for (const Statement& statement : statements) {
+        entry.function.end_line = std::max(entry.function.end_line, statement.file == first.file ? statement.line : 0);
+    }
+    std::uint64_t entries = code.steps.front().count;
+    for (const Jump& jump : code.jumps) {
+        entries -= jump.to == 0 ? std::min(entries, jump.taken) : 0;
+    }
+    entry.function.count += entries;
+}
+
+void SourceCounter::add_branches(const FunctionCode& code, const CopyFinder* finder, const CompiledFunction* compiled) {
+    for (FoundBranch& found : find_branches(code)) {
+        const FunctionCode::Step& decider = code.steps[found.decider];
+        const bool is_implicit =
+            finder != nullptr && info_.functions[compiled->copies[finder->owner(found.site)].function].implicit;
+        if (!is_implicit && sources_.is_index_in_scope(decider.file)) {
+            tally_.branches.push_back({.site = {binary_, code.instructions[found.site].address},
+                                       .file = decider.file,
+                                       .line = decider.line,
+                                       .branch = {.kind = found.kind, .outcomes = std::move(found.outcomes)}});
+        }
+    }
+}
+
+void SourceCounter::add_discarded(bool with_lines) {
+    for (std::uint32_t function = 0; function < info_.functions.size(); ++function) {
+        Tally::TalliedFunction* entry = info_.functions[function].discarded ? tallied(function) : nullptr;
+        if (entry != nullptr) {
+            entry->discarded = true;
+        }
+    }
+    for (const LineRow& row : with_lines ? std::span(info_.discarded_rows) : std::span<const LineRow>()) {
+        if (row.is_statement != 0 && row.line != 0 && sources_.in_scope(row.file)) {
+            tally_.files[sources_.index_of(row.file)].discarded_lines.insert(row.line);
+        }
+    }
+}
+
+} // namespace emucov

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "loader/debug_info.hpp"
+#include "report/model/copies.hpp"
+#include "report/model/function_code.hpp"
+#include "report/model/layout.hpp"
+#include "report/model/sources.hpp"
+#include "report/model/tally.hpp"
+
+#include <span>
+#include <vector>
+
+namespace emucov {
+
+/// Adds what one binary's functions did to the tally of lines, branches and functions.
+class SourceCounter {
+public:
+    SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, BinarySources& sources);
+
+    /// Whether some line of this code is in scope.
+    bool in_scope(const CodeSpan& span);
+    /// Fills in each step's file and line.
+    void assign_lines(FunctionCode& code);
+    /// `compiled` is null for code that has lines but no function in the DWARF, as from an assembler.
+    void count(const FunctionCode& code, std::span<const CodeSpan* const> spans, const CompiledFunction* compiled);
+    void add_discarded(bool with_lines);
+
+private:
+    /// What the statements of one copy did.
+    struct CopyResult {
+        bool has_statements = false;
+        bool ran = false;
+    };
+
+    std::vector<Statement> statements_in(const FunctionCode& code, const CodeSpan& span, const DebugFunction* function);
+    void count_compiled(const FunctionCode& code, const std::vector<Statement>& statements, const std::string& symbol,
+                        const CompiledFunction& compiled);
+    void count_plain(const FunctionCode& code, const std::vector<Statement>& statements, const std::string& symbol);
+    void add_branches(const FunctionCode& code, const CopyFinder* finder, const CompiledFunction* compiled);
+    /// Null if it is out of scope or nobody wrote it.
+    Tally::TalliedFunction* tallied(std::uint32_t function);
+
+    Tally& tally_;
+    std::uint32_t binary_;
+    const DebugInfo& info_;
+    BinarySources& sources_;
+    std::vector<Tally::TalliedFunction*> tallied_;
+};
+
+} // namespace emucov

@@ -1,0 +1,205 @@
+#include "report/model/source_paths.hpp"
+
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+#include <fnmatch.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <cctype>
+#include <optional>
+
+namespace emucov {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+    return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
+}
+
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+bool has_drive_letter(std::string_view path) {
+    return path.size() >= 2 && std::isalpha(static_cast<unsigned char>(path[0])) != 0 && path[1] == ':' &&
+           (path.size() == 2 || path[2] == '/');
+}
+
+/// What follows `folder` in `path`, if it starts with it. "." is the start of every relative path.
+std::optional<std::string> part_below(const std::string& path, const std::string& folder) {
+    if (folder == ".") {
+        return is_absolute_path(path) ? std::nullopt : std::optional(path);
+    }
+    const bool starts = has_drive_letter(folder) ? strncasecmp(path.c_str(), folder.c_str(), folder.size()) == 0
+                                                 : path.starts_with(folder);
+    if (!starts || (path.size() > folder.size() && path[folder.size()] != '/' && folder != "/")) {
+        return std::nullopt;
+    }
+    return path.substr(std::min(path.size(), path.find_first_not_of('/', folder.size())));
+}
+
+/// Whether it has a folder such as "arm-none-eabi/include", where a cross compiler keeps its C library.
+bool has_target_folder(std::string_view path, std::string_view subfolder) {
+    const std::vector<std::string_view> parts = split(path, '/');
+    return std::ranges::adjacent_find(parts, [&](std::string_view triple, std::string_view next) {
+               return next == subfolder && std::ranges::count(triple, '-') >= 2 &&
+                      starts_with_any(triple, {"arm", "thumb", "aarch64", "x86_64"});
+           }) != parts.end();
+}
+
+} // namespace
+
+PathMapping parse_path_mapping(std::string_view text) {
+    const std::size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string_view::npos || equals + 1 == text.size()) {
+        fail("--path-map takes OLD=NEW, the folder that the compiler saw and where it is now, not '{}'",
+             printable(text));
+    }
+    return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
+}
+
+std::string portable_path(std::string_view recorded) {
+    std::string path(recorded);
+    std::error_code error;
+    if (path.find('\\') != std::string::npos && !fs::exists(path, error)) {
+        std::ranges::replace(path, '\\', '/');
+    }
+    // libdw takes "C:\src" for a relative name, and has put a folder in front of it.
+    const std::size_t colon = path.rfind(":/");
+    if (colon != std::string::npos && colon >= 2 && path[colon - 2] == '/' && !fs::exists(path, error) &&
+        has_drive_letter(std::string_view(path).substr(colon - 1))) {
+        path.erase(0, colon - 1);
+    }
+    if (has_drive_letter(path)) {
+        path[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(path[0])));
+    }
+    return path;
+}
+
+bool is_absolute_path(std::string_view path) {
+    return path.starts_with('/') || has_drive_letter(path);
+}
+
+std::string normal_path(std::string_view path) {
+    std::string normal = fs::path(path).lexically_normal();
+    if (normal.size() > 1 && normal.ends_with('/')) {
+        normal.pop_back();
+    }
+    return normal;
+}
+
+std::string apply_path_map(const std::string& path, std::span<const PathMapping> mappings) {
+    // "build/../src/a.c" is under "src", but if only "build" is mapped, it is under that.
+    for (const std::string& spelling : {mappings.empty() ? path : normal_path(path), path}) {
+        std::string best;
+        std::size_t longest = 0;
+        for (const PathMapping& mapping : mappings) {
+            const std::string from = normal_path(portable_path(mapping.from));
+            const std::optional<std::string> rest = part_below(spelling, from);
+            if (rest && from.size() >= longest) {
+                longest = from.size();
+                best = rest->empty() ? fs::absolute(mapping.to) : fs::absolute(mapping.to) / *rest;
+            }
+        }
+        if (longest != 0) {
+            return best;
+        }
+    }
+    return path;
+}
+
+fs::path find_ignoring_case(const fs::path& path) {
+    fs::path found;
+    std::error_code error;
+    for (const fs::path& part : path) {
+        if (exists(found / part, error)) {
+            found /= part;
+            continue;
+        }
+        std::vector<fs::path> matches;
+        for (fs::directory_iterator each(found, error), end; each != end; each.increment(error)) {
+            if (strcasecmp(each->path().filename().c_str(), part.c_str()) == 0) {
+                matches.push_back(each->path());
+            }
+        }
+        if (matches.size() != 1) {
+            return {};
+        }
+        found = matches.front();
+    }
+    return found;
+}
+
+bool is_under(std::string_view path, std::string_view folder) {
+    return path.size() > folder.size() && path.starts_with(folder) && (folder == "/" || path[folder.size()] == '/');
+}
+
+std::string shared_folder(std::string_view folder, std::string_view path) {
+    while (!folder.empty() && !is_under(path, folder)) {
+        const std::size_t slash = folder.rfind('/');
+        const bool at_top = slash == std::string_view::npos || folder == "/";
+        folder = at_top ? "" : folder.substr(0, std::max<std::size_t>(slash, 1));
+    }
+    return std::string(folder);
+}
+
+bool matches_glob(const std::string& glob, const std::string& path, const std::string& working_directory) {
+    const bool from_here = glob == "." || glob == ".." || glob.starts_with("./") || glob.starts_with("../");
+    const std::string pattern = normal_path(from_here ? working_directory + '/' + glob : glob);
+    const auto matches = [](const std::string& wanted, const std::string& text, int flags) {
+        return wanted == text || fnmatch(wanted.c_str(), text.c_str(), flags) == 0;
+    };
+    // "a/**/b" also means "a/b".
+    if (const std::size_t any = pattern.find("**/");
+        any != std::string::npos && matches_glob(std::string(pattern).erase(any, 3), path, working_directory)) {
+        return true;
+    }
+    if (matches(pattern, path, 0)) {
+        return true;
+    }
+    const int flags = pattern.find("**") != std::string::npos ? 0 : FNM_PATHNAME;
+    const std::size_t shared = is_absolute_path(pattern) ? 0 : shared_folder(working_directory, path).size();
+    for (std::size_t end = shared + 1; end <= path.size(); ++end) {
+        if (end != path.size() && path[end] != '/') {
+            continue;
+        }
+        for (std::size_t begin = 0; begin < end; ++begin) {
+            if ((begin == 0 || path[begin - 1] == '/') && matches(pattern, path.substr(begin, end - begin), flags)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool is_system_path(std::string_view path) {
+    const bool is_made_up = path.ends_with('>') && contains_any(path, {"<"}); // Such as "<built-in>".
+    return is_made_up || has_target_folder(path, "include") ||
+           starts_with_any(path, {"/usr/lib/", "/usr/lib64/", "/usr/share/", "/usr/local/include/", "/usr/local/lib/",
+                                  "/usr/src/googletest/", "/nix/store/", "/rustc/", "/rust/deps/"}) ||
+           contains_any(path, {"/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/gcc-cross/", "/lib/clang/",
+                               "/clang-runtimes/", "cargo/registry/", "/rustlib/", "/.conan2/"});
+}
+
+bool is_runtime_source(std::string_view path) {
+    return contains_any('/' + std::string(path),
+                        {"/newlib/libc/", "/newlib/libm/", "/libgloss/", "/libgcc/", "/libstdc++-v3/", "/libatomic/",
+                         "/libgomp/", "/libsanitizer/", "/compiler-rt/", "/libcxx/src/", "/libcxxabi/", "/picolibc",
+                         "/picocrt/", "/glibc-", "/glibc/", "/musl-1."});
+}
+
+bool is_system_library(const fs::path& path) {
+    const std::string name = path.filename();
+    if (!contains_any(name, {".so"})) {
+        return false;
+    }
+    return starts_with_any(name, {"ld-linux", "ld-musl", "libc.so", "libm.so", "libpthread.so", "libdl.so",
+                                  "libstdc++.so", "libgcc_s.so", "libatomic.so", "libc++.so", "libc++abi.so"}) ||
+           starts_with_any(path.native(), {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) ||
+           (path.native().starts_with("/usr/") && has_target_folder(path.native(), "lib"));
+}
+
+} // namespace emucov

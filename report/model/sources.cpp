@@ -1,0 +1,168 @@
+#include "report/model/sources.hpp"
+
+#include "report/model/source_paths.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_readable_file(const fs::path& path) {
+    std::error_code error;
+    return is_regular_file(path, error) && access(path.c_str(), R_OK) == 0;
+}
+
+/// A folder, then those above it.
+std::vector<fs::path> with_ancestors(fs::path folder) {
+    std::vector<fs::path> folders{folder};
+    while (folder.has_relative_path()) {
+        folder = folder.parent_path();
+        folders.push_back(folder);
+    }
+    return folders;
+}
+
+} // namespace
+
+SourceCatalog::SourceCatalog(const ModelOptions& options) : options_(options) {
+    std::error_code error;
+    working_directory_ = fs::current_path(error);
+}
+
+SourceCatalog::Entry SourceCatalog::locate(const std::string& recorded, const ElfFile& binary, bool search) const {
+    const std::string portable = portable_path(recorded);
+    const std::string mapped = apply_path_map(portable, options_.path_map);
+    Entry entry{.path = normal_path(mapped), .recorded = normal_path(portable)};
+
+    std::vector<fs::path> candidates;
+    if (mapped.starts_with('/')) {
+        candidates = {mapped, entry.path};
+        if (mapped != portable && !portable.starts_with('/') && !is_readable_file(mapped)) {
+            candidates.push_back(find_ignoring_case(entry.path));
+        }
+    } else if (search && !is_absolute_path(mapped)) {
+        // -ffile-prefix-map has made it relative, most likely to the top of the project that the binary was built in.
+        for (const fs::path& folder : with_ancestors(binary.path().parent_path())) {
+            candidates.push_back(folder / entry.path);
+        }
+        candidates.push_back(fs::path(working_directory_) / entry.path);
+    }
+    const auto found = std::ranges::find_if(candidates, is_readable_file);
+    if (found != candidates.end()) {
+        std::error_code error;
+        entry.path = weakly_canonical(*found, error);
+        entry.found = true;
+    }
+    return entry;
+}
+
+bool SourceCatalog::in_scope(const std::string& path, bool from_toolchain) const {
+    const auto matches = [&](const std::string& glob) { return matches_glob(glob, path, working_directory_); };
+    if (std::ranges::any_of(options_.exclude, matches)) {
+        return false;
+    }
+    if (!options_.include.empty()) {
+        return std::ranges::any_of(options_.include, matches);
+    }
+    // A project that is itself built in, say, /usr/share is still the user's.
+    const bool is_project = is_under(path, working_directory_) && is_system_path(working_directory_ + '/');
+    return !from_toolchain && (is_project || !is_system_path(path));
+}
+
+std::uint32_t SourceCatalog::add(const std::string& recorded, const ElfFile& binary, bool from_toolchain) {
+    Entry located = locate(recorded, binary, !from_toolchain);
+    const auto [known, is_new] = by_path_.try_emplace(located.path, entries_.size());
+    if (is_new) {
+        located.in_scope = in_scope(located.path, from_toolchain);
+        entries_.push_back(std::move(located));
+    }
+    Entry& entry = entries_[known->second];
+    if (entry.found && entry.in_scope) {
+        std::error_code error;
+        entry.stale |= fs::last_write_time(entry.path, error) > last_write_time(binary.path(), error);
+    }
+    if (std::ranges::count(binary_folders_, binary.path().parent_path()) == 0) {
+        binary_folders_.push_back(binary.path().parent_path());
+    }
+    return known->second;
+}
+
+bool SourceCatalog::is_toolchain_unit(const DebugInfo& info, const DebugUnit& unit, const ElfFile& binary) const {
+    if (unit.main_file == no_file) {
+        return false;
+    }
+    const std::string& main_file = info.files[unit.main_file];
+    // glibc and musl are often built with relative paths, and then only the headers that they use give them away.
+    const auto is_private_header = [&](std::uint32_t file) {
+        return file != no_file && (info.files[file].find("/sysdeps/") != std::string::npos ||
+                                   info.files[file].find("obj/include/bits/") != std::string::npos);
+    };
+    const bool in_runtime_tree = is_runtime_source(portable_path(main_file));
+    if (!in_runtime_tree && std::ranges::none_of(unit.files, is_private_header)) {
+        return false;
+    }
+    const Entry entry = locate(main_file, binary, true);
+    if (!entry.found) {
+        return true;
+    }
+    // Whoever builds the binary inside such a tree, or stands in it, is working on it.
+    const std::string_view path = entry.path;
+    const std::size_t own_part = std::max(shared_folder(working_directory_, path).size(),
+                                          shared_folder(binary.path().parent_path().native(), path).size());
+    return is_runtime_source(path.substr(own_part));
+}
+
+std::string SourceCatalog::suggest_mapping(const std::vector<std::string>& recorded) const {
+    constexpr std::size_t files_to_try = 20;
+    std::vector<fs::path> folders = with_ancestors(working_directory_);
+    for (const fs::path& folder : binary_folders_) {
+        std::ranges::copy(with_ancestors(folder), std::back_inserter(folders));
+    }
+    for (const std::string& path : recorded | std::views::take(files_to_try)) {
+        for (std::size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+            for (const fs::path& folder : folders) {
+                if (is_readable_file(folder / path.substr(slash + 1))) {
+                    return path.substr(0, slash) + '=' + folder.string();
+                }
+            }
+        }
+    }
+    std::string shared = fs::path(recorded.front()).parent_path();
+    for (const std::string& path : recorded) {
+        const std::string wider = shared_folder(shared, path);
+        shared = wider.size() > 1 ? wider : shared;
+    }
+    return (shared.empty() ? "." : shared) + "=FOLDER";
+}
+
+BinarySources::BinarySources(SourceCatalog& catalog, const DebugInfo& info, const ElfFile& binary,
+                             bool is_system_library)
+    : catalog_(catalog), info_(info), binary_(binary), indices_(info.files.size(), no_index),
+      in_user_unit_(info.files.size()) {
+    for (const DebugUnit& unit : info.units) {
+        if (is_system_library || catalog.is_toolchain_unit(info, unit, binary)) {
+            continue;
+        }
+        for (const std::uint32_t file : unit.files) {
+            if (file != no_file) {
+                in_user_unit_[file] = true;
+            }
+        }
+    }
+}
+
+std::uint32_t BinarySources::index_of(std::uint32_t file) {
+    if (file == no_file) {
+        return no_index;
+    }
+    if (indices_[file] == no_index) {
+        indices_[file] = catalog_.add(info_.files[file], binary_, !in_user_unit_[file]);
+    }
+    return indices_[file];
+}
+
+} // namespace emucov
