@@ -14,5 +14,6 @@ Action set_up_run(CLI::App& command);
 Action set_up_report(CLI::App& command);
 Action set_up_annotate(CLI::App& command);
 Action set_up_static(CLI::App& command);
+Action set_up_diff(CLI::App& command);
 
 } // namespace emucov

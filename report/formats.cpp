@@ -14,6 +14,9 @@ constexpr Format formats[] = {
      .render = render_cobertura},
     {.name = "json", .description = "Write the whole model, for scripts and `emucov diff`", .render = render_json},
     {.name = "markdown", .description = "Write a summary for a pull request", .render = render_markdown},
+    {.name = "html",
+     .description = "Write a report to browse, with sources and instructions",
+     .write_folder = write_html},
 };
 
 } // namespace

@@ -32,5 +32,6 @@ std::string render_lcov(const Model& model, const ReportOptions& options);
 std::string render_cobertura(const Model& model, const ReportOptions& options);
 std::string render_json(const Model& model, const ReportOptions& options);
 std::string render_markdown(const Model& model, const ReportOptions& options);
+void write_html(const Model& model, const ReportOptions& options, const std::filesystem::path& folder);
 
 } // namespace emucov

@@ -1,0 +1,118 @@
+#include "report/diff/saved_report.hpp"
+
+#include "report/writers/json_format.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <set>
+
+namespace emucov {
+namespace {
+
+using nlohmann::json;
+
+using Lists = std::map<std::string, std::vector<json>>;
+
+/// Parses a report without the bulk of it. The elements of its top-level lists of objects go into `lists`: the parser
+/// would take quadratic time to filter them in place.
+json parse_outline(const std::string& text, Lists& lists) {
+    constexpr int element_depth = 2;
+    constexpr int deepest = 16;
+    static const std::set<std::string, std::less<>> bulk = {"instructions", "lines", "mix", "inclusive"};
+    std::string section;
+    return json::parse(text, [&](int depth, json::parse_event_t event, json& value) {
+        if (event == json::parse_event_t::key && depth == 1) {
+            section = value.get<std::string>();
+        }
+        const bool in_list = section == "files" || section == "routines" || section == "calls";
+        if (in_list && event == json::parse_event_t::key && depth == element_depth + 1) {
+            return !bulk.contains(value.get_ref<const std::string&>());
+        }
+        if (in_list && event == json::parse_event_t::object_end && depth == element_depth) {
+            if (section != "calls") {
+                lists[section].push_back(value);
+            }
+            return false;
+        }
+        return depth < deepest;
+    });
+}
+
+Ratio ratio_from(const json& value) {
+    return {value.at("covered"), value.at("total")};
+}
+
+SavedFigures figures_from(const json& owner, const char* cost_key, bool is_static) {
+    const json& events = owner.at(is_static ? "facts" : cost_key);
+    const auto event = [&](const char* name) { return events.at(name).get<std::uint64_t>(); };
+    return is_static ? SavedFigures{event("DIr"), event("MrSize") + event("MwSize")}
+                     : SavedFigures{event("Ir"), event("RdBytes") + event("WrBytes")};
+}
+
+SavedReport interpret(const json& outline, const std::vector<json>& files, const std::vector<json>& routines) {
+    SavedReport report{.is_static = outline.at("profiles") == 0, .settings = outline.at("settings")};
+    const json& totals = outline.at("totals");
+    report.whole = figures_from(outline, "cost", report.is_static);
+    report.whole.lines = ratio_from(totals.at("lines"));
+    report.whole.branches = ratio_from(totals.at("branches"));
+    report.entered_functions = ratio_from(totals.at("functions"));
+
+    // A compiler's clones, such as "f.constprop.0", come and go between builds, so they count as their function.
+    std::map<std::size_t, SavedFigures*> owners;
+    for (const json& file : files) {
+        for (const json& function : file.value("functions", json::array())) {
+            SavedFigures& figures = report.functions[function.at("name")][file.at("name")];
+            figures += {.lines = ratio_from(function.at("lines")), .branches = ratio_from(function.at("branches"))};
+            for (const json& routine : function.at("routines")) {
+                owners.emplace(routine.get<std::size_t>(), &figures);
+            }
+        }
+    }
+    for (std::size_t index = 0; index < routines.size(); ++index) {
+        const json& routine = routines[index];
+        const json& number = routine.at("file");
+        const std::size_t file = number.is_null() ? files.size() : number.get<std::size_t>();
+        const std::string file_name = file < files.size() ? files[file].at("name").get<std::string>() : "";
+        SavedFigures& figures =
+            owners.contains(index) ? *owners[index] : report.functions[routine.at("name")][file_name];
+        figures += figures_from(routine, "self", report.is_static);
+    }
+    return report;
+}
+
+} // namespace
+
+SavedFigures& SavedFigures::operator+=(const SavedFigures& other) {
+    instructions += other.instructions;
+    bytes += other.bytes;
+    lines += other.lines;
+    branches += other.branches;
+    return *this;
+}
+
+SavedReport read_saved_report(const std::filesystem::path& path) {
+    const std::string name = printable(path.string());
+    const std::string text = read_file(path);
+    try {
+        Lists lists;
+        const json outline = parse_outline(text, lists);
+        if (!outline.is_object() || outline.value("format", "") != json_format_name) {
+            fail("{} is not a report from `emucov report --json`", name);
+        }
+        if (outline.at("version") != json_format_version) {
+            fail("{} has version {} of the JSON format; this emucov reads version {}", name,
+                 outline.at("version").dump(), json_format_version);
+        }
+        return interpret(outline, lists["files"], lists["routines"]);
+    } catch (const json::parse_error& error) {
+        fail("{} is not a whole report from `emucov report --json`: it stops being JSON at byte {}", name,
+             with_commas(error.byte));
+    } catch (const json::exception& error) {
+        fail("{} is damaged: {}", name, printable(error.what()));
+    }
+}
+
+} // namespace emucov

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "report/model.hpp"
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+/// What `emucov diff` compares, for one function or a whole program.
+struct SavedFigures {
+    std::uint64_t instructions = 0; ///< Ir, or DIr in a static report.
+    std::uint64_t bytes = 0;        ///< Read and written; in a static report MrSize plus MwSize.
+    Ratio lines;
+    Ratio branches;
+
+    SavedFigures& operator+=(const SavedFigures& other);
+    bool operator==(const SavedFigures&) const = default;
+};
+
+/// As much of a JSON report as a comparison needs.
+struct SavedReport {
+    bool is_static = false;
+    std::vector<std::string> settings;
+    SavedFigures whole;
+    Ratio entered_functions;
+    /// By name and then by file, which is empty if unknown. Copies in several binaries are added up.
+    std::map<std::string, std::map<std::string, SavedFigures>> functions;
+};
+
+/// Throws an Error that names the file unless it is a whole report of a known version.
+SavedReport read_saved_report(const std::filesystem::path& path);
+
+} // namespace emucov
