@@ -3,11 +3,26 @@
 #include "emu/session.hpp"
 #include "loader/elf_file.hpp"
 
+#include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace emucov {
 
-struct FirmwareOptions {};
+struct FirmwareOptions {
+    std::optional<std::filesystem::path> board;
+    std::optional<std::uint64_t> uart; ///< The address of a UART's data register.
+    std::vector<std::string> pass_on;
+    std::vector<std::string> fail_on;
+    std::vector<std::string> stop_at;
+    /// Folders that semihosting may reach besides the working directory.
+    std::vector<std::filesystem::path> allowed_folders;
+    /// How many timer events a guest may wait through, in one place and in silence. 0 is no limit.
+    std::uint64_t idle_limit = 100'000;
+};
 
 /// Runs a bare-metal image to its end and saves its profile.
 Outcome run_firmware(Session& session, std::shared_ptr<const ElfFile> image, const FirmwareOptions& options);

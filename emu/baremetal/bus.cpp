@@ -1,0 +1,147 @@
+#include "emu/baremetal/bus.hpp"
+
+#include "emu/baremetal/memory_map.hpp"
+#include "support/error.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace emucov {
+namespace {
+
+constexpr std::uint64_t peripherals_begin = 0x40000000;
+constexpr std::uint64_t peripherals_end = 0x60000000;
+/// Vendors put debug and trace registers up to here. Wild pointers such as 0xdeadbeef and -4 stay unmapped.
+constexpr std::uint64_t private_bus_end = 0xe0100000;
+constexpr std::uint64_t device_size = 4096;
+
+/// The first MiB of SRAM and of the peripherals has an alias 32 MiB above it, with a word for each bit.
+constexpr std::uint64_t sram_begin = 0x20000000;
+constexpr std::uint64_t bit_band_size = 1 << 20;
+constexpr std::uint64_t alias_offset = 0x02000000;
+constexpr std::uint64_t alias_scale = 32;
+
+constexpr std::uint32_t all_lanes = 0xffffffff;
+
+constexpr std::uint32_t lanes_of(unsigned bytes) {
+    return all_lanes >> 8 * (4 - bytes);
+}
+
+} // namespace
+
+Bus::Bus(Machine& machine, const Board& board, Peripherals& peripherals, SystemControl* system)
+    : machine_(machine), peripherals_(peripherals), system_(system),
+      bit_banding_(system != nullptr && board.bit_banding.value_or(system->core().bit_banding)) {
+    for (const Board::Register& description : board.registers) {
+        map_described(description.address, description.origin + ": 'address'");
+    }
+    if (board.uart) {
+        map_described(*board.uart, "the UART's address");
+    }
+    if (system != nullptr) {
+        map_cortex_m_ranges();
+    }
+    machine_.set_devices(this);
+}
+
+Bus::~Bus() {
+    machine_.set_devices(nullptr);
+}
+
+void Bus::map_described(std::uint64_t address, const std::string& what) {
+    GuestMemory& memory = machine_.memory();
+    if (address >= memory.limit()) {
+        fail("{} {:#x} is outside the address space", what, address);
+    }
+    if (const Region* region = memory.region_at(address); region != nullptr && !region->device) {
+        fail("{} {:#x} is in the memory at {:#x} to {:#x}, not in a peripheral", what, address, region->begin,
+             region->end - 1);
+    }
+    if (is_system(address)) {
+        fail("{} {:#x} is one of the core's own registers", what, address);
+    }
+    const std::uint64_t device = address - address % device_size;
+    map_devices_into_gaps(memory, device, device + device_size);
+}
+
+void Bus::map_cortex_m_ranges() {
+    GuestMemory& memory = machine_.memory();
+    map_devices_into_gaps(memory, peripherals_begin, peripherals_end);
+    map_devices_into_gaps(memory, SystemControl::begin, private_bus_end);
+    // Only RAM that exists has an alias.
+    for (std::uint64_t offset = 0; bit_banding_ && offset < bit_band_size; offset += memory.page_size()) {
+        if (memory.allows(sram_begin + offset, memory.page_size(), may_write)) {
+            const std::uint64_t alias = sram_begin + alias_offset + offset * alias_scale;
+            map_devices_into_gaps(memory, alias, alias + memory.page_size() * alias_scale);
+        }
+    }
+}
+
+bool Bus::is_system(std::uint64_t address) const {
+    return system_ != nullptr && address >= SystemControl::begin && address < SystemControl::end;
+}
+
+std::optional<Bus::Bit> Bus::aliased_bit(std::uint64_t address) const {
+    for (const std::uint64_t base : {sram_begin, peripherals_begin}) {
+        const std::uint64_t offset = address - (base + alias_offset);
+        if (bit_banding_ && offset < bit_band_size * alias_scale && !peripherals_.is_described(address)) {
+            const std::uint64_t bit = offset / 4;
+            return Bit{.word = base + bit / 32 * 4, .mask = 1U << bit % 32};
+        }
+    }
+    return std::nullopt;
+}
+
+std::uint32_t Bus::read_word(std::uint64_t address) {
+    if (is_system(address)) {
+        return system_->read(address);
+    }
+    if (const auto bit = aliased_bit(address)) {
+        const auto in_ram = machine_.memory().load<std::uint32_t>(bit->word);
+        return ((in_ram ? *in_ram : peripherals_.read(bit->word)) & bit->mask) != 0 ? 1 : 0;
+    }
+    return peripherals_.read(address);
+}
+
+void Bus::write_word(std::uint64_t address, std::uint32_t value, std::uint32_t lanes) {
+    if (is_system(address)) {
+        system_->write(address, value, lanes);
+        return;
+    }
+    const auto bit = aliased_bit(address);
+    if (!bit) {
+        peripherals_.write(address, value, lanes);
+        return;
+    }
+    const std::uint32_t new_bit = value % 2 != 0 ? bit->mask : 0;
+    if (const auto in_ram = machine_.memory().load<std::uint32_t>(bit->word)) {
+        // Not through `store`, which would drop translated code in the middle of a block.
+        const std::uint32_t word = (*in_ram & ~bit->mask) | new_bit;
+        std::memcpy(machine_.memory().host(bit->word), &word, sizeof word);
+    } else {
+        peripherals_.write(bit->word, new_bit, bit->mask);
+    }
+}
+
+std::uint64_t Bus::read(std::uint64_t address, unsigned size) {
+    std::uint64_t value = 0;
+    for (unsigned done = 0; done < size;) {
+        const unsigned lane = (address + done) % 4;
+        const unsigned bytes = std::min(size - done, 4 - lane);
+        value |= std::uint64_t{(read_word(address + done - lane) >> 8 * lane) & lanes_of(bytes)} << 8 * done;
+        done += bytes;
+    }
+    return value;
+}
+
+void Bus::write(std::uint64_t address, unsigned size, std::uint64_t value) {
+    for (unsigned done = 0; done < size;) {
+        const unsigned lane = (address + done) % 4;
+        const unsigned bytes = std::min(size - done, 4 - lane);
+        const std::uint32_t part = (value >> 8 * done) & lanes_of(bytes);
+        write_word(address + done - lane, part << 8 * lane, lanes_of(bytes) << 8 * lane);
+        done += bytes;
+    }
+}
+
+} // namespace emucov

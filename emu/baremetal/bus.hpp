@@ -1,0 +1,46 @@
+#pragma once
+
+#include "emu/baremetal/board.hpp"
+#include "emu/baremetal/peripherals.hpp"
+#include "emu/baremetal/system_control.hpp"
+#include "emu/machine.hpp"
+
+#include <cstdint>
+#include <optional>
+
+namespace emucov {
+
+/// Routes the guest's accesses to device pages, word by word: to the core's registers, through the bit-band
+/// aliases, or to the chip's peripherals.
+class Bus : public Devices {
+public:
+    /// Maps the device pages, which must come after all memory. `system` is null unless the core is a Cortex-M.
+    Bus(Machine& machine, const Board& board, Peripherals& peripherals, SystemControl* system);
+    Bus(const Bus&) = delete;
+    Bus& operator=(const Bus&) = delete;
+    ~Bus() override;
+
+    std::uint64_t read(std::uint64_t address, unsigned size) override;
+    void write(std::uint64_t address, unsigned size, std::uint64_t value) override;
+
+private:
+    struct Bit {
+        std::uint64_t word = 0;
+        std::uint32_t mask = 0;
+    };
+
+    void map_described(std::uint64_t address, const std::string& what);
+    void map_cortex_m_ranges();
+    /// The bit that a word of an alias region stands for.
+    [[nodiscard]] std::optional<Bit> aliased_bit(std::uint64_t address) const;
+    [[nodiscard]] bool is_system(std::uint64_t address) const;
+    std::uint32_t read_word(std::uint64_t address);
+    void write_word(std::uint64_t address, std::uint32_t value, std::uint32_t lanes);
+
+    Machine& machine_;
+    Peripherals& peripherals_;
+    SystemControl* system_;
+    bool bit_banding_;
+};
+
+} // namespace emucov

@@ -1,0 +1,76 @@
+#include "emu/baremetal/console.hpp"
+
+#include "support/files.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace emucov {
+namespace {
+
+constexpr std::size_t most_held_back = 4096;
+
+} // namespace
+
+Console::Console(std::vector<std::string> pass_on, std::vector<std::string> fail_on, std::function<void()> on_verdict)
+    : pass_on_(std::move(pass_on)), fail_on_(std::move(fail_on)), on_verdict_(std::move(on_verdict)) {
+    for (const auto* patterns : {&pass_on_, &fail_on_}) {
+        for (const std::string& pattern : *patterns) {
+            longest_pattern_ = std::max(longest_pattern_, pattern.size());
+        }
+    }
+}
+
+void Console::write(std::string_view text, Stream stream) {
+    if (closed_) {
+        return;
+    }
+    if (stream != held_back_for_) {
+        flush();
+        held_back_for_ = stream;
+    }
+    held_back_ += text;
+    bytes_written_ += text.size();
+    if (held_back_.size() >= most_held_back || text.find('\n') != std::string_view::npos) {
+        flush();
+    }
+    if (longest_pattern_ != 0) {
+        look_for_verdict(text, stream);
+    }
+}
+
+void Console::flush() {
+    if (!held_back_.empty() &&
+        !write_all(held_back_for_ == Stream::Output ? STDOUT_FILENO : STDERR_FILENO, held_back_)) {
+        write_error_ = errno;
+    }
+    held_back_.clear();
+}
+
+void Console::close() {
+    flush();
+    closed_ = true;
+}
+
+void Console::look_for_verdict(std::string_view text, Stream stream) {
+    std::string& recent = stream == Stream::Output ? recent_output_ : recent_errors_;
+    for (const char character : text) {
+        recent += character;
+        const auto is_seen = [&recent](const std::string& pattern) { return recent.ends_with(pattern); };
+        if (const auto failure = std::ranges::find_if(fail_on_, is_seen); failure != fail_on_.end() && !failed_on_) {
+            failed_on_ = *failure;
+        }
+        passed_ = passed_ || std::ranges::any_of(pass_on_, is_seen);
+        if (character == '\n' && (passed_ || failed_on_) && !matched_line_ended_) {
+            matched_line_ended_ = true;
+            on_verdict_();
+        }
+        if (recent.size() > 2 * longest_pattern_) {
+            recent.erase(0, longest_pattern_);
+        }
+    }
+}
+
+} // namespace emucov

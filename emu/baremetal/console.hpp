@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace emucov {
+
+/// Where every kind of guest console ends: emucov's standard streams, watched for `--pass-on` and `--fail-on`.
+/// Writing never throws, so that devices can do it in the middle of a block.
+class Console {
+public:
+    enum class Stream : std::uint8_t { Output, Error };
+
+    /// `on_verdict` is called when `matched_line_ended` becomes true.
+    Console(std::vector<std::string> pass_on, std::vector<std::string> fail_on, std::function<void()> on_verdict);
+
+    void write(std::string_view text, Stream stream = Stream::Output);
+    /// Text is held back until the end of a line, or until this is called.
+    void flush();
+
+    [[nodiscard]] std::uint64_t bytes_written() const { return bytes_written_; }
+    /// The errno value with which output was lost, or 0.
+    [[nodiscard]] int write_error() const { return write_error_; }
+
+    [[nodiscard]] bool passed() const { return passed_; }
+    /// The `--fail-on` text that was seen.
+    [[nodiscard]] const std::optional<std::string>& failed_on() const { return failed_on_; }
+    /// Whether the line with the first match has ended. The rest of that line often gives the reason.
+    [[nodiscard]] bool matched_line_ended() const { return matched_line_ended_; }
+
+    /// Drops all further text.
+    void close();
+
+private:
+    void look_for_verdict(std::string_view text, Stream stream);
+
+    std::vector<std::string> pass_on_;
+    std::vector<std::string> fail_on_;
+    std::function<void()> on_verdict_;
+    std::size_t longest_pattern_ = 0;
+    std::string recent_output_;
+    std::string recent_errors_;
+    std::string held_back_;
+    Stream held_back_for_ = Stream::Output;
+    std::uint64_t bytes_written_ = 0;
+    int write_error_ = 0;
+    bool passed_ = false;
+    std::optional<std::string> failed_on_;
+    bool matched_line_ended_ = false;
+    bool closed_ = false;
+};
+
+} // namespace emucov

@@ -1,0 +1,123 @@
+#include "emu/baremetal/idle.hpp"
+
+#include "support/text.hpp"
+
+namespace emucov {
+namespace {
+
+// Loops that count or blink never repeat exactly, so they are given up after this much of each in silence, for each
+// unit of --idle-limit.
+constexpr std::uint64_t polls_per_event = 200;
+constexpr std::uint64_t fault_handler_instructions_per_event = 2000;
+
+} // namespace
+
+IdleWatch::IdleWatch(const Parts& parts, std::uint64_t idle_limit)
+    : parts_(parts), idle_limit_(idle_limit), finder_(parts.machine, parts.abi) {}
+
+LoopFinder::Surroundings IdleWatch::surroundings() const {
+    LoopFinder::Surroundings result{.fingerprint = parts_.peripherals.fingerprint() + output()};
+    if (parts_.core != nullptr) {
+        result.fingerprint += parts_.system->changes();
+        result.system_reads = parts_.system->reads();
+        result.priority = parts_.core->execution_priority();
+    }
+    return result;
+}
+
+std::optional<Stall> IdleWatch::check() {
+    if (const CortexM* core = parts_.core; core != nullptr && transitions_ != core->transitions()) {
+        transitions_ = core->transitions();
+        finder_.disturb();
+        if (waiting_in_ == core->exception()) {
+            waiting_in_.reset();
+            finder_.look_soon();
+        } else if (waiting_in_ && !std::exchange(left_wait_, true)) {
+            finder_.look_later();
+        }
+        if (in_fault_ != core->open_fault().has_value()) {
+            in_fault_ = !in_fault_;
+            quiet_since_ = parts_.machine.clock();
+            finder_.look_soon();
+        }
+    }
+    if (const auto loop = finder_.is_due() ? finder_.observe(surroundings()) : std::nullopt) {
+        return spin(*loop);
+    }
+    return check_busy_loops();
+}
+
+std::optional<Stall> IdleWatch::check_busy_loops() {
+    const std::uint64_t reads = parts_.peripherals.unanswered_reads();
+    if (last_output_ != output()) {
+        last_output_ = output();
+        quiet_since_ = parts_.machine.clock();
+        reads_before_quiet_ = reads;
+    }
+    reads_before_quiet_ = std::min(reads_before_quiet_, reads);
+    if (idle_limit_ == 0) {
+        return std::nullopt;
+    }
+    if (in_fault_ && (parts_.machine.clock() - quiet_since_) / fault_handler_instructions_per_event >= idle_limit_) {
+        return Stall{"spins", "it has long been silent (see --idle-limit)"};
+    }
+    if ((reads - reads_before_quiet_) / polls_per_event >= idle_limit_) {
+        const std::string count = with_commas(reads - reads_before_quiet_);
+        return Stall{"spins", fmt::format("{} reads of peripherals changed nothing (see --idle-limit)", count), true};
+    }
+    return std::nullopt;
+}
+
+/// Whether an interrupt would make no difference, because the image has exited or crashed.
+bool IdleWatch::is_over() const {
+    return in_fault_ || parts_.intercepts.status();
+}
+
+std::optional<Stall> IdleWatch::spin(const LoopFinder::Loop& loop) {
+    std::uint64_t wake_time = VirtualClock::never;
+    if (parts_.core != nullptr) {
+        const SystemState& state = parts_.system->state();
+        // A loop that reads the core's registers may be waiting for a flag, and not for a handler.
+        wake_time = loop.reads_system ? state.timers.next_expiry()
+                                      : state.timers.next_interrupt(state.nvic, loop.weakest_priority);
+        waiting_in_ = parts_.core->exception();
+        left_wait_ = false;
+    }
+    // What exit handlers or a fault handler wait for with a timer may be the end of their output.
+    const bool hopeless = is_over() && !loop.reads_system;
+    const auto reason = wait(loop.key, hopeless ? VirtualClock::never : wake_time);
+    if (!reason) {
+        return std::nullopt;
+    }
+    if (!loop.certain) {
+        finder_.forget();
+        return std::nullopt;
+    }
+    return Stall{"spins", *reason, !parts_.peripherals.read_since(loop.start_time).empty()};
+}
+
+std::optional<Stall> IdleWatch::sleep() {
+    const std::uint64_t wake_time =
+        parts_.core == nullptr || is_over() ? VirtualClock::never : parts_.core->wake_time();
+    if (wake_time == parts_.clock.now()) {
+        return std::nullopt;
+    }
+    finder_.disturb();
+    const auto reason = wait(hash_registers(parts_.machine, parts_.abi), wake_time);
+    return reason ? std::optional(Stall{"sleeps", *reason}) : std::nullopt;
+}
+
+std::optional<std::string> IdleWatch::wait(std::uint64_t key, std::uint64_t wake_time) {
+    if (wake_time == VirtualClock::never) {
+        return "nothing can wake it";
+    }
+    key += output() + parts_.core->task_switches();
+    waits_ = std::exchange(wait_key_, key) == key ? waits_ + 1 : 0;
+    if (idle_limit_ != 0 && waits_ >= idle_limit_) {
+        return fmt::format("{} timer events have not moved it on (see --idle-limit)", with_commas(idle_limit_));
+    }
+    parts_.clock.skip_to(wake_time);
+    return std::nullopt;
+}
+
+} // namespace emucov

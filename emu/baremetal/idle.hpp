@@ -1,0 +1,76 @@
+#pragma once
+
+#include "emu/baremetal/console.hpp"
+#include "emu/baremetal/cortex_m.hpp"
+#include "emu/baremetal/intercepts.hpp"
+#include "emu/baremetal/loop_finder.hpp"
+#include "emu/baremetal/peripherals.hpp"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace emucov {
+
+/// Why a guest will get no further.
+struct Stall {
+    std::string activity; ///< "sleeps" or "spins".
+    std::string reason;
+    bool polls = false; ///< Whether the loop reads peripheral registers.
+};
+
+/// What happens when a guest only waits, asleep or in a loop. Time skips to what would end the wait; if there is
+/// nothing, the guest has stalled.
+class IdleWatch {
+public:
+    struct Parts {
+        Machine& machine;
+        const BareMetalAbi& abi;
+        VirtualClock& clock;
+        const Console& console;
+        const Peripherals& peripherals;
+        const Intercepts& intercepts;
+        SystemControl* system; ///< Both null unless the core is a Cortex-M.
+        CortexM* core;
+    };
+
+    IdleWatch(const Parts& parts, std::uint64_t idle_limit);
+
+    /// How many instructions may run before the next `check`.
+    [[nodiscard]] std::uint64_t budget() const { return finder_.budget(); }
+    /// Call before each run.
+    [[nodiscard]] std::optional<Stall> check();
+    /// Call when the guest goes to sleep.
+    [[nodiscard]] std::optional<Stall> sleep();
+
+    /// The guest is likely to be waiting from now on.
+    void expect_waiting() { finder_.look_soon(); }
+    /// The guest has dealt with the host, so it is not stuck.
+    void note_progress() { ++host_calls_; }
+
+private:
+    [[nodiscard]] std::optional<Stall> spin(const LoopFinder::Loop& loop);
+    [[nodiscard]] std::optional<Stall> check_busy_loops();
+    /// Skips to `wake_time`, or says why there is no point. `key` tells one wait from another.
+    [[nodiscard]] std::optional<std::string> wait(std::uint64_t key, std::uint64_t wake_time);
+    [[nodiscard]] bool is_over() const;
+    [[nodiscard]] std::uint64_t output() const { return parts_.console.bytes_written() + host_calls_; }
+    [[nodiscard]] LoopFinder::Surroundings surroundings() const;
+
+    Parts parts_;
+    std::uint64_t idle_limit_;
+    LoopFinder finder_;
+    std::uint64_t host_calls_ = 0;
+    std::uint64_t transitions_ = 0;
+    /// The exception whose handler, or 0 for thread mode, was in a loop when time last skipped.
+    std::optional<unsigned> waiting_in_;
+    bool left_wait_ = false;
+    std::uint64_t wait_key_ = 0;
+    std::uint64_t waits_ = 0;
+    bool in_fault_ = false;
+    std::uint64_t last_output_ = 0;
+    std::uint64_t quiet_since_ = 0;
+    std::uint64_t reads_before_quiet_ = 0;
+};
+
+} // namespace emucov

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "emu/baremetal/board.hpp"
+#include "emu/baremetal/console.hpp"
+#include "emu/machine.hpp"
+#include "loader/elf_file.hpp"
+#include "targets/bare_metal_abi.hpp"
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+/// The places in an image where emucov steps in: `main` and `_exit` for their status, a stub `_write` for its text,
+/// the functions that a board file skips, and `--stop-at`.
+class Intercepts {
+public:
+    enum class Event : std::uint8_t {
+        None,
+        Exiting,  ///< `status` has become known.
+        Finished, ///< So it has, and the image has nowhere to go from here.
+        StopAt,
+    };
+
+    /// Throws an Error for a name that the image lacks.
+    Intercepts(Machine& machine, const BareMetalAbi& abi, const ElfFile& image, Console& console, const Board& board,
+               const std::vector<std::string>& stop_at);
+
+    /// Call when the machine has stopped at a watched address.
+    Event arrive();
+    /// Whether a jump to this address is `main`, or the start-up code after it, returning with no caller to return
+    /// to. Then `status` is known.
+    bool returns_to_nowhere(std::uint64_t address);
+    /// The image starts again.
+    void reset();
+
+    /// What `main` returned or `_exit` was given, if the image has got that far.
+    [[nodiscard]] std::optional<std::uint32_t> status() const { return status_; }
+
+private:
+    struct Caller {
+        std::uint64_t address = 0;
+        std::uint64_t stack_pointer = 0;
+    };
+
+    [[nodiscard]] std::vector<std::uint64_t> watch_all(const std::string& name);
+    [[nodiscard]] std::optional<std::uint64_t> watch_function(std::string_view name);
+    [[nodiscard]] std::uint64_t argument(std::size_t index) const;
+    [[nodiscard]] bool is_stub_write();
+    void write_for_stub();
+    void enter_main();
+    void return_from_function(std::int64_t result);
+
+    Machine& machine_;
+    const BareMetalAbi& abi_;
+    const ElfFile& image_;
+    Console& console_;
+    std::set<std::uint64_t> stops_;
+    std::map<std::uint64_t, std::int64_t> skips_;
+    std::optional<std::uint64_t> main_;
+    std::optional<std::uint64_t> exit_;
+    std::optional<std::uint64_t> write_;
+    bool write_is_stub_ = false;
+    std::optional<Caller> main_caller_;
+    std::optional<std::uint32_t> status_;
+};
+
+} // namespace emucov

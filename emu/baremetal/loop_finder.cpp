@@ -1,0 +1,132 @@
+#include "emu/baremetal/loop_finder.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <string_view>
+
+namespace emucov {
+namespace {
+
+constexpr std::uint64_t shortest_interval = 1 << 11;
+constexpr std::uint64_t longest_interval = 1 << 26;
+constexpr std::uint64_t interval_growth = 4;
+/// Going by blocks is slow, so a long loop is looked for only after a long interval.
+constexpr std::uint64_t fewest_steps = 64;
+constexpr std::uint64_t instructions_per_step = 1 << 15;
+constexpr std::uint64_t bytes_hashed_per_instruction = 8;
+
+std::uint64_t hash_bytes(const void* bytes, std::size_t size) {
+    return std::hash<std::string_view>{}({static_cast<const char*>(bytes), size});
+}
+
+bool is_ram(const Region& region) {
+    return !region.device && (region.rights & may_write) != 0;
+}
+
+} // namespace
+
+std::uint64_t hash_registers(Machine& machine, const BareMetalAbi& abi) {
+    const std::vector<std::uint64_t> values = abi.snapshot(machine.registers());
+    return hash_bytes(values.data(), values.size() * sizeof values.front());
+}
+
+LoopFinder::LoopFinder(Machine& machine, const BareMetalAbi& abi)
+    : machine_(machine), abi_(abi), interval_(shortest_interval), next_look_(shortest_interval) {
+    for (const auto& [begin, region] : machine.memory().regions()) {
+        memory_comparison_cost_ += is_ram(region) ? (region.end - begin) / bytes_hashed_per_instruction : 0;
+    }
+}
+
+std::uint64_t LoopFinder::budget() const {
+    return is_due() ? 1 : next_look_ - machine_.clock();
+}
+
+std::uint64_t LoopFinder::hash_memory() const {
+    std::string hashes;
+    for (const auto& [begin, region] : machine_.memory().regions()) {
+        if (is_ram(region)) {
+            hashes += content_hash({machine_.memory().host(begin), region.end - begin});
+        }
+    }
+    return hash_bytes(hashes.data(), hashes.size());
+}
+
+std::optional<LoopFinder::Loop> LoopFinder::observe(const Surroundings& surroundings) {
+    // Not due again until something has run: a stop that ran nothing would look like a loop.
+    next_look_ = machine_.clock() + 1;
+    const std::uint64_t registers = hash_registers(machine_, abi_);
+    const std::uint64_t state = registers + surroundings.fingerprint;
+    if (round_) {
+        round_->loop.weakest_priority = std::max(round_->loop.weakest_priority, surroundings.priority);
+        return --round_->steps_left == 0 ? finish_round(state, surroundings) : std::nullopt;
+    }
+    const auto [earlier, is_new] = sightings_.try_emplace(state, Sighting{sightings_.size(), running_key_});
+    if (!is_new) {
+        start_round(state, earlier->second, surroundings);
+    } else if (sightings_.size() > std::max(fewest_steps, interval_ / instructions_per_step)) {
+        give_up();
+    }
+    running_key_ += registers;
+    return std::nullopt;
+}
+
+void LoopFinder::start_round(std::uint64_t state, const Sighting& earlier, const Surroundings& surroundings) {
+    const std::uint64_t key = running_key_ - earlier.key_before;
+    const bool compare = key != known_key_;
+    if (compare && machine_.clock() < next_memory_comparison_) {
+        look_again_in(next_memory_comparison_ - machine_.clock());
+        return;
+    }
+    round_ = Round{.loop = {.key = key,
+                            .start_time = machine_.clock(),
+                            .weakest_priority = surroundings.priority,
+                            .certain = compare},
+                   .state = state,
+                   .memory = compare ? hash_memory() : 0,
+                   .system_reads = surroundings.system_reads,
+                   .steps_left = sightings_.size() - earlier.step};
+    if (compare) {
+        next_memory_comparison_ = machine_.clock() + memory_comparison_cost_;
+    }
+}
+
+std::optional<LoopFinder::Loop> LoopFinder::finish_round(std::uint64_t state, const Surroundings& surroundings) {
+    Loop loop = round_->loop;
+    loop.reads_system = surroundings.system_reads != round_->system_reads;
+    if (state != round_->state || (loop.certain && hash_memory() != round_->memory)) {
+        give_up();
+        return std::nullopt;
+    }
+    known_key_ = loop.key;
+    interval_ = shortest_interval;
+    look_again_in(1);
+    return loop;
+}
+
+void LoopFinder::look_again_in(std::uint64_t instructions) {
+    sightings_.clear();
+    round_.reset();
+    next_look_ = machine_.clock() + instructions;
+}
+
+void LoopFinder::give_up() {
+    look_again_in(interval_);
+    interval_ = std::min(interval_ * interval_growth, longest_interval);
+}
+
+void LoopFinder::disturb() {
+    if (!sightings_.empty()) {
+        give_up();
+    }
+}
+
+void LoopFinder::look_soon() {
+    interval_ = shortest_interval;
+    look_again_in(0);
+}
+
+void LoopFinder::look_later() {
+    next_look_ = std::max(next_look_, machine_.clock() + shortest_interval);
+}
+
+} // namespace emucov

@@ -1,0 +1,332 @@
+// An ELF file does not say how large the chip's memories are, but it says what the program will use: its segments,
+// the initial stack pointer, and the symbols by which linker scripts tell the C library where the heap is.
+// Everything else stays unmapped, so that a stack overflow or a wild pointer faults as it would on the chip.
+
+#include "emu/baremetal/memory_map.hpp"
+
+#include "support/error.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace emucov {
+namespace {
+
+constexpr std::uint64_t mebibyte = 1 << 20;
+/// Writable ranges that are closer than this lie in one bank of RAM.
+constexpr std::uint64_t widest_gap_in_a_bank = 8 * mebibyte;
+/// A stack or heap that ends this near above some data shares a bank with it.
+constexpr std::uint64_t largest_microcontroller_bank = 64 * mebibyte;
+constexpr std::uint64_t largest_application_bank = 4096 * mebibyte;
+constexpr std::uint64_t default_heap_size = 64 * mebibyte;
+constexpr std::uint64_t default_stack_size = 8 * mebibyte;
+constexpr std::uint64_t vector_table_alignment = 128;
+
+using Names = std::initializer_list<std::string_view>;
+const Names stack_top_names{"_estack",    "__StackTop",   "__stack",  "__stack_top",
+                            "_stack_top", "_stack_start", "stack_top"};
+const Names heap_start_names{"__heap_start", "__HeapBase", "__heap_start__", "_heap_start", "_sheap",
+                             "__sheap",      "end",        "_end",           "__end__"};
+const Names heap_end_names{"__heap_end", "__HeapLimit", "__heap_end__", "_heap_end", "_eheap", "__eheap"};
+
+struct Range {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+
+    auto operator<=>(const Range&) const = default;
+};
+
+/// Linker scripts define labels; a variable or function of the same name is something else.
+std::optional<std::uint64_t> find_label(const ElfFile& image, Names names) {
+    for (const std::string_view name : names) {
+        const Symbol* symbol = image.find_symbol(name);
+        if (symbol != nullptr && symbol->kind == Symbol::Kind::Label && symbol->address != 0) {
+            return symbol->address;
+        }
+    }
+    return std::nullopt;
+}
+
+class VectorTableSearch {
+public:
+    explicit VectorTableSearch(const ElfFile& image) : image_(image) {}
+
+    /// Its load address.
+    [[nodiscard]] std::optional<std::uint32_t> find() const {
+        const Section* lowest = nullptr;
+        for (const Section& section : image_.sections()) {
+            if (!section.allocated || !section.has_bytes || section.size == 0) {
+                continue;
+            }
+            const bool named = section.name.find("vec") != std::string::npos || section.name.starts_with(".isr");
+            if (named && starts_like_a_table(section.address)) {
+                return load_address(section.address);
+            }
+            if (lowest == nullptr || load_address(section.address) < load_address(lowest->address)) {
+                lowest = &section;
+            }
+        }
+        if (lowest != nullptr && starts_like_a_table(lowest->address)) {
+            return load_address(lowest->address);
+        }
+        return find_behind_header();
+    }
+
+private:
+    /// Some chips want a boot header or a second-stage loader first.
+    [[nodiscard]] std::optional<std::uint32_t> find_behind_header() const {
+        for (const Segment& segment : image_.segments()) {
+            const std::uint64_t first = segment.address + (-segment.address % vector_table_alignment);
+            for (std::uint64_t at = first; at < segment.address + segment.file_size; at += vector_table_alignment) {
+                if (starts_like_a_table(at) && is_handler(word(at + 8)) && is_handler(word(at + 12))) {
+                    return load_address(at);
+                }
+            }
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::uint32_t word(std::uint64_t address) const {
+        std::uint32_t value = 0;
+        if (const Bytes bytes = image_.bytes_at(address); bytes.size() >= sizeof value) {
+            std::memcpy(&value, bytes.data(), sizeof value);
+        }
+        return value;
+    }
+
+    [[nodiscard]] bool is_handler(std::uint32_t vector) const {
+        return vector % 2 == 1 && (vector == (image_.entry() | 1) || image_.is_function_entry(vector - 1));
+    }
+
+    [[nodiscard]] bool starts_like_a_table(std::uint64_t address) const {
+        const std::uint32_t stack_pointer = word(address);
+        return stack_pointer != 0 && stack_pointer % 4 == 0 && is_handler(word(address + 4));
+    }
+
+    [[nodiscard]] std::uint64_t load_address(std::uint64_t address) const {
+        for (const Segment& segment : image_.segments()) {
+            if (address - segment.address < segment.file_size) {
+                return address - segment.address + segment.load_address;
+            }
+        }
+        return address;
+    }
+
+    const ElfFile& image_;
+};
+
+/// Works out where RAM is, and maps it.
+class RamPlanner {
+public:
+    RamPlanner(GuestMemory& memory, bool microcontroller)
+        : memory_(memory), largest_bank_(microcontroller ? largest_microcontroller_bank : largest_application_bank) {}
+
+    void add(std::uint64_t begin, std::uint64_t end) {
+        if (begin < end && end <= memory_.limit()) {
+            ranges_.push_back({begin, end});
+        }
+    }
+
+    /// Adds the RAM below the top of a stack or heap: down to the data in its bank, or else to a round address.
+    void add_below(std::uint64_t top) {
+        std::optional<Range> nearest;
+        for (const Range& range : ranges_) {
+            if (range.begin < top && (!nearest || range.end > nearest->end)) {
+                nearest = range;
+            }
+        }
+        if (nearest && top < nearest->end + largest_bank_ && !has_flash_between(nearest->end, top)) {
+            add(nearest->end, top);
+            return;
+        }
+        std::uint64_t bottom = (top - 1) & ~(mebibyte - 1);
+        for (const auto& [begin, flash] : memory_.regions()) {
+            bottom = flash.end < top ? std::max(bottom, flash.end) : bottom;
+        }
+        add(bottom, top);
+    }
+
+    /// Flash must be mapped before, and nothing else.
+    void map() {
+        std::ranges::sort(ranges_);
+        std::vector<Range> banks;
+        for (const Range& range : ranges_) {
+            if (!banks.empty() && range.begin <= banks.back().end + widest_gap_in_a_bank &&
+                !has_flash_between(banks.back().end, range.begin)) {
+                banks.back().end = std::max(banks.back().end, range.end);
+            } else {
+                banks.push_back(range);
+            }
+        }
+        for (const Range& bank : banks) {
+            const std::uint64_t begin = memory_.page_down(bank.begin);
+            memory_.map(begin, memory_.page_up(bank.end) - begin, all_rights);
+        }
+    }
+
+private:
+    [[nodiscard]] bool has_flash_between(std::uint64_t begin, std::uint64_t end) const {
+        begin = memory_.page_up(begin);
+        end = memory_.page_down(std::min(end, memory_.limit()));
+        return begin < end && !memory_.is_free(begin, end - begin);
+    }
+
+    GuestMemory& memory_;
+    std::uint64_t largest_bank_;
+    std::vector<Range> ranges_;
+};
+
+void map_flash(GuestMemory& memory, const ElfFile& image) {
+    const auto map = [&](std::uint64_t address, std::uint64_t size) {
+        if (address > memory.limit() || size > memory.limit() - address) {
+            fail(Status::NotLoadable, "{} has a segment at {:#x}, outside the address space", image.path().string(),
+                 address);
+        }
+        if (size != 0) {
+            const std::uint64_t begin = memory.page_down(address);
+            memory.map(begin, memory.page_up(address + size) - begin, may_read | may_execute);
+        }
+    };
+    for (const Segment& segment : image.segments()) {
+        map(segment.load_address, segment.file_size);
+        map(segment.address, segment.memory_size);
+    }
+}
+
+/// The end of the writable memory that starts at an address; the address itself if there is none.
+std::uint64_t end_of_ram(const GuestMemory& memory, std::uint64_t address) {
+    const Region* region = memory.region_at(address);
+    return region != nullptr && (region->rights & may_write) != 0 ? region->end : address;
+}
+
+/// Maps RAM from a page boundary up, as much of `size` as is free.
+void extend_ram(GuestMemory& memory, std::uint64_t begin, std::uint64_t size) {
+    const auto next = memory.regions().lower_bound(begin);
+    const std::uint64_t end = std::min(begin + size, next == memory.regions().end() ? memory.limit() : next->first);
+    if (begin < end && memory.region_at(begin) == nullptr) {
+        memory.map(begin, end - begin, all_rights);
+    }
+}
+
+/// A stack for an image that names none, with unmapped memory below it.
+std::uint64_t map_default_stack(GuestMemory& memory, std::uint64_t above) {
+    const std::uint64_t size = 2 * default_stack_size;
+    const std::uint64_t lowest = memory.page_up(above);
+    auto place = memory.find_free(size, lowest, std::min(lowest + size, memory.limit() - memory.page_size()));
+    if (!place) {
+        place = memory.find_free(size, 0, memory.limit() / 4);
+    }
+    if (!place) {
+        fail(Status::NotLoadable, "the image leaves no room for a stack");
+    }
+    memory.map(*place + default_stack_size, default_stack_size, all_rights);
+    return *place + size;
+}
+
+void map_board_memory(GuestMemory& memory, const Board& board) {
+    for (const Board::Memory& extra : board.memory) {
+        if (extra.address + extra.size > memory.limit()) {
+            fail("{}: 'address' and 'size' reach past the end of the address space", extra.origin);
+        }
+        const std::uint64_t begin = memory.page_down(extra.address);
+        memory.map(begin, memory.page_up(extra.address + extra.size) - begin, all_rights);
+    }
+}
+
+std::optional<std::uint64_t> find_stack_top(const ElfFile& image, std::optional<std::uint32_t> vector_table) {
+    for (const Segment& segment : image.segments()) {
+        if (vector_table && *vector_table - segment.load_address < segment.file_size) {
+            std::uint32_t stack_pointer = 0;
+            std::memcpy(&stack_pointer, &image.bytes()[segment.file_offset + *vector_table - segment.load_address],
+                        sizeof stack_pointer);
+            return stack_pointer;
+        }
+    }
+    return find_label(image, stack_top_names);
+}
+
+} // namespace
+
+MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board) {
+    GuestMemory& memory = machine.memory();
+    MemoryLayout layout;
+    if (machine.cpu().microcontroller) {
+        layout.vector_table = VectorTableSearch(*image).find();
+    }
+    map_flash(memory, *image);
+
+    RamPlanner planner(memory, machine.cpu().microcontroller);
+    std::uint64_t image_end = 0;
+    for (const Segment& segment : image->segments()) {
+        // What the start-up code copies is in RAM, even if it is code.
+        if (segment.writable || (segment.address != segment.load_address && segment.file_size != 0)) {
+            planner.add(segment.address, segment.address + segment.memory_size);
+        }
+        image_end = std::max(image_end, segment.address + segment.memory_size);
+    }
+    for (const Section& section : image->sections()) {
+        // Stacks, heaps and buffers that the linker only reserves are not always marked as writable.
+        if (section.allocated && !section.has_bytes && !section.name.starts_with(".tbss")) {
+            planner.add(section.address, section.address + section.size);
+        }
+    }
+    const std::uint64_t heap_start = std::min(find_label(*image, heap_start_names).value_or(image_end), memory.limit());
+    const auto heap_end = find_label(*image, heap_end_names);
+    const auto stack_top = find_stack_top(*image, layout.vector_table);
+    if (heap_end && *heap_end - heap_start <= largest_application_bank) {
+        planner.add(heap_start, *heap_end);
+    }
+    for (const auto top : {stack_top, find_label(*image, stack_top_names)}) {
+        if (top) {
+            planner.add_below(*top);
+        }
+    }
+    planner.map();
+    map_board_memory(memory, board);
+
+    // A heap with no end named and no stack above it runs to the end of a RAM whose size only the chip knows.
+    const bool below_stack = stack_top && *stack_top > heap_start && end_of_ram(memory, heap_start) >= *stack_top;
+    if (!heap_end && !below_stack && (!layout.vector_table || find_label(*image, heap_start_names))) {
+        const std::uint64_t size = layout.vector_table ? mebibyte : default_heap_size;
+        extend_ram(memory, memory.page_up(end_of_ram(memory, heap_start)), size);
+    }
+    layout.ram.heap_base = heap_start;
+    layout.ram.heap_limit = below_stack ? *stack_top : end_of_ram(memory, memory.page_up(heap_start));
+    layout.ram.stack_base = stack_top ? *stack_top : map_default_stack(memory, layout.ram.heap_limit);
+    const Region* stack = memory.region_at(layout.ram.stack_base - 1);
+    layout.ram.stack_limit = below_stack || stack == nullptr ? heap_start : stack->begin;
+
+    load_segments(memory, *image);
+    for (const Segment& segment : image->segments()) {
+        if (segment.file_size != 0) {
+            machine.map_code(segment.address, segment.address + segment.file_size, image, 0);
+        }
+    }
+    return layout;
+}
+
+void load_segments(GuestMemory& memory, const ElfFile& image) {
+    for (const Segment& segment : image.segments()) {
+        if (segment.file_size != 0) {
+            std::memcpy(memory.writable(segment.load_address, segment.file_size, no_rights),
+                        &image.bytes()[segment.file_offset], segment.file_size);
+        }
+    }
+}
+
+void map_devices_into_gaps(GuestMemory& memory, std::uint64_t begin, std::uint64_t end) {
+    end = memory.page_up(end);
+    for (std::uint64_t address = memory.page_down(begin); address < end;) {
+        if (const Region* region = memory.region_at(address)) {
+            address = region->end;
+            continue;
+        }
+        const auto next = memory.regions().lower_bound(address);
+        const std::uint64_t gap_end = next == memory.regions().end() ? end : std::min(end, next->first);
+        memory.map_device(address, gap_end - address);
+        address = gap_end;
+    }
+}
+
+} // namespace emucov

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "emu/baremetal/board.hpp"
+#include "emu/machine.hpp"
+#include "loader/elf_file.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace emucov {
+
+/// The four fields of semihosting's SYS_HEAPINFO.
+struct HeapAndStack {
+    std::uint64_t heap_base = 0;
+    std::uint64_t heap_limit = 0;
+    std::uint64_t stack_base = 0; ///< The high address.
+    std::uint64_t stack_limit = 0;
+};
+
+struct MemoryLayout {
+    std::optional<std::uint32_t> vector_table; ///< Only on Cortex-M, and not in newlib's default link.
+    HeapAndStack ram;
+};
+
+/// Maps the flash and RAM that the image and the board file imply, and loads the image as a programmer would.
+MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board);
+
+/// Copies the segments to their load addresses, again after a reset.
+void load_segments(GuestMemory& memory, const ElfFile& image);
+
+/// Makes device pages of whatever part of a range is not mapped yet.
+void map_devices_into_gaps(GuestMemory& memory, std::uint64_t begin, std::uint64_t end);
+
+} // namespace emucov

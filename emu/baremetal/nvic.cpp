@@ -1,0 +1,111 @@
+#include "emu/baremetal/nvic.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+constexpr int nmi_priority = -2;
+constexpr int hard_fault_priority = -1;
+
+bool contains(const std::vector<unsigned>& numbers, unsigned number) {
+    return std::ranges::find(numbers, number) != numbers.end();
+}
+
+void set_member(std::vector<unsigned>& numbers, unsigned number, bool member) {
+    std::erase(numbers, number);
+    if (member) {
+        numbers.push_back(number);
+    }
+}
+
+} // namespace
+
+std::string exceptions::name(unsigned number) {
+    switch (number) {
+    case nmi:
+        return "NMI";
+    case hard_fault:
+        return "HardFault";
+    case memory_management:
+        return "MemManage";
+    case bus_fault:
+        return "BusFault";
+    case usage_fault:
+        return "UsageFault";
+    case supervisor_call:
+        return "SVCall";
+    case pend_sv:
+        return "PendSV";
+    case systick:
+        return "SysTick";
+    default:
+        return number >= first_irq ? fmt::format("IRQ {}", number - first_irq) : fmt::format("exception {}", number);
+    }
+}
+
+Nvic::Nvic() {
+    using namespace exceptions;
+    priorities_[nmi] = nmi_priority;
+    priorities_[hard_fault] = hard_fault_priority;
+    for (const unsigned always : {nmi, hard_fault, supervisor_call, pend_sv, systick}) {
+        enabled_.set(always);
+    }
+}
+
+bool Nvic::pending(unsigned number) const {
+    return contains(pending_, number);
+}
+
+bool Nvic::active(unsigned number) const {
+    return contains(active_, number);
+}
+
+void Nvic::set_pending(unsigned number, bool value) {
+    set_member(pending_, number, value);
+}
+
+void Nvic::set_active(unsigned number, bool value) {
+    set_member(active_, number, value);
+}
+
+int Nvic::group_of(int level) const {
+    return level < 0 ? level : level & -(2 << grouping_);
+}
+
+int Nvic::execution_priority(const InterruptMasks& masks) const {
+    int result = thread_priority;
+    if (masks.faultmask) {
+        result = hard_fault_priority;
+    } else if (masks.primask) {
+        result = 0;
+    } else if (masks.basepri != 0) {
+        result = group_of(masks.basepri);
+    }
+    for (const unsigned number : active_) {
+        result = std::min(result, group_of(priority(number)));
+    }
+    return result;
+}
+
+bool Nvic::preempts(unsigned number, int running_priority) const {
+    return enabled(number) && group_of(priority(number)) < running_priority;
+}
+
+std::optional<unsigned> Nvic::most_urgent() const {
+    std::optional<unsigned> best;
+    for (const unsigned number : pending_) {
+        if (enabled(number) && (!best || std::pair(priority(number), number) < std::pair(priority(*best), *best))) {
+            best = number;
+        }
+    }
+    return best;
+}
+
+bool Nvic::any_irq_pending() const {
+    return std::ranges::any_of(pending_, [](unsigned number) { return number >= exceptions::first_irq; });
+}
+
+} // namespace emucov

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "emu/baremetal/board.hpp"
+#include "targets/arm/m_profile.hpp"
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+/// Cortex-M exception numbers.
+namespace exceptions {
+inline constexpr unsigned nmi = 2;
+inline constexpr unsigned hard_fault = 3;
+inline constexpr unsigned memory_management = 4;
+inline constexpr unsigned bus_fault = 5;
+inline constexpr unsigned usage_fault = 6;
+inline constexpr unsigned supervisor_call = 11;
+inline constexpr unsigned pend_sv = 14;
+inline constexpr unsigned systick = 15;
+inline constexpr unsigned first_irq = 16;
+inline constexpr unsigned count = first_irq + irq_count;
+
+/// "HardFault", "SysTick" or "IRQ 5".
+std::string name(unsigned number);
+constexpr bool is_fault(unsigned number) {
+    return number >= hard_fault && number <= usage_fault;
+}
+} // namespace exceptions
+
+/// The state of every exception, and the rules of priority. A lower number is more urgent.
+class Nvic {
+public:
+    /// The priority of thread mode, below that of any exception.
+    static constexpr int thread_priority = 256;
+
+    Nvic();
+
+    [[nodiscard]] bool enabled(unsigned number) const { return enabled_[number]; }
+    [[nodiscard]] bool pending(unsigned number) const;
+    [[nodiscard]] bool active(unsigned number) const;
+    [[nodiscard]] std::size_t active_count() const { return active_.size(); }
+    void set_enabled(unsigned number, bool value) { enabled_[number] = value; }
+    void set_pending(unsigned number, bool value);
+    void set_active(unsigned number, bool value);
+
+    [[nodiscard]] int priority(unsigned number) const { return priorities_[number]; }
+    void set_priority(unsigned number, std::uint8_t value) { priorities_[number] = value; }
+    /// AIRCR.PRIGROUP: this bit of a priority and those below it only order pending exceptions.
+    [[nodiscard]] unsigned grouping() const { return grouping_; }
+    void set_grouping(unsigned value) { grouping_ = value; }
+
+    [[nodiscard]] int execution_priority(const InterruptMasks& masks) const;
+    /// Whether the exception, once pending, would interrupt code that runs at this priority.
+    [[nodiscard]] bool preempts(unsigned number, int running_priority) const;
+    /// Of those that are pending and enabled.
+    [[nodiscard]] std::optional<unsigned> most_urgent() const;
+    [[nodiscard]] bool any_irq_pending() const;
+
+private:
+    [[nodiscard]] int group_of(int level) const;
+
+    std::array<std::int16_t, exceptions::count> priorities_{};
+    std::bitset<exceptions::count> enabled_;
+    std::vector<unsigned> pending_;
+    std::vector<unsigned> active_;
+    unsigned grouping_ = 0;
+};
+
+} // namespace emucov

@@ -1,0 +1,78 @@
+#include "emu/baremetal/timers.hpp"
+
+#include "emu/baremetal/virtual_clock.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+
+Timers::Timers(const std::vector<Board::Interrupt>& interrupts, std::uint64_t now) : now_(now) {
+    periodic_.reserve(interrupts.size());
+    for (const Board::Interrupt& interrupt : interrupts) {
+        periodic_.push_back({exceptions::first_irq + interrupt.irq, interrupt.period, now + interrupt.period});
+    }
+}
+
+/// Whether SysTick goes from 1 to 0 in that time.
+bool Timers::count_down(std::uint64_t cycles) {
+    if (cycles < systick_.value) {
+        systick_.value -= cycles;
+        return false;
+    }
+    const bool was_counting = systick_.value != 0;
+    const std::uint64_t past_zero = cycles - systick_.value;
+    const std::uint64_t period = std::uint64_t{systick_.reload} + 1;
+    systick_.value = (period - past_zero % period) % period;
+    return was_counting || (systick_.reload != 0 && past_zero >= period);
+}
+
+void Timers::advance(std::uint64_t now, Nvic& nvic) {
+    // A fault in the middle of a block takes back the rest of it, after a device may have seen the later time.
+    if (now <= now_) {
+        return;
+    }
+    if (systick_.enabled && count_down(now - now_)) {
+        systick_.reached_zero = true;
+        if (systick_.interrupts) {
+            nvic.set_pending(exceptions::systick, true);
+        }
+    }
+    now_ = now;
+    for (Periodic& timer : periodic_) {
+        if (timer.due <= now) {
+            timer.due += ((now - timer.due) / timer.period + 1) * timer.period;
+            // A tick is dropped while the last is being handled, so that no period starves the interrupted code.
+            if (!nvic.active(timer.number)) {
+                nvic.set_pending(timer.number, true);
+            }
+        }
+    }
+}
+
+std::uint64_t Timers::systick_expiry() const {
+    if (!systick_.enabled || (systick_.value == 0 && systick_.reload == 0)) {
+        return VirtualClock::never;
+    }
+    return now_ + (systick_.value != 0 ? systick_.value : std::uint64_t{systick_.reload} + 1);
+}
+
+std::uint64_t Timers::next_interrupt(const Nvic& nvic, int running_priority) const {
+    const bool systick_preempts = systick_.interrupts && nvic.preempts(exceptions::systick, running_priority);
+    std::uint64_t next = systick_preempts ? systick_expiry() : VirtualClock::never;
+    for (const Periodic& timer : periodic_) {
+        if (nvic.preempts(timer.number, running_priority)) {
+            next = std::min(next, timer.due);
+        }
+    }
+    return next;
+}
+
+std::uint64_t Timers::next_expiry() const {
+    std::uint64_t next = systick_expiry();
+    for (const Periodic& timer : periodic_) {
+        next = std::min(next, timer.due);
+    }
+    return next;
+}
+
+} // namespace emucov

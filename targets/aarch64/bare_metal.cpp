@@ -1,0 +1,40 @@
+#include "targets/bare_metal_abi.hpp"
+
+#include <unicorn/unicorn.h>
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+bool is_semihosting_trap(const CpuModel&, const Registers&, Bytes code) {
+    constexpr std::array<std::uint8_t, 4> hlt_f000{0x00, 0x00, 0x5e, 0xd4};
+    return code.size() >= hlt_f000.size() && std::ranges::equal(code.first(hlt_f000.size()), hlt_f000);
+}
+
+std::vector<std::uint64_t> snapshot(const Registers& registers) {
+    std::vector<std::uint64_t> values;
+    for (int id = UC_ARM64_REG_X0; id <= UC_ARM64_REG_X28; ++id) {
+        values.push_back(registers.read(id));
+    }
+    for (const int id : {UC_ARM64_REG_X29, UC_ARM64_REG_X30, UC_ARM64_REG_SP, UC_ARM64_REG_PC, UC_ARM64_REG_NZCV}) {
+        values.push_back(registers.read(id));
+    }
+    for (int id = UC_ARM64_REG_Q0; id <= UC_ARM64_REG_Q31; ++id) {
+        std::array<std::uint64_t, 2> halves{};
+        registers.read_into(id, halves.data());
+        values.insert(values.end(), halves.begin(), halves.end());
+    }
+    return values;
+}
+
+} // namespace
+
+const BareMetalAbi aarch64_bare_metal_abi{
+    .arguments = {UC_ARM64_REG_X0, UC_ARM64_REG_X1, UC_ARM64_REG_X2},
+    .link_register = UC_ARM64_REG_X30,
+    .is_semihosting_trap = is_semihosting_trap,
+    .snapshot = snapshot,
+};
+
+} // namespace emucov

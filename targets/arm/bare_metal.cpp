@@ -1,0 +1,56 @@
+#include "targets/bare_metal_abi.hpp"
+
+#include <unicorn/arm.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace emucov {
+namespace {
+
+constexpr std::uint32_t cpsr_thumb = 1U << 5;
+constexpr std::uint16_t thumb_bkpt_ab = 0xbeab;
+constexpr std::uint16_t thumb_svc_ab = 0xdfab;
+constexpr std::uint16_t thumb_hlt_3c = 0xbabc;
+constexpr std::uint32_t a32_svc_123456 = 0x0f123456;
+constexpr std::uint32_t a32_without_condition = 0x0fffffff;
+constexpr std::uint32_t a32_hlt_f000 = 0xe10f0070;
+
+bool is_semihosting_trap(const CpuModel& cpu, const Registers& registers, Bytes code) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, code.data(), std::min(code.size(), sizeof word));
+    const auto halfword = static_cast<std::uint16_t>(word);
+    if (cpu.microcontroller) {
+        return halfword == thumb_bkpt_ab;
+    }
+    if ((registers.read(UC_ARM_REG_CPSR) & cpsr_thumb) != 0) {
+        return halfword == thumb_svc_ab || halfword == thumb_hlt_3c;
+    }
+    return (word & a32_without_condition) == a32_svc_123456 || word == a32_hlt_f000;
+}
+
+std::vector<std::uint64_t> snapshot(const Registers& registers) {
+    std::vector<std::uint64_t> values;
+    values.reserve(64);
+    for (int id = UC_ARM_REG_R0; id <= UC_ARM_REG_R12; ++id) {
+        values.push_back(registers.read(id));
+    }
+    for (const int id : {UC_ARM_REG_SP, UC_ARM_REG_LR, UC_ARM_REG_PC, UC_ARM_REG_CPSR}) {
+        values.push_back(registers.read(id));
+    }
+    for (int id = UC_ARM_REG_D0; id <= UC_ARM_REG_D31; ++id) {
+        values.push_back(registers.read(id));
+    }
+    return values;
+}
+
+} // namespace
+
+const BareMetalAbi arm_bare_metal_abi{
+    .arguments = {UC_ARM_REG_R0, UC_ARM_REG_R1, UC_ARM_REG_R2},
+    .link_register = UC_ARM_REG_LR,
+    .is_semihosting_trap = is_semihosting_trap,
+    .snapshot = snapshot,
+};
+
+} // namespace emucov

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "support/files.hpp"
+#include "targets/registers.hpp"
+#include "targets/target.hpp"
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace emucov {
+
+/// What running without an operating system needs to know of an architecture.
+struct BareMetalAbi {
+    /// A function's first arguments. The first two also hold its result, and a semihosting operation and parameter.
+    std::array<int, 3> arguments{};
+    int link_register = 0;
+    /// Whether the instruction that `code` starts with asks for semihosting, in the CPU's present instruction set.
+    bool (*is_semihosting_trap)(const CpuModel& cpu, const Registers& registers, Bytes code) = nullptr;
+    /// Every register that a program computes with, the general ones first.
+    std::vector<std::uint64_t> (*snapshot)(const Registers& registers) = nullptr;
+};
+
+extern const BareMetalAbi aarch64_bare_metal_abi;
+extern const BareMetalAbi arm_bare_metal_abi;
+
+/// Throws an Error for an architecture that has none.
+const BareMetalAbi& bare_metal_abi(const Target& target);
+
+} // namespace emucov
