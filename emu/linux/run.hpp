@@ -17,6 +17,9 @@ struct LinuxOptions {
     std::vector<std::string> unset_environment; ///< NAME, or several with commas between.
     std::optional<std::string> argv0;
     bool strace = false;
+    /// The caller goes on after the guest's end, to write reports. So standard output is kept from the guest's
+    /// `close`, and a native program that the guest execs runs as a child.
+    bool reports_follow = false;
 };
 
 /// Runs a Linux program to its end and saves its profile. A forked child returns from here too.

@@ -1,0 +1,464 @@
+#include "emu/linux/address_space.hpp"
+
+#include "support/error.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace emucov::kernel {
+namespace {
+
+constexpr std::uint64_t mebibyte = 1 << 20;
+constexpr std::uint64_t lowest_address = 0x8000;
+constexpr std::uint64_t stack_guard = mebibyte;
+constexpr std::uint64_t smallest_stack = mebibyte;
+constexpr int map_in_low_2_gib = 0x40; // MAP_32BIT
+constexpr std::uint64_t two_gibibytes = 2048 * mebibyte;
+/// Linux's default vm.max_map_count, less some for emucov's own mappings.
+constexpr std::size_t most_regions = 65000;
+
+/// No supported CPU has pages that can be written or run but not read.
+Rights effective(Rights rights) {
+    return rights == no_rights ? no_rights : rights | may_read;
+}
+
+std::uint64_t largest_stack(const GuestMemory& memory) {
+    return std::min(memory.limit() / 16, 4096 * mebibyte);
+}
+
+std::uint64_t host_memory_size() {
+    struct sysinfo host = {};
+    sysinfo(&host);
+    return (host.totalram + host.totalswap) * host.mem_unit;
+}
+
+std::shared_ptr<Backing> backing_of(int descriptor, bool shared) {
+    struct stat status = {};
+    fstat(descriptor, &status);
+    std::error_code ignored;
+    const std::string name = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), ignored);
+    return std::make_shared<Backing>(Backing{name, status.st_dev, status.st_ino, shared});
+}
+
+std::shared_ptr<const ElfFile> open_if_elf(const Backing& backing, std::uint16_t machine) {
+    struct stat status = {};
+    if (stat(backing.name.c_str(), &status) != 0 || status.st_ino != backing.inode || !S_ISREG(status.st_mode)) {
+        return nullptr;
+    }
+    try {
+        const auto file = ElfFile::open(backing.name);
+        return file->machine() == machine ? file : nullptr;
+    } catch (const Error&) {
+        // What runs from any other kind of file is recorded as generated code.
+        return nullptr;
+    }
+}
+
+Rights rights_of(const Segment& segment) {
+    return effective((segment.readable ? may_read : 0) | (segment.writable ? may_write : 0) |
+                     (segment.executable ? may_execute : 0));
+}
+
+} // namespace
+
+AddressSpace::AddressSpace(Machine& machine, const LinuxAbi& abi, const HostState& host_state)
+    : machine_(machine), memory_(machine.memory()), host_state_(host_state), stack_top_(abi.stack_top),
+      stack_bottom_(abi.stack_top), mappings_top_(abi.stack_top - largest_stack(memory_) - stack_guard),
+      search_from_(mappings_top_) {}
+
+std::optional<std::uint64_t> AddressSpace::page_range(std::uint64_t address, std::uint64_t length) const {
+    if (memory_.page_down(address) != address || address > memory_.limit() || length > memory_.limit() - address) {
+        return std::nullopt;
+    }
+    return memory_.page_up(length);
+}
+
+std::optional<std::uint64_t> AddressSpace::find_room(std::uint64_t hint, std::uint64_t size) {
+    hint = memory_.page_down(hint);
+    if (hint >= lowest_address && page_range(hint, size) && memory_.is_free(hint, size)) {
+        return hint;
+    }
+    // Going on from the last place keeps a search from walking over every mapping.
+    auto address = memory_.find_free(size, lowest_address, search_from_);
+    if (!address) {
+        address = memory_.find_free(size, lowest_address, mappings_top_);
+    }
+    search_from_ = address.value_or(search_from_);
+    return address;
+}
+
+bool AddressSpace::may_commit(std::uint64_t size, bool reserves_swap) const {
+    // Like Linux's default policy, refuse only what could never be backed.
+    if (reserves_swap && size > 256 * mebibyte && size > host_memory_size()) {
+        return false;
+    }
+    const rlim_t limit = host_state_.limit(RLIMIT_AS).rlim_cur;
+    if (limit != RLIM_INFINITY) {
+        for (const auto& [begin, region] : memory_.regions()) {
+            size += region.end == stack_top_ ? 0 : region.end - begin;
+        }
+    }
+    return size <= limit && memory_.regions().size() < most_regions;
+}
+
+std::map<std::uint64_t, AddressSpace::Mapping>::const_iterator
+AddressSpace::first_ending_after(std::uint64_t address) const {
+    const auto after = mappings_.upper_bound(address);
+    return after != mappings_.begin() && std::prev(after)->second.end > address ? std::prev(after) : after;
+}
+
+void AddressSpace::forget(std::uint64_t begin, std::uint64_t end) {
+    for (auto next = first_ending_after(begin); next != mappings_.end() && next->first < end;) {
+        const auto [first, mapping] = *next;
+        next = mappings_.erase(next);
+        if (mapping.backing->file) {
+            machine_.unmap_code(std::max(first, begin), std::min(mapping.end, end));
+        }
+        if (first < begin) {
+            mappings_[first] = {begin, mapping.offset, mapping.backing};
+        }
+        if (mapping.end > end) {
+            mappings_[end] = {mapping.end, mapping.offset + (end - first), mapping.backing};
+        }
+    }
+}
+
+void AddressSpace::announce_code(std::uint64_t begin, std::uint64_t end) {
+    for (auto next = first_ending_after(begin); next != mappings_.end() && next->first < end; ++next) {
+        const auto& [first, mapping] = *next;
+        Backing& backing = *mapping.backing;
+        if (!std::exchange(backing.examined, true)) {
+            backing.file = open_if_elf(backing, machine_.target().elf_machine);
+        }
+        if (!backing.file) {
+            continue;
+        }
+        // Where offset 0 of the file would be, which may be below address 0.
+        const auto origin = static_cast<std::int64_t>(first - mapping.offset);
+        for (const Segment& segment : backing.file->segments()) {
+            const auto start = static_cast<std::int64_t>(origin + segment.file_offset);
+            const auto low = std::max<std::int64_t>(std::max(first, begin), memory_.page_down(start));
+            const auto high =
+                std::min<std::int64_t>(std::min(mapping.end, end), memory_.page_up(start + segment.file_size));
+            if (segment.executable && low < high) {
+                machine_.map_code(low, high, backing.file, start - segment.address);
+            }
+        }
+    }
+}
+
+Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Rights rights, int flags, int descriptor,
+                         std::uint64_t offset) {
+    const int type = flags & MAP_TYPE;
+    const bool shared = type == MAP_SHARED || type == MAP_SHARED_VALIDATE;
+    const bool anonymous = (flags & MAP_ANONYMOUS) != 0;
+    const bool fixed = (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) != 0;
+    if (length == 0 || (!shared && type != MAP_PRIVATE) || memory_.page_down(offset) != offset ||
+        (fixed && memory_.page_down(address) != address)) {
+        return -EINVAL;
+    }
+    const auto size = page_range(fixed ? address : 0, length);
+    const bool reserves_swap = anonymous && (rights & may_write) != 0 && (flags & MAP_NORESERVE) == 0;
+    if (!size || (flags & MAP_HUGETLB) != 0 || !may_commit(*size, reserves_swap)) {
+        return -ENOMEM;
+    }
+    if (!fixed) {
+        const auto room = (flags & map_in_low_2_gib) != 0 ? memory_.find_free(*size, lowest_address, two_gibibytes)
+                                                          : find_room(address, *size);
+        if (!room) {
+            return -ENOMEM;
+        }
+        address = *room;
+    } else if (address == 0) {
+        return -EPERM;
+    } else if ((flags & MAP_FIXED_NOREPLACE) != 0 && !memory_.is_free(address, *size)) {
+        return -EEXIST;
+    }
+
+    rights = effective(rights & all_rights);
+    const int host_flags = (shared ? MAP_SHARED : MAP_PRIVATE) | (flags & (MAP_ANONYMOUS | MAP_NORESERVE));
+    if (anonymous && !shared) {
+        memory_.map(address, *size, rights);
+    } else if (const int error = memory_.map_from_host(address, *size, rights, host_flags, descriptor, offset)) {
+        return -error;
+    }
+    forget(address, address + *size);
+    if (!anonymous) {
+        mappings_[address] = {address + *size, offset, backing_of(descriptor, shared)};
+    } else if (shared) {
+        mappings_[address] = {address + *size, 0, std::make_shared<Backing>(Backing{.shared = true})};
+    }
+    shares_writable_memory_ = shares_writable_memory_ || (shared && (rights & may_write) != 0);
+    if ((rights & may_execute) != 0) {
+        announce_code(address, address + *size);
+    }
+    return static_cast<Result>(address);
+}
+
+Result AddressSpace::unmap(std::uint64_t address, std::uint64_t length) {
+    const auto size = page_range(address, length);
+    if (!size || length == 0) {
+        return -EINVAL;
+    }
+    memory_.unmap(address, *size);
+    forget(address, address + *size);
+    search_from_ = std::clamp(address + *size, search_from_, mappings_top_);
+    return 0;
+}
+
+Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Rights rights) {
+    if (memory_.page_down(address) != address || (rights & ~(all_rights | PROT_GROWSDOWN)) != 0) {
+        return -EINVAL;
+    }
+    const auto size = page_range(address, length);
+    if (!size || memory_.regions().size() >= most_regions) {
+        return -ENOMEM;
+    }
+    const std::uint64_t end = address + *size;
+    if ((rights & PROT_GROWSDOWN) != 0 && address >= stack_bottom_ && end <= stack_top_) {
+        address = stack_bottom_;
+    }
+    if (address == end) {
+        return 0;
+    }
+    if (const int error = memory_.protect(address, end - address, effective(rights & all_rights))) {
+        return -error;
+    }
+    shares_writable_memory_ = shares_writable_memory_ || ((rights & may_write) != 0 && is_shared(address));
+    if ((rights & may_execute) != 0) {
+        announce_code(address, end);
+    }
+    return 0;
+}
+
+/// Moves the host's pages, so that nothing is copied and a file stays mapped. `to` may be `from`, to grow in place.
+Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size,
+                          Rights rights) {
+    std::optional<Mapping> mapping;
+    if (const auto found = first_ending_after(from); found != mappings_.end() && found->first <= from) {
+        mapping = {to + new_size, found->second.offset + (from - found->first), found->second.backing};
+    }
+    if (to == from && !mapping) {
+        memory_.map(from + old_size, new_size - old_size, rights);
+        return static_cast<Result>(to);
+    }
+    // The pages wait outside guest memory while its map is changed.
+    void* moved = mremap(memory_.host(from), old_size, new_size, MREMAP_MAYMOVE);
+    if (moved == MAP_FAILED && mapping) {
+        return -errno;
+    }
+    if (moved == MAP_FAILED) {
+        // To the host this is several mappings.
+        memory_.map(to, new_size, rights);
+        std::memcpy(memory_.host(to), memory_.host(from), std::min(old_size, new_size));
+    } else {
+        if (to == from) {
+            unmap(from, old_size);
+        }
+        memory_.map(to, new_size, rights);
+        mremap(moved, new_size, new_size, MREMAP_MAYMOVE | MREMAP_FIXED, memory_.host(to));
+    }
+    if (to != from) {
+        unmap(from, old_size);
+    }
+    forget(to, to + new_size);
+    if (mapping) {
+        mappings_[to] = *mapping;
+    }
+    if ((rights & may_execute) != 0) {
+        announce_code(to, to + new_size);
+    }
+    return static_cast<Result>(to);
+}
+
+Result AddressSpace::remap(std::uint64_t address, std::uint64_t old_length, std::uint64_t new_length, int flags,
+                           std::uint64_t destination) {
+    const bool fixed = (flags & MREMAP_FIXED) != 0;
+    const bool may_move = (flags & MREMAP_MAYMOVE) != 0;
+    const auto old_size = page_range(address, old_length);
+    if ((flags & ~(MREMAP_FIXED | MREMAP_MAYMOVE)) != 0 || (fixed && !may_move) || !old_size || old_length == 0 ||
+        new_length == 0) {
+        return -EINVAL;
+    }
+    const auto new_size = page_range(fixed ? destination : 0, new_length);
+    if (fixed && (!new_size || destination == 0 ||
+                  (destination < address + *old_size && address < destination + *new_size))) {
+        return -EINVAL;
+    }
+    const Region* region = memory_.region_at(address);
+    if (region == nullptr || region->end < address + std::min(*old_size, new_size.value_or(*old_size))) {
+        return -EFAULT;
+    }
+    const Rights rights = region->rights;
+    if (!new_size || (*new_size > *old_size && !may_commit(*new_size - *old_size, true))) {
+        return -ENOMEM;
+    }
+    if (*new_size < *old_size) {
+        unmap(address + *new_size, *old_size - *new_size);
+    }
+    if (fixed) {
+        return move(address, std::min(*old_size, *new_size), destination, *new_size, rights);
+    }
+    if (*new_size <= *old_size) {
+        return static_cast<Result>(address);
+    }
+    if (page_range(address, *new_size) && memory_.is_free(address + *old_size, *new_size - *old_size)) {
+        return move(address, *old_size, address, *new_size, rights);
+    }
+    const auto room = may_move ? find_room(0, *new_size) : std::nullopt;
+    return room ? move(address, *old_size, *room, *new_size, rights) : -ENOMEM;
+}
+
+void AddressSpace::load_program(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred) {
+    program_bias_ = load(file, preferred);
+    for (const Segment& segment : file->segments()) {
+        heap_start_ = std::max(heap_start_, memory_.page_up(program_bias_ + segment.address + segment.memory_size));
+    }
+    break_ = heap_start_;
+}
+
+Result AddressSpace::set_break(std::uint64_t address) {
+    if (address >= heap_start_ && address <= mappings_top_ &&
+        address - heap_start_ <= host_state_.limit(RLIMIT_DATA).rlim_cur) {
+        const std::uint64_t old_end = memory_.page_up(break_);
+        const std::uint64_t new_end = memory_.page_up(address);
+        if (new_end < old_end) {
+            memory_.unmap(new_end, old_end - new_end);
+            forget(new_end, old_end);
+        } else if (new_end > old_end) {
+            if (!memory_.is_free(old_end, new_end - old_end) || !may_commit(new_end - old_end, true)) {
+                return static_cast<Result>(break_);
+            }
+            memory_.map(old_end, new_end - old_end, may_read | may_write);
+        }
+        break_ = address;
+    }
+    return static_cast<Result>(break_);
+}
+
+std::uint64_t AddressSpace::load(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred) {
+    std::uint64_t low = memory_.limit();
+    std::uint64_t high = 0;
+    std::uint64_t alignment = memory_.page_size();
+    for (const Segment& segment : file->segments()) {
+        if (segment.address > mappings_top_ || segment.memory_size > mappings_top_ - segment.address) {
+            fail(Status::NotLoadable, "{}: its segment at {:#x} lies outside the address space, which ends at {:#x}",
+                 file->path().string(), segment.address, mappings_top_);
+        }
+        low = std::min(low, memory_.page_down(segment.address));
+        high = std::max(high, memory_.page_up(segment.address + segment.memory_size));
+        alignment = std::max(alignment, std::bit_floor(std::min(segment.alignment, 4 * mebibyte)));
+    }
+    std::uint64_t bias = 0;
+    if (file->position_independent()) {
+        const auto room = find_room(preferred, high - low + alignment);
+        if (!room) {
+            fail(Status::NotLoadable, "{}: it is too large for the address space", file->path().string());
+        }
+        bias = (*room + alignment - 1) / alignment * alignment - low;
+    }
+
+    struct stat status = {};
+    stat(file->path().c_str(), &status);
+    std::error_code ignored;
+    const auto backing = std::make_shared<Backing>(
+        Backing{std::filesystem::canonical(file->path(), ignored), status.st_dev, status.st_ino, false, true, file});
+    std::uint64_t mapped_end = 0;
+    for (const Segment& segment : file->segments()) {
+        const std::uint64_t address = segment.address + bias;
+        const std::uint64_t begin = memory_.page_down(address);
+        const std::uint64_t end = memory_.page_up(address + segment.memory_size);
+        if (segment.memory_size == 0) {
+            continue;
+        }
+        // A page that two segments share keeps the first one's bytes.
+        const std::uint64_t fresh = begin < mapped_end ? std::min(mapped_end, end) : begin;
+        if (fresh < end) {
+            memory_.map(fresh, end - fresh, rights_of(segment));
+        }
+        if (const Region* shared_page = fresh > begin ? memory_.region_at(begin) : nullptr) {
+            memory_.protect(begin, fresh - begin, shared_page->rights | rights_of(segment));
+        }
+        mapped_end = end;
+        if (segment.file_size == 0) {
+            continue;
+        }
+        // Programs find the ELF header in the part of the first page that comes before the segment.
+        const std::uint64_t lead = fresh == begin ? std::min(address - begin, segment.file_offset) : 0;
+        std::memcpy(memory_.host(address - lead), &file->bytes()[segment.file_offset - lead], lead + segment.file_size);
+        const std::uint64_t file_end = memory_.page_up(address + segment.file_size);
+        if (fresh < file_end) {
+            mappings_[fresh] = {file_end, segment.file_offset + fresh - address, backing};
+        }
+        if (segment.executable) {
+            machine_.map_code(begin, file_end, file, bias);
+        }
+    }
+    return bias;
+}
+
+void AddressSpace::grow_stack() {
+    const std::uint64_t size =
+        std::clamp<std::uint64_t>(host_state_.limit(RLIMIT_STACK).rlim_cur, smallest_stack, largest_stack(memory_));
+    const std::uint64_t bottom = stack_top_ - memory_.page_up(size);
+    if (bottom < stack_bottom_ && memory_.is_free(bottom, stack_bottom_ - bottom)) {
+        memory_.map(bottom, stack_bottom_ - bottom, stack_rights_);
+        stack_bottom_ = bottom;
+    }
+}
+
+void AddressSpace::make_stack_executable() {
+    stack_rights_ = all_rights;
+    memory_.protect(stack_bottom_, stack_top_ - stack_bottom_, stack_rights_);
+}
+
+bool AddressSpace::is_shared(std::uint64_t address) const {
+    const auto found = first_ending_after(address);
+    return found != mappings_.end() && found->first <= address && found->second.backing->shared;
+}
+
+bool AddressSpace::is_just_below_stack(std::uint64_t address) const {
+    return address < stack_bottom_ && address >= stack_bottom_ - stack_guard;
+}
+
+std::string AddressSpace::describe() const {
+    static const Backing heap{"[heap]"};
+    static const Backing stack{"[stack]"};
+    static const Backing nothing;
+    std::string text;
+    for (const auto& [first, region] : memory_.regions()) {
+        for (std::uint64_t begin = first, end = 0; begin < region.end; begin = end) {
+            const auto next = first_ending_after(begin);
+            const Backing* backing = &nothing;
+            std::uint64_t offset = 0;
+            if (next != mappings_.end() && next->first <= begin) {
+                end = std::min(region.end, next->second.end);
+                backing = next->second.backing.get();
+                offset = next->second.offset + (begin - next->first);
+            } else {
+                end = next == mappings_.end() ? region.end : std::min(region.end, next->first);
+                if (end == stack_top_) {
+                    backing = &stack;
+                } else if (begin < break_ && end > heap_start_) {
+                    backing = &heap;
+                }
+            }
+            const auto letter = [rights = region.rights](Rights right, char yes) { return rights & right ? yes : '-'; };
+            const std::string fields =
+                fmt::format("{:08x}-{:08x} {}{}{}{} {:08x} {:02x}:{:02x} {} ", begin, end, letter(may_read, 'r'),
+                            letter(may_write, 'w'), letter(may_execute, 'x'), backing->shared ? 's' : 'p', offset,
+                            major(backing->device), minor(backing->device), backing->inode);
+            text += backing->name.empty() ? fields + '\n' : fmt::format("{:<73}{}\n", fields, backing->name);
+        }
+    }
+    return text;
+}
+
+} // namespace emucov::kernel

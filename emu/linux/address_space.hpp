@@ -1,0 +1,87 @@
+#pragma once
+
+#include "emu/linux/call.hpp"
+#include "emu/linux/host_state.hpp"
+#include "emu/machine.hpp"
+#include "targets/linux_abi.hpp"
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace emucov::kernel {
+
+/// What lies behind pages that are not plain private memory: a file, or memory that is shared.
+struct Backing {
+    std::string name; ///< As in /proc/self/maps.
+    std::uint64_t device = 0;
+    std::uint64_t inode = 0;
+    bool shared = false;
+    bool examined = false;               ///< Whether `file` has been looked for.
+    std::shared_ptr<const ElfFile> file; ///< If it is an ELF file of the guest's architecture.
+};
+
+/// The kernel's view of guest memory: where mappings go, what backs them, and the heap and stack. It tells the
+/// machine which file each executable page comes from. Its functions give what the system calls of their names do.
+class AddressSpace {
+public:
+    AddressSpace(Machine& machine, const LinuxAbi& abi, const HostState& host_state);
+
+    Result map(std::uint64_t address, std::uint64_t length, Rights rights, int flags, int descriptor,
+               std::uint64_t offset);
+    Result unmap(std::uint64_t address, std::uint64_t length);
+    Result protect(std::uint64_t address, std::uint64_t length, Rights rights);
+    Result remap(std::uint64_t address, std::uint64_t old_length, std::uint64_t new_length, int flags,
+                 std::uint64_t destination);
+    Result set_break(std::uint64_t address);
+
+    /// Maps an ELF file's segments, at `preferred` if it can move and that is not 0. Returns the load bias.
+    std::uint64_t load(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred);
+    /// Loads the main program, and starts the heap behind it.
+    void load_program(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred);
+    [[nodiscard]] std::uint64_t program_bias() const { return program_bias_; }
+    /// Makes the stack as large as its limit allows.
+    void grow_stack();
+    void make_stack_executable();
+
+    /// The size in whole pages, if the address is that of a page and all of the range is within the address space.
+    [[nodiscard]] std::optional<std::uint64_t> page_range(std::uint64_t address, std::uint64_t length) const;
+    [[nodiscard]] bool is_shared(std::uint64_t address) const;
+    /// Whether any shared memory has ever been writable.
+    [[nodiscard]] bool shares_writable_memory() const { return shares_writable_memory_; }
+    [[nodiscard]] bool is_just_below_stack(std::uint64_t address) const;
+    /// The text of /proc/self/maps.
+    [[nodiscard]] std::string describe() const;
+
+private:
+    struct Mapping {
+        std::uint64_t end = 0;
+        std::uint64_t offset = 0;
+        std::shared_ptr<Backing> backing;
+    };
+
+    [[nodiscard]] std::optional<std::uint64_t> find_room(std::uint64_t hint, std::uint64_t size);
+    [[nodiscard]] bool may_commit(std::uint64_t size, bool reserves_swap) const;
+    [[nodiscard]] std::map<std::uint64_t, Mapping>::const_iterator first_ending_after(std::uint64_t address) const;
+    void forget(std::uint64_t begin, std::uint64_t end);
+    void announce_code(std::uint64_t begin, std::uint64_t end);
+    Result move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size, Rights rights);
+
+    Machine& machine_;
+    GuestMemory& memory_;
+    const HostState& host_state_;
+    std::map<std::uint64_t, Mapping> mappings_; ///< By first address.
+    std::uint64_t stack_top_;
+    std::uint64_t stack_bottom_;
+    Rights stack_rights_ = may_read | may_write;
+    std::uint64_t mappings_top_;
+    std::uint64_t search_from_; ///< Above this, no room has come free since the last search.
+    std::uint64_t program_bias_ = 0;
+    std::uint64_t heap_start_ = 0;
+    std::uint64_t break_ = 0;
+    bool shares_writable_memory_ = false;
+};
+
+} // namespace emucov::kernel

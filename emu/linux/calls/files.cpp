@@ -1,0 +1,359 @@
+// Calls on open descriptors.
+
+#include "emu/linux/calls/shared.hpp"
+#include "emu/linux/calls/table.hpp"
+#include "emu/linux/proc_files.hpp"
+#include "emu/linux/process.hpp"
+
+#include <dirent.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+
+namespace emucov::kernel {
+namespace {
+
+constexpr unsigned hash_shift = 32;
+
+std::array<std::pair<std::uint32_t, std::uint32_t>, 3> differing_open_flags(const LinuxAbi& abi) {
+    const OpenFlags& guest = abi.open_flags;
+    return {{{guest.directory, O_DIRECTORY}, {guest.no_follow, O_NOFOLLOW}, {guest.direct, O_DIRECT}}};
+}
+
+std::uint32_t all_differing_open_flags(const LinuxAbi& abi) {
+    const OpenFlags& guest = abi.open_flags;
+    return guest.directory | guest.no_follow | guest.direct | guest.large_file;
+}
+
+Result duplicate_with_flags(Call& call) {
+    return call.process.descriptors.duplicate_onto(call.descriptor(0), call.integer(1), call.integer(2));
+}
+
+Result duplicate_onto(Call& call) {
+    if (call.integer(0) == call.integer(1)) {
+        return fcntl(call.descriptor(0), F_GETFD) < 0 ? -EBADF : call.integer(1);
+    }
+    return call.as(duplicate_with_flags, {call[0], call[1], 0});
+}
+
+Result close_range(Call& call) {
+    const auto first = static_cast<unsigned>(call[0]);
+    const auto last = static_cast<unsigned>(call[1]);
+    if (first > last || (call.integer(2) & ~(CLOSE_RANGE_CLOEXEC | CLOSE_RANGE_UNSHARE)) != 0) {
+        return -EINVAL;
+    }
+    return call.process.descriptors.close_range(first, last, (call[2] & CLOSE_RANGE_CLOEXEC) != 0);
+}
+
+Result make_pipe(Call& call) {
+    return host(SYS_pipe2, call.output(0, 2 * sizeof(int)), host_open_flags(call.process.abi(), call[1]));
+}
+
+Result seek(Call& call, std::int64_t offset, int whence) {
+    if (whence == SEEK_SET && call.process.descriptors.hashed_directories.contains(call.integer(0))) {
+        offset = static_cast<std::int64_t>(static_cast<std::uint64_t>(offset) << hash_shift);
+        const Result position = host(SYS_lseek, call.descriptor(0), offset, whence);
+        return position < 0 ? position : position >> hash_shift;
+    }
+    return host(SYS_lseek, call.descriptor(0), offset, whence);
+}
+
+Result seek_by_word(Call& call) {
+    const Result position = seek(call, call.signed_word(1), call.integer(2));
+    return position == call.sign_extended(position) ? position : -EOVERFLOW;
+}
+
+Result seek_by_halves(Call& call) {
+    const Result position = seek(call, static_cast<std::int64_t>((call[1] << 32) | call[2]), call.integer(4));
+    return position < 0 ? position : call.store(call[3], position);
+}
+
+bool names_own_descriptor(const Call& call, std::string_view name) {
+    int descriptor = -1;
+    std::from_chars(name.data(), name.data() + name.size(), descriptor);
+    return call.process.descriptors.is_own(descriptor) && lists_own_descriptors(call.integer(0));
+}
+
+Result read_directory(Call& call) {
+    constexpr std::uint32_t largest_batch = 1 << 16;
+    std::vector<char> entries(std::min(static_cast<std::uint32_t>(call[2]), largest_batch));
+    std::uint8_t* output = call.memory.writable(call[1], entries.size());
+    if (output == nullptr) {
+        return -EFAULT;
+    }
+    Result kept = 0;
+    while (kept == 0) {
+        const Result size = host(SYS_getdents64, call.descriptor(0), entries.data(), entries.size());
+        if (size <= 0) {
+            return size;
+        }
+        for (Result start = 0; start < size;) {
+            auto& entry = *reinterpret_cast<dirent64*>(&entries[start]);
+            // ext4 gives a 64-bit process a hash as position, and a 32-bit one its upper half. Without that, readdir
+            // fails with EOVERFLOW.
+            if (entry.d_off != call.sign_extended(entry.d_off)) {
+                entry.d_off >>= hash_shift;
+                call.process.descriptors.hashed_directories.insert(call.integer(0));
+            }
+            if (!names_own_descriptor(call, entry.d_name)) {
+                std::memcpy(output + kept, &entry, entry.d_reclen);
+                kept += entry.d_reclen;
+            }
+            start += entry.d_reclen;
+        }
+    }
+    return kept;
+}
+
+/// Makes a locking call in the form that waits, if it may, and otherwise in the form that does not, again and again.
+template <typename Lock>
+Result lock_waiting(Call& call, Lock lock) {
+    const Result result = lock(call.process.scheduler().count() == 1 && !call.process.timers.next_due());
+    return result == -EAGAIN || result == -EACCES ? call.block({.retry = Wait::Retry::Often}) : result;
+}
+
+Result lock_file(Call& call) {
+    const int operation = call.integer(1);
+    const auto lock = [&](bool waits) { return host(SYS_flock, call.descriptor(0), operation | (waits ? 0 : LOCK_NB)); };
+    return (operation & LOCK_NB) != 0 ? lock(false) : lock_waiting(call, lock);
+}
+
+/// A 32-bit guest's `struct flock`. Its `struct flock64` is the host's.
+struct ShortLock {
+    std::int16_t type;
+    std::int16_t whence;
+    std::int32_t start;
+    std::int32_t length;
+    std::int32_t process;
+};
+
+Result lock_range(Call& call, int command, bool is_short) {
+    struct flock range = {};
+    if (!is_short && !call.memory.read(call[2], &range, sizeof range)) {
+        return -EFAULT;
+    }
+    if (is_short) {
+        const auto given = call.memory.load<ShortLock>(call[2]);
+        if (!given) {
+            return -EFAULT;
+        }
+        range = {given->type, given->whence, given->start, given->length, given->process};
+    }
+    if (command == F_SETLKW || command == F_OFD_SETLKW) {
+        const int at_once = command == F_SETLKW ? F_SETLK : F_OFD_SETLK;
+        return lock_waiting(
+            call, [&](bool waits) { return host(SYS_fcntl, call.descriptor(0), waits ? command : at_once, &range); });
+    }
+    const Result result = host(SYS_fcntl, call.descriptor(0), command, &range);
+    if (result < 0 || (command != F_GETLK && command != F_OFD_GETLK)) {
+        return result;
+    }
+    if (!is_short) {
+        return call.store(call[2], range);
+    }
+    return call.store(call[2], ShortLock{range.l_type, range.l_whence, static_cast<std::int32_t>(range.l_start),
+                                         static_cast<std::int32_t>(range.l_len), range.l_pid});
+}
+
+Result control_file(Call& call) {
+    constexpr int get_lock_64 = 12;
+    constexpr int set_lock_64 = 13;
+    constexpr int set_lock_waiting_64 = 14;
+    const int descriptor = call.descriptor(0);
+    const int command = call.integer(1);
+    const bool is_32_bit = call.word_size < sizeof(std::uint64_t);
+    switch (command) {
+    case F_DUPFD:
+    case F_DUPFD_CLOEXEC:
+        return call.process.descriptors.note_copy(descriptor, host(SYS_fcntl, descriptor, command, call.integer(2)));
+    case F_GETFL: {
+        const Result flags = host(SYS_fcntl, descriptor, command);
+        return flags < 0 ? flags : guest_open_flags(call.process.abi(), static_cast<int>(flags));
+    }
+    case F_SETFL:
+        return host(SYS_fcntl, descriptor, command, host_open_flags(call.process.abi(), call[2]));
+    case F_GETLK:
+    case F_SETLK:
+    case F_SETLKW:
+        return lock_range(call, command, is_32_bit);
+    case get_lock_64:
+    case set_lock_64:
+    case set_lock_waiting_64:
+        return is_32_bit ? lock_range(call, command - get_lock_64 + F_GETLK, false) : -EINVAL;
+    case F_OFD_GETLK:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+        return lock_range(call, command, false);
+    case F_GETOWN_EX:
+        return host(SYS_fcntl, descriptor, command, call.output(2, sizeof(f_owner_ex)));
+    case F_SETOWN_EX:
+        return host(SYS_fcntl, descriptor, command, call.input(2, sizeof(f_owner_ex)));
+    case F_GETFD:
+    case F_SETFD:
+    case F_GETOWN:
+    case F_SETOWN:
+    case F_GETSIG:
+    case F_SETSIG:
+    case F_GETLEASE:
+    case F_SETLEASE:
+    case F_NOTIFY:
+    case F_GETPIPE_SZ:
+    case F_SETPIPE_SZ:
+    case F_ADD_SEALS:
+    case F_GET_SEALS:
+        return host(SYS_fcntl, descriptor, command, call.signed_word(2));
+    default:
+        return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : -EINVAL;
+    }
+}
+
+/// An ioctl whose number and argument are the same on all supported architectures, and holds no pointer.
+struct Request {
+    enum class Argument : std::uint8_t { Number, Input, Output };
+
+    std::uint32_t number;
+    Argument argument;
+    unsigned size = 0;
+};
+
+constexpr unsigned termios_size = 36;
+constexpr unsigned termios2_size = 44;
+constexpr unsigned interface_request_size = 32;
+constexpr std::uint32_t get_termios2 = 0x802c542a;
+constexpr std::uint32_t set_termios2 = 0x402c542b;
+
+using enum Request::Argument;
+constexpr Request requests[] = {
+    {TCGETS, Output, termios_size},
+    {TCSETS, Input, termios_size},
+    {TCSETSW, Input, termios_size},
+    {TCSETSF, Input, termios_size},
+    {get_termios2, Output, termios2_size},
+    {set_termios2, Input, termios2_size},
+    {set_termios2 + 1, Input, termios2_size},
+    {set_termios2 + 2, Input, termios2_size},
+    {TCSBRK, Number},
+    {TCSBRKP, Number},
+    {TCXONC, Number},
+    {TCFLSH, Number},
+    {TIOCEXCL, Number},
+    {TIOCNXCL, Number},
+    {TIOCSCTTY, Number},
+    {TIOCNOTTY, Number},
+    {TIOCGPTPEER, Number},
+    {TIOCGPGRP, Output, sizeof(int)},
+    {TIOCSPGRP, Input, sizeof(int)},
+    {TIOCGSID, Output, sizeof(int)},
+    {TIOCOUTQ, Output, sizeof(int)},
+    {TIOCGWINSZ, Output, sizeof(winsize)},
+    {TIOCSWINSZ, Input, sizeof(winsize)},
+    {TIOCMGET, Output, sizeof(int)},
+    {TIOCMSET, Input, sizeof(int)},
+    {TIOCMBIS, Input, sizeof(int)},
+    {TIOCMBIC, Input, sizeof(int)},
+    {TIOCPKT, Input, sizeof(int)},
+    {TIOCGPTN, Output, sizeof(int)},
+    {TIOCSPTLCK, Input, sizeof(int)},
+    {FIONREAD, Output, sizeof(int)},
+    {FIONBIO, Input, sizeof(int)},
+    {FIOASYNC, Input, sizeof(int)},
+    {FIOCLEX, Number},
+    {FIONCLEX, Number},
+    {SIOCATMARK, Output, sizeof(int)},
+};
+
+/// These take a `struct ifreq`, which is longer on the host than on a 32-bit guest.
+constexpr std::uint32_t interface_requests[] = {SIOCGIFNAME,    SIOCGIFINDEX, SIOCGIFFLAGS, SIOCGIFADDR,
+                                                SIOCGIFNETMASK, SIOCGIFMTU,   SIOCGIFHWADDR};
+
+Result control_device(Call& call) {
+    const int descriptor = call.descriptor(0);
+    const auto number = static_cast<std::uint32_t>(call[1]);
+    if (std::ranges::count(interface_requests, number) != 0) {
+        std::array<std::uint8_t, 2 * interface_request_size> interface{};
+        if (!call.memory.read(call[2], interface.data(), interface_request_size)) {
+            return -EFAULT;
+        }
+        const Result result = host(SYS_ioctl, descriptor, number, interface.data());
+        return result < 0 || call.memory.write(call[2], interface.data(), interface_request_size) ? result : -EFAULT;
+    }
+    const Request* request = std::ranges::find(requests, number, &Request::number);
+    if (request == std::end(requests)) {
+        return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : -ENOTTY;
+    }
+    if (request->argument == Number) {
+        return host(SYS_ioctl, descriptor, number, call.signed_word(2));
+    }
+    if (request->argument == Output) {
+        return host(SYS_ioctl, descriptor, number, call.output(2, request->size));
+    }
+    // A process in the background may change its terminal if it blocks this signal.
+    HostSignals::set_mask(call.thread.mask & signal_bit(SIGTTOU));
+    const Result result = host(SYS_ioctl, descriptor, number, call.input(2, request->size));
+    HostSignals::set_mask(0);
+    return result;
+}
+
+Result advise(Call& call) {
+    return fcntl(call.descriptor(0), F_GETFD) < 0 ? -EBADF : 0;
+}
+
+constexpr SystemCall rows[] = {
+    {"close", "i", [](Call& call) { return call.process.descriptors.close(call.integer(0)); }},
+    {"close_range", "iix", close_range},
+    {"dup", "i",
+     [](Call& call) { return call.process.descriptors.note_copy(call.integer(0), host(SYS_dup, call.descriptor(0))); }},
+    {"dup2", "ii", duplicate_onto},
+    {"dup3", "iix", duplicate_with_flags},
+    {"pipe", "x", [](Call& call) { return call.as(make_pipe, {call[0], 0}); }},
+    {"pipe2", "xx", make_pipe},
+    {"memfd_create", "sx", [](Call& call) { return host(SYS_memfd_create, call.text(0), call[1]); }},
+    {"lseek", "ili", seek_by_word},
+    {"_llseek", "illxi", seek_by_halves},
+    {"getdents64", "ixi", read_directory},
+    {"fcntl fcntl64", "iix", control_file},
+    {"ioctl", "ixx", control_device},
+    {"flock", "ii", lock_file},
+    {"fsync", "i", pass_descriptor<SYS_fsync>},
+    {"fdatasync sync_file_range sync_file_range2", "i", pass_descriptor<SYS_fdatasync>},
+    {"syncfs", "i", pass_descriptor<SYS_syncfs>},
+    {"sync", "", pass_numbers<SYS_sync>},
+    {"fchdir", "i", pass_descriptor<SYS_fchdir>},
+    {"fchmod", "io", pass_descriptor<SYS_fchmod>},
+    {"fchown fchown32", "iii", pass_descriptor<SYS_fchown>},
+    {"ftruncate", "il", pass_descriptor<SYS_ftruncate>},
+    {"ftruncate64", "ixxx", [](Call& call) { return host(SYS_ftruncate, call.descriptor(0), call.wide(1)); }},
+    {"fallocate", "ixll",
+     [](Call& call) { return host(SYS_fallocate, call.descriptor(0), call.integer(1), call.wide(2), call.wide(3)); }},
+    {"fadvise64 arm_fadvise64_64 readahead", "ixxx", advise},
+};
+
+} // namespace
+
+SystemCalls file_calls() {
+    return rows;
+}
+
+int host_open_flags(const LinuxAbi& abi, std::uint32_t guest_flags) {
+    std::uint32_t flags = guest_flags & ~all_differing_open_flags(abi);
+    for (const auto& [guest_bit, host_bit] : differing_open_flags(abi)) {
+        flags |= (guest_flags & guest_bit) != 0 ? host_bit : 0;
+    }
+    return static_cast<int>(flags);
+}
+
+std::uint32_t guest_open_flags(const LinuxAbi& abi, int host_flags) {
+    // Architectures give the same four bits to these flags, in different orders.
+    std::uint32_t flags = host_flags & ~all_differing_open_flags(abi);
+    std::uint32_t rest = host_flags & all_differing_open_flags(abi);
+    for (const auto& [guest_bit, host_bit] : differing_open_flags(abi)) {
+        flags |= (host_flags & host_bit) != 0 ? guest_bit : 0;
+        rest &= ~host_bit;
+    }
+    return flags | (rest != 0 ? abi.open_flags.large_file : 0);
+}
+
+} // namespace emucov::kernel

@@ -1,0 +1,106 @@
+// The address space.
+
+#include "emu/linux/calls/table.hpp"
+#include "emu/linux/process.hpp"
+
+#include <linux/membarrier.h>
+#include <sys/mman.h>
+
+namespace emucov::kernel {
+namespace {
+
+template <std::uint64_t OffsetUnit>
+Result map(Call& call) {
+    return call.process.space().map(call[0], call[1], call.integer(2), call.integer(3), call.descriptor(4),
+                                    call[5] * OffsetUnit);
+}
+
+/// The size of the mapped pages that the first two arguments name, or minus an errno.
+Result mapped_size(const Call& call) {
+    if (call.memory.page_down(call[0]) != call[0]) {
+        return -EINVAL;
+    }
+    const auto size = call.process.space().page_range(call[0], call[1]);
+    return size && (*size == 0 || call.memory.allows(call[0], *size, no_rights)) ? static_cast<Result>(*size) : -ENOMEM;
+}
+
+Result advise(Call& call) {
+    const Result size = mapped_size(call);
+    const int advice = call.integer(2);
+    if (size <= 0) {
+        return size;
+    }
+    switch (advice) {
+    case MADV_DONTNEED:
+    case MADV_FREE:
+    case MADV_REMOVE:
+    case MADV_WIPEONFORK:
+    case MADV_KEEPONFORK:
+        // MADV_FREE would leave the contents to chance.
+        return host(SYS_madvise, call.memory.writable(call[0], size, no_rights), size,
+                    advice == MADV_FREE ? MADV_DONTNEED : advice);
+    default:
+        // The rest are hints.
+        return advice >= 0 && advice <= MADV_POPULATE_WRITE ? 0 : -EINVAL;
+    }
+}
+
+Result synchronize(Call& call) {
+    const Result size = mapped_size(call);
+    return size < 0 ? size : host(SYS_msync, call.memory.host(call[0]), size, call[2]);
+}
+
+Result find_resident(Call& call) {
+    const Result size = mapped_size(call);
+    return size < 0 ? size
+                    : host(SYS_mincore, call.memory.host(call[0]), size, call.output(2, size / call.memory.page_size()));
+}
+
+Result lock(Call& call) {
+    return call[1] == 0 || call.memory.allows(call[0], call[1], no_rights) ? 0 : -ENOMEM;
+}
+
+/// The engine notices stores to code by itself, but not those made through another mapping of the same memory.
+Result flush_instruction_cache(Call& call) {
+    if (call[1] < call[0] || call[2] != 0) {
+        return -EINVAL;
+    }
+    return call[0] == call[1] || call.memory.writable(call[0], call[1] - call[0], no_rights) != nullptr ? 0 : -EFAULT;
+}
+
+/// With one host thread, every barrier has always been passed.
+Result barrier(Call& call) {
+    constexpr int supported = MEMBARRIER_CMD_GLOBAL | MEMBARRIER_CMD_PRIVATE_EXPEDITED |
+                              MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE |
+                              MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE;
+    if (call.integer(0) == MEMBARRIER_CMD_QUERY) {
+        return supported;
+    }
+    return (call.integer(0) & ~supported) == 0 ? 0 : -EINVAL;
+}
+
+constexpr SystemCall rows[] = {
+    {"brk", "x", [](Call& call) { return call.process.space().set_break(call[0]); }},
+    {"mmap", "xlxxix", map<1>},
+    {"mmap2", "xlxxix", map<4096>},
+    {"munmap", "xl", [](Call& call) { return call.process.space().unmap(call[0], call[1]); }},
+    {"mprotect", "xlx", [](Call& call) { return call.process.space().protect(call[0], call[1], call.integer(2)); }},
+    {"mremap", "xllxx",
+     [](Call& call) { return call.process.space().remap(call[0], call[1], call[2], call.integer(3), call[4]); }},
+    {"madvise", "xli", advise},
+    {"msync", "xlx", synchronize},
+    {"mincore", "xlx", find_resident},
+    {"mlock mlock2 munlock", "xl", lock},
+    {"mlockall munlockall", "x", succeed},
+    {"cacheflush", "xxi", flush_instruction_cache},
+    {"membarrier", "ii", barrier},
+    {"get_mempolicy set_mempolicy mbind pkey_alloc pkey_free pkey_mprotect map_shadow_stack mseal", "xxxx", absent},
+};
+
+} // namespace
+
+SystemCalls memory_calls() {
+    return rows;
+}
+
+} // namespace emucov::kernel

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "emu/linux/call.hpp"
+#include "targets/linux_abi.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace emucov::kernel {
+
+// What calls of several subjects need.
+
+/// AT_FDCWD as an argument for `Call::as`.
+inline constexpr auto working_directory = static_cast<std::uint64_t>(AT_FDCWD);
+
+enum class Direction : std::uint8_t { Read, Write };
+
+/// The host's view of the memory that a guest reads into or writes from. Like the kernel, it stops at the first page
+/// that the guest may not use, and that is an error only if it is the first of all.
+class Buffers {
+public:
+    Buffers(const Call& call, Direction direction, std::uint64_t address, std::uint64_t size);
+    /// From an array of iovec.
+    static Buffers gather(const Call& call, Direction direction, std::uint64_t address, std::uint64_t count);
+
+    [[nodiscard]] Direction direction() const { return direction_; }
+    [[nodiscard]] Result error() const { return error_; }
+    [[nodiscard]] std::uint64_t size() const { return size_; }
+    /// At most `most` bytes, from `skip` bytes in.
+    [[nodiscard]] std::vector<iovec> slice(std::uint64_t skip, std::uint64_t most = ~std::uint64_t{0}) const;
+
+private:
+    explicit Buffers(Direction direction) : direction_(direction) {}
+    bool add(GuestMemory& memory, std::uint64_t address, std::uint64_t size);
+
+    Direction direction_;
+    std::vector<iovec> pieces_;
+    std::uint64_t size_ = 0;
+    Result error_ = 0;
+};
+
+/// `recvmsg` or `sendmsg` of the buffers, with the header's name and control data, blocking only the calling thread.
+Result transfer_on_socket(Call& call, int socket, const Buffers& buffers, msghdr& header, int flags);
+
+bool is_nonblocking(int descriptor);
+bool is_ready(int descriptor, short events);
+
+int host_open_flags(const LinuxAbi& abi, std::uint32_t guest_flags);
+std::uint32_t guest_open_flags(const LinuxAbi& abi, int host_flags);
+
+/// Null is no error.
+Result write_usage(const Call& call, std::uint64_t address, const rusage& usage);
+
+/// Starts a thread, for `clone`.
+Result clone_thread(Call& call);
+
+Result perform_execveat(Call& call);
+
+} // namespace emucov::kernel

@@ -1,0 +1,195 @@
+// The system, the user and the process's limits.
+
+#include "emu/linux/calls/table.hpp"
+#include "emu/linux/process.hpp"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <climits>
+
+namespace emucov::kernel {
+namespace {
+
+constexpr std::size_t thread_name_size = 16;
+
+Result get_system_names(Call& call) {
+    utsname names{};
+    uname(&names);
+    std::ranges::fill(names.machine, '\0');
+    std::ranges::copy(call.process.abi().features(call.process.machine().cpu()).machine, names.machine);
+    return call.store(call[0], names);
+}
+
+Result get_system_figures(Call& call) {
+    struct sysinfo figures = {};
+    sysinfo(&figures);
+    if (call.process.clock.deterministic()) {
+        figures = {.uptime = call.process.clock.now() / second,
+                   .totalram = figures.totalram,
+                   .freeram = figures.totalram,
+                   .procs = 1,
+                   .mem_unit = figures.mem_unit};
+    }
+    // Sizes in bytes would overflow a 32-bit word.
+    const std::uint64_t unit = call.word_size < sizeof(long) ? call.memory.page_size() : figures.mem_unit;
+    const auto in_units = [&](std::uint64_t amount) { return amount * figures.mem_unit / unit; };
+    return call.write_fields(call[0], {static_cast<std::uint64_t>(figures.uptime), figures.loads[0], figures.loads[1],
+                                       figures.loads[2], in_units(figures.totalram), in_units(figures.freeram),
+                                       in_units(figures.sharedram), in_units(figures.bufferram),
+                                       in_units(figures.totalswap), in_units(figures.freeswap), figures.procs, 0, 0,
+                                       unit});
+}
+
+Result get_random(Call& call) {
+    constexpr std::uint64_t most_at_once = (32 << 20) - 1;
+    constexpr unsigned insecure = 4; // GRND_INSECURE
+    if ((call.integer(2) & ~(GRND_NONBLOCK | GRND_RANDOM | insecure)) != 0) {
+        return -EINVAL;
+    }
+    const std::uint64_t size = std::min(call[1], most_at_once);
+    std::uint8_t* bytes = size != 0 ? call.memory.writable(call[0], size) : nullptr;
+    if (bytes == nullptr) {
+        return size == 0 ? 0 : -EFAULT;
+    }
+    std::vector<std::uint8_t> drawn(size);
+    call.process.clock.fill_random(drawn);
+    std::ranges::copy(drawn, bytes);
+    return static_cast<Result>(size);
+}
+
+/// With fields of this size. A limit too large for them is no limit.
+Result exchange_limit(Call& call, unsigned resource, std::uint64_t new_address, std::uint64_t old_address,
+                      unsigned size) {
+    if (resource >= RLIM_NLIMITS) {
+        return -EINVAL;
+    }
+    const rlim_t unlimited = size < sizeof(rlim_t) ? UINT32_MAX : RLIM_INFINITY;
+    const rlimit old = call.process.host_state.limit(resource);
+    if (new_address != 0) {
+        const auto fields = call.read_fields<2>(new_address, size);
+        if (!fields) {
+            return -EFAULT;
+        }
+        const auto widened = [&](rlim_t value) { return value == unlimited ? RLIM_INFINITY : value; };
+        if (const Result error = call.process.host_state.set_limit(resource, {widened((*fields)[0]), widened((*fields)[1])});
+            error < 0) {
+            return error;
+        }
+        call.process.space().grow_stack();
+    }
+    if (old_address == 0) {
+        return 0;
+    }
+    return call.write_fields(old_address, {std::min(old.rlim_cur, unlimited), std::min(old.rlim_max, unlimited)}, size);
+}
+
+Result exchange_limit_of_process(Call& call) {
+    if (call.integer(0) != 0 && call.integer(0) != getpid()) {
+        return host(SYS_prlimit64, call[0], call[1], call.input(2, sizeof(rlimit)), call.output(3, sizeof(rlimit)));
+    }
+    return exchange_limit(call, call[1], call[2], call[3], sizeof(rlim_t));
+}
+
+Result control_process(Call& call) {
+    switch (call.integer(0)) {
+    case PR_SET_NAME: {
+        const auto name = call.memory.read_string(call[1], thread_name_size - 1);
+        call.thread.name = name.value_or(call.thread.name);
+        return name ? 0 : -EFAULT;
+    }
+    case PR_GET_NAME: {
+        std::array<char, thread_name_size> name{};
+        call.thread.name.copy(name.data(), name.size() - 1);
+        return call.store(call[1], name);
+    }
+    case PR_GET_PDEATHSIG:
+    case PR_GET_CHILD_SUBREAPER:
+        return host(SYS_prctl, call[0], call.output(1, sizeof(int)), 0L, 0L, 0L);
+    case PR_SET_PDEATHSIG:
+    case PR_SET_CHILD_SUBREAPER:
+    case PR_GET_DUMPABLE:
+    case PR_GET_NO_NEW_PRIVS:
+    case PR_SET_NO_NEW_PRIVS:
+    case PR_GET_TIMERSLACK:
+    case PR_SET_TIMERSLACK:
+    case PR_CAPBSET_READ:
+        return host(SYS_prctl, call[0], call[1], call[2], call[3], call[4]);
+    case PR_SET_DUMPABLE:
+    case PR_SET_PTRACER:
+        return 0;
+    default:
+        return -EINVAL;
+    }
+}
+
+template <long Number>
+Result change_user(Call& call) {
+    call.process.host_state.keep_privileges();
+    return pass_numbers<Number>(call);
+}
+
+template <long Number>
+Result get_three_ids(Call& call) {
+    return host(Number, call.output(0, sizeof(uid_t)), call.output(1, sizeof(uid_t)), call.output(2, sizeof(uid_t)));
+}
+
+std::uint64_t group_list_size(const Call& call) {
+    return std::clamp(call.integer(0), 0, NGROUPS_MAX) * sizeof(gid_t);
+}
+
+Result get_capabilities(Call& call) {
+    const auto header = call.memory.load<__user_cap_header_struct>(call[0]);
+    const std::size_t sets = header && header->version == _LINUX_CAPABILITY_VERSION_1 ? 1 : _LINUX_CAPABILITY_U32S_3;
+    return host(SYS_capget, call.output(0, sizeof *header), call.output(1, sets * sizeof(__user_cap_data_struct)));
+}
+
+/// The host knows all threads as one.
+template <long Number>
+Result priority_call(Call& call) {
+    const bool is_thread = call.integer(0) == PRIO_PROCESS && call.process.scheduler().find(call.integer(1)) != nullptr;
+    return host(Number, call.integer(0), is_thread ? 0 : call.integer(1), call.integer(2));
+}
+
+constexpr SystemCall rows[] = {
+    {"uname", "x", get_system_names},
+    {"sysinfo", "x", get_system_figures},
+    {"getrandom", "xlx", get_random},
+    {"personality", "x", succeed},
+    {"prctl", "ixxxx", control_process},
+    {"prlimit64", "iixx", exchange_limit_of_process},
+    {"getrlimit ugetrlimit", "ix", [](Call& call) { return exchange_limit(call, call[0], 0, call[1], call.word_size); }},
+    {"setrlimit", "ix", [](Call& call) { return exchange_limit(call, call[0], call[1], 0, call.word_size); }},
+    {"getpriority", "ii", priority_call<SYS_getpriority>},
+    {"setpriority", "iii", priority_call<SYS_setpriority>},
+    {"getuid getuid32", "", pass_numbers<SYS_getuid>},
+    {"geteuid geteuid32", "", pass_numbers<SYS_geteuid>},
+    {"getgid getgid32", "", pass_numbers<SYS_getgid>},
+    {"getegid getegid32", "", pass_numbers<SYS_getegid>},
+    {"getresuid getresuid32", "xxx", get_three_ids<SYS_getresuid>},
+    {"getresgid getresgid32", "xxx", get_three_ids<SYS_getresgid>},
+    {"setuid setuid32", "i", change_user<SYS_setuid>},
+    {"setreuid setreuid32", "ii", change_user<SYS_setreuid>},
+    {"setresuid setresuid32", "iii", change_user<SYS_setresuid>},
+    {"setgid setgid32", "i", pass_numbers<SYS_setgid>},
+    {"setregid setregid32", "ii", pass_numbers<SYS_setregid>},
+    {"setresgid setresgid32", "iii", pass_numbers<SYS_setresgid>},
+    {"getgroups getgroups32", "ix",
+     [](Call& call) { return host(SYS_getgroups, call.integer(0), call.output(1, group_list_size(call))); }},
+    {"setgroups setgroups32", "ix",
+     [](Call& call) { return host(SYS_setgroups, call.integer(0), call.input(1, group_list_size(call))); }},
+    {"capget", "xx", get_capabilities},
+    {"seccomp landlock_create_ruleset", "xxx", absent},
+};
+
+} // namespace
+
+SystemCalls system_calls() {
+    return rows;
+}
+
+} // namespace emucov::kernel

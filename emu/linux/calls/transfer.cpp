@@ -1,0 +1,309 @@
+// Reading and writing.
+
+#include "emu/linux/calls/shared.hpp"
+#include "emu/linux/calls/table.hpp"
+#include "emu/linux/process.hpp"
+
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <climits>
+
+namespace emucov::kernel {
+namespace {
+
+/// Linux's MAX_RW_COUNT.
+constexpr std::uint64_t largest_transfer = 0x7ffff000;
+
+short events_for(Direction direction) {
+    return direction == Direction::Read ? POLLIN : POLLOUT;
+}
+
+/// /dev/zero and its like, which never block but do stop short at a signal.
+bool is_memory_device(const struct stat& status) {
+    return S_ISCHR(status.st_mode) && major(status.st_rdev) == 1;
+}
+
+bool is_random_device(const struct stat& status) {
+    return is_memory_device(status) && (minor(status.st_rdev) == 8 || minor(status.st_rdev) == 9);
+}
+
+Result host_transfer(int descriptor, Direction direction, const std::vector<iovec>& pieces) {
+    const bool reads = direction == Direction::Read;
+    if (pieces.size() > 1) {
+        return host(reads ? SYS_readv : SYS_writev, descriptor, pieces.data(), pieces.size());
+    }
+    const iovec piece = pieces.empty() ? iovec{} : pieces.front();
+    return host(reads ? SYS_read : SYS_write, descriptor, piece.iov_base, piece.iov_len);
+}
+
+Result read_signals(Call& call, int descriptor, const Buffers& buffers, SignalSet wanted) {
+    if (buffers.size() < sizeof(signalfd_siginfo)) {
+        return -EINVAL;
+    }
+    std::uint64_t done = 0;
+    for (; done + sizeof(signalfd_siginfo) <= buffers.size(); done += sizeof(signalfd_siginfo)) {
+        const auto info = call.process.signals.take(call.thread, wanted);
+        if (!info) {
+            break;
+        }
+        signalfd_siginfo record{};
+        record.ssi_signo = info->number;
+        record.ssi_code = info->code;
+        (info->code == SI_TIMER ? record.ssi_tid : record.ssi_pid) = info->sender;
+        (info->code == SI_TIMER ? record.ssi_overrun : record.ssi_uid) = info->user;
+        (info->number == SIGCHLD ? record.ssi_status : record.ssi_int) = static_cast<std::int32_t>(info->value);
+        record.ssi_ptr = info->value;
+        const auto* source = reinterpret_cast<const std::uint8_t*>(&record);
+        for (const iovec& piece : buffers.slice(done, sizeof record)) {
+            std::memcpy(piece.iov_base, source, piece.iov_len);
+            source += piece.iov_len;
+        }
+    }
+    if (done != 0) {
+        return static_cast<Result>(done);
+    }
+    return is_nonblocking(descriptor) ? -EAGAIN : call.block({.signals = wanted});
+}
+
+/// For a pipe, a terminal or the like: asks the host only for what it can do at once.
+Result transfer_without_blocking(Call& call, int descriptor, const Buffers& buffers, const struct stat& status) {
+    const bool reads = buffers.direction() == Direction::Read;
+    const int flags = fcntl(descriptor, F_GETFL);
+    const bool fails = (flags & O_ACCMODE) == (reads ? O_WRONLY : O_RDONLY);
+    if ((flags & O_NONBLOCK) != 0 || fails || buffers.size() == 0) {
+        return call.progress != 0 ? static_cast<Result>(call.progress)
+                                  : host_transfer(descriptor, buffers.direction(), buffers.slice(0));
+    }
+    const std::uint64_t most = !reads && S_ISFIFO(status.st_mode) ? PIPE_BUF : buffers.size();
+    while (call.progress < buffers.size()) {
+        if (!is_ready(descriptor, events_for(buffers.direction()))) {
+            return call.block_on(descriptor, events_for(buffers.direction()));
+        }
+        const Result count = host_transfer(descriptor, buffers.direction(), buffers.slice(call.progress, most));
+        if (count == -EINTR || (count <= 0 && call.progress == 0)) {
+            return count;
+        }
+        call.progress += std::max<Result>(count, 0);
+        if (count <= 0 || (reads && !is_memory_device(status))) {
+            break;
+        }
+    }
+    return static_cast<Result>(call.progress);
+}
+
+Result transfer(Call& call, const Buffers& buffers) {
+    const int descriptor = call.descriptor(0);
+    const bool reads = buffers.direction() == Direction::Read;
+    Process& process = call.process;
+    if (buffers.error() != 0) {
+        return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : buffers.error();
+    }
+    if (const EmulatedFile* file = process.descriptors.emulated(descriptor); file != nullptr && !reads) {
+        return -EINVAL;
+    } else if (file != nullptr && file->signals) {
+        return read_signals(call, descriptor, buffers, *file->signals);
+    }
+
+    // The usual case costs one call of the host's.
+    if (process.may_block_host() && !process.clock.deterministic()) {
+        const unsigned ticks = HostSignals::ticks();
+        const Result count = host_transfer(descriptor, buffers.direction(), buffers.slice(0));
+        if (count <= 0 || std::cmp_equal(count, buffers.size()) || (reads && ticks == HostSignals::ticks())) {
+            return count;
+        }
+        call.progress = count;
+    }
+
+    struct stat status = {};
+    if (fstat(descriptor, &status) != 0) {
+        return -errno;
+    }
+    const bool is_storage = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode);
+    if (call.progress != 0 && (is_storage || (reads && !is_memory_device(status)))) {
+        return static_cast<Result>(call.progress);
+    }
+    if (is_storage) {
+        return host_transfer(descriptor, buffers.direction(), buffers.slice(0));
+    }
+    if (S_ISSOCK(status.st_mode) && (buffers.size() != 0 || !reads)) {
+        msghdr header{};
+        return transfer_on_socket(call, descriptor, buffers, header, 0);
+    }
+    if (reads && process.clock.deterministic() && is_random_device(status)) {
+        for (const iovec& piece : buffers.slice(0)) {
+            process.clock.fill_random({static_cast<std::uint8_t*>(piece.iov_base), piece.iov_len});
+        }
+        return static_cast<Result>(buffers.size());
+    }
+    return transfer_without_blocking(call, descriptor, buffers, status);
+}
+
+template <Direction Way>
+Result transfer_one(Call& call) {
+    return transfer(call, Buffers(call, Way, call[1], call[2]));
+}
+
+template <Direction Way>
+Result transfer_many(Call& call) {
+    return transfer(call, Buffers::gather(call, Way, call[1], call[2]));
+}
+
+Result transfer_at(Call& call, const Buffers& buffers, std::int64_t offset, int flags) {
+    if (buffers.error() != 0 || offset < 0) {
+        return offset < 0 ? -EINVAL : buffers.error();
+    }
+    const std::vector<iovec> pieces = buffers.slice(0);
+    return host(buffers.direction() == Direction::Read ? SYS_preadv2 : SYS_pwritev2, call.descriptor(0), pieces.data(),
+                pieces.size(), offset, 0, flags);
+}
+
+template <Direction Way>
+Result transfer_one_at(Call& call) {
+    return transfer_at(call, Buffers(call, Way, call[1], call[2]), call.wide(3), 0);
+}
+
+template <Direction Way, bool HasFlags>
+Result transfer_many_at(Call& call) {
+    // Here the offset's halves are in any two registers, not an even pair.
+    const std::int64_t offset = call.word_size == sizeof(std::uint64_t) ? call[3] : call[3] | (call[4] << 32);
+    if (HasFlags && offset == -1) {
+        return transfer_many<Way>(call);
+    }
+    return transfer_at(call, Buffers::gather(call, Way, call[1], call[2]), offset, HasFlags ? call.integer(5) : 0);
+}
+
+/// For calls that move bytes between two descriptors.
+std::optional<Result> wait_for_both(Call& call, int from, int to, bool may_wait = true) {
+    for (const auto& [descriptor, events] : {std::pair{from, POLLIN}, {to, POLLOUT}}) {
+        if (may_wait && descriptor >= 0 && !is_ready(descriptor, events) && !is_nonblocking(descriptor)) {
+            return call.block_on(descriptor, events);
+        }
+    }
+    return std::nullopt;
+}
+
+Result send_file(Call& call, unsigned offset_size) {
+    std::int64_t offset = 0;
+    if (call[2] != 0 && !call.memory.read(call[2], &offset, offset_size)) {
+        return -EFAULT;
+    }
+    if (const auto waiting = wait_for_both(call, call.descriptor(1), call.descriptor(0))) {
+        return *waiting;
+    }
+    const Result count =
+        host(SYS_sendfile, call.descriptor(0), call.descriptor(1), call[2] != 0 ? &offset : nullptr, call[3]);
+    return call[2] == 0 || call.memory.write(call[2], &offset, offset_size) ? count : -EFAULT;
+}
+
+template <long Number>
+Result copy_between(Call& call) {
+    const bool may_wait = (call[5] & SPLICE_F_NONBLOCK) == 0;
+    if (const auto waiting = wait_for_both(call, call.descriptor(0), call.descriptor(2), may_wait)) {
+        return *waiting;
+    }
+    return host(Number, call.descriptor(0), call.output(1, sizeof(loff_t)), call.descriptor(2),
+                call.output(3, sizeof(loff_t)), call[4], call[5]);
+}
+
+Result duplicate_pipe_contents(Call& call) {
+    const bool may_wait = (call[3] & SPLICE_F_NONBLOCK) == 0;
+    const auto waiting = wait_for_both(call, call.descriptor(0), call.descriptor(1), may_wait);
+    return waiting ? *waiting : host(SYS_tee, call.descriptor(0), call.descriptor(1), call[2], call[3]);
+}
+
+constexpr SystemCall rows[] = {
+    {"read", "ixl", transfer_one<Direction::Read>},
+    {"write", "ibl", transfer_one<Direction::Write>},
+    {"readv", "ixi", transfer_many<Direction::Read>},
+    {"writev", "ixi", transfer_many<Direction::Write>},
+    {"pread64", "ixll", transfer_one_at<Direction::Read>},
+    {"pwrite64", "ibll", transfer_one_at<Direction::Write>},
+    {"preadv", "ixil", transfer_many_at<Direction::Read, false>},
+    {"pwritev", "ixil", transfer_many_at<Direction::Write, false>},
+    {"preadv2", "ixillx", transfer_many_at<Direction::Read, true>},
+    {"pwritev2", "ixillx", transfer_many_at<Direction::Write, true>},
+    {"sendfile", "iixl", [](Call& call) { return send_file(call, call.word_size); }},
+    {"sendfile64", "iixl", [](Call& call) { return send_file(call, sizeof(std::int64_t)); }},
+    {"splice", "ixixlx", copy_between<SYS_splice>},
+    {"copy_file_range", "ixixlx", copy_between<SYS_copy_file_range>},
+    {"tee", "iilx", duplicate_pipe_contents},
+};
+
+} // namespace
+
+SystemCalls transfer_calls() {
+    return rows;
+}
+
+bool is_nonblocking(int descriptor) {
+    return (fcntl(descriptor, F_GETFL) & O_NONBLOCK) != 0;
+}
+
+bool is_ready(int descriptor, short events) {
+    pollfd entry{descriptor, events, 0};
+    return poll(&entry, 1, 0) > 0;
+}
+
+Buffers::Buffers(const Call& call, Direction direction, std::uint64_t address, std::uint64_t size)
+    : direction_(direction) {
+    add(call.memory, address, size);
+}
+
+Buffers Buffers::gather(const Call& call, Direction direction, std::uint64_t address, std::uint64_t count) {
+    Buffers buffers(direction);
+    if (count > IOV_MAX) {
+        buffers.error_ = -EINVAL;
+        return buffers;
+    }
+    for (std::uint64_t index = 0; index < count; ++index) {
+        const auto piece = call.read_fields<2>(address + index * 2 * call.word_size);
+        if (!piece || call.sign_extended((*piece)[1]) < 0) {
+            buffers.error_ = piece ? -EINVAL : -EFAULT;
+            break;
+        }
+        if (!buffers.add(call.memory, (*piece)[0], (*piece)[1])) {
+            break;
+        }
+    }
+    return buffers;
+}
+
+bool Buffers::add(GuestMemory& memory, std::uint64_t address, std::uint64_t size) {
+    size = std::min(size, largest_transfer - size_);
+    const Rights needed = direction_ == Direction::Read ? may_write : may_read;
+    std::uint64_t usable = 0;
+    while (usable < size) {
+        const Region* region = memory.region_at(address + usable);
+        if (region == nullptr || (region->rights & needed) == 0) {
+            break;
+        }
+        usable = std::min(region->end - address, size);
+    }
+    if (usable != 0) {
+        pieces_.push_back({needed == may_write ? memory.writable(address, usable) : memory.host(address), usable});
+        size_ += usable;
+    }
+    if (usable < size && size_ == 0) {
+        error_ = -EFAULT;
+    }
+    return usable == size;
+}
+
+std::vector<iovec> Buffers::slice(std::uint64_t skip, std::uint64_t most) const {
+    std::vector<iovec> result;
+    for (const iovec& piece : pieces_) {
+        const std::uint64_t skipped = std::min<std::uint64_t>(skip, piece.iov_len);
+        const std::uint64_t length = std::min(piece.iov_len - skipped, most);
+        if (length != 0) {
+            result.push_back({static_cast<std::uint8_t*>(piece.iov_base) + skipped, length});
+        }
+        skip -= skipped;
+        most -= length;
+    }
+    return result;
+}
+
+} // namespace emucov::kernel

@@ -1,0 +1,149 @@
+#include "emu/linux/host_state.hpp"
+
+#include "support/error.hpp"
+
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace emucov::kernel {
+namespace {
+
+/// These would measure emucov's memory. The guest's own is held to them by its AddressSpace.
+bool limits_memory(unsigned resource) {
+    return resource == RLIMIT_AS || resource == RLIMIT_DATA || resource == RLIMIT_STACK;
+}
+
+Result set_host_limit(unsigned resource, const rlimit& value) {
+    return host(SYS_prlimit64, 0, resource, &value, nullptr);
+}
+
+} // namespace
+
+HostState::HostState() : original_umask_(umask(0)) {
+    umask(original_umask_);
+    for (unsigned resource = 0; resource < RLIM_NLIMITS; ++resource) {
+        host(SYS_prlimit64, 0, resource, nullptr, &original_limits_[resource]);
+    }
+    limits_ = original_limits_;
+    std::error_code ignored;
+    directory_ = std::filesystem::current_path(ignored);
+}
+
+Result HostState::set_limit(unsigned resource, rlimit value) {
+    if (value.rlim_cur > value.rlim_max) {
+        return -EINVAL;
+    }
+    if (value.rlim_max > limits_.at(resource).rlim_max && geteuid() != 0) {
+        return -EPERM;
+    }
+    // The host's hard limit is never lowered, since that could not be undone.
+    rlimit& original = original_limits_[resource];
+    if (value.rlim_max > original.rlim_max) {
+        if (const Result error = set_host_limit(resource, {original.rlim_cur, value.rlim_max}); error < 0) {
+            return error;
+        }
+        original.rlim_max = value.rlim_max;
+    }
+    limits_[resource] = value;
+    apply_soft_limit(resource);
+    return 0;
+}
+
+void HostState::apply_soft_limit(unsigned resource) const {
+    if (!limits_memory(resource)) {
+        set_host_limit(resource, {limits_[resource].rlim_cur, original_limits_[resource].rlim_max});
+    }
+}
+
+void HostState::impose_limits() const {
+    for (unsigned resource = 0; resource < RLIM_NLIMITS; ++resource) {
+        set_host_limit(resource, limits_[resource]);
+    }
+}
+
+void HostState::keep_privileges() {
+    // The host then takes them out of use, as the guest expects, but lets `suspend` use them again. An exec ends that.
+    keeps_privileges_ = keeps_privileges_ || (geteuid() == 0 && prctl(PR_SET_KEEPCAPS, 1) == 0);
+}
+
+void HostState::use_privileges(bool all) const {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+    if (keeps_privileges_ && geteuid() != 0 && host(SYS_capget, &header, sets.data()) == 0) {
+        for (auto& set : sets) {
+            set.effective = all ? set.permitted : 0;
+        }
+        host(SYS_capset, &header, sets.data());
+    }
+}
+
+void HostState::suspend() {
+    if (std::exchange(suspended_, true)) {
+        return;
+    }
+    guest_umask_ = umask(original_umask_);
+    use_privileges(true);
+    set_host_limit(RLIMIT_FSIZE, original_limits_[RLIMIT_FSIZE]);
+    const rlim_t most_descriptors = original_limits_[RLIMIT_NOFILE].rlim_max;
+    set_host_limit(RLIMIT_NOFILE, {most_descriptors, most_descriptors});
+}
+
+void HostState::resume() {
+    suspended_ = false;
+    umask(guest_umask_);
+    use_privileges(false);
+    apply_soft_limit(RLIMIT_FSIZE);
+    apply_soft_limit(RLIMIT_NOFILE);
+}
+
+void HostState::restore_directory() const {
+    std::error_code ignored;
+    std::filesystem::current_path(directory_, ignored);
+}
+
+SharedMemoryLock::~SharedMemoryLock() {
+    if (mutex_ != nullptr) {
+        munmap(mutex_, sizeof(pthread_mutex_t));
+    }
+}
+
+void SharedMemoryLock::before_fork() {
+    if (mutex_ != nullptr) {
+        return;
+    }
+    void* shared = mmap(nullptr, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED) {
+        fail("cannot map shared memory: {}", std::strerror(errno));
+    }
+    mutex_ = static_cast<pthread_mutex_t*>(shared);
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    // This kind is handed to a waiter when it is released, so a process that spins cannot keep it.
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(mutex_, &attributes);
+}
+
+bool SharedMemoryLock::acquire() {
+    if (mutex_ == nullptr) {
+        return false;
+    }
+    int error = pthread_mutex_trylock(mutex_);
+    if (error == EBUSY) {
+        const timespec give_up = to_timespec(host_time(CLOCK_REALTIME) + second);
+        error = pthread_mutex_timedlock(mutex_, &give_up);
+    }
+    return error == 0 || (error == EOWNERDEAD && pthread_mutex_consistent(mutex_) == 0);
+}
+
+void SharedMemoryLock::release() {
+    pthread_mutex_unlock(mutex_);
+}
+
+} // namespace emucov::kernel

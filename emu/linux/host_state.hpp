@@ -1,0 +1,65 @@
+#pragma once
+
+#include "emu/linux/call.hpp"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include <array>
+#include <filesystem>
+
+namespace emucov::kernel {
+
+/// The guest and emucov are one process to the host, with one set of limits, one umask, one user and one working
+/// directory. This lets the guest change them without keeping emucov from running or from writing its files.
+class HostState {
+public:
+    HostState();
+
+    [[nodiscard]] rlimit limit(unsigned resource) const { return limits_.at(resource); }
+    Result set_limit(unsigned resource, rlimit value);
+    /// Gives the host all of the guest's limits, for a native program that is about to take over.
+    void impose_limits() const;
+
+    /// Call before the guest changes its user.
+    void keep_privileges();
+
+    /// Goes back to the limits, umask and privileges that emucov started with.
+    void suspend();
+    /// Goes back to the guest's.
+    void resume();
+    void restore_directory() const;
+
+private:
+    void apply_soft_limit(unsigned resource) const;
+    void use_privileges(bool all) const;
+
+    std::array<rlimit, RLIM_NLIMITS> original_limits_{};
+    std::array<rlimit, RLIM_NLIMITS> limits_{};
+    mode_t original_umask_;
+    mode_t guest_umask_ = 0;
+    std::filesystem::path directory_;
+    bool keeps_privileges_ = false;
+    bool suspended_ = false;
+};
+
+/// The engine's atomic instructions are atomic only among the threads of one process. So processes that descend from
+/// one run and may share writable memory take turns by this lock, which is itself shared across `fork`.
+class SharedMemoryLock {
+public:
+    SharedMemoryLock() = default;
+    SharedMemoryLock(const SharedMemoryLock&) = delete;
+    SharedMemoryLock& operator=(const SharedMemoryLock&) = delete;
+    ~SharedMemoryLock();
+
+    void before_fork();
+    /// False if there has been no fork, or if the holder seems to have been stopped.
+    [[nodiscard]] bool acquire();
+    void release();
+
+private:
+    pthread_mutex_t* mutex_ = nullptr;
+};
+
+} // namespace emucov::kernel

@@ -1,0 +1,149 @@
+#include "emu/linux/program.hpp"
+
+#include "emu/linux/process.hpp"
+#include "support/error.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+
+namespace emucov::kernel {
+namespace {
+
+constexpr std::uint64_t stack_alignment = 16;
+constexpr std::uint64_t clock_ticks_per_second = 100;
+
+/// Fills a new stack from the top down.
+class StackWriter {
+public:
+    StackWriter(GuestMemory& memory, std::uint64_t top) : memory_(memory), top_(top) {}
+
+    std::uint64_t push(const void* bytes, std::size_t size, std::uint64_t alignment = 1) {
+        top_ = (top_ - size) / alignment * alignment;
+        if (!memory_.write(top_, bytes, size)) {
+            fail("the arguments and environment do not fit on the stack");
+        }
+        return top_;
+    }
+
+    std::uint64_t push_text(const std::string& text) { return push(text.c_str(), text.size() + 1); }
+
+    /// Their addresses, which ascend, and then a null.
+    std::vector<std::uint64_t> push_texts(const std::vector<std::string>& texts) {
+        std::vector<std::uint64_t> addresses(texts.size() + 1);
+        for (std::size_t index = texts.size(); index-- > 0;) {
+            addresses[index] = push_text(texts[index]);
+        }
+        return addresses;
+    }
+
+private:
+    GuestMemory& memory_;
+    std::uint64_t top_;
+};
+
+std::string pack(const std::vector<std::uint64_t>& words, unsigned word_size) {
+    std::string bytes;
+    for (const std::uint64_t& word : words) {
+        bytes.append(reinterpret_cast<const char*>(&word), word_size);
+    }
+    return bytes;
+}
+
+std::uint64_t program_headers_address(const ElfFile& file) {
+    const std::uint64_t offset = file.program_header_offset();
+    for (const Segment& segment : file.segments()) {
+        if (offset >= segment.file_offset && offset - segment.file_offset < segment.file_size) {
+            return segment.address + offset - segment.file_offset;
+        }
+    }
+    return file.segments().front().address + offset - file.segments().front().file_offset;
+}
+
+void map_kernel_code(GuestMemory& memory, const LinuxAbi& abi) {
+    for (const KernelCode& code : abi.kernel_code) {
+        if (memory.region_at(code.address) == nullptr) {
+            memory.map(memory.page_down(code.address), memory.page_size(), may_read | may_execute);
+        }
+        std::memcpy(memory.host(code.address), code.words.data(), code.words.size_bytes());
+    }
+}
+
+} // namespace
+
+Program::Program(std::shared_ptr<const ElfFile> program_file, const LinuxOptions& options)
+    : file(std::move(program_file)), sysroot(Sysroot::choose(*file, options)) {
+    std::error_code unresolved;
+    real_path = std::filesystem::canonical(file->path(), unresolved);
+    if (unresolved) {
+        real_path = file->path();
+    }
+    if (file->interpreter()) {
+        interpreter = ElfFile::open(std::filesystem::canonical(sysroot.resolve(*file->interpreter())));
+        if (interpreter->machine() != file->machine()) {
+            fail(Status::NotLoadable, "{}: its interpreter {} is for another architecture; check -L SYSROOT",
+                 file->path().string(), interpreter->path().string());
+        }
+    }
+}
+
+std::string start_program(Process& process) {
+    const Program& program = process.program();
+    const ElfFile& file = *program.file;
+    const LinuxAbi& abi = process.abi();
+    Machine& machine = process.machine();
+    AddressSpace& space = process.space();
+    const unsigned word_size = machine.target().word_size;
+
+    space.load_program(program.file, abi.program_base);
+    const std::uint64_t bias = space.program_bias();
+    const std::uint64_t interpreter_bias = program.interpreter ? space.load(program.interpreter, 0) : 0;
+    map_kernel_code(machine.memory(), abi);
+    space.grow_stack();
+    if (file.executable_stack()) {
+        space.make_stack_executable();
+    }
+
+    StackWriter stack(machine.memory(), abi.stack_top - word_size);
+    const std::uint64_t path = stack.push_text(program.given_path);
+    const std::vector<std::uint64_t> environment = stack.push_texts(program.environment);
+    const std::vector<std::uint64_t> arguments = stack.push_texts(program.arguments);
+    const CpuFeatures features = abi.features(machine.cpu());
+    const std::uint64_t platform = stack.push_text(std::string(features.platform));
+    std::array<std::uint8_t, 16> random_bytes{};
+    process.clock.fill_random(random_bytes);
+    const std::uint64_t random = stack.push(random_bytes.data(), random_bytes.size(), stack_alignment);
+
+    const std::pair<std::uint64_t, std::uint64_t> entries[] = {
+        {AT_HWCAP, features.hwcap},
+        {AT_PAGESZ, machine.memory().page_size()},
+        {AT_CLKTCK, clock_ticks_per_second},
+        {AT_PHDR, bias + program_headers_address(file)},
+        {AT_PHENT, word_size == sizeof(Elf64_Addr) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)},
+        {AT_PHNUM, file.program_header_count()},
+        {AT_BASE, interpreter_bias},
+        {AT_FLAGS, 0},
+        {AT_ENTRY, bias + file.entry()},
+        {AT_UID, getuid()},
+        {AT_EUID, geteuid()},
+        {AT_GID, getgid()},
+        {AT_EGID, getegid()},
+        {AT_SECURE, 0},
+        {AT_RANDOM, random},
+        {AT_HWCAP2, features.hwcap2},
+        {AT_EXECFN, path},
+        {AT_PLATFORM, platform},
+        {AT_NULL, 0},
+    };
+    std::string auxiliary_vector;
+    for (const auto& [key, value] : entries) {
+        auxiliary_vector += pack({key, value}, word_size);
+    }
+    const std::string table = pack({program.arguments.size()}, word_size) + pack(arguments, word_size) +
+                              pack(environment, word_size) + auxiliary_vector;
+    machine.set_sp(stack.push(table.data(), table.size(), stack_alignment));
+    machine.branch_to(program.interpreter ? interpreter_bias + program.interpreter->entry() : bias + file.entry());
+    return auxiliary_vector;
+}
+
+} // namespace emucov::kernel

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "emu/linux/run.hpp"
+#include "emu/linux/sysroot.hpp"
+#include "loader/elf_file.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace emucov::kernel {
+
+class Process;
+
+/// All that an `execve` starts, found and checked.
+struct Program {
+    /// Throws an Error if it needs an interpreter that is missing or unfit.
+    Program(std::shared_ptr<const ElfFile> program_file, const LinuxOptions& options);
+
+    std::shared_ptr<const ElfFile> file;
+    std::shared_ptr<const ElfFile> interpreter; ///< Null for a static program.
+    Sysroot sysroot;
+    std::string real_path;  ///< What /proc/self/exe points to.
+    std::string given_path; ///< As it was named to `execve`.
+    std::vector<std::string> arguments;
+    std::vector<std::string> environment;
+};
+
+/// Maps the process's program, fills its stack and points the machine at its entry. Returns the auxiliary vector as
+/// /proc/self/auxv holds it.
+std::string start_program(Process& process);
+
+} // namespace emucov::kernel

@@ -1,0 +1,236 @@
+#include "emu/linux/scheduler.hpp"
+
+#include <algorithm>
+
+namespace emucov::kernel {
+namespace {
+
+constexpr Nanoseconds retry_interval = millisecond;
+
+/// Only the first thread exists on the host. The others get ids above any that Linux gives out, in a range that
+/// depends on the process, since a mutex in shared memory knows its owner by this id alone.
+int thread_id(std::uint64_t serial) {
+    constexpr int above_host_ids = 1 << 22;
+    constexpr int ranges = 4096;
+    constexpr int range_size = 2 * Scheduler::most_threads;
+    return above_host_ids + getpid() % ranges * range_size + static_cast<int>(serial % range_size);
+}
+
+} // namespace
+
+Scheduler::Scheduler(Machine& machine, Clock& clock) : machine_(machine), clock_(clock) {
+    current_ = &add_thread(getpid(), 0);
+}
+
+Thread& Scheduler::add_thread(int id, Machine::ThreadId context) {
+    Thread& thread = threads_[next_serial_];
+    thread.id = id;
+    thread.serial = next_serial_++;
+    thread.context = context;
+    by_id_[id] = &thread;
+    return thread;
+}
+
+Thread* Scheduler::find(int id) const {
+    const auto found = by_id_.find(id);
+    return found == by_id_.end() ? nullptr : found->second;
+}
+
+Nanoseconds Scheduler::cpu_time(const Thread& thread) const {
+    return thread.cpu_time + (&thread == current_ ? clock_.cpu_time() - cpu_time_at_switch_ : 0);
+}
+
+Thread& Scheduler::spawn() {
+    while (by_id_.contains(thread_id(next_serial_))) {
+        ++next_serial_;
+    }
+    Thread& thread = add_thread(thread_id(next_serial_), machine_.create_thread());
+    ready_.push_back(&thread);
+    return thread;
+}
+
+void Scheduler::exit_current() {
+    current_->exited = true;
+    by_id_.erase(current_->id);
+    end_turn();
+}
+
+void Scheduler::keep_only_current() {
+    std::erase_if(threads_, [this](const auto& entry) {
+        if (&entry.second == current_) {
+            return false;
+        }
+        machine_.destroy_thread(entry.second.context);
+        return true;
+    });
+    ready_.clear();
+    futex_queues_.clear();
+    deadlines_.clear();
+    host_waiters_.clear();
+    current_->id = getpid();
+    current_->cpu_time = 0;
+    cpu_time_at_switch_ = 0;
+    by_id_ = {{current_->id, current_}};
+}
+
+void Scheduler::switch_to(Thread& thread) {
+    if (&thread == current_) {
+        return;
+    }
+    const Nanoseconds cpu_time_now = clock_.cpu_time();
+    current_->cpu_time += cpu_time_now - std::exchange(cpu_time_at_switch_, cpu_time_now);
+    machine_.switch_thread(thread.context);
+    const Thread& previous = *std::exchange(current_, &thread);
+    if (previous.exited) {
+        const std::uint64_t serial = previous.serial;
+        machine_.destroy_thread(previous.context);
+        threads_.erase(serial);
+    }
+}
+
+std::uint64_t Scheduler::turn_left() const {
+    return turn_end_ - std::min(machine_.clock(), turn_end_);
+}
+
+bool Scheduler::next_turn() {
+    if (!deadlines_.empty()) {
+        const Nanoseconds now = clock_.now();
+        while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
+            wake(threads_.at(deadlines_.begin()->second));
+        }
+    }
+    // Not at every turn, since threads that hand a lock back and forth have very short ones.
+    if (!host_waiters_.empty() && machine_.clock() >= next_poll_) {
+        next_poll_ = machine_.clock() + quantum;
+        poll_host(0);
+    }
+    if (!current_->waiting && !current_->exited && !current_is_queued_) {
+        ready_.push_back(current_);
+    }
+    if (ready_.empty()) {
+        return false;
+    }
+    switch_to(*ready_.front());
+    ready_.pop_front();
+    current_is_queued_ = false;
+    turn_end_ = machine_.clock() + quantum;
+    return true;
+}
+
+void Scheduler::suspend_current() {
+    Thread& thread = *current_;
+    const Call& call = *thread.call;
+    thread.waiting = true;
+    if (call.deadline) {
+        deadlines_.emplace(*call.deadline, thread.serial);
+    }
+    if (call.wait.futex) {
+        std::list<Thread*>& queue = futex_queues_[*call.wait.futex];
+        thread.place_in_futex_queue = queue.insert(queue.end(), &thread);
+    }
+    if (!call.wait.descriptors.empty() || call.wait.retry != Wait::Retry::Never) {
+        host_waiters_[thread.serial] = &thread;
+    }
+    end_turn();
+}
+
+void Scheduler::leave_futex_queue(Thread& thread) {
+    const auto queue = futex_queues_.find(*thread.call->wait.futex);
+    queue->second.erase(thread.place_in_futex_queue);
+    if (queue->second.empty()) {
+        futex_queues_.erase(queue);
+    }
+}
+
+void Scheduler::wake(Thread& thread) {
+    if (!thread.waiting) {
+        return;
+    }
+    const Call& call = *thread.call;
+    thread.waiting = false;
+    if (call.deadline) {
+        deadlines_.erase({*call.deadline, thread.serial});
+    }
+    if (call.wait.futex) {
+        leave_futex_queue(thread);
+    }
+    host_waiters_.erase(thread.serial);
+    ready_.push_back(&thread);
+    current_is_queued_ = current_is_queued_ || &thread == current_;
+}
+
+int Scheduler::wake_futex(std::uint64_t address, int most, std::uint32_t bits) {
+    const auto queue = futex_queues_.find(address);
+    if (queue == futex_queues_.end()) {
+        return 0;
+    }
+    std::vector<Thread*> chosen;
+    for (Thread* thread : queue->second) {
+        if (std::ssize(chosen) >= most) {
+            break;
+        }
+        if ((thread->call->wait.futex_bits & bits) != 0) {
+            chosen.push_back(thread);
+        }
+    }
+    for (Thread* thread : chosen) {
+        thread->call->woken = true;
+        wake(*thread);
+    }
+    return static_cast<int>(chosen.size());
+}
+
+int Scheduler::move_futex_waiters(std::uint64_t from, std::uint64_t to, int most) {
+    int moved = 0;
+    for (; moved < most && from != to && futex_queues_.contains(from); ++moved) {
+        Thread& thread = *first_futex_waiter(from);
+        leave_futex_queue(thread);
+        std::list<Thread*>& queue = futex_queues_[to];
+        thread.call->wait.futex = to;
+        thread.place_in_futex_queue = queue.insert(queue.end(), &thread);
+    }
+    return moved;
+}
+
+Thread* Scheduler::first_futex_waiter(std::uint64_t address) const {
+    const auto queue = futex_queues_.find(address);
+    return queue == futex_queues_.end() ? nullptr : queue->second.front();
+}
+
+std::optional<Nanoseconds> Scheduler::next_deadline() const {
+    return deadlines_.empty() ? std::nullopt : std::optional(deadlines_.begin()->first);
+}
+
+void Scheduler::poll_host(Nanoseconds longest) {
+    // Many threads may wait for one descriptor, and the host takes no more entries than there can be descriptors.
+    std::map<int, short> events;
+    for (const auto& [serial, thread] : host_waiters_) {
+        for (const pollfd& entry : thread->call->wait.descriptors) {
+            events[entry.fd] |= entry.events;
+        }
+        if (thread->call->wait.retry == Wait::Retry::Often) {
+            longest = std::min(longest, retry_interval);
+        }
+    }
+    std::vector<pollfd> polled;
+    polled.reserve(events.size());
+    for (const auto& [descriptor, wanted] : events) {
+        polled.push_back({descriptor, wanted, 0});
+    }
+    const timespec timeout = to_timespec(longest);
+    ppoll(polled.data(), polled.size(), &timeout, nullptr);
+
+    const auto is_ready = [&](const pollfd& entry) {
+        const short happened = std::ranges::lower_bound(polled, entry.fd, {}, &pollfd::fd)->revents;
+        return (happened & (entry.events | POLLERR | POLLHUP | POLLNVAL)) != 0;
+    };
+    for (auto next = host_waiters_.begin(); next != host_waiters_.end();) {
+        Thread& thread = *(next++)->second;
+        const Wait& wait = thread.call->wait;
+        if (wait.retry != Wait::Retry::Never || std::ranges::any_of(wait.descriptors, is_ready)) {
+            wake(thread);
+        }
+    }
+}
+
+} // namespace emucov::kernel

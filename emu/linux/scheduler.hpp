@@ -1,0 +1,108 @@
+#pragma once
+
+#include "emu/linux/call.hpp"
+#include "emu/linux/clock.hpp"
+#include "emu/linux/signal_info.hpp"
+#include "emu/machine.hpp"
+#include "targets/linux_abi.hpp"
+
+#include <cstdint>
+#include <deque>
+#include <list>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+namespace emucov::kernel {
+
+struct Thread {
+    int id = 0;
+    std::uint64_t serial = 0; ///< Unlike the id, it is the same on every run.
+    Machine::ThreadId context = 0;
+    std::string name;
+    std::optional<Call> call; ///< The system call that it is in.
+    bool waiting = false;
+    bool exited = false;
+    Nanoseconds cpu_time = 0; ///< Up to its last switch.
+
+    SignalSet mask = 0;
+    /// While a call such as `ppoll` has replaced the mask: the one to go back to.
+    std::optional<SignalSet> mask_after_call;
+    PendingSignals pending;
+    AlternateStack alternate_stack;
+
+    std::uint64_t clear_id_address = 0;
+    std::uint64_t robust_list = 0;
+    std::list<Thread*>::iterator place_in_futex_queue;
+};
+
+/// Gives a process's threads turns on its one machine. The order follows from the instructions that they run, and
+/// from nothing else unless they wait for the world outside.
+class Scheduler {
+public:
+    static constexpr std::size_t most_threads = 16384;
+    /// The instructions in one turn.
+    static constexpr std::uint64_t quantum = 100'000;
+
+    Scheduler(Machine& machine, Clock& clock);
+
+    /// The thread whose registers the machine holds. It may be waiting, or have exited.
+    [[nodiscard]] Thread& current() const { return *current_; }
+    /// By serial number.
+    [[nodiscard]] std::map<std::uint64_t, Thread>& threads() { return threads_; }
+    [[nodiscard]] std::size_t count() const { return by_id_.size(); }
+    [[nodiscard]] Thread* find(int id) const;
+    [[nodiscard]] Nanoseconds cpu_time(const Thread& thread) const;
+
+    /// A ready thread with a copy of the current one's registers.
+    Thread& spawn();
+    void exit_current();
+    /// For the child of a fork.
+    void keep_only_current();
+    /// Loads a thread's registers, out of turn.
+    void switch_to(Thread& thread);
+
+    /// How many more instructions the current thread may run.
+    [[nodiscard]] std::uint64_t turn_left() const;
+    void end_turn() { turn_end_ = 0; }
+    /// Gives the turn to the next thread that is ready. False if none is.
+    bool next_turn();
+
+    /// Sets the current thread aside until what its call waits for may have happened.
+    void suspend_current();
+    void wake(Thread& thread);
+    /// These return how many threads they woke or moved.
+    int wake_futex(std::uint64_t address, int most, std::uint32_t bits = ~0U);
+    int move_futex_waiters(std::uint64_t from, std::uint64_t to, int most);
+    [[nodiscard]] Thread* first_futex_waiter(std::uint64_t address) const;
+
+    [[nodiscard]] std::optional<Nanoseconds> next_deadline() const;
+    /// The threads that wait for a descriptor, or for something that they must ask the host about again.
+    [[nodiscard]] const std::map<std::uint64_t, Thread*>& host_waiters() const { return host_waiters_; }
+    /// Wakes those of them that may go on. It waits this long for one, or until a host signal or the tick.
+    void poll_host(Nanoseconds longest);
+
+private:
+    Thread& add_thread(int id, Machine::ThreadId context);
+    void leave_futex_queue(Thread& thread);
+
+    Machine& machine_;
+    Clock& clock_;
+    std::map<std::uint64_t, Thread> threads_;
+    std::unordered_map<int, Thread*> by_id_;
+    std::uint64_t next_serial_ = 0;
+    Thread* current_ = nullptr;
+    bool current_is_queued_ = false;
+    std::uint64_t turn_end_ = 0;
+    std::uint64_t next_poll_ = 0;
+    Nanoseconds cpu_time_at_switch_ = 0;
+
+    std::deque<Thread*> ready_;
+    std::unordered_map<std::uint64_t, std::list<Thread*>> futex_queues_;
+    std::set<std::pair<Nanoseconds, std::uint64_t>> deadlines_; ///< With the thread's serial number.
+    std::map<std::uint64_t, Thread*> host_waiters_;
+};
+
+} // namespace emucov::kernel

@@ -1,0 +1,103 @@
+#include "emu/linux/signal_info.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace emucov::kernel {
+namespace {
+
+constexpr std::size_t most_queued_signals = 4096;
+constexpr std::size_t code_offset = 8;
+
+/// Where the union starts: after three ints, aligned to a word.
+std::size_t details_offset(unsigned word_size) {
+    return 8 + word_size;
+}
+
+} // namespace
+
+std::string signal_name(int number) {
+    constexpr std::array names = {"HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",  "FPE",
+                                  "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM", "STKFLT",
+                                  "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",  "XCPU",
+                                  "XFSZ", "VTALRM", "PROF", "WINCH", "IO",   "PWR",  "SYS"};
+    return number < first_queued_signal ? fmt::format("SIG{}", names.at(number - 1)) : fmt::format("signal {}", number);
+}
+
+SignalInfo SignalInfo::from_host(const siginfo_t& info) {
+    SignalInfoBytes bytes;
+    std::memcpy(bytes.data(), &info, bytes.size());
+    return decode(bytes, sizeof(void*));
+}
+
+SignalInfo SignalInfo::decode(const SignalInfoBytes& bytes, unsigned word_size) {
+    const std::uint8_t* details = &bytes[details_offset(word_size)];
+    SignalInfo info;
+    std::memcpy(&info.number, bytes.data(), sizeof info.number);
+    std::memcpy(&info.code, &bytes[code_offset], sizeof info.code);
+    std::memcpy(&info.sender, details, sizeof info.sender);
+    std::memcpy(&info.user, details + sizeof info.sender, sizeof info.user);
+    std::memcpy(&info.value, details + sizeof info.sender + sizeof info.user, word_size);
+    return info;
+}
+
+SignalInfoBytes SignalInfo::encode(unsigned word_size) const {
+    SignalInfoBytes bytes{};
+    std::uint8_t* details = &bytes[details_offset(word_size)];
+    std::memcpy(bytes.data(), &number, sizeof number);
+    std::memcpy(&bytes[code_offset], &code, sizeof code);
+    if (fault_address) {
+        std::memcpy(details, &*fault_address, word_size);
+    } else {
+        std::memcpy(details, &sender, sizeof sender);
+        std::memcpy(details + sizeof sender, &user, sizeof user);
+        std::memcpy(details + sizeof sender + sizeof user, &value, word_size);
+    }
+    return bytes;
+}
+
+bool PendingSignals::add(const SignalInfo& info) {
+    const bool queues = info.number >= first_queued_signal;
+    if (queues && queue_.size() >= most_queued_signals) {
+        return false;
+    }
+    if (queues || (set_ & signal_bit(info.number)) == 0) {
+        queue_.push_back(info);
+        set_ |= signal_bit(info.number);
+    }
+    return true;
+}
+
+std::optional<SignalInfo> PendingSignals::take(SignalSet wanted) {
+    SignalSet candidates = set_ & wanted;
+    if (candidates == 0) {
+        return std::nullopt;
+    }
+    if ((candidates & fault_signals) != 0) {
+        candidates &= fault_signals;
+    }
+    const int number = std::countr_zero(candidates) + 1;
+    const auto first = std::ranges::find(queue_, number, &SignalInfo::number);
+    const SignalInfo info = *first;
+    queue_.erase(first);
+    if (std::ranges::find(queue_, number, &SignalInfo::number) == queue_.end()) {
+        set_ &= ~signal_bit(number);
+    }
+    return info;
+}
+
+void PendingSignals::discard(SignalSet unwanted) {
+    std::erase_if(queue_, [&](const SignalInfo& info) { return (signal_bit(info.number) & unwanted) != 0; });
+    set_ &= ~unwanted;
+}
+
+SignalInfo* PendingSignals::find_timer(int timer) {
+    const auto found = std::ranges::find_if(
+        queue_, [&](const SignalInfo& info) { return info.code == SI_TIMER && info.sender == timer; });
+    return found == queue_.end() ? nullptr : &*found;
+}
+
+} // namespace emucov::kernel

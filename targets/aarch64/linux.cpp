@@ -1,0 +1,217 @@
+// Linux on AArch64. The layouts are those of the kernel's arch/arm64/include/uapi/asm and include/uapi/asm-generic.
+
+#include "targets/linux_abi.hpp"
+
+#include <unicorn/unicorn.h>
+
+#include <cstddef>
+
+namespace emucov {
+namespace {
+
+constexpr std::string_view system_calls =
+    "0:io_setup io_destroy io_submit io_cancel io_getevents setxattr lsetxattr fsetxattr getxattr lgetxattr fgetxattr "
+    "listxattr llistxattr flistxattr removexattr lremovexattr fremovexattr getcwd lookup_dcookie eventfd2 "
+    "20:epoll_create1 epoll_ctl epoll_pwait dup dup3 fcntl inotify_init1 inotify_add_watch inotify_rm_watch ioctl "
+    "ioprio_set ioprio_get flock mknodat mkdirat unlinkat symlinkat linkat renameat umount2 40:mount pivot_root "
+    "nfsservctl statfs fstatfs truncate ftruncate fallocate faccessat chdir fchdir chroot fchmod fchmodat fchownat "
+    "fchown openat close vhangup pipe2 60:quotactl getdents64 lseek read write readv writev pread64 pwrite64 preadv "
+    "pwritev sendfile pselect6 ppoll signalfd4 vmsplice splice tee readlinkat newfstatat 80:fstat sync fsync "
+    "fdatasync sync_file_range timerfd_create timerfd_settime timerfd_gettime utimensat acct capget capset "
+    "personality exit exit_group waitid set_tid_address unshare futex set_robust_list 100:get_robust_list nanosleep "
+    "getitimer setitimer kexec_load init_module delete_module timer_create timer_gettime timer_getoverrun "
+    "timer_settime timer_delete clock_settime clock_gettime clock_getres clock_nanosleep syslog ptrace sched_setparam "
+    "sched_setscheduler 120:sched_getscheduler sched_getparam sched_setaffinity sched_getaffinity sched_yield "
+    "sched_get_priority_max sched_get_priority_min sched_rr_get_interval restart_syscall kill tkill tgkill "
+    "sigaltstack rt_sigsuspend rt_sigaction rt_sigprocmask rt_sigpending rt_sigtimedwait rt_sigqueueinfo rt_sigreturn "
+    "140:setpriority getpriority reboot setregid setgid setreuid setuid setresuid getresuid setresgid getresgid "
+    "setfsuid setfsgid times setpgid getpgid getsid setsid getgroups setgroups 160:uname sethostname setdomainname "
+    "getrlimit setrlimit getrusage umask prctl getcpu gettimeofday settimeofday adjtimex getpid getppid getuid "
+    "geteuid getgid getegid gettid sysinfo 180:mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr "
+    "msgget msgctl msgrcv msgsnd semget semctl semtimedop semop shmget shmctl shmat shmdt socket socketpair 200:bind "
+    "listen accept connect getsockname getpeername sendto recvfrom setsockopt getsockopt shutdown sendmsg recvmsg "
+    "readahead brk munmap mremap add_key request_key keyctl 220:clone execve mmap fadvise64 swapon swapoff mprotect "
+    "msync mlock munlock mlockall munlockall mincore madvise remap_file_pages mbind get_mempolicy set_mempolicy "
+    "migrate_pages move_pages 240:rt_tgsigqueueinfo perf_event_open accept4 recvmmsg 260:wait4 prlimit64 "
+    "fanotify_init fanotify_mark name_to_handle_at open_by_handle_at clock_adjtime syncfs setns sendmmsg "
+    "process_vm_readv process_vm_writev kcmp finit_module sched_setattr sched_getattr renameat2 seccomp getrandom "
+    "memfd_create 280:bpf execveat userfaultfd membarrier mlock2 copy_file_range preadv2 pwritev2 pkey_mprotect "
+    "pkey_alloc pkey_free statx io_pgetevents rseq kexec_file_load 424:pidfd_send_signal io_uring_setup "
+    "io_uring_enter io_uring_register open_tree move_mount fsopen fsconfig fsmount fspick pidfd_open clone3 "
+    "close_range openat2 pidfd_getfd faccessat2 440:process_madvise epoll_pwait2 mount_setattr quotactl_fd "
+    "landlock_create_ruleset landlock_add_rule landlock_restrict_self memfd_secret process_mrelease futex_waitv "
+    "set_mempolicy_home_node cachestat fchmodat2 map_shadow_stack futex_wake futex_wait futex_requeue statmount "
+    "listmount 462:mseal";
+
+constexpr std::string_view sysroots[] = {"/usr/aarch64-linux-gnu"};
+
+constexpr std::uint64_t stack_top = 0xff'0000'0000;
+constexpr std::uint64_t signal_return_address = stack_top + 0x10000;
+// Unwinders know a signal frame by these very instructions.
+constexpr std::uint32_t signal_return_code[] = {
+    0xd2801168, // mov x8, #139 (rt_sigreturn)
+    0xd4000001, // svc #0
+};
+constexpr KernelCode kernel_code[] = {{signal_return_address, signal_return_code}};
+
+CpuFeatures features(const CpuModel& cpu) {
+    constexpr std::uint64_t fp_and_simd = 0x3;
+    constexpr std::uint64_t crypto_and_crc = 0xf8;
+    constexpr std::uint64_t atomics = 1U << 8;
+    constexpr std::uint64_t half_precision = 0x3U << 9;
+    constexpr std::uint64_t rdm_jscvt_fcma_rcpc = 0xfU << 12;
+    constexpr std::uint64_t dot_product = 1U << 20;
+    std::uint64_t hwcap = fp_and_simd | crypto_and_crc;
+    if (cpu.unicorn_model == UC_CPU_ARM64_MAX) {
+        hwcap |= atomics | half_precision | rdm_jscvt_fcma_rcpc | dot_product;
+    }
+    return {"aarch64", "aarch64", hwcap, 0};
+}
+
+struct GuestStat {
+    std::uint64_t device;
+    std::uint64_t inode;
+    std::uint32_t mode;
+    std::uint32_t links;
+    std::uint32_t user;
+    std::uint32_t group;
+    std::uint64_t special_device;
+    std::uint64_t padding;
+    std::int64_t size;
+    std::int32_t block_size;
+    std::int32_t more_padding;
+    std::int64_t blocks;
+    std::int64_t times[6];
+    std::uint64_t unused;
+};
+static_assert(sizeof(GuestStat) == 128);
+
+constexpr int general_registers = 31;
+constexpr int vector_registers = 32;
+constexpr int frame_pointer = 29;
+constexpr int link_register = 30;
+constexpr std::uint32_t fpsimd_magic = 0x46508001;
+constexpr std::uint32_t fpsimd_size = 528;
+constexpr std::uint32_t esr_magic = 0x45535201;
+constexpr std::uint32_t esr_size = 16;
+constexpr std::uint64_t esr_data_abort = 0x92000000;
+constexpr std::uint64_t esr_write = 1U << 6;
+
+struct SignalFrame {
+    SignalInfoBytes info;
+    // struct ucontext
+    std::uint64_t flags;
+    std::uint64_t link;
+    std::uint64_t stack_base;
+    std::uint64_t stack_flags;
+    std::uint64_t stack_size;
+    std::uint64_t mask;
+    std::uint8_t mask_padding[128];
+    // struct sigcontext
+    std::uint64_t fault_address;
+    std::uint64_t general[general_registers];
+    std::uint64_t sp;
+    std::uint64_t pc;
+    std::uint64_t pstate;
+    std::uint64_t padding;
+    // Its 4,096 bytes of records.
+    std::uint32_t fpsimd_header[2];
+    std::uint32_t fpsr;
+    std::uint32_t fpcr;
+    std::uint64_t vectors[vector_registers][2];
+    std::uint32_t esr_header[2];
+    std::uint64_t esr;
+    std::uint8_t no_more_records[4096 - fpsimd_size - esr_size];
+    // For unwinders that follow frame pointers.
+    std::uint64_t frame_record[2];
+};
+static_assert(offsetof(SignalFrame, fault_address) == 128 + 176 && sizeof(SignalFrame) % 16 == 0);
+
+int general_register(int index) {
+    if (index < frame_pointer) {
+        return UC_ARM64_REG_X0 + index;
+    }
+    return index == frame_pointer ? UC_ARM64_REG_X29 : UC_ARM64_REG_X30;
+}
+
+void push_signal_frame(Registers& registers, const SignalDelivery& delivery, std::uint64_t address,
+                       std::span<std::uint8_t> bytes) {
+    SignalFrame frame{};
+    frame.info = delivery.info;
+    frame.stack_base = delivery.interrupted.stack.base;
+    frame.stack_flags = delivery.interrupted.stack.flags;
+    frame.stack_size = delivery.interrupted.stack.size;
+    frame.mask = delivery.interrupted.mask;
+    frame.fault_address = delivery.fault_address;
+    for (int index = 0; index < general_registers; ++index) {
+        frame.general[index] = registers.read(general_register(index));
+    }
+    frame.sp = registers.read(UC_ARM64_REG_SP);
+    frame.pc = delivery.interrupted.pc;
+    frame.pstate = registers.read(UC_ARM64_REG_NZCV);
+    frame.fpsimd_header[0] = fpsimd_magic;
+    frame.fpsimd_header[1] = fpsimd_size;
+    frame.fpsr = registers.read(UC_ARM64_REG_FPSR);
+    frame.fpcr = registers.read(UC_ARM64_REG_FPCR);
+    for (int index = 0; index < vector_registers; ++index) {
+        registers.read_into(UC_ARM64_REG_Q0 + index, frame.vectors[index]);
+    }
+    if (delivery.fault_address != 0) {
+        frame.esr_header[0] = esr_magic;
+        frame.esr_header[1] = esr_size;
+        frame.esr = esr_data_abort | (delivery.fault_was_write ? esr_write : 0);
+    }
+    frame.frame_record[0] = frame.general[frame_pointer];
+    frame.frame_record[1] = frame.general[link_register];
+    std::memcpy(bytes.data(), &frame, sizeof frame);
+
+    registers.write(UC_ARM64_REG_X0, delivery.number);
+    registers.write(UC_ARM64_REG_X1, address + offsetof(SignalFrame, info));
+    registers.write(UC_ARM64_REG_X2, address + offsetof(SignalFrame, flags));
+    registers.write(UC_ARM64_REG_X29, address + offsetof(SignalFrame, frame_record));
+    registers.write(UC_ARM64_REG_X30, delivery.return_address);
+    registers.write(UC_ARM64_REG_SP, address);
+}
+
+SignalContext pop_signal_frame(Registers& registers, Bytes bytes, bool /*with_info*/) {
+    SignalFrame frame;
+    std::memcpy(&frame, bytes.data(), sizeof frame);
+    for (int index = 0; index < general_registers; ++index) {
+        registers.write(general_register(index), frame.general[index]);
+    }
+    registers.write(UC_ARM64_REG_SP, frame.sp);
+    registers.write(UC_ARM64_REG_NZCV, frame.pstate);
+    registers.write(UC_ARM64_REG_FPSR, frame.fpsr);
+    registers.write(UC_ARM64_REG_FPCR, frame.fpcr);
+    for (int index = 0; index < vector_registers; ++index) {
+        registers.write_from(UC_ARM64_REG_Q0 + index, frame.vectors[index]);
+    }
+    return {frame.pc, frame.mask, {frame.stack_base, frame.stack_size, static_cast<std::uint32_t>(frame.stack_flags)}};
+}
+
+} // namespace
+
+constinit const LinuxAbi aarch64_linux_abi{
+    .system_calls = system_calls,
+    .number_register = UC_ARM64_REG_X8,
+    .argument_registers = {UC_ARM64_REG_X0, UC_ARM64_REG_X1, UC_ARM64_REG_X2, UC_ARM64_REG_X3, UC_ARM64_REG_X4,
+                           UC_ARM64_REG_X5},
+    .result_register = UC_ARM64_REG_X0,
+    .thread_pointer_register = UC_ARM64_REG_TPIDR_EL0,
+    .clone_thread_pointer_argument = 3,
+    .clone_child_id_argument = 4,
+    .sysroots = sysroots,
+    .program_base = 0x55'0000'0000,
+    .stack_top = stack_top,
+    .kernel_code = kernel_code,
+    .features = features,
+    .open_flags = {.directory = 040000, .no_follow = 0100000, .direct = 0200000, .large_file = 0400000},
+    .epoll_event_size = 16,
+    .encode_stat = encode_stat_as<GuestStat>,
+    .signal_return = {signal_return_address, signal_return_address},
+    .signal_frame_size = {sizeof(SignalFrame), sizeof(SignalFrame)},
+    .push_signal_frame = push_signal_frame,
+    .pop_signal_frame = pop_signal_frame,
+};
+
+} // namespace emucov

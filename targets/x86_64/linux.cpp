@@ -1,0 +1,253 @@
+// Linux on x86-64. The layouts are those of the kernel's arch/x86/include/uapi/asm.
+
+#include "targets/linux_abi.hpp"
+
+#include <unicorn/unicorn.h>
+
+#include <cstddef>
+
+namespace emucov {
+namespace {
+
+constexpr std::string_view system_calls =
+    "0:read write open close stat fstat lstat poll lseek mmap mprotect munmap brk rt_sigaction rt_sigprocmask "
+    "rt_sigreturn ioctl pread64 pwrite64 readv 20:writev access pipe select sched_yield mremap msync mincore madvise "
+    "shmget shmat shmctl dup dup2 pause nanosleep getitimer alarm setitimer getpid 40:sendfile socket connect accept "
+    "sendto recvfrom sendmsg recvmsg shutdown bind listen getsockname getpeername socketpair setsockopt getsockopt "
+    "clone fork vfork execve 60:exit wait4 kill uname semget semop semctl shmdt msgget msgsnd msgrcv msgctl fcntl "
+    "flock fsync fdatasync truncate ftruncate getdents getcwd 80:chdir fchdir rename mkdir rmdir creat link unlink "
+    "symlink readlink chmod fchmod chown fchown lchown umask gettimeofday getrlimit getrusage sysinfo 100:times "
+    "ptrace getuid syslog getgid setuid setgid geteuid getegid setpgid getppid getpgrp setsid setreuid setregid "
+    "getgroups setgroups setresuid getresuid setresgid 120:getresgid getpgid setfsuid setfsgid getsid capget capset "
+    "rt_sigpending rt_sigtimedwait rt_sigqueueinfo rt_sigsuspend sigaltstack utime mknod uselib personality ustat "
+    "statfs fstatfs sysfs 140:getpriority setpriority sched_setparam sched_getparam sched_setscheduler "
+    "sched_getscheduler sched_get_priority_max sched_get_priority_min sched_rr_get_interval mlock munlock mlockall "
+    "munlockall vhangup modify_ldt pivot_root _sysctl prctl arch_prctl adjtimex 160:setrlimit chroot sync acct "
+    "settimeofday mount umount2 swapon swapoff reboot sethostname setdomainname iopl ioperm create_module init_module "
+    "delete_module get_kernel_syms query_module quotactl 180:nfsservctl getpmsg putpmsg afs_syscall tuxcall security "
+    "gettid readahead setxattr lsetxattr fsetxattr getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr "
+    "removexattr lremovexattr fremovexattr 200:tkill time futex sched_setaffinity sched_getaffinity set_thread_area "
+    "io_setup io_destroy io_getevents io_submit io_cancel get_thread_area lookup_dcookie epoll_create epoll_ctl_old "
+    "epoll_wait_old remap_file_pages getdents64 set_tid_address restart_syscall 220:semtimedop fadvise64 timer_create "
+    "timer_settime timer_gettime timer_getoverrun timer_delete clock_settime clock_gettime clock_getres "
+    "clock_nanosleep exit_group epoll_wait epoll_ctl tgkill utimes vserver mbind set_mempolicy get_mempolicy "
+    "240:mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr kexec_load waitid add_key request_key "
+    "keyctl ioprio_set ioprio_get inotify_init inotify_add_watch inotify_rm_watch migrate_pages openat mkdirat "
+    "mknodat 260:fchownat futimesat newfstatat unlinkat renameat linkat symlinkat readlinkat fchmodat faccessat "
+    "pselect6 ppoll unshare set_robust_list get_robust_list splice tee sync_file_range vmsplice move_pages "
+    "280:utimensat epoll_pwait signalfd timerfd_create eventfd fallocate timerfd_settime timerfd_gettime accept4 "
+    "signalfd4 eventfd2 epoll_create1 dup3 pipe2 inotify_init1 preadv pwritev rt_tgsigqueueinfo perf_event_open "
+    "recvmmsg 300:fanotify_init fanotify_mark prlimit64 name_to_handle_at open_by_handle_at clock_adjtime syncfs "
+    "sendmmsg setns getcpu process_vm_readv process_vm_writev kcmp finit_module sched_setattr sched_getattr renameat2 "
+    "seccomp getrandom memfd_create 320:kexec_file_load bpf execveat userfaultfd membarrier mlock2 copy_file_range "
+    "preadv2 pwritev2 pkey_mprotect pkey_alloc pkey_free statx io_pgetevents rseq 424:pidfd_send_signal "
+    "io_uring_setup io_uring_enter io_uring_register open_tree move_mount fsopen fsconfig fsmount fspick pidfd_open "
+    "clone3 close_range openat2 pidfd_getfd faccessat2 440:process_madvise epoll_pwait2 mount_setattr quotactl_fd "
+    "landlock_create_ruleset landlock_add_rule landlock_restrict_self memfd_secret process_mrelease futex_waitv "
+    "set_mempolicy_home_node cachestat fchmodat2 map_shadow_stack futex_wake futex_wait futex_requeue statmount "
+    "listmount 462:mseal";
+
+constexpr std::string_view sysroots[] = {"/usr/x86_64-linux-gnu"};
+
+CpuFeatures features(const CpuModel& /*cpu*/) {
+    constexpr std::uint64_t cpuid_1_edx = 0x078bfbfd;
+    return {"x86_64", "x86_64", cpuid_1_edx, 0};
+}
+
+struct GuestStat {
+    std::uint64_t device;
+    std::uint64_t inode;
+    std::uint64_t links;
+    std::uint32_t mode;
+    std::uint32_t user;
+    std::uint32_t group;
+    std::uint32_t padding;
+    std::uint64_t special_device;
+    std::int64_t size;
+    std::int64_t block_size;
+    std::int64_t blocks;
+    std::int64_t times[6];
+    std::int64_t unused[3];
+};
+static_assert(sizeof(GuestStat) == 144);
+
+/// In the order of struct sigcontext.
+constexpr std::array general_registers = {
+    UC_X86_REG_R8,  UC_X86_REG_R9,  UC_X86_REG_R10, UC_X86_REG_R11, UC_X86_REG_R12, UC_X86_REG_R13,
+    UC_X86_REG_R14, UC_X86_REG_R15, UC_X86_REG_RDI, UC_X86_REG_RSI, UC_X86_REG_RBP, UC_X86_REG_RBX,
+    UC_X86_REG_RDX, UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RSP,
+};
+constexpr int x87_registers = 8;
+constexpr int vector_registers = 16;
+constexpr int x87_top_shift = 11;
+constexpr unsigned x87_tag_empty = 3;
+constexpr std::uint16_t initial_x87_control = 0x37f;
+constexpr std::uint16_t all_x87_tags_empty = 0xffff;
+constexpr std::uint32_t initial_mxcsr = 0x1f80;
+constexpr std::uint32_t mxcsr_bits = 0xffff;
+constexpr std::uint64_t direction_flag = 1U << 10;
+constexpr std::uint64_t arithmetic_flags = 0x8d5;
+constexpr std::uint64_t user_code_segment = 0x33;
+constexpr std::uint64_t page_fault_trap = 14;
+constexpr std::uint64_t page_fault_by_user = 4;
+constexpr std::uint64_t page_fault_by_write = 2;
+
+/// What fxsave stores.
+struct FloatState {
+    std::uint16_t control;
+    std::uint16_t status;
+    std::uint16_t valid_registers;
+    std::uint16_t last_opcode;
+    std::uint64_t last_addresses[2];
+    std::uint32_t mxcsr;
+    std::uint32_t mxcsr_mask;
+    std::uint64_t stack[x87_registers][2];
+    std::uint64_t vectors[vector_registers][2];
+    std::uint8_t reserved[96];
+};
+static_assert(sizeof(FloatState) == 512);
+
+struct SignalFrame {
+    std::uint64_t return_address;
+    // struct ucontext
+    std::uint64_t flags;
+    std::uint64_t link;
+    std::uint64_t stack_base;
+    std::uint64_t stack_flags;
+    std::uint64_t stack_size;
+    // struct sigcontext
+    std::uint64_t general[general_registers.size()];
+    std::uint64_t rip;
+    std::uint64_t rflags;
+    std::uint64_t segments;
+    std::uint64_t error_code;
+    std::uint64_t trap_number;
+    std::uint64_t old_mask;
+    std::uint64_t fault_address;
+    std::uint64_t float_state_address;
+    std::uint64_t reserved[8];
+    std::uint64_t mask;
+    SignalInfoBytes info;
+    FloatState float_state;
+};
+// A handler starts like a function that was called: eight bytes below a multiple of 16.
+static_assert(sizeof(SignalFrame) % 16 == 8);
+
+/// The physical register behind st(index).
+int x87_register(const FloatState& state, int index) {
+    return UC_X86_REG_FP0 + ((state.status >> x87_top_shift) + index) % x87_registers;
+}
+
+FloatState read_float_state(const Registers& registers) {
+    FloatState state{};
+    state.control = registers.read(UC_X86_REG_FPCW);
+    state.status = registers.read(UC_X86_REG_FPSW);
+    state.mxcsr = registers.read(UC_X86_REG_MXCSR);
+    state.mxcsr_mask = mxcsr_bits;
+    const std::uint64_t tags = registers.read(UC_X86_REG_FPTAG);
+    for (int index = 0; index < x87_registers; ++index) {
+        if (((tags >> (2 * index)) & x87_tag_empty) != x87_tag_empty) {
+            state.valid_registers |= 1U << index;
+        }
+        registers.read_into(x87_register(state, index), state.stack[index]);
+    }
+    for (int index = 0; index < vector_registers; ++index) {
+        registers.read_into(UC_X86_REG_XMM0 + index, state.vectors[index]);
+    }
+    return state;
+}
+
+void write_float_state(Registers& registers, const FloatState& state) {
+    registers.write(UC_X86_REG_FPCW, state.control);
+    registers.write(UC_X86_REG_FPSW, state.status);
+    registers.write(UC_X86_REG_MXCSR, state.mxcsr & mxcsr_bits);
+    std::uint64_t tags = 0;
+    for (int index = 0; index < x87_registers; ++index) {
+        if ((state.valid_registers & (1U << index)) == 0) {
+            tags |= x87_tag_empty << (2 * index);
+        }
+        registers.write_from(x87_register(state, index), state.stack[index]);
+    }
+    registers.write(UC_X86_REG_FPTAG, tags);
+    for (int index = 0; index < vector_registers; ++index) {
+        registers.write_from(UC_X86_REG_XMM0 + index, state.vectors[index]);
+    }
+}
+
+void push_signal_frame(Registers& registers, const SignalDelivery& delivery, std::uint64_t address,
+                       std::span<std::uint8_t> bytes) {
+    SignalFrame frame{};
+    frame.return_address = delivery.return_address;
+    frame.stack_base = delivery.interrupted.stack.base;
+    frame.stack_flags = delivery.interrupted.stack.flags;
+    frame.stack_size = delivery.interrupted.stack.size;
+    for (std::size_t index = 0; index < general_registers.size(); ++index) {
+        frame.general[index] = registers.read(general_registers[index]);
+    }
+    frame.rip = delivery.interrupted.pc;
+    frame.rflags = registers.read(UC_X86_REG_RFLAGS);
+    frame.segments = user_code_segment;
+    if (delivery.fault_address != 0) {
+        frame.trap_number = page_fault_trap;
+        frame.error_code = page_fault_by_user | (delivery.fault_was_write ? page_fault_by_write : 0);
+        frame.fault_address = delivery.fault_address;
+    }
+    frame.old_mask = delivery.interrupted.mask;
+    frame.mask = delivery.interrupted.mask;
+    frame.info = delivery.info;
+    frame.float_state_address = address + offsetof(SignalFrame, float_state);
+    frame.float_state = read_float_state(registers);
+    std::memcpy(bytes.data(), &frame, sizeof frame);
+
+    registers.write(UC_X86_REG_FPCW, initial_x87_control);
+    registers.write(UC_X86_REG_FPSW, 0);
+    registers.write(UC_X86_REG_FPTAG, all_x87_tags_empty);
+    registers.write(UC_X86_REG_MXCSR, initial_mxcsr);
+    registers.write(UC_X86_REG_RFLAGS, frame.rflags & ~direction_flag);
+    registers.write(UC_X86_REG_RAX, 0);
+    registers.write(UC_X86_REG_RDI, delivery.number);
+    registers.write(UC_X86_REG_RSI, address + offsetof(SignalFrame, info));
+    registers.write(UC_X86_REG_RDX, address + offsetof(SignalFrame, flags));
+    registers.write(UC_X86_REG_RSP, address);
+}
+
+SignalContext pop_signal_frame(Registers& registers, Bytes bytes, bool /*with_info*/) {
+    SignalFrame frame;
+    std::memcpy(&frame, bytes.data(), sizeof frame);
+    for (std::size_t index = 0; index < general_registers.size(); ++index) {
+        registers.write(general_registers[index], frame.general[index]);
+    }
+    constexpr std::uint64_t restored = arithmetic_flags | direction_flag;
+    registers.write(UC_X86_REG_RFLAGS, (registers.read(UC_X86_REG_RFLAGS) & ~restored) | (frame.rflags & restored));
+    write_float_state(registers, frame.float_state);
+    return {frame.rip, frame.mask, {frame.stack_base, frame.stack_size, static_cast<std::uint32_t>(frame.stack_flags)}};
+}
+
+} // namespace
+
+constinit const LinuxAbi x86_64_linux_abi{
+    .system_calls = system_calls,
+    .number_register = UC_X86_REG_RAX,
+    .argument_registers = {UC_X86_REG_RDI, UC_X86_REG_RSI, UC_X86_REG_RDX, UC_X86_REG_R10, UC_X86_REG_R8,
+                           UC_X86_REG_R9},
+    .result_register = UC_X86_REG_RAX,
+    .thread_pointer_register = UC_X86_REG_FS_BASE,
+    .second_thread_pointer_register = UC_X86_REG_GS_BASE,
+    .clone_thread_pointer_argument = 4,
+    .clone_child_id_argument = 3,
+    .sysroots = sysroots,
+    .program_base = 0x55'0000'0000,
+    .stack_top = 0xff'0000'0000,
+    .features = features,
+    .open_flags = {.directory = 0200000, .no_follow = 0400000, .direct = 040000, .large_file = 0100000},
+    .epoll_event_size = 12,
+    .encode_stat = encode_stat_as<GuestStat>,
+    .red_zone = 128,
+    .breakpoint_advance = 1,
+    .signal_frame_size = {sizeof(SignalFrame), sizeof(SignalFrame)},
+    .signal_frame_popped = sizeof(std::uint64_t),
+    .push_signal_frame = push_signal_frame,
+    .pop_signal_frame = pop_signal_frame,
+};
+
+} // namespace emucov
