@@ -1,8 +1,10 @@
 #include "cli/commands.hpp"
+#include "cli/linux_options.hpp"
 #include "support/error.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
+#include <algorithm>
 #include <map>
 
 namespace emucov {
@@ -28,7 +30,9 @@ int dispatch(int argc, char** argv) {
         actions[subcommand] = command.set_up(*subcommand);
     }
     try {
-        app.parse(argc, argv);
+        std::vector<std::string> arguments = respell_qemu_options(*app.get_subcommand("run"), {argv + 1, argv + argc});
+        std::ranges::reverse(arguments);
+        app.parse(std::move(arguments));
     } catch (const CLI::Success& request) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {

@@ -70,8 +70,7 @@ Rights rights_of(const Segment& segment) {
 
 AddressSpace::AddressSpace(Machine& machine, const LinuxAbi& abi, const HostState& host_state)
     : machine_(machine), memory_(machine.memory()), host_state_(host_state), stack_top_(abi.stack_top),
-      stack_bottom_(abi.stack_top), mappings_top_(abi.stack_top - largest_stack(memory_) - stack_guard),
-      search_from_(mappings_top_) {}
+      stack_bottom_(abi.stack_top), mappings_top_(abi.stack_top - largest_stack(memory_) - stack_guard) {}
 
 std::optional<std::uint64_t> AddressSpace::page_range(std::uint64_t address, std::uint64_t length) const {
     if (memory_.page_down(address) != address || address > memory_.limit() || length > memory_.limit() - address) {
@@ -85,13 +84,7 @@ std::optional<std::uint64_t> AddressSpace::find_room(std::uint64_t hint, std::ui
     if (hint >= lowest_address && page_range(hint, size) && memory_.is_free(hint, size)) {
         return hint;
     }
-    // Going on from the last place keeps a search from walking over every mapping.
-    auto address = memory_.find_free(size, lowest_address, search_from_);
-    if (!address) {
-        address = memory_.find_free(size, lowest_address, mappings_top_);
-    }
-    search_from_ = address.value_or(search_from_);
-    return address;
+    return memory_.find_free(size, lowest_address, mappings_top_);
 }
 
 bool AddressSpace::may_commit(std::uint64_t size, bool reserves_swap) const {
@@ -209,7 +202,6 @@ Result AddressSpace::unmap(std::uint64_t address, std::uint64_t length) {
     }
     memory_.unmap(address, *size);
     forget(address, address + *size);
-    search_from_ = std::clamp(address + *size, search_from_, mappings_top_);
     return 0;
 }
 
@@ -288,8 +280,8 @@ Result AddressSpace::remap(std::uint64_t address, std::uint64_t old_length, std:
         return -EINVAL;
     }
     const auto new_size = page_range(fixed ? destination : 0, new_length);
-    if (fixed && (!new_size || destination == 0 ||
-                  (destination < address + *old_size && address < destination + *new_size))) {
+    if (fixed &&
+        (!new_size || destination == 0 || (destination < address + *old_size && address < destination + *new_size))) {
         return -EINVAL;
     }
     const Region* region = memory_.region_at(address);

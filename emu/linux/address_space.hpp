@@ -77,7 +77,6 @@ private:
     std::uint64_t stack_bottom_;
     Rights stack_rights_ = may_read | may_write;
     std::uint64_t mappings_top_;
-    std::uint64_t search_from_; ///< Above this, no room has come free since the last search.
     std::uint64_t program_bias_ = 0;
     std::uint64_t heap_start_ = 0;
     std::uint64_t break_ = 0;

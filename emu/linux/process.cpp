@@ -243,7 +243,9 @@ bool Process::waits_for_outside() const {
 void Process::wait_for_work() {
     const std::optional<Nanoseconds> due = earlier(scheduler().next_deadline(), timers.next_due());
     if (!due) {
-        const auto waits_on_futex = [](const auto& entry) { return entry.second.exited || entry.second.call->wait.futex; };
+        const auto waits_on_futex = [](const auto& entry) {
+            return entry.second.exited || entry.second.call->wait.futex;
+        };
         if (scheduler().host_waiters().empty() && std::ranges::all_of(scheduler().threads(), waits_on_futex) &&
             !signals.awaits_other_processes()) {
             make_room_for_own_files();

@@ -1,6 +1,7 @@
 #include "emu/linux/scheduler.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace emucov::kernel {
 namespace {

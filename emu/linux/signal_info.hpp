@@ -5,9 +5,9 @@
 
 #include <csignal>
 #include <cstdint>
-#include <vector>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace emucov::kernel {
 

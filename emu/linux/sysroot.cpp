@@ -94,7 +94,8 @@ std::string Sysroot::resolve(const std::string& path, bool follow_links) const {
         // An absolute link was made for a system that has this folder as its root.
         std::error_code ignored;
         const std::filesystem::path target = std::filesystem::read_symlink(inside, ignored);
-        inside = target.is_absolute() ? std::filesystem::path(folder_ + target.string()) : inside.parent_path() / target;
+        inside =
+            target.is_absolute() ? std::filesystem::path(folder_ + target.string()) : inside.parent_path() / target;
     }
     return path;
 }

@@ -246,7 +246,8 @@ SignalContext pop_signal_frame(Registers& registers, Bytes bytes, bool with_info
     }
     registers.write(UC_ARM_REG_FPSCR, context.fpscr);
     const std::uint64_t thumb_bit = (context.cpsr & cpsr_thumb) != 0 ? 1 : 0;
-    return {(context.pc & ~1U) | thumb_bit, context.mask, {context.stack_base, context.stack_size, context.stack_flags}};
+    return {
+        (context.pc & ~1U) | thumb_bit, context.mask, {context.stack_base, context.stack_size, context.stack_flags}};
 }
 
 } // namespace

@@ -200,7 +200,8 @@ Result supervise(Call& call, Command& command) {
                 kill(child, info->number);
             }
         }
-        if (const auto deadline = process.session.deadline(); deadline && std::chrono::steady_clock::now() >= *deadline) {
+        if (const auto deadline = process.session.deadline();
+            deadline && std::chrono::steady_clock::now() >= *deadline) {
             kill(child, SIGKILL);
             process.end(Outcome::of(Status::LimitReached, fmt::format("the timeout ended {}", command.path)));
         }

@@ -117,7 +117,9 @@ Result lock_waiting(Call& call, Lock lock) {
 
 Result lock_file(Call& call) {
     const int operation = call.integer(1);
-    const auto lock = [&](bool waits) { return host(SYS_flock, call.descriptor(0), operation | (waits ? 0 : LOCK_NB)); };
+    const auto lock = [&](bool waits) {
+        return host(SYS_flock, call.descriptor(0), operation | (waits ? 0 : LOCK_NB));
+    };
     return (operation & LOCK_NB) != 0 ? lock(false) : lock_waiting(call, lock);
 }
 

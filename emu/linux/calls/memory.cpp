@@ -52,8 +52,9 @@ Result synchronize(Call& call) {
 
 Result find_resident(Call& call) {
     const Result size = mapped_size(call);
-    return size < 0 ? size
-                    : host(SYS_mincore, call.memory.host(call[0]), size, call.output(2, size / call.memory.page_size()));
+    return size < 0
+               ? size
+               : host(SYS_mincore, call.memory.host(call[0]), size, call.output(2, size / call.memory.page_size()));
 }
 
 Result lock(Call& call) {

@@ -42,7 +42,8 @@ Result open_at(Call& call) {
     const int flags = host_open_flags(call.process.abi(), call[2]);
     const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)) != 0;
     const char* path = call.existing_path(1, (flags & O_NOFOLLOW) == 0);
-    if (const auto given = writes ? call.string(1) : std::nullopt; given && !resolve_proc_path(call.process, *given, true)) {
+    if (const auto given = writes ? call.string(1) : std::nullopt;
+        given && !resolve_proc_path(call.process, *given, true)) {
         path = call.text(1);
     }
     if (call.process.scheduler().count() > 1) {
@@ -84,8 +85,8 @@ Result extended_status(Call& call) {
 template <bool ByDescriptor, bool Is64>
 Result file_system_status(Call& call) {
     struct statfs status = {};
-    const Result result =
-        ByDescriptor ? host(SYS_fstatfs, call.descriptor(0), &status) : host(SYS_statfs, call.existing_path(0), &status);
+    const Result result = ByDescriptor ? host(SYS_fstatfs, call.descriptor(0), &status)
+                                       : host(SYS_statfs, call.existing_path(0), &status);
     if (result < 0) {
         return result;
     }
@@ -96,7 +97,8 @@ Result file_system_status(Call& call) {
     append(status.f_type, call.word_size);
     append(status.f_bsize, call.word_size);
     const unsigned count_size = Is64 ? sizeof(std::uint64_t) : call.word_size;
-    for (const std::uint64_t count : {status.f_blocks, status.f_bfree, status.f_bavail, status.f_files, status.f_ffree}) {
+    for (const std::uint64_t count :
+         {status.f_blocks, status.f_bfree, status.f_bavail, status.f_files, status.f_ffree}) {
         append(count_size < sizeof count ? std::min<std::uint64_t>(count, UINT32_MAX) : count, count_size);
     }
     bytes.append(reinterpret_cast<const char*>(&status.f_fsid), sizeof status.f_fsid);

@@ -130,8 +130,9 @@ Result wait_for_child_by_id(Call& call) {
     if (info.si_pid == 0 && (call[3] & WNOHANG) == 0) {
         return call.block({.retry = Wait::Retry::OnHostSignal});
     }
-    const bool written = (call[2] == 0 || call.memory.store(call[2], SignalInfo::from_host(info).encode(call.word_size))) &&
-                         write_usage(call, call[4], call.process.clock.deterministic() ? rusage{} : usage) == 0;
+    const bool written =
+        (call[2] == 0 || call.memory.store(call[2], SignalInfo::from_host(info).encode(call.word_size))) &&
+        write_usage(call, call[4], call.process.clock.deterministic() ? rusage{} : usage) == 0;
     return written ? 0 : -EFAULT;
 }
 
@@ -148,7 +149,8 @@ constexpr SystemCall rows[] = {
     {"fork", "", [](Call& call) { return call.as(clone, {SIGCHLD}); }},
     {"vfork", "", [](Call& call) { return call.as(clone, {CLONE_VM | CLONE_VFORK | SIGCHLD}); }},
     {"clone3", "xl", absent},
-    {"execve", "sxx", [](Call& call) { return call.as(perform_execveat, {working_directory, call[0], call[1], call[2]}); }},
+    {"execve", "sxx",
+     [](Call& call) { return call.as(perform_execveat, {working_directory, call[0], call[1], call[2]}); }},
     {"execveat", "isxxx", perform_execveat},
     {"wait4", "ixxx", wait_for_child},
     {"waitid", "iixxx", wait_for_child_by_id},

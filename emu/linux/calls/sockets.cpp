@@ -338,8 +338,7 @@ Result transfer_on_socket(Call& call, int socket, const Buffers& buffers, msghdr
         return buffers.error();
     }
     const bool reads = buffers.direction() == Direction::Read;
-    const bool wants_all =
-        !reads || ((message_flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && is_stream(socket));
+    const bool wants_all = !reads || ((message_flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && is_stream(socket));
     const int never_waits = MSG_DONTWAIT | (reads ? MSG_OOB | MSG_ERRQUEUE : 0);
     while (true) {
         std::vector<iovec> rest = buffers.slice(call.progress);

@@ -38,11 +38,11 @@ Result get_system_figures(Call& call) {
     // Sizes in bytes would overflow a 32-bit word.
     const std::uint64_t unit = call.word_size < sizeof(long) ? call.memory.page_size() : figures.mem_unit;
     const auto in_units = [&](std::uint64_t amount) { return amount * figures.mem_unit / unit; };
-    return call.write_fields(call[0], {static_cast<std::uint64_t>(figures.uptime), figures.loads[0], figures.loads[1],
-                                       figures.loads[2], in_units(figures.totalram), in_units(figures.freeram),
-                                       in_units(figures.sharedram), in_units(figures.bufferram),
-                                       in_units(figures.totalswap), in_units(figures.freeswap), figures.procs, 0, 0,
-                                       unit});
+    return call.write_fields(call[0],
+                             {static_cast<std::uint64_t>(figures.uptime), figures.loads[0], figures.loads[1],
+                              figures.loads[2], in_units(figures.totalram), in_units(figures.freeram),
+                              in_units(figures.sharedram), in_units(figures.bufferram), in_units(figures.totalswap),
+                              in_units(figures.freeswap), figures.procs, 0, 0, unit});
 }
 
 Result get_random(Call& call) {
@@ -76,7 +76,8 @@ Result exchange_limit(Call& call, unsigned resource, std::uint64_t new_address, 
             return -EFAULT;
         }
         const auto widened = [&](rlim_t value) { return value == unlimited ? RLIM_INFINITY : value; };
-        if (const Result error = call.process.host_state.set_limit(resource, {widened((*fields)[0]), widened((*fields)[1])});
+        if (const Result error =
+                call.process.host_state.set_limit(resource, {widened((*fields)[0]), widened((*fields)[1])});
             error < 0) {
             return error;
         }
@@ -162,7 +163,8 @@ constexpr SystemCall rows[] = {
     {"personality", "x", succeed},
     {"prctl", "ixxxx", control_process},
     {"prlimit64", "iixx", exchange_limit_of_process},
-    {"getrlimit ugetrlimit", "ix", [](Call& call) { return exchange_limit(call, call[0], 0, call[1], call.word_size); }},
+    {"getrlimit ugetrlimit", "ix",
+     [](Call& call) { return exchange_limit(call, call[0], 0, call[1], call.word_size); }},
     {"setrlimit", "ix", [](Call& call) { return exchange_limit(call, call[0], call[1], 0, call.word_size); }},
     {"getpriority", "ii", priority_call<SYS_getpriority>},
     {"setpriority", "iii", priority_call<SYS_setpriority>},

@@ -154,7 +154,8 @@ Result futex(Call& call) {
     const int command = call.integer(1) & FUTEX_CMD_MASK;
     const bool is_calendar_time = (call.integer(1) & FUTEX_CLOCK_REALTIME) != 0;
     const auto bits = static_cast<std::uint32_t>(call[5]);
-    if (call[0] % sizeof(FutexWord) != 0 || ((command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET) && bits == 0)) {
+    if (call[0] % sizeof(FutexWord) != 0 ||
+        ((command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET) && bits == 0)) {
         return -EINVAL;
     }
     Result error = 0;
@@ -323,7 +324,8 @@ Result set_affinity(Call& call) {
 
 Result get_cpu(Call& call) {
     const int cpu = call.process.clock.deterministic() ? 0 : sched_getcpu();
-    const bool stored = (call[0] == 0 || call.memory.store(call[0], cpu)) && (call[1] == 0 || call.memory.store(call[1], 0));
+    const bool stored =
+        (call[0] == 0 || call.memory.store(call[0], cpu)) && (call[1] == 0 || call.memory.store(call[1], 0));
     return stored ? 0 : -EFAULT;
 }
 
@@ -372,7 +374,8 @@ Result clone_thread(Call& call) {
     }
     if (scheduler.count() >= Scheduler::most_threads) {
         if (static bool warned = false; !std::exchange(warned, true)) {
-            warn("a process may have at most {} threads, so starting another fails with EAGAIN", Scheduler::most_threads);
+            warn("a process may have at most {} threads, so starting another fails with EAGAIN",
+                 Scheduler::most_threads);
         }
         return -EAGAIN;
     }

@@ -187,7 +187,8 @@ Result create_timer(Call& call) {
         if (how == SIGEV_NONE) {
             timer.signal.reset();
         } else if (number < 1 || number > last_signal ||
-                   (how != SIGEV_SIGNAL && (how != SIGEV_THREAD_ID || call.process.scheduler().find(thread) == nullptr))) {
+                   (how != SIGEV_SIGNAL &&
+                    (how != SIGEV_THREAD_ID || call.process.scheduler().find(thread) == nullptr))) {
             return -EINVAL;
         }
     }
@@ -297,7 +298,9 @@ constexpr SystemCall rows[] = {
     {"alarm", "i", set_alarm},
     {"setitimer", "ixx", set_interval_timer},
     {"getitimer", "ix",
-     [](Call& call) { return get_setting(call, call.process.timers.interval_timer(call.integer(0)), TimeUnit::Micro); }},
+     [](Call& call) {
+         return get_setting(call, call.process.timers.interval_timer(call.integer(0)), TimeUnit::Micro);
+     }},
     {"timer_create", "ixx", create_timer},
     {"timer_settime timer_settime64", "ixxx", set_timer},
     {"timer_gettime timer_gettime64", "ix",
