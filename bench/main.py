@@ -12,6 +12,8 @@ BENCHMARKS = {
     "startup": "an empty dynamic program, against qemu-user",
     "cache": "--cache-sim, against Callgrind's",
     "cliffs": "guests that strain one part of an emulator: time and peak memory",
+    "verdicts": "hit or missed for each line, against gcov",
+    "report": "a large C++ binary and many profiles, against llvm-dwarfdump",
 }
 """Each is a module of this folder with a function `run(options: Options) -> None`."""
 

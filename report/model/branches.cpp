@@ -7,10 +7,6 @@
 namespace emucov {
 namespace {
 
-bool sets_flags(const Instruction& instruction) {
-    return instruction.kind == InstructionClass::Integer && !instruction.predicated;
-}
-
 /// Clang gives line 0 to code that it merged from several lines. The nearest line before it has to do.
 std::uint32_t with_line(const FunctionCode& code, std::uint32_t index) {
     while (index != 0 && code.steps[index].line == 0) {
@@ -69,7 +65,7 @@ std::vector<FoundBranch> find_branches(const FunctionCode& code) {
                                 .outcomes = {step.taken, step.count - step.taken}});
         }
         decided |= instruction.predicated ? pair : 0;
-        if (sets_flags(instruction) || (instruction.flow == Flow::Call && !instruction.predicated)) {
+        if (instruction.sets_flags || (instruction.flow == Flow::Call && !instruction.predicated)) {
             flag_setter = instruction.predicated ? flag_setter : index;
             decided = 0;
         }

@@ -203,7 +203,9 @@ Callee FlowAnalysis::classify(std::string_view symbol) const {
     if (symbol.empty()) {
         return Callee::Ordinary;
     }
-    // SWITCH_HELPER
+    if (layout_.decoder().is_switch_helper(symbol)) {
+        return Callee::SwitchHelper;
+    }
     const bool throws = symbol.starts_with("_ZSt") && symbol.find("__throw_") != std::string_view::npos;
     return throws || no_return_.contains(symbol.substr(0, symbol.find('.'))) ? Callee::NoReturn : Callee::Ordinary;
 }
@@ -227,7 +229,12 @@ void FlowAnalysis::find_tables(FunctionCode& code, const std::vector<Callee>& ca
             continue;
         }
         FunctionCode::Table table{.jump = index};
-        // SWITCH_TARGETS
+        const std::string_view helper = through_helper ? layout_.callee_at(*instruction.target) : "";
+        const auto bytes_at = [this](std::uint64_t address) { return code_at(binary_, address); };
+        for (const std::uint64_t address :
+             layout_.decoder().switch_targets(code.instructions, index, bytes_at, helper)) {
+            table.targets.push_back(code.find(address));
+        }
         if (std::ranges::count(table.targets, no_index) != 0) {
             table.targets.clear();
         }
