@@ -60,7 +60,8 @@ public:
     std::vector<std::uint64_t> targets(std::size_t jump) {
         trace_dispatch(jump);
         const auto has_limit = [&](std::size_t index) {
-            return std::ranges::any_of(effect(index).steps, &Step::limit);
+            return std::ranges::any_of(effect(index).steps,
+                                       [](const Step& step) { return step.limit != 0 || step.masks; });
         };
         if (checked_cases_ == 0 && std::ranges::none_of(dispatch_, has_limit)) {
             return {};
@@ -112,11 +113,12 @@ private:
     }
 
     std::optional<std::size_t> one_predecessor(std::size_t index) {
-        if (is_fallen_into(index)) {
+        // Thumb-1 makes far jumps with its call instruction, so a way in that is no call is preferred.
+        if (is_fallen_into(index) && code_[index - 1].flow != Flow::Call) {
             return index - 1;
         }
         const std::vector<std::size_t> all = predecessors(index);
-        return all.empty() ? std::nullopt : std::optional(all.front());
+        return all.empty() ? std::nullopt : std::optional(all.back());
     }
 
     /// Walks back from the jump to the condition that guards it.
@@ -173,10 +175,22 @@ private:
     /// Whatever cannot be worked out is taken for the index, which unoptimised code reloads after checking it.
     [[nodiscard]] Value some_index() const { return {.variable = Index, .cases = checked_cases_}; }
 
+    /// After a range check, a mask only widens the index.
+    [[nodiscard]] Value index_below(std::uint64_t limit) const {
+        return {.variable = Index, .cases = checked_cases_ == 0 ? limit : std::min(checked_cases_, limit)};
+    }
+
     Value evaluate(const Step& step, const std::function<Value(unsigned)>& read) const {
-        if (step.limit != 0) { // After a range check, a mask only widens the index.
-            return {.variable = Index,
-                    .cases = checked_cases_ == 0 ? step.limit : std::min(checked_cases_, step.limit)};
+        if (step.limit != 0) {
+            return index_below(step.limit);
+        }
+        if (step.masks) {
+            for (const Term& term : step.terms) {
+                if (const Value mask = read(term.source); mask.variable == None) {
+                    return index_below(mask.constant + 1);
+                }
+            }
+            return some_index();
         }
         if (step.load_size != 0 && !step.load_is_literal && step.terms.empty()) {
             return some_index();

@@ -34,6 +34,7 @@ struct Step {
     bool load_is_literal = false; ///< From a literal pool, and so as the file has it.
     /// If not 0, the result is instead some number below this, as after a mask.
     std::uint64_t limit = 0;
+    bool masks = false; ///< The terms are not added: one is a mask for the other.
 };
 
 /// Where an unsigned condition divides the numbers that were compared with a constant.

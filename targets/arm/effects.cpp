@@ -134,6 +134,8 @@ std::vector<Step> steps_of(const Instruction& instruction, const cs_insn& decode
         break;
     case ARM_INS_ADD:
     case ARM_INS_ADDW:
+    case ARM_INS_AND:
+        sum.step().masks = decoded.id == ARM_INS_AND;
         sum.add(operands[operands.size() - 2]);
         sum.add(last);
         break;

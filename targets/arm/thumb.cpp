@@ -110,6 +110,7 @@ void decode_branch_or_control(Bits bits, Instruction& out) {
     } else if (bits(26, 20) == 0b0111100) { // bxj
         set_register_branch(out, bits(19, 16));
     } else if (bits(26, 20) == 0b0111101) { // subs pc, lr
+        out.sets_flags = true;
         set_branch(out, Flow::Return);
     } else {
         out.kind = nop_or_system(bits.value() == 0xf3af8000);

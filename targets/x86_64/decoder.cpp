@@ -126,8 +126,8 @@ void describe_irregular(const Encoding& encoding, Instruction& out) {
         set_exchange(out, 1, encoding.wide ? 16 : 8);
     } else if (encoding.opcode == 0x1f7) { // maskmovq and maskmovdqu, taken to write every byte
         set_transfer(out, false, 1, encoding.simd_prefix == SimdPrefix::None ? 8 : 16);
-    } else if (encoding.opcode == 0x1ae && encoding.simd_prefix != SimdPrefix::None) { // clwb, not xsaveopt
-        out.reads = {};
+    } else if (encoding.opcode == 0x1ae && encoding.extension() == 6 &&
+               encoding.operand_size_prefix) { // clwb, not xsaveopt
         out.writes = {};
     }
 }
@@ -195,8 +195,9 @@ private:
             describe_string(encoding, out);
             describe_flow(encoding, bytes, out);
             describe_irregular(encoding, out);
-            // An older CPU takes lzcnt for bsr, which counts from the other end.
-            out.unsupported = !has_lzcnt_ && encoding.opcode == 0x1bd && encoding.simd_prefix == SimdPrefix::F3;
+            // An older CPU takes lzcnt for bsr, which counts from the other end. CPUs disagree on 16-bit branches.
+            const bool lzcnt = encoding.opcode == 0x1bd && encoding.simd_prefix == SimdPrefix::F3;
+            out.unsupported = (lzcnt && !has_lzcnt_) || (out.flow != Flow::Next && encoding.operand_size() == 2);
         } else if (is_bit_manipulation(encoding)) {
             out.kind = Integer;
             out.reads = encoding.has_memory_operand ? accesses(1, encoding.wide ? 8 : 4) : Accesses{};

@@ -44,6 +44,7 @@ constexpr Variants group(Numbers... extensions) {
 
 /// The x87 opcodes D8 to DF mean other things without a memory operand, so those forms get a map of their own.
 constexpr unsigned x87_registers = 0x400;
+constexpr unsigned opcode_count = 0x500;
 
 struct Row {
     unsigned first;
@@ -54,8 +55,9 @@ struct Row {
     Variants variants;
 };
 
-// A later row overrides an earlier one. What has no row is a System instruction that leaves memory alone.
+// A later row overrides an earlier one.
 constexpr auto rows = std::to_array<Row>({
+    {0, opcode_count - 1, System},
     {0x00, 0x3d, Integer, Read, Paired},   // Arithmetic and logic into a register, cmp
     {0x00, 0x01, Integer, Modify, Paired}, // add
     {0x08, 0x09, Integer, Modify, Paired}, // or
@@ -237,18 +239,18 @@ constexpr auto rows = std::to_array<Row>({
 });
 
 struct Operation {
-    InstructionClass kind = System;
-    Use use = Untouched;
-    std::int16_t width = 0;
+    InstructionClass kind;
+    Use use;
+    std::int16_t width;
 };
 
 struct Opcode {
     std::array<Operation, 8> variants;
-    bool by_extension = false;
+    bool by_extension;
 };
 
 constexpr auto opcodes = [] {
-    std::array<Opcode, x87_registers + 0x100> table{};
+    std::array<Opcode, opcode_count> table{};
     for (const Row& row : rows) {
         for (unsigned opcode = row.first; opcode <= row.last; ++opcode) {
             table[opcode].by_extension = row.variants.by_extension;
