@@ -109,8 +109,12 @@ public:
 
     /// The counts so far, with open calls charged up to now. Recording may go on afterwards.
     [[nodiscard]] Profile profile();
+    /// Makes the trace file whole, if there is one. Throws an Error if that fails.
+    void finish_trace();
     /// Starts counting from zero, and keeps the call stacks and the clock: for the child of a fork.
     void forget_counts();
+    /// Makes the engine translate everything again, as it does by itself when its buffer is full.
+    void forget_translations();
 
 private:
     struct Parts;

@@ -26,6 +26,8 @@ struct Region {
     Rights rights = no_rights;
     /// Loads and stores go to the machine's Devices instead of to memory.
     bool device = false;
+    /// A shared mapping of a file that is not open for writing, which not even the host may write to.
+    bool never_writable = false;
 };
 
 /// A guest's address space. It is one reserved range of the host's, so guest address A is host address base + A,
@@ -101,14 +103,23 @@ public:
 
 private:
     void check_range(std::uint64_t address, std::uint64_t size) const;
+    [[nodiscard]] bool covers(std::uint64_t address, std::uint64_t size, Rights rights, bool devices_too) const;
     void clear_host_pages(std::uint64_t address, std::uint64_t size);
     void erase_regions(std::uint64_t begin, std::uint64_t end);
     void set_region(Region region);
+
+    /// Where the last search for a free range ended: no gap in [resume, highest) is larger than `largest_gap`.
+    struct Search {
+        std::uint64_t highest = 0;
+        std::uint64_t resume = 0;
+        std::uint64_t largest_gap = 0;
+    };
 
     std::uint8_t* base_ = nullptr;
     std::uint64_t limit_;
     std::uint64_t page_size_;
     std::map<std::uint64_t, Region> regions_;
+    mutable Search search_;
     Listener* listener_ = nullptr;
 };
 

@@ -29,6 +29,8 @@ struct RecordingOptions {
     std::vector<std::string> toggle_collect; ///< Globs of function names.
     std::optional<std::filesystem::path> trace;
     std::vector<std::string> trace_functions; ///< Globs of function names.
+    /// The trace file's name is taken, by an earlier program of this run: add the process's number to it.
+    bool trace_beside = false;
 };
 
 } // namespace emucov

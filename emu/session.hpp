@@ -72,6 +72,8 @@ private:
     std::string run_id_;
     int first_process_ = 0;
     std::uint64_t earlier_instructions_ = 0; ///< Run by the machines before an exec.
+    mutable unsigned machines_made_ = 0;
+    bool saved_any_ = false;
 };
 
 } // namespace emucov

@@ -85,7 +85,7 @@ public:
     [[nodiscard]] virtual bool really_undefined(const InstructionText& text) const = 0;
 
     /// For a `predicated` or repeating instruction that is about to run: whether it will do anything.
-    [[nodiscard]] virtual bool takes_effect(const Instruction& /*instruction*/, const Registers& /*registers*/) const {
+    [[nodiscard]] virtual bool takes_effect(unsigned /*condition*/, const Registers& /*registers*/) const {
         return true;
     }
     /// Null for nearly all instructions.

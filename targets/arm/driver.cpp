@@ -113,8 +113,8 @@ public:
                text.mnemonic == "trap";
     }
 
-    [[nodiscard]] bool takes_effect(const Instruction& instruction, const Registers& registers) const override {
-        return condition_holds(instruction.condition, registers.read(UC_ARM_REG_APSR_NZCV));
+    [[nodiscard]] bool takes_effect(unsigned condition, const Registers& registers) const override {
+        return condition_holds(condition, registers.read(UC_ARM_REG_APSR_NZCV));
     }
 
 private:

@@ -168,7 +168,7 @@ public:
         return text.mnemonic.starts_with("ud");
     }
 
-    [[nodiscard]] bool takes_effect(const Instruction& /*instruction*/, const Registers& /*registers*/) const override {
+    [[nodiscard]] bool takes_effect(unsigned /*condition*/, const Registers& /*registers*/) const override {
         std::uint64_t count = 0;
         std::memcpy(&count, repeat_count_, sizeof count);
         return count != 0;

@@ -1,0 +1,119 @@
+#include "cli/commands.hpp"
+#include "cli/firmware_options.hpp"
+#include "cli/linux_options.hpp"
+#include "cli/output_options.hpp"
+#include "cli/recording_options.hpp"
+#include "emu/session.hpp"
+#include "profile/file.hpp"
+#include "support/messages.hpp"
+#include "support/text.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+namespace emucov {
+namespace {
+
+struct RunCommand {
+    RunOptions run;
+    LinuxOptions linux_program;
+    FirmwareOptions firmware;
+    OutputOptions outputs;
+    std::string world;
+    bool quiet = false;
+};
+
+/// A name without a slash that is no file here is looked for on PATH, as `env` and `timeout` do.
+std::filesystem::path find_program(const std::filesystem::path& name) {
+    const char* folders = std::getenv("PATH");
+    if (name.has_parent_path() || folders == nullptr || access(name.c_str(), F_OK) == 0) {
+        return name;
+    }
+    for (const std::string_view folder : split(folders, ':')) {
+        if (std::filesystem::path path = folder / name; access(path.c_str(), X_OK) == 0) {
+            return path;
+        }
+    }
+    return name;
+}
+
+[[noreturn]] void die_of(int signal) {
+    // A core file would show emucov, not the guest.
+    const rlimit none{};
+    setrlimit(RLIMIT_CORE, &none);
+    std::signal(signal, SIG_DFL);
+    sigset_t only{};
+    sigaddset(&only, signal);
+    sigprocmask(SIG_UNBLOCK, &only, nullptr);
+    kill(getpid(), signal);
+    _exit(128 + signal);
+}
+
+int run(RunCommand& command) {
+    const std::shared_ptr<const ElfFile> program = ElfFile::open(find_program(command.run.program));
+    if (program->debug_only()) {
+        fail(Status::NotLoadable, "{}: holds only debug information; run the program that it belongs to",
+             printable(command.run.program.string()));
+    }
+    check_outputs_writable(command.outputs);
+    const bool summarize = !command.quiet && isatty(STDERR_FILENO) != 0;
+    Session session(command.run);
+
+    const bool for_linux = command.world.empty() ? program->is_for_linux() : command.world == "linux";
+    const Outcome outcome = for_linux ? run_linux(session, program, command.linux_program)
+                                      : run_firmware(session, program, command.firmware);
+    if (!outcome.message.empty()) {
+        say(outcome.message);
+    }
+    if (!session.in_child() && command.outputs.any()) {
+        report_on_run(session.profiles(), command.outputs);
+    }
+    if (!session.in_child() && summarize) {
+        say(short_summary(session.profiles()));
+    }
+    if (outcome.signal != 0) {
+        die_of(outcome.signal);
+    }
+    return outcome.status;
+}
+
+} // namespace
+
+Action set_up_run(CLI::App& command) {
+    const auto options = std::make_shared<RunCommand>();
+    RunOptions& run_options = options->run;
+    run_options.output_directory = default_profile_directory();
+    command.description("Run a Linux program or a firmware image, and write a profile of what it executed.");
+    command.footer("Example:\n  emucov run build/tests --gtest_filter='Parser.*' && emucov report");
+    command.positionals_at_end();
+    command.add_option("PROGRAM", run_options.program, "An ARM, AArch64 or x86-64 ELF file")->required()->type_name("");
+    command.add_option("ARG", run_options.arguments, "Its arguments")->type_name("");
+    command
+        .add_option("-o,--output", run_options.output_directory,
+                    "Where profiles go (default: $EMUCOV_OUT, else emucov.out)")
+        ->type_name("DIR");
+    command
+        .add_option("--cpu", run_options.cpu, "The CPU, such as cortex-m4 (default: the one that the file asks for)")
+        ->type_name("NAME");
+    command.add_option("--world", options->world, "What the program runs on (default: what it was linked for)")
+        ->check(CLI::IsMember({"linux", "bare-metal"}));
+    command.add_option("--timeout", run_options.timeout_seconds, "End the run after this long, with status 124")
+        ->type_name("SECONDS")
+        ->check(CLI::PositiveNumber.description(""));
+    command.add_option("--max-instructions", run_options.max_instructions, "End it after this many, with status 124")
+        ->type_name("N")
+        ->check(CLI::PositiveNumber.description(""));
+    command.add_flag("--deterministic", run_options.deterministic,
+                     "Derive time from the instruction count, skip sleeps and seed randomness, so that counts repeat");
+    command.add_flag("-q,--quiet", options->quiet, "Print no summary, even on a terminal");
+    add_recording_options(command, run_options.recording);
+    add_linux_options(command, options->linux_program);
+    add_firmware_options(command, options->firmware);
+    add_output_options(command, options->outputs);
+    return [options] { return run(*options); };
+}
+
+} // namespace emucov

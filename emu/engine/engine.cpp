@@ -1,0 +1,240 @@
+#include "emu/engine/engine.hpp"
+
+#include "emu/machine.hpp"
+#include "support/error.hpp"
+
+#include <unicorn/unicorn.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace emucov {
+namespace {
+
+constexpr unsigned supported_release = 0x020102;
+constexpr std::uint64_t linux_page_size = 4096;
+constexpr std::uint32_t translated_code_bytes = 128U << 20;
+
+void check(uc_err error, std::string_view action) {
+    if (error != UC_ERR_OK) {
+        fail("Unicorn cannot {}: {}", action, uc_strerror(error));
+    }
+}
+
+uc_struct* open_unicorn(const EngineKind& kind, const CpuModel& model, std::uint64_t page_size) {
+    if (const unsigned release = uc_version(nullptr, nullptr) >> 8; release != supported_release) {
+        fail("this is Unicorn {}.{}.{}, and emucov works only with 2.1.2", release >> 16, release >> 8 & 0xff,
+             release & 0xff);
+    }
+    uc_engine* unicorn = nullptr;
+    check(uc_open(static_cast<uc_arch>(kind.architecture), static_cast<uc_mode>(kind.mode), &unicorn), "start");
+    // These take effect only before the first call that makes the engine initialise itself.
+    check(uc_ctl_set_cpu_model(unicorn, model.unicorn_model), "be this CPU");
+    check(uc_ctl_set_tcg_buffer_size(unicorn, translated_code_bytes), "size its code buffer");
+    if (kind.page_size_varies) {
+        check(uc_ctl_set_page_size(unicorn, static_cast<std::uint32_t>(page_size)), "set its page size");
+    }
+    return unicorn;
+}
+
+Stop::Reason reason_for(Trap trap) {
+    switch (trap) {
+    case Trap::SystemCall:
+        return Stop::Reason::SystemCall;
+    case Trap::WaitForInterrupt:
+        return Stop::Reason::WaitForInterrupt;
+    case Trap::ExceptionReturn:
+        return Stop::Reason::ExceptionReturn;
+    case Trap::Breakpoint:
+        return Stop::Reason::Breakpoint;
+    case Trap::Undefined:
+        return Stop::Reason::Undefined;
+    case Trap::NoCoprocessor:
+        return Stop::Reason::NoCoprocessor;
+    case Trap::Privileged:
+        return Stop::Reason::Privileged;
+    case Trap::FetchFault:
+        return Stop::Reason::MemoryFault;
+    case Trap::Misaligned:
+        return Stop::Reason::Misaligned;
+    case Trap::DivideError:
+        return Stop::Reason::DivideError;
+    case Trap::StackLimit:
+        return Stop::Reason::StackLimit;
+    case Trap::Unknown:
+        break;
+    }
+    return Stop::Reason::Unsupported;
+}
+
+} // namespace
+
+void Engine::Close::operator()(uc_struct* unicorn) const {
+    uc_close(unicorn);
+}
+
+Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setup)
+    : driver_(target.make_driver(model)), kind_(driver_->engine_kind()),
+      word_mask_(~std::uint64_t{0} >> (64 - 8 * target.word_size)),
+      memory_(std::uint64_t{1} << (target.word_size == 4 ? 32 : 40),
+              setup.user_mode ? linux_page_size : kind_.smallest_page),
+      unicorn_(open_unicorn(kind_, model, memory_.page_size())),
+      internals_(unicorn_.get(), kind_.symbol_suffix, memory_.page_size()),
+      tlb_(memory_, internals_, setup.user_mode ? kind_.ignored_address_bits : 0) {
+    internals_.pager = this;
+    memory_.set_listener(&tlb_);
+    check(uc_ctl_tlb_mode(unicorn_.get(), UC_TLB_VIRTUAL), "use a virtual TLB");
+    if (internals_.cpu == nullptr) {
+        fail("this libunicorn.so was linked with -Bsymbolic; emucov needs a build that was not, such as conda-forge's");
+    }
+    // With no list of exits, Unicorn takes address 0 for one.
+    check(uc_ctl_exits_enable(unicorn_.get()), "do without an exit address");
+    attach_memory();
+
+    const uc_cb_hookintr_t on_interrupt = [](uc_engine* unicorn, std::uint32_t number, void* self) {
+        auto& engine = *static_cast<Engine*>(self);
+        engine.trap_ = engine.driver_->trap_for(number);
+        uc_emu_stop(unicorn);
+    };
+    uc_hook hook = 0;
+    check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_INTR, reinterpret_cast<void*>(on_interrupt), this, 1, 0),
+          "report traps");
+    driver_->set_up(*this, setup);
+    sp_ = locate(kind_.sp_register);
+}
+
+Engine::~Engine() = default;
+
+/// Unicorn sees one RAM with all rights, which the TLB narrows, and one device above it. Its own map is slow to
+/// change, and does not enforce a change.
+void Engine::attach_memory() {
+    check(uc_mem_map_ptr(unicorn_.get(), 0, memory_.limit(), UC_PROT_ALL, memory_.host(0)), "map memory");
+    const uc_cb_mmio_read_t on_read = [](uc_engine*, std::uint64_t address, unsigned size, void* self) {
+        return static_cast<Engine*>(self)->devices_->read(address, size);
+    };
+    const uc_cb_mmio_write_t on_write = [](uc_engine*, std::uint64_t address, unsigned size, std::uint64_t value,
+                                           void* self) {
+        static_cast<Engine*>(self)->devices_->write(address, size, value);
+    };
+    check(uc_mmio_map(unicorn_.get(), memory_.limit(), memory_.limit(), on_read, this, on_write, this), "map devices");
+}
+
+void Engine::observe_accesses(AccessObserver& observer) {
+    access_observer_ = &observer;
+    const uc_cb_hookmem_t on_access = [](uc_engine*, uc_mem_type type, std::uint64_t address, int size, std::int64_t,
+                                         void* self) {
+        static_cast<Engine*>(self)->access_observer_->accessed(address, size, type == UC_MEM_WRITE);
+    };
+    uc_hook hook = 0;
+    check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, reinterpret_cast<void*>(on_access),
+                      this, 1, 0),
+          "report accesses");
+}
+
+void Engine::read_into(int id, void* value) const {
+    check(uc_reg_read(unicorn_.get(), id, value), "read a register");
+}
+
+void Engine::write_from(int id, const void* value) {
+    check(uc_reg_write(unicorn_.get(), id, value), "write a register");
+}
+
+/// Finds the register by giving it a value that nothing else has.
+std::uint8_t* Engine::locate(int id) {
+    constexpr std::uint32_t marker = 0x6d75c0e4;
+    const std::uint64_t before = read(id);
+    write(id, marker);
+    const std::span<std::uint8_t> bytes = internals_.cpu_bytes();
+    void* found = memmem(bytes.data(), bytes.size(), &marker, sizeof marker);
+    write(id, before);
+    if (found == nullptr) {
+        fail("Unicorn keeps register {} outside its CPU", id);
+    }
+    return static_cast<std::uint8_t*>(found);
+}
+
+void Engine::set_pc(std::uint64_t address) {
+    write(kind_.pc_register, address | (decode_state().thumb ? 1 : 0));
+}
+
+void Engine::save(SavedRegisters& registers) const {
+    if (registers == nullptr) {
+        uc_context* context = nullptr;
+        check(uc_context_alloc(unicorn_.get(), &context), "make room for a thread");
+        registers.reset(context, uc_context_free);
+    }
+    check(uc_context_save(unicorn_.get(), registers.get()), "save registers");
+}
+
+void Engine::restore(const SavedRegisters& registers) {
+    check(uc_context_restore(unicorn_.get(), registers.get()), "restore registers");
+}
+
+void Engine::allow(std::uint64_t instructions) {
+    const std::uint64_t now = clock();
+    allowance =
+        static_cast<std::int64_t>(std::min<std::uint64_t>(instructions, std::numeric_limits<std::int64_t>::max()));
+    clock_when_spent_ = now + allowance;
+}
+
+Stop Engine::run() {
+    stop_.reset();
+    trap_.reset();
+    internals_.activate();
+    const uc_err error = uc_emu_start(unicorn_.get(), pc() | (decode_state().thumb ? 1 : 0), 0, 0, 0);
+    if (error == UC_ERR_INSN_INVALID) {
+        return stop_for(Trap::Undefined);
+    }
+    check(error, "go on");
+    if (trap_ || !stop_) {
+        return stop_for(trap_.value_or(driver_->halt()));
+    }
+    if (stop_->reason == Stop::Reason::SystemCall) {
+        return stop_for(Trap::SystemCall);
+    }
+    if (stop_->reason == Stop::Reason::Unsupported) {
+        set_pc(stop_->instruction);
+    }
+    stop_->instruction = pc();
+    return *stop_;
+}
+
+Stop Engine::stop_for(Trap trap) {
+    driver_->after_trap(*this, trap);
+    Stop result{reason_for(trap), pc()};
+    if (trap == Trap::ExceptionReturn) {
+        result.address = result.instruction | (decode_state().thumb ? 1 : 0);
+    } else if (trap == Trap::FetchFault) {
+        result.address = result.instruction;
+        result.access = may_execute;
+    }
+    return result;
+}
+
+void Engine::stop(Stop::Reason reason) {
+    stop_ = Stop{reason};
+    uc_emu_stop(unicorn_.get());
+}
+
+void Engine::refuse(std::uint64_t address) {
+    stop(Stop::Reason::Unsupported);
+    stop_->instruction = address;
+    internals_.abandon_block();
+}
+
+std::optional<PageEntry> Engine::look_up(std::uint64_t address, Rights access) {
+    return tlb_.look_up(address, access);
+}
+
+void Engine::fault(std::uint64_t address, Rights access) {
+    stop(Stop::Reason::MemoryFault);
+    stop_->address = address;
+    stop_->access = access;
+}
+
+void Engine::forget_everything() {
+    check(uc_ctl_flush_tb(unicorn_.get()), "flush its code");
+    internals_.flush_tlb();
+}
+
+} // namespace emucov

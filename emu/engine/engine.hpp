@@ -1,0 +1,113 @@
+#pragma once
+
+#include "emu/engine/instrumenter.hpp"
+#include "emu/engine/internals.hpp"
+#include "emu/engine/tlb.hpp"
+#include "emu/memory.hpp"
+#include "emu/stop.hpp"
+#include "targets/driver.hpp"
+#include "targets/target.hpp"
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+
+struct uc_context;
+
+namespace emucov {
+
+class Devices;
+
+/// Told of every load and store, in pieces of at most 8 bytes.
+class AccessObserver {
+public:
+    virtual ~AccessObserver() = default;
+    virtual void accessed(std::uint64_t address, unsigned size, bool write) = 0;
+};
+
+/// Unicorn, with its faults hidden. It stops only between blocks, or at an instruction that traps.
+class Engine final : public Cpu, private Pager {
+public:
+    /// Every register of a thread that is not running.
+    using SavedRegisters = std::shared_ptr<uc_context>;
+
+    Engine(const Target& target, const CpuModel& model, const CpuSetup& setup);
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+    ~Engine() override;
+
+    [[nodiscard]] GuestMemory& memory() { return memory_; }
+    [[nodiscard]] const CpuDriver& driver() const { return *driver_; }
+    [[nodiscard]] const EngineKind& kind() const { return kind_; }
+
+    void read_into(int id, void* value) const override;
+    void write_from(int id, const void* value) override;
+    std::uint8_t* locate(int id) override;
+    [[nodiscard]] std::uint64_t pc() const { return read(kind_.pc_register); }
+    void set_pc(std::uint64_t address);
+    [[nodiscard]] DecodeState decode_state() const { return driver_->decode_state(*this); }
+    /// Quick enough for every call and return.
+    [[nodiscard]] std::uint64_t sp() const {
+        std::uint64_t value = 0;
+        std::memcpy(&value, sp_, sizeof value);
+        return value & word_mask_;
+    }
+    void save(SavedRegisters& registers) const;
+    void restore(const SavedRegisters& registers);
+
+    /// The instructions that this run may still begin. Whoever counts blocks takes from it.
+    std::int64_t allowance = 0;
+    [[nodiscard]] std::uint64_t clock() const override { return clock_when_spent_ - allowance; }
+    /// Changes the allowance, and not the clock.
+    void allow(std::uint64_t instructions);
+
+    void set_instrumenter(Instrumenter& instrumenter) { internals_.instrumenter = &instrumenter; }
+    void set_devices(Devices* devices) { devices_ = devices; }
+    /// Slows every access down. Call before the first run.
+    void observe_accesses(AccessObserver& observer);
+
+    /// While translating: makes the translated code call `Method` of `object` with `argument`.
+    template <auto Method, typename Object, typename Argument>
+    void emit(Object& object, Argument& argument) {
+        internals_.emit(
+            [](void* first, void* second) { (static_cast<Object*>(first)->*Method)(*static_cast<Argument*>(second)); },
+            &object, &argument);
+    }
+
+    /// Runs from PC. The Stop's `instruction` is PC, which after some traps is the following instruction.
+    Stop run();
+    /// From a probe at the start of a block, which then does not run, or at its last instruction, which does.
+    void stop(Stop::Reason reason);
+    /// From a probe before an instruction, which then does not run. The guest cannot go on afterwards.
+    [[noreturn]] void refuse(std::uint64_t address);
+
+    void forget_code(std::uint64_t begin, std::uint64_t end) { tlb_.contents_changed(begin, end); }
+    /// Drops all translated code and TLB entries, as Unicorn may at any time.
+    void forget_everything();
+
+private:
+    struct Close {
+        void operator()(uc_struct* unicorn) const;
+    };
+
+    std::optional<PageEntry> look_up(std::uint64_t address, Rights access) override;
+    void fault(std::uint64_t address, Rights access) override;
+    void attach_memory();
+    Stop stop_for(Trap trap);
+
+    std::unique_ptr<CpuDriver> driver_;
+    EngineKind kind_;
+    std::uint64_t word_mask_;
+    GuestMemory memory_;
+    std::unique_ptr<uc_struct, Close> unicorn_;
+    Internals internals_;
+    Tlb tlb_;
+    const std::uint8_t* sp_ = nullptr;
+    std::uint64_t clock_when_spent_ = 0;
+    Devices* devices_ = nullptr;
+    AccessObserver* access_observer_ = nullptr;
+    std::optional<Stop> stop_;
+    std::optional<Trap> trap_;
+};
+
+} // namespace emucov

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace emucov {
+
+/// Follows the engine as it translates a block, and adds calls to the translated code with Engine::emit. A call runs
+/// at the point of the block that the method stands for. A failed fetch abandons the block without notice.
+class Instrumenter {
+public:
+    virtual ~Instrumenter() = default;
+
+    /// `replay`: the last block stored into its own code and was abandoned at that store, which this block repeats.
+    virtual void begin_block(std::uint64_t address, bool replay) = 0;
+    virtual void begin_instruction(std::uint64_t address) = 0;
+    /// Where an ARM instruction's condition has held.
+    virtual void condition_passed(unsigned condition) = 0;
+    /// `last`: the engine ends the block here anyway. Returns whether it must.
+    virtual bool end_instruction(std::uint64_t end, bool last) = 0;
+    /// Returns false to have this translation thrown away and made again.
+    virtual bool end_block() = 0;
+};
+
+} // namespace emucov

@@ -1,0 +1,266 @@
+// Unicorn's API has no way to follow translation, and its hooks are slow or inexact where emucov needs them most.
+// But libunicorn.so exports QEMU's internal functions and calls them through its global offset table, so a function
+// of the same name in the executable takes their place. This file holds those replacements, and is the only one that
+// knows any of Unicorn's private layouts. They are those of release 2.1.2; the engine refuses any other.
+//
+// QEMU leaves a failed fetch or access by longjmp, so no frame here may own anything that needs destroying.
+
+#include "emu/engine/internals.hpp"
+
+#include "support/error.hpp"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <unicorn/unicorn.h>
+
+#include <algorithm>
+#include <map>
+#include <string>
+
+namespace emucov {
+namespace {
+
+/// QEMU's TranslatorOps: what an architecture's translator does at each point of a block.
+struct TranslatorSteps {
+    using Step = void (*)(void* state, void* cpu);
+    Step begin;
+    Step start_block;
+    Step start_instruction;
+    void* check_breakpoint;
+    Step translate_instruction;
+    Step stop_block;
+    Step store_pc;
+};
+
+enum class BlockEnd : int { NotYet, AfterThisInstruction };
+
+/// The start of QEMU's DisasContextBase.
+template <typename Address>
+struct TranslatorState {
+    void* block;
+    Address first;
+    Address next;
+    BlockEnd end;
+    int instructions;
+    int most_instructions;
+};
+
+/// Unicorn's struct hook.
+struct Hook {
+    int type = UC_HOOK_BLOCK;
+    int unused[5] = {};
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    Probe callback = nullptr;
+};
+
+} // namespace
+
+/// Unicorn's own functions for one architecture.
+struct UnicornFunctions {
+    explicit UnicornFunctions(std::string_view architecture) : suffix(architecture) {}
+
+    struct Found {
+        void* address;
+        template <typename Function>
+        operator Function*() const {
+            return reinterpret_cast<Function*>(address);
+        }
+    };
+    [[nodiscard]] Found find(std::string_view name) const {
+        const std::string symbol = fmt::format("{}_{}", name, suffix);
+        void* address = dlsym(RTLD_NEXT, symbol.c_str());
+        if (address == nullptr) {
+            fail("this libunicorn.so does not export {}; emucov needs a build that does, such as conda-forge's",
+                 symbol);
+        }
+        return {address};
+    }
+
+    std::string suffix;
+    void (*init_cpu)(void* cpu) = find("qemu_init_vcpu");
+    void (*start_function)(void* generator) = find("tcg_func_start");
+    void (*translate_block)(void* cpu, void* block, int most) = find("gen_intermediate_code");
+    void (*translator_loop)(const TranslatorSteps*, void* state, void* cpu, void* block,
+                            int most) = find("translator_loop");
+    std::uintptr_t (*new_constant)(void* generator, const void* value) = find("tcg_const_i64");
+    void (*free_temporary)(void* generator, void* temporary) = find("tcg_temp_free_internal");
+    void (*declare_and_emit_call)(uc_struct*, Hook*, void** arguments, int count) = find("uc_add_inline_hook");
+    void (*emit_call)(void* generator, Probe, void* result, int count, void** arguments) = find("tcg_gen_callN");
+    void (*set_tlb_entry)(void* cpu, std::uint64_t page, std::uint64_t physical, Rights, int mode,
+                          std::uint64_t size) = find("tlb_set_page");
+    void (*flush_tlb)(void* cpu) = find("tlb_flush");
+    void (*flush_tlb_page)(void* cpu, std::uint64_t address) = find("tlb_flush_page");
+    void (*forget_code)(uc_struct*, std::uint64_t begin, std::uint64_t end) = find("tb_invalidate_phys_range");
+    void (*leave_block_at)(void* cpu, std::uintptr_t host_address) = find("cpu_loop_exit_restore");
+};
+
+namespace {
+
+Internals* active = nullptr;
+const TranslatorSteps* own_steps = nullptr; ///< Those of the architecture, for the block that is being translated.
+
+const UnicornFunctions& functions_for(std::string_view suffix) {
+    static std::map<std::string_view, UnicornFunctions> known;
+    return known.try_emplace(suffix, suffix).first->second;
+}
+
+void init_cpu(void* cpu) {
+    active->cpu = cpu;
+    active->functions.init_cpu(cpu);
+}
+
+void start_function(void* generator) {
+    active->code_generator = generator;
+    active->functions.start_function(generator);
+}
+
+void translate_block(void* cpu, void* block, int most) {
+    active->functions.translate_block(cpu, block, most);
+    while (!active->instrumenter->end_block()) {
+        active->functions.start_function(active->code_generator);
+        active->functions.translate_block(cpu, block, most);
+    }
+}
+
+/// What is emitted here runs before the block's check for a stop request, so a probe can keep its block from running.
+template <typename Address>
+void begin_block(void* opaque_state, void* cpu) {
+    const auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
+    const bool replay = state.most_instructions == 1;
+    own_steps->begin(opaque_state, cpu);
+    active->instrumenter->begin_block(state.first, replay);
+}
+
+template <typename Address>
+void translate_instruction(void* opaque_state, void* cpu) {
+    auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
+    active->instrumenter->begin_instruction(state.next);
+    own_steps->translate_instruction(opaque_state, cpu);
+    const bool last = state.end != BlockEnd::NotYet;
+    if (active->instrumenter->end_instruction(state.next, last) && !last) {
+        state.end = BlockEnd::AfterThisInstruction;
+    }
+}
+
+template <typename Address>
+void translator_loop(const TranslatorSteps* steps, void* state, void* cpu, void* block, int most) {
+    own_steps = steps;
+    TranslatorSteps followed = *steps;
+    followed.begin = begin_block<Address>;
+    followed.translate_instruction = translate_instruction<Address>;
+    active->functions.translator_loop(&followed, state, cpu, block, most);
+}
+
+/// Unicorn's version tells its hook only the page, and first winds the CPU's state back to the instruction. That is
+/// slow, and inside an IT block it leaves the following block predicated.
+bool fill_tlb(void* cpu, std::uint64_t address, int kind, int mode, bool only_probing, std::uintptr_t host_address) {
+    constexpr Rights access_of_kind[] = {may_read, may_write, may_execute};
+    const Rights access = access_of_kind[kind];
+    if (const std::optional<PageEntry> entry = active->pager->look_up(address, access)) {
+        active->functions.set_tlb_entry(cpu, address & ~(active->page_size - 1), entry->physical, entry->rights, mode,
+                                        active->page_size);
+        return true;
+    }
+    if (!only_probing) {
+        active->pager->fault(address, access);
+        active->functions.leave_block_at(cpu, host_address);
+    }
+    return false;
+}
+
+} // namespace
+
+Internals::Internals(uc_struct* engine, std::string_view symbol_suffix, std::uint64_t bytes_per_page)
+    : unicorn(engine), functions(functions_for(symbol_suffix)), page_size(bytes_per_page) {
+    activate();
+}
+
+Internals::~Internals() {
+    if (active == this) {
+        active = nullptr;
+    }
+}
+
+void Internals::activate() {
+    active = this;
+}
+
+std::span<std::uint8_t> Internals::cpu_bytes() const {
+    return {static_cast<std::uint8_t*>(cpu), malloc_usable_size(cpu)};
+}
+
+void Internals::emit(Probe probe, void* first, void* second) {
+    // A handle of a temporary is its offset in the code generator.
+    auto* base = static_cast<std::uint8_t*>(code_generator);
+    void* arguments[] = {base + functions.new_constant(code_generator, first),
+                         base + functions.new_constant(code_generator, second)};
+    if (std::ranges::find(declared_probes, probe) == declared_probes.end()) {
+        declared_probes.push_back(probe);
+        Hook hook{.callback = probe};
+        functions.declare_and_emit_call(unicorn, &hook, arguments, std::size(arguments));
+    } else {
+        functions.emit_call(code_generator, probe, nullptr, std::size(arguments), arguments);
+    }
+    for (void* argument : arguments) {
+        functions.free_temporary(code_generator, argument);
+    }
+}
+
+void Internals::abandon_block() const {
+    functions.leave_block_at(cpu, 0);
+    __builtin_unreachable();
+}
+
+void Internals::flush_tlb() const {
+    functions.flush_tlb(cpu);
+}
+
+void Internals::flush_tlb_page(std::uint64_t address) const {
+    functions.flush_tlb_page(cpu, address);
+}
+
+void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
+    // The guest's memory is the engine's only RAM, so an offset into RAM is a guest address.
+    functions.forget_code(unicorn, begin, end);
+}
+
+// Two functions are replaced by nothing. `check_exit_request` makes translated code test for a stop after every load
+// and store, and the engine stops only between blocks. `tlb_reset_dirty_by_vaddr` searches the whole TLB after every
+// translation for entries that let stores into the code pass unnoticed, and the engine never makes such entries.
+#define EMUCOV_REPLACE_UNICORN_FUNCTIONS(suffix, Address)                                                              \
+    void qemu_init_vcpu_##suffix(void* cpu) {                                                                          \
+        init_cpu(cpu);                                                                                                 \
+    }                                                                                                                  \
+    void tcg_func_start_##suffix(void* generator) {                                                                    \
+        start_function(generator);                                                                                     \
+    }                                                                                                                  \
+    void gen_intermediate_code_##suffix(void* cpu, void* block, int most) {                                            \
+        translate_block(cpu, block, most);                                                                             \
+    }                                                                                                                  \
+    void translator_loop_##suffix(const void* steps, void* state, void* cpu, void* block, int most) {                  \
+        translator_loop<Address>(static_cast<const TranslatorSteps*>(steps), state, cpu, block, most);                 \
+    }                                                                                                                  \
+    bool unicorn_fill_tlb_##suffix(void* cpu, std::uint64_t address, int, int kind, int mode, bool only_probing,       \
+                                   std::uintptr_t host_address) {                                                      \
+        return fill_tlb(cpu, address, kind, mode, only_probing, host_address);                                         \
+    }                                                                                                                  \
+    void check_exit_request_##suffix() {}                                                                              \
+    void tlb_reset_dirty_by_vaddr_##suffix() {}
+
+extern "C" {
+
+EMUCOV_REPLACE_UNICORN_FUNCTIONS(arm, std::uint32_t)
+EMUCOV_REPLACE_UNICORN_FUNCTIONS(aarch64, std::uint64_t)
+EMUCOV_REPLACE_UNICORN_FUNCTIONS(x86_64, std::uint64_t)
+
+/// Emits the jump over a conditional instruction, given the opposite of its condition.
+void arm_gen_test_cc_arm(void* generator, unsigned skip_condition, void* label) {
+    static void (*const own)(void*, unsigned, void*) = active->functions.find("arm_gen_test_cc");
+    own(generator, skip_condition, label);
+    active->instrumenter->condition_passed(skip_condition ^ 1);
+}
+
+} // extern "C"
+
+} // namespace emucov

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "emu/engine/instrumenter.hpp"
+#include "emu/memory.hpp"
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+struct uc_struct;
+
+namespace emucov {
+
+using Probe = void (*)(void* first, void* second);
+
+/// What a TLB entry says of a page.
+struct PageEntry {
+    std::uint64_t physical = 0;
+    Rights rights = no_rights;
+};
+
+class Pager {
+public:
+    virtual ~Pager() = default;
+    /// Empty if the access is not allowed.
+    virtual std::optional<PageEntry> look_up(std::uint64_t address, Rights access) = 0;
+    /// The access was not allowed, and the instruction is about to be abandoned.
+    virtual void fault(std::uint64_t address, Rights access) = 0;
+};
+
+struct UnicornFunctions;
+
+/// The parts of one Unicorn engine that its API does not reach. See internals.cpp.
+struct Internals {
+    /// Call before the engine initialises itself.
+    Internals(uc_struct* engine, std::string_view symbol_suffix, std::uint64_t bytes_per_page);
+    Internals(const Internals&) = delete;
+    Internals& operator=(const Internals&) = delete;
+    ~Internals();
+
+    /// Makes this the engine that Unicorn's calls are about.
+    void activate();
+    /// The structure that holds the CPU's registers.
+    [[nodiscard]] std::span<std::uint8_t> cpu_bytes() const;
+
+    /// While translating: adds a call.
+    void emit(Probe probe, void* first, void* second);
+    /// From a probe: leaves the translated code at once.
+    [[noreturn]] void abandon_block() const;
+
+    void flush_tlb() const;
+    void flush_tlb_page(std::uint64_t address) const;
+    void forget_code(std::uint64_t begin, std::uint64_t end) const;
+
+    uc_struct* unicorn;
+    const UnicornFunctions& functions;
+    std::uint64_t page_size;
+    Pager* pager = nullptr;
+    Instrumenter* instrumenter = nullptr;
+    void* cpu = nullptr;            ///< Unicorn's CPUState.
+    void* code_generator = nullptr; ///< Its TCGContext.
+    std::vector<Probe> declared_probes;
+};
+
+} // namespace emucov

@@ -1,0 +1,276 @@
+// What is not mapped reads as zero on the host, so mapping a free range costs no system call.
+
+#include "emu/memory.hpp"
+
+#include "support/error.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace emucov {
+namespace {
+
+constexpr int host_rights = PROT_READ | PROT_WRITE;
+constexpr int reservation_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+bool continues(const Region& left, const Region& right) {
+    return left.end == right.begin && left.rights == right.rights && left.device == right.device &&
+           left.never_writable == right.never_writable;
+}
+
+} // namespace
+
+GuestMemory::GuestMemory(std::uint64_t limit, std::uint64_t page_size) : limit_(limit), page_size_(page_size) {
+    void* base = mmap(nullptr, limit, host_rights, reservation_flags, -1, 0);
+    if (base == MAP_FAILED) {
+        fail("cannot reserve {} GiB of address space for the guest: {} (`ulimit -v` and vm.overcommit_memory=2 forbid "
+             "that, although it takes no memory)",
+             limit >> 30, std::strerror(errno));
+    }
+    base_ = static_cast<std::uint8_t*>(base);
+}
+
+GuestMemory::~GuestMemory() {
+    munmap(base_, limit_);
+}
+
+void GuestMemory::map(std::uint64_t address, std::uint64_t size, Rights rights) {
+    unmap(address, size);
+    set_region({address, address + size, rights});
+}
+
+int GuestMemory::map_from_host(std::uint64_t address, std::uint64_t size, Rights rights, int flags, int descriptor,
+                               std::uint64_t offset) {
+    check_range(address, size);
+    // A fixed mapping that fails may destroy what was there, so the host first maps it elsewhere.
+    const auto map_anywhere = [&](int protection) {
+        return mmap(nullptr, size, protection, (flags & ~MAP_FIXED) | MAP_NORESERVE, descriptor,
+                    static_cast<off_t>(offset));
+    };
+    void* pages = map_anywhere(host_rights);
+    const bool never_writable = pages == MAP_FAILED && (errno == EACCES || errno == EPERM) && (rights & may_write) == 0;
+    if (never_writable) {
+        pages = map_anywhere(PROT_READ);
+    }
+    if (pages == MAP_FAILED) {
+        return errno;
+    }
+    if (mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, host(address)) == MAP_FAILED) {
+        const int error = errno;
+        munmap(pages, size);
+        return error;
+    }
+    const bool was_free = is_free(address, size);
+    set_region({address, address + size, rights, false, never_writable});
+    if (!was_free && listener_ != nullptr) {
+        listener_->rights_changed(address, address + size);
+    }
+    return 0;
+}
+
+void GuestMemory::map_device(std::uint64_t address, std::uint64_t size) {
+    unmap(address, size);
+    set_region({address, address + size, may_read | may_write, true});
+}
+
+void GuestMemory::unmap(std::uint64_t address, std::uint64_t size) {
+    check_range(address, size);
+    if (is_free(address, size)) {
+        return;
+    }
+    clear_host_pages(address, size);
+    erase_regions(address, address + size);
+    if (address + size > search_.resume) {
+        const auto above = regions_.lower_bound(address + size);
+        search_.resume = std::min(above == regions_.end() ? limit_ : above->first, search_.highest);
+    }
+    if (listener_ != nullptr) {
+        listener_->rights_changed(address, address + size);
+    }
+}
+
+int GuestMemory::protect(std::uint64_t address, std::uint64_t size, Rights rights) {
+    if (!covers(address, size, no_rights, true)) {
+        return ENOMEM;
+    }
+    const std::uint64_t end = address + size;
+    for (std::uint64_t next = address; next < end; next = region_at(next)->end) {
+        if (region_at(next)->never_writable && (rights & may_write) != 0) {
+            return EACCES;
+        }
+    }
+    for (std::uint64_t next = address; next < end;) {
+        Region part = *region_at(next);
+        const Rights before = std::exchange(part.rights, rights);
+        part.begin = next;
+        next = part.end = std::min(part.end, end);
+        set_region(part);
+        // The engine remembers only what is allowed, so more rights alone outdate nothing.
+        if ((before & ~rights) != 0 && listener_ != nullptr) {
+            listener_->rights_changed(part.begin, part.end);
+        }
+    }
+    return 0;
+}
+
+const Region* GuestMemory::region_at(std::uint64_t address) const {
+    auto found = regions_.upper_bound(address);
+    if (found == regions_.begin() || (--found)->second.end <= address) {
+        return nullptr;
+    }
+    return &found->second;
+}
+
+bool GuestMemory::is_free(std::uint64_t address, std::uint64_t size) const {
+    if (address > limit_ || size > limit_ - address) {
+        return false;
+    }
+    const auto above = regions_.lower_bound(address + size);
+    return size == 0 || above == regions_.begin() || std::prev(above)->second.end <= address;
+}
+
+std::optional<std::uint64_t> GuestMemory::find_free(std::uint64_t size, std::uint64_t lowest,
+                                                    std::uint64_t highest) const {
+    highest = std::min(highest, limit_);
+    if (search_.highest != highest || size <= search_.largest_gap) {
+        search_ = {highest, highest, 0};
+    }
+    auto above = regions_.lower_bound(search_.resume);
+    while (search_.resume >= lowest && search_.resume - lowest >= size) {
+        const std::uint64_t floor = above == regions_.begin() ? 0 : std::prev(above)->second.end;
+        const std::uint64_t gap = search_.resume - std::min(floor, search_.resume);
+        if (gap >= size) {
+            return search_.resume - size;
+        }
+        search_.largest_gap = std::max(search_.largest_gap, gap);
+        search_.resume = (--above)->first;
+    }
+    return std::nullopt;
+}
+
+bool GuestMemory::allows(std::uint64_t address, std::uint64_t size, Rights rights) const {
+    return covers(address, size, rights, false);
+}
+
+const std::uint8_t* GuestMemory::readable(std::uint64_t address, std::uint64_t size) const {
+    return allows(address, size, may_read) ? host(std::min(address, limit_)) : nullptr;
+}
+
+std::uint8_t* GuestMemory::writable(std::uint64_t address, std::uint64_t size, Rights needed) {
+    if (!allows(address, size, needed)) {
+        return nullptr;
+    }
+    for (std::uint64_t next = address; (needed & may_write) == 0 && next < address + size;) {
+        const Region& region = *region_at(next);
+        if (region.never_writable) {
+            return nullptr;
+        }
+        next = region.end;
+    }
+    if (listener_ != nullptr && size > 0) {
+        listener_->contents_changed(address, address + size);
+    }
+    return host(std::min(address, limit_));
+}
+
+bool GuestMemory::read(std::uint64_t address, void* destination, std::uint64_t size) const {
+    const std::uint8_t* source = readable(address, size);
+    if (source != nullptr) {
+        std::copy_n(source, size, static_cast<std::uint8_t*>(destination));
+    }
+    return source != nullptr;
+}
+
+bool GuestMemory::write(std::uint64_t address, const void* source, std::uint64_t size) {
+    std::uint8_t* destination = writable(address, size);
+    if (destination != nullptr) {
+        std::copy_n(static_cast<const std::uint8_t*>(source), size, destination);
+    }
+    return destination != nullptr;
+}
+
+std::optional<std::string> GuestMemory::read_string(std::uint64_t address, std::uint64_t longest) const {
+    std::string text;
+    while (text.size() < longest) {
+        if (!allows(address, 1, may_read)) {
+            return std::nullopt;
+        }
+        const std::uint64_t room = std::min(longest - text.size(), region_at(address)->end - address);
+        const char* piece = reinterpret_cast<const char*>(host(address));
+        const std::size_t length = strnlen(piece, room);
+        text.append(piece, length);
+        if (length < room) {
+            break;
+        }
+        address += room;
+    }
+    return text;
+}
+
+void GuestMemory::check_range(std::uint64_t address, std::uint64_t size) const {
+    if (address > limit_ || size > limit_ - address || (address | size) % page_size_ != 0) {
+        fail("cannot map {:#x} bytes at {:#x}: the guest's memory is whole pages below {:#x}", size, address, limit_);
+    }
+}
+
+bool GuestMemory::covers(std::uint64_t address, std::uint64_t size, Rights rights, bool devices_too) const {
+    while (size > 0) {
+        const Region* region = region_at(address);
+        if (region == nullptr || (region->device && !devices_too)) {
+            return false;
+        }
+        // As on the hardware, a page that can be written or run can be read.
+        const Rights granted = region->rights == no_rights ? no_rights : region->rights | may_read;
+        if ((granted & rights) != rights) {
+            return false;
+        }
+        size -= std::min(size, region->end - address);
+        address = region->end;
+    }
+    return true;
+}
+
+void GuestMemory::clear_host_pages(std::uint64_t address, std::uint64_t size) {
+    static const auto host_page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+    const std::uint64_t end = address + size;
+    const std::uint64_t whole_begin = std::min((address + host_page - 1) & ~(host_page - 1), end);
+    const std::uint64_t whole_end = std::max(end & ~(host_page - 1), whole_begin);
+    std::fill(host(address), host(whole_begin), 0);
+    std::fill(host(whole_end), host(end), 0);
+    if (whole_begin < whole_end && mmap(host(whole_begin), whole_end - whole_begin, host_rights,
+                                        reservation_flags | MAP_FIXED, -1, 0) == MAP_FAILED) {
+        fail("cannot release the guest's memory: {}", std::strerror(errno));
+    }
+}
+
+void GuestMemory::erase_regions(std::uint64_t begin, std::uint64_t end) {
+    for (const std::uint64_t edge : {begin, end}) {
+        if (const Region* cut = region_at(edge); cut != nullptr && cut->begin < edge) {
+            Region upper = *cut;
+            upper.begin = edge;
+            regions_.at(cut->begin).end = edge;
+            regions_.emplace(edge, upper);
+        }
+    }
+    regions_.erase(regions_.lower_bound(begin), regions_.lower_bound(end));
+}
+
+void GuestMemory::set_region(Region region) {
+    if (region.begin == region.end) {
+        return;
+    }
+    erase_regions(region.begin, region.end);
+    if (const auto above = regions_.find(region.end); above != regions_.end() && continues(region, above->second)) {
+        region.end = above->second.end;
+        regions_.erase(above);
+    }
+    if (const Region* below = region_at(region.begin - 1); below != nullptr && continues(*below, region)) {
+        region.begin = below->begin;
+    }
+    regions_[region.begin] = region;
+}
+
+} // namespace emucov

@@ -1,0 +1,87 @@
+#include "emu/record/backtrace.hpp"
+
+#include "support/text.hpp"
+
+#include <fmt/format.h>
+
+namespace emucov {
+namespace {
+
+constexpr std::size_t innermost_shown = 40;
+constexpr std::size_t outermost_shown = 8;
+
+struct Caller {
+    std::uint64_t address = 0;
+    bool interrupted = false;
+};
+
+std::vector<Caller> callers_of(std::uint64_t address, CallGraph& graph) {
+    constexpr int deepest_nesting = 256;
+    std::vector<Caller> callers{{address}};
+    const CallStack* stack = &graph.stack();
+    for (int nesting = 0; stack != nullptr && nesting < deepest_nesting; ++nesting) {
+        if (nesting > 0) {
+            callers.push_back({*stack->stopped_at, true});
+        }
+        for (auto frame = stack->frames.rbegin(); frame != stack->frames.rend(); ++frame) {
+            const Block& site = *frame->edge->from->block;
+            if (site.instructions > 0 && !site.stub) {
+                callers.push_back({site.last_step().address});
+            }
+        }
+        stack = graph.interrupted_by(*stack);
+    }
+    return callers;
+}
+
+} // namespace
+
+std::vector<std::string> Describer::positions(std::uint64_t address) {
+    const CodeMap::Mapping mapping = code_.mapping_at(address);
+    if (mapping.file == nullptr) {
+        return {fmt::format("{:#x}", address)};
+    }
+    const Symbolizer& symbolizer = symbolizers_.try_emplace(mapping.file, *mapping.file).first->second;
+    std::vector<std::string> texts;
+    for (const SourceFrame& frame : symbolizer.frames_at(address - mapping.bias)) {
+        std::string text = fmt::format("{:#x}", address);
+        if (!frame.function.empty()) {
+            text += " in " + frame.function;
+        }
+        if (frame.line != 0) {
+            text += fmt::format(" at {}:{}", frame.file, frame.line);
+        } else {
+            text += fmt::format(" ({}+{:#x})", mapping.file->path().filename().string(), address - mapping.bias);
+        }
+        texts.push_back(printable(text));
+    }
+    return texts;
+}
+
+std::string Describer::describe(std::uint64_t address) {
+    return positions(address).front();
+}
+
+std::string Describer::backtrace(std::uint64_t address, CallGraph& graph) {
+    const std::vector<Caller> callers = callers_of(address, graph);
+    std::string text;
+    std::size_t number = 0;
+    for (std::size_t index = 0; index < callers.size(); ++index) {
+        if (index == innermost_shown && callers.size() > innermost_shown + outermost_shown) {
+            const std::size_t skipped = callers.size() - innermost_shown - outermost_shown;
+            text += fmt::format("  ... {} more\n", with_commas(skipped));
+            index += skipped;
+            number += skipped;
+        }
+        if (callers[index].interrupted) {
+            text += "  which interrupted\n";
+        }
+        for (const std::string& position : positions(callers[index].address)) {
+            text += fmt::format("  #{} {}\n", number++, position);
+        }
+    }
+    text.pop_back();
+    return text;
+}
+
+} // namespace emucov

@@ -1,0 +1,236 @@
+#include "emu/record/block_table.hpp"
+
+#include "emu/record/recorder.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+constexpr std::size_t longest_instruction = 15;
+constexpr std::size_t most_steps_in_a_block = 512; // QEMU's TCG_MAX_INSNS.
+constexpr std::size_t steps_in_a_chunk = 16 * most_steps_in_a_block;
+
+/// Whether a direct jump can only be a branch within a function.
+bool stays_in_function(const Block& block, const CodeMap::Mapping& there) {
+    if (there.file != block.file) {
+        return false;
+    }
+    if (there.file == nullptr) {
+        return true;
+    }
+    const std::uint64_t target = block.target - there.bias;
+    if (there.file->is_stub(target)) {
+        return false;
+    }
+    return !there.file->is_function_entry(target) ||
+           there.file->function_at(target) == there.file->function_at(block.last_step().address - block.bias);
+}
+
+Block::Exit exit_of(const Block& block, const CodeMap& code) {
+    if (block.stub) {
+        return Block::Exit::Stub;
+    }
+    switch (block.flow) {
+    case Flow::Call:
+        return Block::Exit::Call;
+    case Flow::Return:
+        return Block::Exit::Return;
+    case Flow::Jump:
+        return block.direct && stays_in_function(block, code.mapping_at(block.target)) ? Block::Exit::Nothing
+                                                                                       : Block::Exit::Jump;
+    case Flow::Next:
+        break;
+    }
+    return Block::Exit::Nothing;
+}
+
+} // namespace
+
+BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder)
+    : engine_(engine), decoder_(decoder), code_(code), recorder_(recorder) {}
+
+Block& BlockTable::unreachable_block(std::uint64_t address) {
+    start_new_block(address, false);
+    const auto [entry, is_new] = by_identity_.try_emplace(identity(*block_), block_);
+    block_->complete = is_new;
+    return *entry->second;
+}
+
+void BlockTable::watch(std::uint64_t address) {
+    watched_.insert(address);
+    engine_.forget_code(address, address + 1);
+}
+
+void BlockTable::unwatch(std::uint64_t address) {
+    watched_.erase(address);
+    engine_.forget_code(address, address + 1);
+}
+
+void BlockTable::start_new_block(std::uint64_t address, bool replay) {
+    if (blocks_.empty() || blocks_.back().complete) {
+        blocks_.emplace_back();
+    }
+    if (free_steps_.size() < most_steps_in_a_block) {
+        free_steps_ = {step_chunks_.emplace_back(std::make_unique<Step[]>(steps_in_a_chunk)).get(), steps_in_a_chunk};
+    }
+    const CodeMap::Mapping mapping = code_.mapping_at(address);
+    mapping_end_ = mapping.end;
+    block_ = &(blocks_.back() = {});
+    block_->place(address, mapping);
+    block_->number = static_cast<std::uint32_t>(blocks_.size());
+    block_->first_step = free_steps_.data();
+    block_->state = engine_.decode_state();
+    if (!engine_.driver().can_execute(block_->state)) {
+        block_->gate = Block::Gate::CannotExecute;
+    } else if (replay) {
+        block_->gate = Block::Gate::Replay;
+    } else if (watched_.contains(address) && block_->state.it == 0) {
+        block_->gate = Block::Gate::Watched;
+    }
+}
+
+void BlockTable::begin_block(std::uint64_t address, bool replay) {
+    if (known_ != nullptr) {
+        block_ = known_;
+    } else {
+        start_new_block(address, replay);
+    }
+    const GuestMemory& memory = engine_.memory();
+    executable_end_ = address;
+    while (executable_end_ < address + 2 * memory.page_size() && memory.allows(executable_end_, 1, may_execute)) {
+        executable_end_ = memory.region_at(executable_end_)->end;
+    }
+    translated_ = 0;
+    state_ = block_->state;
+    recorder_.instrument(*block_);
+}
+
+Bytes BlockTable::executable_bytes(std::uint64_t address) const {
+    return {engine_.memory().host(address), std::min<std::uint64_t>(longest_instruction, executable_end_ - address)};
+}
+
+void BlockTable::begin_instruction(std::uint64_t address) {
+    const Bytes bytes = executable_bytes(address);
+    instruction_ = decoder_.decode(bytes, address, state_);
+    if (known_ == nullptr) {
+        step() = {.address = address,
+                  .reads = instruction_.reads,
+                  .writes = instruction_.writes,
+                  .guarded = instruction_.repeats};
+    }
+    recorder_.instrument_step(step(), instruction_.repeats);
+    if (instruction_.unsupported) {
+        engine_.emit<&BlockTable::refuse>(*this, step());
+    }
+    amend(bytes.first(std::min<std::size_t>(instruction_.size, bytes.size())));
+}
+
+void BlockTable::amend(Bytes instruction) {
+    amending_ = nullptr;
+    const Amendment* amendment = engine_.driver().amendment(instruction);
+    if (amendment == nullptr) {
+        return;
+    }
+    auto& [bytes, amended] = *amended_.try_emplace({instruction.begin(), instruction.end()}).first;
+    amended = {amendment, {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()}};
+    amending_ = &amended;
+    if (amendment->before != nullptr || amendment->system_call) {
+        engine_.emit<&BlockTable::before_amended>(*this, amended);
+    }
+}
+
+void BlockTable::condition_passed(unsigned condition) {
+    // Where a plain conditional jump went shows whether its condition held.
+    if (instruction_.conditional && !instruction_.predicated) {
+        return;
+    }
+    step().guarded = true;
+    step().condition = static_cast<std::uint8_t>(condition);
+    recorder_.instrument_pass(step());
+}
+
+bool BlockTable::end_instruction(std::uint64_t end, bool last) {
+    if (amending_ != nullptr && amending_->amendment->after != nullptr) {
+        engine_.emit<&BlockTable::after_amended>(*this, *amending_);
+    }
+    // The engine knows best how long an instruction is, unless it gave up part of the way through.
+    Step& done = step();
+    const std::uint64_t size = last && instruction_.valid ? instruction_.size : end - done.address;
+    done.size = static_cast<std::uint8_t>(std::clamp<std::uint64_t>(size, 1, executable_bytes(done.address).size()));
+    ++translated_;
+    // A failed fetch abandons the whole block, so an instruction that may not be all there starts its own.
+    return instruction_.flow != Flow::Next || end + longest_instruction > executable_end_ || end >= mapping_end_ ||
+           watched_.contains(end);
+}
+
+bool BlockTable::end_block() {
+    if (std::exchange(known_, nullptr) != nullptr) {
+        return true;
+    }
+    Block& block = *block_;
+    block.instructions = translated_;
+    block.end = block.last_step().address + block.last_step().size;
+    const auto [entry, is_new] = by_identity_.try_emplace(identity(block), &block);
+    if (!is_new) {
+        known_ = entry->second;
+        return false;
+    }
+    complete(block);
+    free_steps_ = free_steps_.subspan(block.instructions);
+    return true;
+}
+
+std::string BlockTable::identity(const Block& block) const {
+    const std::uint64_t setting = static_cast<std::uint64_t>(block.gate) << 16 | block.state.it << 8 |
+                                  (block.state.thumb ? 2 : 0) | (block.file != nullptr ? 1 : 0);
+    const std::uint64_t header[] = {block.begin, block.bias, std::uint64_t{block.module} << 32 | setting};
+    std::string bytes;
+    bytes.reserve(sizeof header + block.end - block.begin);
+    bytes.append(reinterpret_cast<const char*>(header), sizeof header);
+    if (block.instructions > 0) {
+        bytes.append(reinterpret_cast<const char*>(engine_.memory().host(block.begin)), block.end - block.begin);
+    }
+    return bytes;
+}
+
+void BlockTable::complete(Block& block) {
+    const Bytes in_file = block.file != nullptr ? block.file->bytes_at(block.begin - block.bias) : Bytes();
+    for (Step& each : block.steps()) {
+        const Bytes bytes(engine_.memory().host(each.address), each.size);
+        const std::uint64_t offset = each.address - block.begin;
+        each.generated =
+            offset + each.size > in_file.size() || !std::ranges::equal(bytes, in_file.subspan(offset, each.size));
+        each.module = each.generated ? code_.generated_module(each.address, bytes) : block.module;
+        if (!each.guarded) {
+            block.traffic += each.traffic();
+        }
+    }
+    block.end_low = static_cast<std::uint32_t>(block.end);
+    block.stub = block.file != nullptr && block.file->is_stub(block.begin - block.bias);
+    block.flow = instruction_.flow;
+    block.conditional = instruction_.conditional;
+    block.repeats = instruction_.repeats;
+    block.direct = instruction_.target.has_value();
+    block.target = instruction_.target.value_or(0);
+    block.exit = exit_of(block, code_);
+    block.complete = true;
+}
+
+void BlockTable::before_amended(AmendedInstruction& instruction) {
+    if (instruction.amendment->system_call) {
+        engine_.stop(Stop::Reason::SystemCall);
+    } else {
+        instruction.amendment->before(engine_, amendment_memo_);
+    }
+}
+
+void BlockTable::after_amended(AmendedInstruction& instruction) {
+    instruction.amendment->after(engine_, amendment_memo_, instruction.bytes);
+}
+
+void BlockTable::refuse(Step& refused) {
+    engine_.refuse(refused.address);
+}
+
+} // namespace emucov

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "emu/engine/engine.hpp"
+#include "emu/record/block.hpp"
+#include "emu/record/code_map.hpp"
+#include "targets/decoder.hpp"
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace emucov {
+
+class Recorder;
+
+/// Makes a Block of all that the engine translates, and has the recorder put its probes in.
+class BlockTable final : public Instrumenter {
+public:
+    BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder);
+
+    [[nodiscard]] std::deque<Block>& blocks() { return blocks_; }
+    /// A block with no steps, for an address that could not be fetched from.
+    Block& unreachable_block(std::uint64_t address);
+
+    /// A watched instruction starts a block, and that block has a gate.
+    void watch(std::uint64_t address);
+    void unwatch(std::uint64_t address);
+
+    void begin_block(std::uint64_t address, bool replay) override;
+    void begin_instruction(std::uint64_t address) override;
+    void condition_passed(unsigned condition) override;
+    bool end_instruction(std::uint64_t end, bool last) override;
+    bool end_block() override;
+
+private:
+    struct AmendedInstruction {
+        const Amendment* amendment = nullptr;
+        Bytes bytes;
+    };
+
+    void start_new_block(std::uint64_t address, bool replay);
+    void amend(Bytes instruction);
+    void complete(Block& block);
+    [[nodiscard]] std::string identity(const Block& block) const;
+    [[nodiscard]] Bytes executable_bytes(std::uint64_t address) const;
+    [[nodiscard]] Step& step() const { return block_->first_step[translated_]; }
+
+    // Probes.
+    void before_amended(AmendedInstruction& instruction);
+    void after_amended(AmendedInstruction& instruction);
+    void refuse(Step& refused);
+
+    Engine& engine_;
+    Decoder& decoder_;
+    CodeMap& code_;
+    Recorder& recorder_;
+    std::deque<Block> blocks_;
+    std::unordered_map<std::string, Block*> by_identity_;
+    std::vector<std::unique_ptr<Step[]>> step_chunks_;
+    std::span<Step> free_steps_;
+    std::set<std::uint64_t> watched_;
+    std::map<std::string, AmendedInstruction> amended_; ///< By their bytes.
+    std::uint64_t amendment_memo_ = 0;
+
+    // The translation under way. Probes need a block's address before its extent is known, so the first attempt
+    // always uses a new Block. If that turns out to be a known one, a second attempt uses the known one.
+    Block* block_ = nullptr;
+    Block* known_ = nullptr;
+    std::uint32_t translated_ = 0;
+    std::uint64_t executable_end_ = 0;
+    std::uint64_t mapping_end_ = 0;
+    DecodeState state_;
+    Instruction instruction_;
+    AmendedInstruction* amending_ = nullptr;
+};
+
+} // namespace emucov

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "emu/recording_options.hpp"
+
+#include <cstdint>
+#include <vector>
+
+namespace emucov {
+
+/// A set-associative cache that evicts the least recently used line and allocates on a write, as Cachegrind's do.
+class Cache {
+public:
+    /// Throws an Error unless the line size and the number of sets are powers of two.
+    explicit Cache(const CacheGeometry& geometry);
+
+    /// Uses the bytes, and says whether any of them missed.
+    bool misses(std::uint64_t address, unsigned size) {
+        const std::uint64_t first = address >> line_bits_;
+        const std::uint64_t last = (address + size - 1) >> line_bits_;
+        if (first == last && lines_[(first & set_mask_) * ways_] == first) [[likely]] {
+            return false;
+        }
+        return any_line_misses(first, last);
+    }
+
+private:
+    bool any_line_misses(std::uint64_t first, std::uint64_t last);
+
+    unsigned line_bits_ = 0;
+    std::uint64_t set_mask_ = 0;
+    std::uint64_t ways_ = 0;
+    std::vector<std::uint64_t> lines_; ///< Each set's, the most recently used first.
+};
+
+} // namespace emucov

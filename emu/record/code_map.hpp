@@ -1,0 +1,51 @@
+#pragma once
+
+#include "loader/elf_file.hpp"
+#include "support/files.hpp"
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace emucov {
+
+/// Which module each instruction of a guest belongs to.
+class CodeMap {
+public:
+    /// A range of addresses whose code comes from one file, or from none.
+    struct Mapping {
+        std::uint64_t begin = 0;
+        std::uint64_t end = 0;
+        const ElfFile* file = nullptr;
+        std::uint64_t bias = 0;
+        std::uint32_t module = 0;
+    };
+
+    /// A file, or else generated instructions that do not overlap, by address.
+    struct Source {
+        std::shared_ptr<const ElfFile> file;
+        std::map<std::uint64_t, std::string> generated;
+    };
+
+    void map(std::uint64_t begin, std::uint64_t end, std::shared_ptr<const ElfFile> file, std::uint64_t bias);
+    void unmap(std::uint64_t begin, std::uint64_t end);
+    [[nodiscard]] Mapping mapping_at(std::uint64_t address) const;
+
+    /// The module for an instruction that no file has. Other bytes at one address get another module.
+    std::uint32_t generated_module(std::uint64_t address, Bytes instruction);
+
+    /// By module number.
+    [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
+
+private:
+    std::map<std::uint64_t, Mapping> mappings_;
+    std::vector<Source> sources_;
+    std::vector<std::uint32_t> generations_; ///< The modules of generated code, oldest first.
+    std::map<std::pair<std::uint64_t, std::string>, std::uint32_t> generated_modules_;
+    std::unordered_map<std::uint64_t, std::uint32_t> generations_of_byte_; ///< How many have used an address.
+};
+
+} // namespace emucov

@@ -1,0 +1,126 @@
+#include "emu/record/collect.hpp"
+
+#include "profile/merge.hpp"
+#include "support/files.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+Module module_for(const CodeMap::Source& source, std::string_view architecture, std::string_view cpu) {
+    Module module{.architecture = std::string(architecture), .cpu = std::string(cpu)};
+    if (source.file != nullptr) {
+        module.path = source.file->path().string();
+        module.hash = source.file->hash();
+        return module;
+    }
+    std::string identity(architecture);
+    for (const auto& [address, bytes] : source.generated) {
+        if (module.generated.empty() ||
+            module.generated.back().address + module.generated.back().bytes.size() != address) {
+            module.generated.push_back({address});
+        }
+        std::ranges::copy(bytes, std::back_inserter(module.generated.back().bytes));
+        identity += fmt::format("{:x},{}:{}", address, bytes.size(), bytes);
+    }
+    module.hash = content_hash({reinterpret_cast<const std::uint8_t*>(identity.data()), identity.size()});
+    return module;
+}
+
+void add_block(Profile& profile, const Block& block) {
+    for (const Step& step : block.steps()) {
+        const Location location = block.location_of(step);
+        Module& module = profile.modules[location.module];
+        if (const std::uint64_t count = block.count + step.count; count > 0) {
+            module.instructions.push_back(
+                {location.address, count, step.guarded ? step.passes : count, step.size, block.state.thumb});
+        }
+        if (step.misses != nullptr && *step.misses != CacheMisses{}) {
+            module.misses.push_back({location.address, *step.misses});
+        }
+    }
+    if (!block.repeats && (block.flow != Flow::Jump || !block.direct)) {
+        return;
+    }
+    const Step& last = block.last_step();
+    std::uint64_t taken = block.count + last.count;
+    if (block.conditional || block.repeats) {
+        taken = last.guarded && !block.repeats ? last.passes : block.taken;
+    }
+    if (taken > 0) {
+        const Location from = block.location_of(last);
+        const std::uint64_t to = block.repeats ? from.address : block.target - (last.generated ? 0 : block.bias);
+        profile.modules[from.module].jumps.push_back({from.address, to, taken});
+    }
+}
+
+std::optional<Location> end_of(const Block* block) {
+    if (block == nullptr || block->instructions == 0) {
+        return std::nullopt;
+    }
+    return block->location_of(block->last_step());
+}
+
+void add_edge(Profile& profile, const Edge& edge) {
+    const Block& from = *edge.from->block;
+    const Block& to = *edge.to;
+    if (to.instructions == 0 && to.file == nullptr) {
+        return;
+    }
+    const std::optional<Location> site = end_of(&from);
+    if (edge.calls > 0 || edge.inclusive.instructions > 0) {
+        const auto& [traffic, instructions, misses] = edge.inclusive;
+        profile.calls.push_back(
+            {site, end_of(edge.from->origin), to.location(), edge.calls,
+             Cost{instructions, traffic.accesses[0], traffic.accesses[1], traffic.bytes[0], traffic.bytes[1], misses}});
+    }
+    // Direct jumps are counted in their blocks.
+    if (edge.jumps == 0 || (from.direct && (from.flow == Flow::Jump || to.begin == from.end))) {
+        return;
+    }
+    const bool both_generated = from.last_step().generated && to.instructions > 0 && to.first_step->generated;
+    if (site->module == to.location().module || both_generated) {
+        profile.modules[site->module].jumps.push_back({site->address, to.location().address, edge.jumps});
+    }
+}
+
+void add_stub_visits(Profile& profile, const Junction& junction) {
+    if (junction.origin == nullptr || junction.visits == 0) {
+        return;
+    }
+    const std::span<const Step> steps = junction.block->steps();
+    for (std::size_t index = 0; index < steps.size(); ++index) {
+        profile.stubs.push_back({*end_of(junction.origin), junction.block->location_of(steps[index]), junction.visits,
+                                 junction.misses.empty() ? CacheMisses{} : junction.misses[index]});
+    }
+}
+
+} // namespace
+
+Profile collect_profile(const std::deque<Block>& blocks, CallGraph& graph, const CodeMap& code,
+                        std::string_view architecture, std::string_view cpu) {
+    Profile profile;
+    for (const CodeMap::Source& source : code.sources()) {
+        profile.modules.push_back(module_for(source, architecture, cpu));
+    }
+    for (const Block& block : blocks) {
+        if (block.complete) {
+            add_block(profile, block);
+        }
+    }
+    graph.with_open_calls_charged([&] {
+        for (const Edge& edge : graph.edges().all()) {
+            add_edge(profile, edge);
+        }
+    });
+    for (const Junction& junction : graph.edges().junctions()) {
+        add_stub_visits(profile, junction);
+    }
+    normalize(profile);
+    return profile;
+}
+
+} // namespace emucov

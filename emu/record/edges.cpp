@@ -1,0 +1,85 @@
+#include "emu/record/edges.hpp"
+
+namespace emucov {
+namespace {
+
+Edge::Kind kind_of(const Block& from, const Block& to) {
+    if (from.exit == Block::Exit::StartStack) {
+        return Edge::Kind::Call;
+    }
+    const bool same_file = from.file == to.file;
+    const bool to_entry = to.file != nullptr && to.file->is_function_entry(to.begin - to.bias);
+    const Symbol* here = from.file != nullptr ? from.file->function_at(from.last_step().address - from.bias) : nullptr;
+    const Symbol* there = to.function();
+    const bool same_function = same_file && here != nullptr && here == there;
+    if (from.flow == Flow::Call) {
+        const bool gets_own_address = to.begin == from.end && !to_entry;
+        return (same_function && !to_entry) || gets_own_address ? Edge::Kind::Local : Edge::Kind::Call;
+    }
+    if (from.stub && to.stub) {
+        // A veneer may lead to a PLT entry, but a PLT entry that leads to the table's head calls nothing yet.
+        return Edge::Kind::Local;
+    }
+    if (same_function && !(to_entry && !from.direct)) {
+        return Edge::Kind::Local;
+    }
+    if (to_entry || to.stub || from.stub || (!same_file && there == nullptr)) {
+        return Edge::Kind::Entry;
+    }
+    return here == nullptr && there == nullptr ? Edge::Kind::Unnamed : Edge::Kind::Foreign;
+}
+
+Edge*& slot_for(std::vector<Edge*>& table, const Block& to) {
+    const std::size_t mask = table.size() - 1;
+    std::size_t index = to.number & mask;
+    while (table[index] != nullptr && table[index]->to != &to) {
+        index = (index + 1) & mask;
+    }
+    return table[index];
+}
+
+} // namespace
+
+Junction& Edges::add_junction(const Block& block, const Block* origin) {
+    return junctions_.emplace_back(Junction{.latest = &no_edge_, .block = &block, .origin = origin});
+}
+
+Edge& Edges::search(Junction& from, Block& to) {
+    Edge* found = from.table.empty() ? nullptr : slot_for(from.table, to);
+    from.latest = found != nullptr ? found : &add_edge(from, to);
+    return *from.latest;
+}
+
+Edge& Edges::add_edge(Junction& from, Block& to) {
+    const auto [callee, is_new] = callees_.try_emplace(to.location());
+    if (is_new && toggles_) {
+        callee->second.toggles = toggles_(to);
+    }
+    Edge& edge = edges_.emplace_back(
+        Edge{.to = &to, .callee = &callee->second, .kind = kind_of(*from.block, to), .from = &from});
+
+    const Block* origin = from.block->stub || from.block->instructions == 0 ? from.origin : from.block;
+    if (to.stub && origin != nullptr) {
+        Junction*& stub = stub_junctions_[{&to, origin}];
+        stub = stub != nullptr ? stub : &add_junction(to, origin);
+        edge.stub = stub;
+    }
+
+    // Most junctions have one edge, and `latest` is all that they need.
+    if (++from.edge_count == 1) {
+        return edge;
+    }
+    if (2 * from.edge_count > from.table.size()) {
+        const std::vector<Edge*> known = from.table.empty() ? std::vector{from.latest} : std::move(from.table);
+        from.table.assign(4 * known.size(), nullptr);
+        for (Edge* each : known) {
+            if (each != nullptr) {
+                slot_for(from.table, *each->to) = each;
+            }
+        }
+    }
+    slot_for(from.table, to) = &edge;
+    return edge;
+}
+
+} // namespace emucov

@@ -1,0 +1,97 @@
+#pragma once
+
+#include "emu/record/block.hpp"
+#include "profile/profile.hpp"
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <vector>
+
+namespace emucov {
+
+/// What a call stack has spent so far.
+struct Spent {
+    Traffic traffic;
+    std::uint64_t instructions = 0;
+    CacheMisses misses;
+};
+
+/// A place that is called.
+struct Callee {
+    bool active = false;  ///< It has a frame on the stack that is running.
+    bool toggles = false; ///< `--toggle-collect` names it.
+};
+
+/// A way from the end of one block to the start of another, where that may matter to the call graph.
+struct Edge {
+    /// What the symbols say of it.
+    enum class Kind : std::uint8_t {
+        Call,
+        Local,   ///< Within a function, even if by a call instruction, as Thumb-1's long branches are.
+        Entry,   ///< A jump to the start of a function.
+        Foreign, ///< A jump into the middle of another function.
+        Unnamed, ///< A jump between places that no symbol covers.
+    };
+
+    Block* to = nullptr;
+    Callee* callee = nullptr;
+    Junction* stub = nullptr; ///< If it leads into a stub: that stub's block, as this edge's caller uses it.
+    std::uint64_t calls = 0;
+    std::uint64_t jumps = 0;
+    Kind kind = Kind::Call;
+    Junction* from = nullptr;
+    /// The stack's running total is subtracted from this when a call starts, and added when it ends.
+    Spent inclusive;
+};
+
+/// The end of a block, with the edges that have left it. A stub's block has one for each block that led to the stub.
+struct Junction {
+    Edge* latest = nullptr;
+    std::vector<Edge*> table; ///< Open addressing by the number of the block that an edge leads to.
+    std::uint32_t edge_count = 0;
+    const Block* block = nullptr;
+    const Block* origin = nullptr;
+    std::uint64_t visits = 0;        ///< If it has an origin.
+    std::vector<CacheMisses> misses; ///< Likewise, for each step.
+};
+
+/// All the edges of a run.
+class Edges {
+public:
+    using Predicate = std::function<bool(const Block& callee)>;
+
+    explicit Edges(Predicate toggles) : toggles_(std::move(toggles)) {}
+
+    Junction& junction_of(Block& block) {
+        if (block.junction == nullptr) [[unlikely]] {
+            block.junction = &add_junction(block, nullptr);
+        }
+        return *block.junction;
+    }
+
+    Edge& between(Junction& from, Block& to) {
+        if (from.latest->to == &to) {
+            return *from.latest;
+        }
+        return search(from, to);
+    }
+
+    [[nodiscard]] std::deque<Edge>& all() { return edges_; }
+    [[nodiscard]] std::deque<Junction>& junctions() { return junctions_; }
+
+private:
+    Junction& add_junction(const Block& block, const Block* origin);
+    Edge& search(Junction& from, Block& to);
+    Edge& add_edge(Junction& from, Block& to);
+
+    Predicate toggles_;
+    Edge no_edge_;
+    std::deque<Edge> edges_;
+    std::deque<Junction> junctions_;
+    std::map<std::pair<const Block*, const Block*>, Junction*> stub_junctions_; ///< By block and origin.
+    std::map<Location, Callee> callees_;
+};
+
+} // namespace emucov

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "emu/engine/engine.hpp"
+#include "emu/record/block.hpp"
+#include "emu/record/call_graph.hpp"
+#include "emu/recording_options.hpp"
+
+#include <cstddef>
+#include <memory>
+
+namespace emucov {
+
+class Trace;
+
+/// Counts what runs, into the blocks and the call graph. The recorders differ in how they count instructions; edges,
+/// the clock and the places where a run may pause are the same in both.
+class Recorder {
+public:
+    Recorder(Engine& engine, const RecordingOptions& options);
+    virtual ~Recorder() = default;
+
+    [[nodiscard]] CallGraph& graph() { return graph_; }
+    /// The block that is running, or that a stop came from. It has no steps if the run paused between blocks.
+    [[nodiscard]] const Block& current() const { return *current_; }
+
+    // While a block is translated, these add the recorder's probes.
+    void instrument(Block& block);
+    virtual void instrument_step(Step& step, bool repeats) = 0;
+    /// Where a predicated instruction has passed.
+    virtual void instrument_pass(Step& step) = 0;
+
+    /// No edge leads to the first block of a run. With `past_watch`, a watch on that block does not stop it.
+    void begin_run(bool past_watch);
+    /// The current block has ended early: the steps from this one on were not reached.
+    void cut_short(std::size_t first_unreached);
+    /// The current block has been left for one that does not run yet.
+    void arrive(Block& block);
+    /// Null unless a trace was asked for.
+    [[nodiscard]] virtual Trace* trace() { return nullptr; }
+
+protected:
+    /// At the start of a block: records the edge into it, and says whether it is going to run.
+    bool admit(Block& block, std::uint64_t collecting) {
+        follow_edge(block, collecting);
+        if (engine_.allowance <= 0 && block.state.it == 0) [[unlikely]] {
+            stop_before_block(Stop::Reason::Paused);
+            return false;
+        }
+        engine_.allowance -= block.instructions;
+        current_ = &block;
+        return true;
+    }
+
+    void follow_edge(Block& to, std::uint64_t collecting) {
+        Block& from = *current_;
+        from.taken += from.end_low != to.begin_low ? collecting : 0;
+        if (from.exit != Block::Exit::Nothing) {
+            graph_.follow(from, to);
+        }
+    }
+
+    virtual void emit_entry(Block& block) = 0;
+    /// What the probe of `emit_entry` does.
+    virtual void enter(Block& block) = 0;
+    /// Told of an edge that `enter` will not see.
+    virtual void leaving_for(const Block& /*block*/) {}
+    /// Takes back the counts of the steps from `first` on. With `started`, the first of them had begun.
+    virtual void take_back(Block& block, std::size_t first, bool started) = 0;
+
+    Engine& engine_;
+    CallGraph graph_;
+
+private:
+    void pass_gate(Block& block);
+    void stop_before_block(Stop::Reason reason);
+
+    Block* current_ = &nowhere_;
+    Block nowhere_;
+    Block before_root_;
+    bool past_watch_ = false;
+};
+
+std::unique_ptr<Recorder> make_block_recorder(Engine& engine, const RecordingOptions& options);
+std::unique_ptr<Recorder> make_instruction_recorder(Engine& engine, Decoder& decoder, const RecordingOptions& options);
+
+} // namespace emucov

@@ -1,0 +1,122 @@
+#include "emu/session.hpp"
+
+#include "profile/file.hpp"
+#include "support/files.hpp"
+#include "support/messages.hpp"
+#include "support/text.hpp"
+
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+namespace emucov {
+namespace {
+
+std::string random_name() {
+    std::uint64_t bits = 0;
+    if (getrandom(&bits, sizeof bits, 0) != sizeof bits) {
+        fail("cannot name a profile: {}", std::strerror(errno));
+    }
+    return fmt::format("{:016x}", bits);
+}
+
+void check_writable(const std::filesystem::path& directory) {
+    std::error_code error;
+    std::filesystem::create_directories(directory, error);
+    if (!error) {
+        // Only trying tells: root passes every check of rights, even on a file system that takes no files.
+        std::string name = directory / ".XXXXXX";
+        const int descriptor = mkstemp(name.data());
+        if (descriptor >= 0) {
+            close(descriptor);
+            unlink(name.c_str());
+            return;
+        }
+        error.assign(errno, std::generic_category());
+    }
+    fail("cannot write profiles to {}: {}", printable(directory.string()), error.message());
+}
+
+} // namespace
+
+Session::Session(RunOptions options) : options_(std::move(options)), run_id_(random_name()), first_process_(getpid()) {
+    options_.output_directory = std::filesystem::absolute(options_.output_directory);
+    check_writable(options_.output_directory);
+    if (options_.recording.trace) {
+        options_.recording.trace = std::filesystem::absolute(*options_.recording.trace);
+    }
+    if (options_.timeout_seconds) {
+        constexpr double longest = 1e9; // More would overflow the clock.
+        const std::chrono::duration<double> timeout(std::min(*options_.timeout_seconds, longest));
+        deadline_ = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::nanoseconds>(timeout);
+    }
+}
+
+std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user_mode) const {
+    const Target& target = target_for_machine(program.machine());
+    const bool first = machines_made_++ == 0;
+    // `--cpu` says nothing about a program of another architecture that the first one starts.
+    const bool named = options_.cpu && (first || std::ranges::count(target.cpus, *options_.cpu, &CpuModel::name) != 0);
+    const CpuModel& cpu =
+        named ? target.find_cpu(*options_.cpu) : target.default_cpu(program.section_bytes(".ARM.attributes"));
+    MachineOptions machine{user_mode, options_.deterministic, options_.recording};
+    machine.recording.trace_beside = !first;
+    return std::make_unique<Machine>(target, cpu, machine);
+}
+
+std::uint64_t Session::budget(const Machine& machine, std::uint64_t wanted) const {
+    if (!options_.max_instructions) {
+        return wanted;
+    }
+    const std::uint64_t used = std::min(earlier_instructions_ + machine.clock(), *options_.max_instructions);
+    return std::min(wanted, *options_.max_instructions - used);
+}
+
+std::optional<Outcome> Session::limit_reached(const Machine& machine) const {
+    std::string limit;
+    if (options_.max_instructions && earlier_instructions_ + machine.clock() >= *options_.max_instructions) {
+        limit = fmt::format("--max-instructions {} was reached", *options_.max_instructions);
+    } else if (deadline_ && std::chrono::steady_clock::now() >= *deadline_) {
+        limit = fmt::format("--timeout {} was reached", *options_.timeout_seconds);
+    } else {
+        return std::nullopt;
+    }
+    return Outcome::of(Status::LimitReached, fmt::format("{} at {}\n{}", limit, machine.describe(machine.pc()),
+                                                         machine.backtrace(machine.pc())));
+}
+
+void Session::save(Machine& machine, const ElfFile& program) {
+    constexpr std::size_t longest_stem = 100;
+    Profile profile = machine.profile();
+    profile.commands = {program.path().string()};
+    const std::string name = fmt::format("{}-{}-{}{}", program.path().filename().string().substr(0, longest_stem),
+                                         run_id_, saved_any_ || in_child() ? random_name() : "0", profile_extension);
+    // A test that cleans up after itself may have taken the folder with it.
+    std::error_code reported_by_the_write;
+    std::filesystem::create_directories(options_.output_directory, reported_by_the_write);
+    write_file(options_.output_directory / name, serialize_profile(profile));
+    saved_any_ = true;
+    earlier_instructions_ += machine.clock();
+    machine.finish_trace();
+    if (!options_.recording.toggle_collect.empty() && profile.calls.empty() && !in_child()) {
+        warn(
+            "nothing was collected: no function that --toggle-collect names was called (one that is inlined never is)");
+    }
+}
+
+bool Session::in_child() const {
+    return getpid() != first_process_;
+}
+
+std::vector<std::filesystem::path> Session::profiles() const {
+    std::vector<std::filesystem::path> paths = find_profiles(options_.output_directory);
+    std::erase_if(paths, [&](const std::filesystem::path& path) {
+        return path.filename().string().find(run_id_) == std::string::npos;
+    });
+    return paths;
+}
+
+} // namespace emucov
