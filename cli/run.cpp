@@ -60,6 +60,7 @@ int run(RunCommand& command) {
     }
     check_outputs_writable(command.outputs);
     const bool summarize = !command.quiet && isatty(STDERR_FILENO) != 0;
+    command.linux_program.reports_follow = command.outputs.any();
     Session session(command.run);
 
     const bool for_linux = command.world.empty() ? program->is_for_linux() : command.world == "linux";

@@ -85,7 +85,7 @@ void BlockTable::start_new_block(std::uint64_t address, bool replay) {
         block_->gate = Block::Gate::CannotExecute;
     } else if (replay) {
         block_->gate = Block::Gate::Replay;
-    } else if (watched_.contains(address) && block_->state.it == 0) {
+    } else if (watched_.contains(address)) {
         block_->gate = Block::Gate::Watched;
     }
 }

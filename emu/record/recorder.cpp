@@ -57,7 +57,7 @@ void Recorder::pass_gate(Block& block) {
     } else if (block.gate == Block::Gate::CannotExecute) {
         arrive(block);
         stop_before_block(Stop::Reason::Undefined);
-    } else if (std::exchange(past_watch_, false) || engine_.allowance <= 0) {
+    } else if (std::exchange(past_watch_, false) || (engine_.allowance <= 0 && block.state.it == 0)) {
         enter(block);
     } else {
         arrive(block);
