@@ -1,0 +1,32 @@
+"""Compute-bound Cortex-M4 firmware with SysTick running, against qemu-system-arm."""
+
+from pathlib import Path
+
+from harness import ROOT, WORKLOADS, Options, Table, build, compare, geometric_mean
+
+KERNEL_ROUNDS = {"calls": 200, "sort": 100, "format": 100, "branches": 200, "matrix": 300}
+SUPPORT = ROOT / "tests" / "support" / "firmware"
+QEMU = ("qemu-system-arm", "-machine", "mps2-an386", "-display", "none", "-semihosting", "-kernel")
+
+
+def build_image(kernel: str, rounds: int) -> Path:
+    """One kernel as an image for QEMU's board."""
+    sources = [WORKLOADS / "ticking.c", WORKLOADS / "kernels.c", SUPPORT / "startup.c"]
+    flags = ["-O2", "-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "--specs=rdimon.specs", "-nostartfiles"]
+    flags += ["-DSEMIHOSTING", f'-DKERNEL="{kernel}"', f'-DROUNDS="{rounds}"', "-Wl,--wrap=main,--gc-sections"]
+    flags += ["-fdata-sections", "-Wl,--defsym=FLASH_START=0,--defsym=RAM_SIZE=0x400000"]
+    return build("arm-none-eabi-gcc", sources, [*flags, f"-Wl,-T,{SUPPORT / 'firmware.ld'}"])
+
+
+def run(options: Options) -> None:
+    """Prints the comparison."""
+    table = Table("Cortex-M4 firmware with SysTick running", "", "emucov s", "QEMU s", "emucov/QEMU", "emucov MB")
+    ratios = []
+    for kernel, rounds in KERNEL_ROUNDS.items():
+        if options.wants(kernel):
+            image = build_image(kernel, options.scaled(rounds))
+            results = compare(options, {"emucov": [options.emucov, "run", image], "qemu": [*QEMU, image]})
+            emucov, qemu = results["emucov"], results["qemu"]
+            ratios.append(emucov.seconds / qemu.seconds)
+            table.row(kernel, emucov.seconds, qemu.seconds, ratios[-1], round(emucov.peak_megabytes))
+    table.row("geometric mean", None, None, geometric_mean(ratios))

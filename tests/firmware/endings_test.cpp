@@ -1,0 +1,187 @@
+// Images with no semihosting: their consoles, and how a run of one ends.
+
+#include "tests/firmware/common.hpp"
+
+namespace emucov::test {
+namespace {
+
+TEST(Consoles, ItmPortZero) {
+    const Recording run = record(standalone(R"(
+        int main(void) {
+            for (const char* text = "ab\377"; *text; ++text) {
+                if ((ITM_TCR & 1) && (ITM_TER & 1)) {
+                    while (ITM_PORT0 == 0) {}
+                    *(volatile char*)&ITM_PORT0 = *text;
+                }
+            }
+            (&ITM_PORT0)[1] = 'x';
+            ITM_PORT0 = 0x0a656463;
+            return 0;
+        })"));
+    EXPECT_EQ(run.status, 0) << run;
+    EXPECT_EQ(run.out, "ab\377cde\n");
+}
+
+TEST(Consoles, RttLosesNothing) {
+    std::string expected;
+    for (int line = 0; line < 100; ++line) {
+        expected += "a line of some length, to fill the ring at once\n";
+    }
+    for (const std::string writer : {"SEGGER_RTT_Write", "another_name"}) {
+        const Guest guest = build_firmware(cortex_m3(), {guest_file("rtt.c")}, {"-O2", "-DWRITER=" + writer}, {.semihosting = false});
+        EXPECT_EQ(record(guest).out, expected) << writer;
+    }
+}
+
+TEST(Consoles, StubWriteShowsItsText) {
+    const std::string source = R"(
+        #include <stdio.h>
+        int main(void) { printf("%d\n", 42); fputs("bad\n", stderr); return 4; })";
+    for (const Guest& guest : {standalone(source, {}, cortex_m0()), standalone(source, {"--specs=nano.specs"}),
+                               build_c(cortex_m4(), source, {"--specs=nosys.specs"}),
+                               build_c(cortex_m("cortex-a7"), source, {"--specs=nosys.specs", "-marm"})}) {
+        const Recording run = record(guest);
+        EXPECT_EQ(run.status, 4) << run;
+        EXPECT_EQ(run.out, "42\n");
+        EXPECT_EQ(run.err, "bad\n");
+    }
+}
+
+TEST(Consoles, AnImagesOwnWriteIsLeftAlone) {
+    const Recording run = record(standalone(R"(
+        int _write(int file, const char* text, int size) { return size; }
+        int main(void) { puts("discarded"); return 0; })"));
+    EXPECT_EQ(run.out, "");
+    EXPECT_EQ(run.count_at("_write"), 1);
+}
+
+/// The board file chooses what this does.
+const std::string endless = R"(
+    #define UART REG(0x40011004)
+    volatile uint32_t ticks, never;
+    void SysTick_Handler(void) { ++ticks; }
+    void HardFault_Handler(void) {
+        while (REG(0x40000000) == 'b') ++ticks;
+        if (REG(0x40000000) == 'R') AIRCR = AIRCR_KEY | 4;
+        while (REG(0x40000000) != 'r') ASM("wfi");
+    }
+    __attribute__((noipa)) void say(const char* text) { while (*text) UART = *text++; }
+    __attribute__((noipa)) void tests_done(void) { say("after\n"); }
+    int main(void) {
+        const int what = REG(0x40000000);
+        if (REG(0x40000004)) start_systick(10000);
+        say("2 Tests 0 Failures\n");
+        if (what == 'x') say("FAIL: the reason\nmore\n");
+        if (what == 'o') say("OK");
+        tests_done();
+        if (what == 'e') exit(9);
+        if (what == 'a') abort();
+        if (what == 'm') return 256 + 7;
+        if (what == 'z') return 0;
+        if (what == 'f' || what == 'b' || what == 'r' || what == 'R')
+            *(volatile int*)0 = 1; /* fault */
+        if (what == 'i') { NVIC_ISER = NVIC_ISPR = 1 << 5; BARRIER(); }
+        if (what == 'd') ASM("cpsid i");
+        if (what == 'c') { while (ticks < 5000) {} for (volatile int n = 0; n < 3000000; ++n) {} return 5; }
+        while (what == 'w') ASM("wfi"); /* sleep */
+        while (what == 'v') ASM("wfe"); /* event */
+        while (!never) {} /* spin */
+        return 1;
+    })";
+
+Recording run_endless(char what, bool ticking = false, const Arguments& options = {}) {
+    const std::string text = "uart = 0x40011004\nregister = [{address = 0x40000000, value = " + std::to_string(what) +
+                             "}, {address = 0x40000004, value = " + (ticking ? "1" : "0") + "}]";
+    return record(standalone(endless), board(text) + options);
+}
+
+TEST(Endings, MainOrExitIntoASpinGivesItsStatus) {
+    for (const bool ticking : {false, true}) {
+        const Recording run = run_endless('z', ticking);
+        EXPECT_EQ(run.status, 0) << run;
+        EXPECT_EQ(run.out, "2 Tests 0 Failures\nafter\n");
+        EXPECT_EQ(run.err, "");
+        EXPECT_EQ(run_endless('m', ticking).status, 7);
+        EXPECT_EQ(run_endless('e', ticking).status, 9);
+        EXPECT_EQ(run_endless('a', ticking).status, 1);
+    }
+}
+
+TEST(Endings, StartUpCodeThatReturnsGivesMainsStatus) {
+    for (const std::string start : {"bl main; bx lr", "b main", "push {r4, lr}; bl main; pop {r4, pc}"}) {
+        const std::string source = R"(
+            __attribute__((noipa)) int five(void) { return 5; }
+            int main(void) { return five() + 1; }
+            __attribute__((naked)) void _start(void) { __asm__(")" + start + R"("); }
+            __attribute__((section(".vectors"))) void* const table[] = {(void*)0x20001000, _start};)";
+        for (const Toolchain& core : {cortex_m3(), cortex_m33()}) {
+            const Recording run = record(build_c(core, source, {"-O1", "-nostdlib"}));
+            EXPECT_EQ(run.status, 6) << start << run;
+        }
+    }
+}
+
+TEST(Endings, AFaultHandlerThatNeverReturnsIsAFailure) {
+    for (const char what : {'f', 'b', 'r', 'R'}) {
+        const Recording run = run_endless(what, true, {"--idle-limit", "100"});
+        EXPECT_EQ(run.status, crashed) << what;
+        EXPECT_THAT(run.err, testing::ContainsRegex("BusFault: write to unmapped address 0x0, at [^\n]*" + place_of(endless, "/* fault")));
+    }
+}
+
+TEST(Endings, AWaitThatNothingCanEndIsNoSuccess) {
+    for (const auto& [what, marker] : {std::pair('s', "spin"), std::pair('w', "sleep"), std::pair('v', "event")}) {
+        const Recording run = run_endless(what);
+        EXPECT_EQ(run.status, gave_up) << run;
+        EXPECT_THAT(run.err, HasSubstr(place_of(endless, marker) + ", and nothing can wake it"));
+
+        const Recording ticking = run_endless(what, true, {"--idle-limit", "300"});
+        EXPECT_EQ(ticking.status, gave_up) << ticking;
+        EXPECT_THAT(ticking.err, HasSubstr("300 timer events"));
+        EXPECT_NEAR(ticking.count_at("SysTick_Handler"), 300, 5);
+    }
+    EXPECT_THAT(run_endless('d', true).err, HasSubstr("nothing can wake it"));
+    EXPECT_THAT(run_endless('i', true).err, HasSubstr("spins in the handler of IRQ 5"));
+}
+
+TEST(Endings, WorkIsNotTakenForAWait) {
+    EXPECT_EQ(run_endless('c', true, {"--idle-limit", "10"}).status, 5);
+    // Only memory changes from one round to the next.
+    const Guest guest = standalone(R"(
+        int counter = 300000;
+        int main(void) {
+            __asm__ volatile("1: ldr r1, [%0]; subs r1, #1; str r1, [%0]; mov r1, #0; bne 1b" : : "r"(&counter) : "r1", "cc");
+            return 5;
+        })");
+    EXPECT_EQ(record(guest).status, 5);
+}
+
+TEST(Endings, OnConsoleText) {
+    const Recording passed = run_endless('s', true, {"--pass-on", " 0 Fail", "--fail-on", "FAIL"});
+    EXPECT_EQ(passed.status, 0) << passed;
+    EXPECT_EQ(passed.out, "2 Tests 0 Failures\n");
+    EXPECT_EQ(passed.err, "");
+
+    const Recording failed = run_endless('x', true, {"--pass-on", "after", "--fail-on", "absent", "--fail-on", "FAIL"});
+    EXPECT_EQ(failed.status, 1);
+    EXPECT_EQ(failed.out, "2 Tests 0 Failures\nFAIL: the reason\n");
+
+    EXPECT_EQ(run_endless('s', false, {"--pass-on", "2 Tests", "--fail-on", "Failures"}).status, 1);
+    EXPECT_EQ(run_endless('o', false, {"--pass-on", "OK"}).status, 0);
+    const Recording unseen = run_endless('z', false, {"--pass-on", "absent"});
+    EXPECT_EQ(unseen.status, 1);
+    EXPECT_THAT(unseen.err, HasSubstr("without showing 'absent'"));
+}
+
+TEST(Endings, AtASymbol) {
+    const Recording run = run_endless('s', true, {"--stop-at", "tests_done"});
+    EXPECT_EQ(run.status, 0) << run;
+    EXPECT_EQ(run.out, "2 Tests 0 Failures\n");
+
+    const Finished mistyped = emucov({"run", "--stop-at", "test_done", standalone(endless).program});
+    EXPECT_EQ(mistyped.status, refused);
+    EXPECT_THAT(mistyped.err, HasSubstr("'test_done'"));
+}
+
+} // namespace
+} // namespace emucov::test

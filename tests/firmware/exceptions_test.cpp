@@ -1,0 +1,163 @@
+// The Cortex-M system, beside QEMU's, and what interrupts do to the counts: nothing.
+
+#include "loader/elf_file.hpp"
+#include "tests/firmware/common.hpp"
+
+#include <algorithm>
+
+namespace emucov::test {
+namespace {
+
+Recording expect_same_as_qemu(const Toolchain& toolchain, const Guest& guest, const Arguments& options = {}) {
+    // Tied to instructions, QEMU's timers do not depend on the load of the host.
+    const Finished qemu = run_on_qemu(toolchain, guest, {"-icount", "shift=5,sleep=off"});
+    EXPECT_EQ(qemu.status, 0) << qemu;
+    Recording run = record(guest, options);
+    EXPECT_EQ(run.status, 0) << run;
+    EXPECT_EQ(run.out, qemu.out);
+    EXPECT_EQ(run.err, "");
+    return run;
+}
+
+std::vector<Call> calls_to(const Recording& run, std::uint64_t callee) {
+    std::vector<Call> calls;
+    std::ranges::copy_if(run.profile.calls, std::back_inserter(calls),
+                         [callee](const Call& call) { return call.callee.address == callee; });
+    return calls;
+}
+
+/// The instructions that ran in the functions whose names start so.
+std::uint64_t self_cost(const Recording& run, std::string_view prefix) {
+    const auto file = ElfFile::open(run.program);
+    std::uint64_t total = 0;
+    for (const InstructionCount& instruction : run.module().instructions) {
+        const Symbol* function = file->function_at(instruction.address);
+        total += function != nullptr && function->name.starts_with(prefix) ? instruction.count : 0;
+    }
+    return total;
+}
+
+using EveryCore = ToolchainTest;
+EMUCOV_FOR_TOOLCHAINS(EveryCore, cortex_m_toolchains());
+using MainlineCore = ToolchainTest;
+EMUCOV_FOR_TOOLCHAINS(MainlineCore, (std::vector{cortex_m3(), cortex_m7(), cortex_m33()}));
+using FloatCore = ToolchainTest;
+EMUCOV_FOR_TOOLCHAINS(FloatCore, (std::vector{cortex_m4(), cortex_m33()}));
+
+TEST_P(EveryCore, SystemRegistersAgreeWithQemu) {
+    const Recording run = expect_same_as_qemu(GetParam(), build_firmware(GetParam(), {guest_file("system.c")}, {"-O1"}));
+    EXPECT_THAT(run.out, HasSubstr("tail-chaining by priority, then number: -AaDdCcBb\nnesting: BAab\n"));
+    EXPECT_THAT(run.out, HasSubstr("after the reset"));
+}
+
+TEST_P(MainlineCore, FaultsAgreeWithQemu) {
+    const Recording run = expect_same_as_qemu(GetParam(), build_firmware(GetParam(), {guest_file("faults.c")}, {"-O1"}));
+    EXPECT_THAT(run.out, HasSubstr("strb r2, [r0, #3]: exception 5, cfsr 8200, hfsr 0, bfar 70000003"));
+}
+
+TEST_P(FloatCore, PreemptedTasksKeepTheirStateAndCallStacks) {
+    const Guest guest = build_firmware(GetParam(), {guest_file("scheduler.c")}, {"-O1"});
+    const Recording run = expect_same_as_qemu(GetParam(), guest);
+    EXPECT_THAT(run.out, HasSubstr(", preempted"));
+    EXPECT_GT(run.count_at("PendSV_Handler"), 500);
+
+    for (const std::string name : {"task_up", "task_down", "PendSV_Handler", "SysTick_Handler"}) {
+        const std::vector<Call> calls = calls_to(run, address_of(guest, name));
+        ASSERT_EQ(calls.size(), 1) << name;
+        EXPECT_FALSE(calls[0].site) << name;
+        EXPECT_EQ(calls[0].count, run.count_at(name)) << name;
+    }
+    // Neither a task nor a function in which it was preempted is charged for the other task, or for handlers.
+    EXPECT_EQ(calls_to(run, address_of(guest, "task_up")).at(0).inclusive.instructions,
+              self_cost(run, "task_up") + self_cost(run, "step_up"));
+    const Call step = calls_to(run, address_of(guest, "step_down")).at(0);
+    EXPECT_EQ(step.count, 200000);
+    EXPECT_EQ(step.inclusive.instructions, self_cost(run, "step_down"));
+}
+
+TEST_P(EveryCore, AnInterruptBeforeEveryBlockChangesNothing) {
+    const Guest guest = build_firmware(GetParam(), {guest_file("interrupted.c")}, {"-O2"});
+    const Recording calm = expect_same_as_qemu(GetParam(), guest);
+    const Recording stormy = record(guest, board("[[interrupt]]\nirq = 0\ncycles = 1\n"));
+    EXPECT_EQ(stormy.out, calm.out) << stormy;
+
+    const auto file = ElfFile::open(guest.program);
+    const auto is_work = [&](std::uint64_t address) { return file->function_at(address)->name.starts_with("work"); };
+    const auto work_of = [&](const Recording& run) {
+        Module module = run.module();
+        std::vector<Call> calls = run.profile.calls;
+        std::erase_if(module.instructions, [&](const InstructionCount& each) { return !is_work(each.address); });
+        std::erase_if(module.jumps, [&](const JumpCount& each) { return !is_work(each.from) && !is_work(each.to); });
+        std::erase_if(calls, [&](const Call& each) { return !is_work(each.callee.address); });
+        return std::pair(module, calls);
+    };
+    const auto [module, calls] = work_of(calm);
+    EXPECT_TRUE(work_of(stormy).first == module);
+    EXPECT_TRUE(work_of(stormy).second == calls);
+
+    // Each taken jump, call and return starts a block.
+    std::uint64_t blocks = 0;
+    for (const JumpCount& jump : module.jumps) {
+        blocks += jump.taken;
+    }
+    for (const Call& call : calls) {
+        blocks += call.count;
+    }
+    const std::vector<Call> handlers = calls_to(stormy, address_of(guest, "IRQ0_Handler"));
+    ASSERT_EQ(handlers.size(), 1);
+    EXPECT_FALSE(handlers[0].site);
+    EXPECT_GT(handlers[0].count, blocks);
+}
+
+TEST(VirtualTime, ACycleIsAnInstructionAndSleepSkipsAhead) {
+    const Guest guest = semihosted(R"(
+        volatile uint32_t ticks;
+        void SysTick_Handler(void) { ++ticks; }
+        __attribute__((naked)) uint32_t time_loop(volatile uint32_t* counter, int rounds) {
+            __asm__("ldr r2, [r0]; b 1f; 1: subs r1, #1; bne 1b; ldr r0, [r0]; b 2f; 2: subs r0, r2; bx lr");
+        }
+        int main(void) {
+            DEMCR |= 1 << 24;
+            const uint32_t stopped = time_loop(&DWT_CYCCNT, 10);
+            DWT_CTRL |= 1;
+            printf("%lu %lu\n", stopped, time_loop(&DWT_CYCCNT, 1000));
+            DWT_CYCCNT = 0;
+            start_systick(1000000);
+            while (ticks < 1000) ASM("wfi");
+            while (ticks < 2000) {}
+            printf("%lu\n", DWT_CYCCNT / 1000);
+            return 0;
+        })");
+    const Recording run = record(guest);
+    EXPECT_EQ(run.out, "0 2002\n2000000\n") << run;
+    EXPECT_EQ(run.count_at("SysTick_Handler"), 2000);
+    EXPECT_LT(self_cost(run, "main"), 100'000'000);
+}
+
+TEST(Unmodelled, IsSaidOnce) {
+    const std::string source = "int main(void) { for (int n = 0; n < 2; ++n) MPU_CTRL = SAU_CTRL = 1; return 0; }";
+    const Recording run = record(semihosted(source, {}, cortex_m33()));
+    EXPECT_EQ(run.status, 0);
+    EXPECT_THAT(run.err, testing::MatchesRegex("[^\n]*TrustZone[^\n]*\n[^\n]*MPU[^\n]*\n"));
+}
+
+TEST(Priorities, HaveAsManyBitsAsTheChip) {
+    const std::string source = "int main(void) { *(volatile uint32_t*)NVIC_IPR = 0xff; return NVIC_IPR[0]; }";
+    EXPECT_EQ(record_once(semihosted(source)).status, 0xff);
+    EXPECT_EQ(record_once(semihosted(source), board("priority_bits = 3")).status, 0xe0);
+    EXPECT_EQ(record_once(standalone(source)).status, 0xf0);
+    EXPECT_EQ(record_once(standalone(source, {}, cortex_m0())).status, 0xc0);
+}
+
+TEST(StackLimit, FaultsOnArmv8M) {
+    const std::string source = R"(
+        __attribute__((noipa)) int descend(int depth) { return descend(depth + 1) * depth + 1; }
+        void HardFault_Handler(void) __attribute__((naked));
+        void HardFault_Handler(void) { __asm__("movs r0, #0; msr msplim, r0; b report"); }
+        __attribute__((used)) void report(void) { printf("%lx\n", CFSR); exit(0); }
+        int main(void) { SET(msplim, GET(msp) - 1024); return descend(0); })";
+    EXPECT_EQ(expect_same_as_qemu(cortex_m33(), semihosted(source, {}, cortex_m33())).out, "100000\n");
+}
+
+} // namespace
+} // namespace emucov::test
