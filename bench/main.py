@@ -10,6 +10,7 @@ BENCHMARKS = {
     "speed": "kernels, against qemu-user and Callgrind",
     "programs": "large programs from Debian, against qemu-user and Callgrind",
     "startup": "an empty dynamic program, against qemu-user",
+    "firmware": "Cortex-M4 kernels with SysTick running, against qemu-system-arm",
     "cache": "--cache-sim, against Callgrind's",
     "cliffs": "guests that strain one part of an emulator: time and peak memory",
     "verdicts": "hit or missed for each line, against gcov",

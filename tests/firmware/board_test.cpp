@@ -23,7 +23,9 @@ TEST(Peripherals, ReadBackAndAreListed) {
         })"));
     EXPECT_EQ(run.status, 0);
     EXPECT_EQ(run.out, "0 91aa3344 91aa\n");
-    EXPECT_THAT(run.err, HasSubstr("0x40020000  3 reads, 3 writes, first in main\n  0x50000010  0 reads, 1 write, first in main\n"));
+    EXPECT_THAT(
+        run.err,
+        HasSubstr("0x40020000  3 reads, 3 writes, first in main\n  0x50000010  0 reads, 1 write, first in main\n"));
 }
 
 TEST(Peripherals, AnEndlessPollIsReportedWithItsCure) {
@@ -40,11 +42,13 @@ TEST(Peripherals, AnEndlessPollIsReportedWithItsCure) {
         const std::string source = "#define STATUS REG(0x40023800)\nvolatile int rounds;\n"
                                    "void SysTick_Handler(void) {}\n"
                                    "__attribute__((noipa)) uint32_t read_status(void) { return STATUS; } "
-                                   "int main(void) { " + loop + " /* poll */\n return 0; }";
+                                   "int main(void) { " +
+                                   loop + " /* poll */\n return 0; }";
         const Guest guest = standalone(source);
         const Recording run = record(guest, {"--idle-limit", "500"});
         EXPECT_EQ(run.status, gave_up) << loop;
-        EXPECT_THAT(run.err, testing::ContainsRegex("polls the register at 0x40023800[^\n]*" + place_of(source, "poll")));
+        EXPECT_THAT(run.err,
+                    testing::ContainsRegex("polls the register at 0x40023800[^\n]*" + place_of(source, "poll")));
         EXPECT_THAT(run.err, HasSubstr(setting));
         const std::size_t advice = run.err.rfind("[[register]]");
         ASSERT_NE(advice, std::string::npos) << run;
@@ -122,7 +126,8 @@ TEST(BoardFile, CanSkipAHandler) {
 }
 
 TEST(BoardFile, GivesAnApplicationCoreAUart) {
-    const std::string source = "int main(void) { *(volatile int*)0x9000000 = 'A' + *(volatile int*)0x9000018; return 0; }";
+    const std::string source =
+        "int main(void) { *(volatile int*)0x9000000 = 'A' + *(volatile int*)0x9000018; return 0; }";
     const Guest guest = build_c(aarch64(), source, {"--specs=picolibc.specs", "-static"});
     const Recording run = record(guest, {"--uart", "0x09000000"});
     EXPECT_EQ(run.status, 0) << run;

@@ -28,7 +28,8 @@ TEST(Consoles, RttLosesNothing) {
         expected += "a line of some length, to fill the ring at once\n";
     }
     for (const std::string writer : {"SEGGER_RTT_Write", "another_name"}) {
-        const Guest guest = build_firmware(cortex_m3(), {guest_file("rtt.c")}, {"-O2", "-DWRITER=" + writer}, {.semihosting = false});
+        const Guest guest =
+            build_firmware(cortex_m3(), {guest_file("rtt.c")}, {"-O2", "-DWRITER=" + writer}, {.semihosting = false});
         EXPECT_EQ(record(guest).out, expected) << writer;
     }
 }
@@ -112,7 +113,8 @@ TEST(Endings, StartUpCodeThatReturnsGivesMainsStatus) {
         const std::string source = R"(
             __attribute__((noipa)) int five(void) { return 5; }
             int main(void) { return five() + 1; }
-            __attribute__((naked)) void _start(void) { __asm__(")" + start + R"("); }
+            __attribute__((naked)) void _start(void) { __asm__(")" +
+                                   start + R"("); }
             __attribute__((section(".vectors"))) void* const table[] = {(void*)0x20001000, _start};)";
         for (const Toolchain& core : {cortex_m3(), cortex_m33()}) {
             const Recording run = record(build_c(core, source, {"-O1", "-nostdlib"}));
@@ -125,7 +127,8 @@ TEST(Endings, AFaultHandlerThatNeverReturnsIsAFailure) {
     for (const char what : {'f', 'b', 'r', 'R'}) {
         const Recording run = run_endless(what, true, {"--idle-limit", "100"});
         EXPECT_EQ(run.status, crashed) << what;
-        EXPECT_THAT(run.err, testing::ContainsRegex("BusFault: write to unmapped address 0x0, at [^\n]*" + place_of(endless, "/* fault")));
+        EXPECT_THAT(run.err, testing::ContainsRegex("BusFault: write to unmapped address 0x0, at [^\n]*" +
+                                                    place_of(endless, "/* fault")));
     }
 }
 

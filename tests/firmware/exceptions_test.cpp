@@ -45,13 +45,15 @@ using FloatCore = ToolchainTest;
 EMUCOV_FOR_TOOLCHAINS(FloatCore, (std::vector{cortex_m4(), cortex_m33()}));
 
 TEST_P(EveryCore, SystemRegistersAgreeWithQemu) {
-    const Recording run = expect_same_as_qemu(GetParam(), build_firmware(GetParam(), {guest_file("system.c")}, {"-O1"}));
+    const Recording run =
+        expect_same_as_qemu(GetParam(), build_firmware(GetParam(), {guest_file("system.c")}, {"-O1"}));
     EXPECT_THAT(run.out, HasSubstr("tail-chaining by priority, then number: -AaDdCcBb\nnesting: BAab\n"));
     EXPECT_THAT(run.out, HasSubstr("after the reset"));
 }
 
 TEST_P(MainlineCore, FaultsAgreeWithQemu) {
-    const Recording run = expect_same_as_qemu(GetParam(), build_firmware(GetParam(), {guest_file("faults.c")}, {"-O1"}));
+    const Recording run =
+        expect_same_as_qemu(GetParam(), build_firmware(GetParam(), {guest_file("faults.c")}, {"-O1"}));
     EXPECT_THAT(run.out, HasSubstr("strb r2, [r0, #3]: exception 5, cfsr 8200, hfsr 0, bfar 70000003"));
 }
 

@@ -144,7 +144,8 @@ TEST(Crashes, NameTheCauseAndKeepTheCounts) {
     const auto expect_crash = [&](const std::string& how, const std::string& cause, const std::string& marker) {
         const Recording run = record(guest, {}, {}, {.input = how});
         EXPECT_EQ(run.status, crashed) << run;
-        EXPECT_THAT(run.err, testing::ContainsRegex(cause + ", at 0x[0-9a-f]+ in misbehave at [^\n]*" + place_of(crashing, marker)));
+        EXPECT_THAT(run.err, testing::ContainsRegex(cause + ", at 0x[0-9a-f]+ in misbehave at [^\n]*" +
+                                                    place_of(crashing, marker)));
         EXPECT_THAT(run.err, HasSubstr("the HardFault handler spins"));
         EXPECT_THAT(run.err, HasSubstr(place_of(crashing, "call")));
         EXPECT_EQ(run.count_at("misbehave"), 1);
@@ -208,7 +209,8 @@ print(-guest.wait(), end="")
     const Guest reading = semihosted("int main(void) { puts(\"ready\"); return getchar(); }");
     for (const auto& [guest, signal] : {std::pair(busy, SIGINT), std::pair(reading, SIGTERM)}) {
         const std::string number = std::to_string(signal);
-        EXPECT_EQ(output_of({"python3", "-c", script, number, emucov_path(), "run", "-o", number, guest.program}), number);
+        EXPECT_EQ(output_of({"python3", "-c", script, number, emucov_path(), "run", "-o", number, guest.program}),
+                  number);
         const Recording run{{}, guest.program, {}, read_profile(find_profiles(scratch() / number).at(0))};
         EXPECT_EQ(run.count_at("main"), 1);
     }

@@ -45,13 +45,15 @@ TEST(Semihosting, PassesArgumentsInputAndStatus) {
         })";
     const Guest newlib = build_rdimon(cortex_m4(), {{"main.c", source}});
     const std::string bytes("\0\r\n\xff\x1a", 5);
-    const Recording run = record(newlib, {}, {"skipped", "two words", "", "say \"so\"", "--flag", "5"}, {.input = bytes});
+    const Recording run =
+        record(newlib, {}, {"skipped", "two words", "", "say \"so\"", "--flag", "5"}, {.input = bytes});
     EXPECT_EQ(run.out, "[two words][][say \"so\"][--flag][5]" + bytes);
     EXPECT_EQ(run.status, 5);
     EXPECT_EQ(record_once(newlib, {}, {"256"}).status, 1);
     EXPECT_EQ(record_once(newlib, {}, {"-1"}).status, 255);
 
-    const Guest picolibc = build_c(cortex_m4(), source, {"--specs=picolibc.specs", "--oslib=semihost", "--crt0=semihost"});
+    const Guest picolibc =
+        build_c(cortex_m4(), source, {"--specs=picolibc.specs", "--oslib=semihost", "--crt0=semihost"});
     const Recording other = record(picolibc, {}, {"one", "6"}, {.input = "typed."});
     EXPECT_THAT(other.out, testing::EndsWith("[one][6]typed"));
     EXPECT_EQ(other.status, 6);
@@ -116,11 +118,18 @@ TEST(Semihosting, BadArgumentsAreErrors) {
         memory.map(read_only, 4096, may_read);
         Console console({}, {}, [] {});
         console.close();
-        Semihosting host(memory, console, {.word_size = word_size, .folders = {scratch()}, .wait_for_input = [] { return false; }});
+        Semihosting host(memory, console,
+                         {.word_size = word_size, .folders = {scratch()}, .wait_for_input = [] { return false; }});
 
         const std::uint64_t name = ram + 0x800;
-        const std::vector<std::uint64_t> values{0, 1, 2, 4, 6, 11, 4095, ram, name, read_only - 1, read_only,
-                                                read_only + 4095, 0x7fffffff, 0xffffffff, ~0ULL, 1ULL << 63};
+        const std::vector<std::uint64_t> values{0,          1,
+                                                2,          4,
+                                                6,          11,
+                                                4095,       ram,
+                                                name,       read_only - 1,
+                                                read_only,  read_only + 4095,
+                                                0x7fffffff, 0xffffffff,
+                                                ~0ULL,      1ULL << 63};
         std::mt19937 random(word_size);
         const auto any = [&] { return values[random() % values.size()]; };
         testing::internal::CaptureStderr();
@@ -133,7 +142,8 @@ TEST(Semihosting, BadArgumentsAreErrors) {
             host.call(random() % 0x33, round % 4 == 0 ? any() : ram, random());
         }
         testing::internal::GetCapturedStderr();
-        EXPECT_TRUE(std::all_of(memory.host(read_only), memory.host(read_only + 4096), [](auto byte) { return byte == 0; }));
+        EXPECT_TRUE(
+            std::all_of(memory.host(read_only), memory.host(read_only + 4096), [](auto byte) { return byte == 0; }));
 
         constexpr std::uint32_t open = 0x01;
         constexpr std::uint32_t last_error = 0x13;
