@@ -45,7 +45,8 @@ struct Machine::Parts {
     Parts(const Target& architecture, const CpuModel& model, const MachineOptions& options)
         : target(architecture), cpu(model), recording(options.recording),
           engine(target, cpu, {options.user_mode, options.deterministic}), decoder(target.make_decoder(cpu)),
-          recorder(make_recorder(engine, *decoder, recording)), blocks(engine, *decoder, code, *recorder) {
+          recorder(make_recorder(engine, *decoder, recording)),
+          blocks(engine, *decoder, code, *recorder, cpu.microcontroller) {
         engine.set_instrumenter(blocks);
     }
 
@@ -198,6 +199,10 @@ void Machine::pause() {
     parts_->engine.allow(0);
 }
 
+void Machine::pause_after_system_instructions(bool on) {
+    parts_->blocks.pause_after_system_instructions(on);
+}
+
 std::uint64_t Machine::clock() const {
     return parts_->engine.clock();
 }
@@ -286,6 +291,11 @@ Instruction Machine::decode(std::uint64_t address, InstructionText* text) {
     DecodeState state = parts_->engine.decode_state();
     state.it = address == pc() ? state.it : 0;
     return parts_->decode(address, state, text);
+}
+
+bool Machine::condition_holds() {
+    const Instruction instruction = decode(pc());
+    return !instruction.predicated || parts_->engine.driver().takes_effect(instruction, parts_->engine);
 }
 
 std::string Machine::refuse(const Stop& stop) {

@@ -65,6 +65,8 @@ public:
     Stop run(std::uint64_t budget);
     /// From a device: ends the current run at the next block boundary.
     void pause();
+    /// M profile: while on, a run ends with any block that has a system instruction, which may unmask an interrupt.
+    void pause_after_system_instructions(bool on);
     /// Instructions run so far, on all threads. During a run it includes the whole of the current block.
     [[nodiscard]] std::uint64_t clock() const;
     /// From a device: the address of the block that is running.
@@ -104,6 +106,8 @@ public:
     [[nodiscard]] std::string backtrace(std::uint64_t address) const;
     /// The instruction at an address, in the current instruction set. It is not `valid` if nothing is mapped there.
     Instruction decode(std::uint64_t address, InstructionText* text = nullptr);
+    /// False if the instruction at PC is predicated and will have no effect.
+    [[nodiscard]] bool condition_holds();
     /// "cannot emulate 'vpaddd xmm0, xmm1, xmm2' at 0x... in ...", with a backtrace, for an Unsupported stop.
     [[nodiscard]] std::string refuse(const Stop& stop);
 

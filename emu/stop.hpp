@@ -36,7 +36,7 @@ struct Stop {
 
     Reason reason = Reason::Paused;
     std::uint64_t instruction = 0; ///< The address of the instruction that caused the stop; else PC.
-    std::uint64_t address = 0;     ///< For a memory fault, an address in the page that could not be reached.
+    std::uint64_t address = 0;     ///< For a memory fault, the address that could not be reached.
     Rights access = no_rights;
 };
 

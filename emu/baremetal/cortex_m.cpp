@@ -57,22 +57,19 @@ std::optional<Outcome> CortexM::take_interrupt() {
     }
     Nvic& nvic = state_.nvic;
     state_.timers.advance(clock_.now(), nvic);
-    waiting_for_unmask_ = false;
+    machine_.pause_after_system_instructions(false);
     const auto number = nvic.most_urgent();
     if (!number || !nvic.preempts(*number, nvic.execution_priority({}))) {
         return std::nullopt;
     }
     if (!nvic.preempts(*number, execution_priority())) {
-        waiting_for_unmask_ = true;
+        machine_.pause_after_system_instructions(true);
         return std::nullopt;
     }
     return enter(*number);
 }
 
 std::uint64_t CortexM::budget() const {
-    if (waiting_for_unmask_) {
-        return 1;
-    }
     return state_.timers.next_interrupt(state_.nvic, state_.nvic.execution_priority({})) - clock_.now();
 }
 
@@ -114,26 +111,15 @@ std::optional<Outcome> CortexM::call_supervisor(const Stop& stop) {
     return raise({hard_fault}, "svc with interrupts masked, or in a handler that it cannot preempt", stop.instruction);
 }
 
-std::uint32_t CortexM::fault_address(const Stop& stop) const {
-    // The engine knows only the page.
-    const GuestMemory& memory = machine_.memory();
-    const auto first = memory.load<std::uint16_t>(stop.instruction);
-    const auto second = memory.load<std::uint16_t>(stop.instruction + 2);
-    const auto address = first ? registers_.access_address(*first, second.value_or(0)) : std::nullopt;
-    return address && memory.page_down(*address) == memory.page_down(stop.address) ? *address : stop.address;
-}
-
 std::optional<Outcome> CortexM::fault_at(const Stop& stop) {
     Report report{usage_fault, cfsr_undefinstr};
-    std::uint64_t address = stop.instruction;
     switch (stop.reason) {
     case Stop::Reason::MemoryFault:
         if (stop.access == may_execute) {
-            report =
-                is_execute_never(address) ? Report{memory_management, cfsr_iaccviol} : Report{bus_fault, cfsr_ibuserr};
+            report = is_execute_never(stop.address) ? Report{memory_management, cfsr_iaccviol}
+                                                    : Report{bus_fault, cfsr_ibuserr};
         } else {
-            address = fault_address(stop);
-            state_.fault_address = address;
+            state_.fault_address = stop.address;
             report = {bus_fault, cfsr_preciserr | cfsr_bfarvalid};
         }
         break;
@@ -157,10 +143,10 @@ std::optional<Outcome> CortexM::fault_at(const Stop& stop) {
         break;
     }
     if (!registers_.in_thumb_state() && stop.reason != Stop::Reason::MemoryFault) {
-        return raise({usage_fault, cfsr_invstate}, fmt::format("jump to {:#x} without the Thumb bit", address),
-                     address);
+        return raise({usage_fault, cfsr_invstate}, fmt::format("jump to {:#x} without the Thumb bit", stop.instruction),
+                     stop.instruction);
     }
-    return raise(report, cause_of(machine_, stop, address), stop.instruction);
+    return raise(report, cause_of(machine_, stop), stop.instruction);
 }
 
 std::optional<unsigned> CortexM::escalate(Report report, const Fault& fault) {
@@ -306,7 +292,7 @@ std::optional<Outcome> CortexM::check_division() {
         return std::nullopt;
     }
     const auto found = divisions_->find(machine_.pc());
-    if (found == divisions_->end() || registers_.divisor(found->second) != 0) {
+    if (found == divisions_->end() || registers_.divisor(found->second) != 0 || !machine_.condition_holds()) {
         return std::nullopt;
     }
     return fault_at({.reason = Stop::Reason::DivideError, .instruction = found->first});

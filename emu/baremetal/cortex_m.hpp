@@ -63,7 +63,6 @@ private:
     [[nodiscard]] std::optional<Outcome> enter(unsigned number);
     [[nodiscard]] std::optional<Outcome> leave(std::uint32_t exc_return, std::uint64_t instruction);
     [[nodiscard]] std::optional<std::uint32_t> handler_of(unsigned number) const;
-    [[nodiscard]] std::uint32_t fault_address(const Stop& stop) const;
     [[nodiscard]] Outcome lock_up() const;
     void watch_divisions();
 
@@ -82,7 +81,6 @@ private:
     std::uint32_t thread_frame_ = 0;
     std::uint64_t transitions_ = 0;
     std::uint64_t task_switches_ = 0;
-    bool waiting_for_unmask_ = false;
     bool sleep_requested_ = false;
 };
 

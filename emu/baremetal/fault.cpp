@@ -20,10 +20,10 @@ std::string memory_fault_cause(Machine& machine, Rights access, std::uint64_t ad
 
 } // namespace
 
-std::string cause_of(Machine& machine, const Stop& stop, std::uint64_t address) {
+std::string cause_of(Machine& machine, const Stop& stop) {
     switch (stop.reason) {
     case Stop::Reason::MemoryFault:
-        return memory_fault_cause(machine, stop.access, address);
+        return memory_fault_cause(machine, stop.access, stop.address);
     case Stop::Reason::Breakpoint:
         return "breakpoint instruction";
     case Stop::Reason::NoCoprocessor:

@@ -18,8 +18,8 @@ struct Fault {
     std::uint64_t instruction = 0;
 };
 
-/// Puts a stop at a faulting instruction into words. `address` is the best that is known of a memory fault's.
-std::string cause_of(Machine& machine, const Stop& stop, std::uint64_t address);
+/// Puts a stop at a faulting instruction into words.
+std::string cause_of(Machine& machine, const Stop& stop);
 
 /// "BusFault: write to unmapped address 0x4, at 0x1c2 in main at main.c:7". Reads DWARF.
 std::string describe(const Machine& machine, const Fault& fault);

@@ -276,7 +276,7 @@ std::optional<Outcome> Firmware::trap(const Stop& stop) {
              "say so with --world linux\n{}",
              machine_->describe(stop.instruction), machine_->backtrace(stop.instruction));
     }
-    return crash(*machine_, {"fault", cause_of(*machine_, stop, stop.address), stop.instruction}, "", stop.instruction);
+    return crash(*machine_, {"fault", cause_of(*machine_, stop), stop.instruction}, "", stop.instruction);
 }
 
 std::optional<Outcome> Firmware::call_host(const Stop& stop) {

@@ -47,8 +47,8 @@ Block::Exit exit_of(const Block& block, const CodeMap& code) {
 
 } // namespace
 
-BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder)
-    : engine_(engine), decoder_(decoder), code_(code), recorder_(recorder) {}
+BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder, bool microcontroller)
+    : engine_(engine), decoder_(decoder), code_(code), recorder_(recorder), microcontroller_(microcontroller) {}
 
 Block& BlockTable::unreachable_block(std::uint64_t address) {
     start_new_block(address, false);
@@ -122,6 +122,9 @@ void BlockTable::begin_instruction(std::uint64_t address) {
     recorder_.instrument_step(step(), instruction_.repeats);
     if (instruction_.unsupported) {
         engine_.emit<&BlockTable::refuse>(*this, step());
+    }
+    if (microcontroller_ && instruction_.kind == InstructionClass::System && !instruction_.opens_it_block) {
+        engine_.emit<&BlockTable::note_system_instruction>(*this, step());
     }
     amend(bytes.first(std::min<std::size_t>(instruction_.size, bytes.size())));
 }
@@ -227,6 +230,12 @@ void BlockTable::before_amended(AmendedInstruction& instruction) {
 
 void BlockTable::after_amended(AmendedInstruction& instruction) {
     instruction.amendment->after(engine_, amendment_memo_, instruction.bytes);
+}
+
+void BlockTable::note_system_instruction(Step& /*step*/) {
+    if (pauses_after_system_) {
+        engine_.allow(0);
+    }
 }
 
 void BlockTable::refuse(Step& refused) {

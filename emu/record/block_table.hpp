@@ -20,7 +20,7 @@ class Recorder;
 /// Makes a Block of all that the engine translates, and has the recorder put its probes in.
 class BlockTable final : public Instrumenter {
 public:
-    BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder);
+    BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder, bool microcontroller);
 
     [[nodiscard]] std::deque<Block>& blocks() { return blocks_; }
     /// A block with no steps, for an address that could not be fetched from.
@@ -29,6 +29,7 @@ public:
     /// A watched instruction starts a block, and that block has a gate.
     void watch(std::uint64_t address);
     void unwatch(std::uint64_t address);
+    void pause_after_system_instructions(bool on) { pauses_after_system_ = on; }
 
     void begin_block(std::uint64_t address, bool replay) override;
     void begin_instruction(std::uint64_t address) override;
@@ -53,11 +54,14 @@ private:
     void before_amended(AmendedInstruction& instruction);
     void after_amended(AmendedInstruction& instruction);
     void refuse(Step& refused);
+    void note_system_instruction(Step& step);
 
     Engine& engine_;
     Decoder& decoder_;
     CodeMap& code_;
     Recorder& recorder_;
+    bool microcontroller_;
+    bool pauses_after_system_ = false;
     std::deque<Block> blocks_;
     std::unordered_map<std::string, Block*> by_identity_;
     std::vector<std::unique_ptr<Step[]>> step_chunks_;

@@ -2,8 +2,6 @@
 
 #include <unicorn/arm.h>
 
-#include <bit>
-
 namespace emucov {
 namespace {
 
@@ -30,10 +28,6 @@ constexpr std::size_t frame_xpsr = 7;
 constexpr std::size_t frame_s0 = 8;
 constexpr std::size_t frame_fpscr = 24;
 constexpr int stacked_float_registers = 16;
-
-constexpr unsigned field(unsigned value, unsigned lowest, unsigned width) {
-    return (value >> lowest) & ((1U << width) - 1);
-}
 
 } // namespace
 
@@ -179,73 +173,14 @@ void MProfileRegisters::leave_handler(const ExceptionReturn& destination, const 
     }
 }
 
-std::uint32_t MProfileRegisters::general(unsigned number) const {
-    constexpr std::array special{UC_ARM_REG_SP, UC_ARM_REG_LR, UC_ARM_REG_PC};
-    constexpr unsigned first_special = 13;
-    return get(number < first_special ? UC_ARM_REG_R0 + static_cast<int>(number) : special[number - first_special]);
-}
-
-std::optional<std::uint32_t> MProfileRegisters::access_address(std::uint16_t first, std::uint16_t second) const {
-    const std::uint32_t base = general(field(first, 3, 3));
-    const std::uint32_t offset = field(first, 6, 5);
-    switch (field(first, 12, 4)) {
-    case 0b0101: // ldr rt, [rn, rm]
-        return base + general(field(first, 6, 3));
-    case 0b0110: // ldr rt, [rn, #offset]
-        return base + 4 * offset;
-    case 0b0111: // ldrb
-        return base + offset;
-    case 0b1000: // ldrh
-        return base + 2 * offset;
-    case 0b1001: // ldr rt, [sp, #offset]
-        return get(UC_ARM_REG_SP) + 4 * field(first, 0, 8);
-    case 0b1011: // pop, push
-        return get(UC_ARM_REG_SP) - (field(first, 11, 1) != 0 ? 0 : 4 * std::popcount(field(first, 0, 9)));
-    case 0b1100: // ldm
-        return general(field(first, 8, 3));
-    default:
-        return wide_access_address(first, second);
-    }
-}
-
-std::optional<std::uint32_t> MProfileRegisters::wide_access_address(std::uint16_t first, std::uint16_t second) const {
-    const std::uint32_t base = general(field(first, 0, 4));
-    const auto indexed = [base](bool before, bool up, std::uint32_t offset) {
-        return base + (before ? (up ? offset : -offset) : 0);
-    };
-    const bool before = field(first, 8, 1) != 0;
-    const bool up = field(first, 7, 1) != 0;
-    const std::uint32_t offset = field(second, 0, 8);
-    switch (field(first, 9, 7)) {
-    case 0b1111100: // One register, with a long offset, a short one or an index register.
-        if (up) {
-            return base + field(second, 0, 12);
-        }
-        if (field(second, 11, 1) != 0) {
-            return indexed(field(second, 10, 1) != 0, field(second, 9, 1) != 0, offset);
-        }
-        return base + (general(field(second, 0, 4)) << field(second, 4, 2));
-    case 0b1110100:
-        if (field(first, 6, 1) == 0) { // ldm, ldmdb
-            return indexed(before, false, 4 * std::popcount(second));
-        }
-        if (!before && field(first, 5, 1) == 0) { // ldrex, ldrexb
-            return up ? base : base + 4 * offset;
-        }
-        return indexed(before, up, 4 * offset); // ldrd
-    case 0b1110110:                             // vldr, vldm
-        return indexed(before, up, 4 * offset);
-    default:
-        return std::nullopt;
-    }
-}
-
 bool MProfileRegisters::is_division(std::uint16_t first, std::uint16_t second) {
     return (first & 0xffd0) == 0xfb90 && (second & 0xf0f0) == 0xf0f0;
 }
 
 std::uint32_t MProfileRegisters::divisor(std::uint16_t second) const {
-    return general(field(second, 0, 4));
+    // SP and PC cannot be divisors.
+    const int number = second % 16;
+    return get(number <= 12 ? UC_ARM_REG_R0 + number : UC_ARM_REG_LR);
 }
 
 } // namespace emucov

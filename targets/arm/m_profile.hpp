@@ -79,16 +79,12 @@ public:
     [[nodiscard]] std::uint32_t frame_address(const ExceptionReturn& destination) const;
     void leave_handler(const ExceptionReturn& destination, const ExceptionFrame& frame);
 
-    /// The lowest address that a Thumb load or store would touch now. `second` matters for a 32-bit encoding.
-    [[nodiscard]] std::optional<std::uint32_t> access_address(std::uint16_t first, std::uint16_t second) const;
     /// Whether these are the halfwords of `sdiv` or `udiv`.
     static bool is_division(std::uint16_t first, std::uint16_t second);
     [[nodiscard]] std::uint32_t divisor(std::uint16_t second) const;
 
 private:
     [[nodiscard]] std::uint32_t get(int id) const { return registers_.read(id); }
-    [[nodiscard]] std::uint32_t general(unsigned number) const;
-    [[nodiscard]] std::optional<std::uint32_t> wide_access_address(std::uint16_t first, std::uint16_t second) const;
     void set_mode(unsigned number, std::uint32_t control);
 
     Registers& registers_;
