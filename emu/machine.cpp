@@ -295,7 +295,7 @@ Instruction Machine::decode(std::uint64_t address, InstructionText* text) {
 
 bool Machine::condition_holds() {
     const Instruction instruction = decode(pc());
-    return !instruction.predicated || parts_->engine.driver().takes_effect(instruction, parts_->engine);
+    return !instruction.predicated || parts_->engine.driver().takes_effect(instruction.condition, parts_->engine);
 }
 
 std::string Machine::refuse(const Stop& stop) {
