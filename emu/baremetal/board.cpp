@@ -214,9 +214,14 @@ Board parse_board(std::string_view text, const std::string& name) {
                     {"clock_hz", "uart", "priority_bits", "bit_banding", "memory", "register", "interrupt", "skip"});
     Board board;
     read_settings(top, board);
+    std::uint64_t total_size = 0;
     for (const Table& table : top.tables("memory", {"address", "size"})) {
         const std::uint64_t address = table.number("address", 0, largest_address);
         const std::uint64_t size = table.number("size", 1, largest_memory);
+        total_size += size;
+        if (total_size > largest_memory) {
+            table.reject(table.need("size"), "size", "makes more than 4 GiB of memory in all");
+        }
         board.memory.push_back({address, size, table.origin()});
     }
     std::set<std::uint64_t> addresses;

@@ -184,9 +184,12 @@ std::optional<Outcome> CortexM::raise(Report report, std::string cause, std::uin
 std::optional<std::uint32_t> CortexM::handler_of(unsigned number) const {
     const GuestMemory& memory = machine_.memory();
     std::uint32_t table = state_.vector_table;
+    if (table == 0 && !layout_.vector_table) {
+        return std::nullopt;
+    }
     if (table == 0 && memory.region_at(0) == nullptr) {
         // Chips whose flash is elsewhere show it at 0 too. That alias is left unmapped, to catch null pointers.
-        table = layout_.vector_table.value_or(0);
+        table = *layout_.vector_table;
     }
     const auto handler = memory.load<std::uint32_t>(table + 4 * number);
     return handler && *handler % 2 == 1 && memory.allows(*handler - 1, 2, may_execute) ? handler : std::nullopt;

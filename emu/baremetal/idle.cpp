@@ -9,6 +9,8 @@ namespace {
 // unit of --idle-limit.
 constexpr std::uint64_t polls_per_event = 200;
 constexpr std::uint64_t fault_handler_instructions_per_event = 2000;
+/// For an exit handler or a fault handler that waits until an interrupt has sent its output.
+constexpr std::uint64_t events_to_finish = 100;
 
 } // namespace
 
@@ -68,11 +70,6 @@ std::optional<Stall> IdleWatch::check_busy_loops() {
     return std::nullopt;
 }
 
-/// Whether an interrupt would make no difference, because the image has exited or crashed.
-bool IdleWatch::is_over() const {
-    return in_fault_ || parts_.intercepts.status();
-}
-
 std::optional<Stall> IdleWatch::spin(const LoopFinder::Loop& loop) {
     std::uint64_t wake_time = VirtualClock::never;
     if (parts_.core != nullptr) {
@@ -83,9 +80,7 @@ std::optional<Stall> IdleWatch::spin(const LoopFinder::Loop& loop) {
         waiting_in_ = parts_.core->exception();
         left_wait_ = false;
     }
-    // What exit handlers or a fault handler wait for with a timer may be the end of their output.
-    const bool hopeless = is_over() && !loop.reads_system;
-    const auto reason = wait(loop.key, hopeless ? VirtualClock::never : wake_time);
+    const auto reason = wait(loop.key, wake_time);
     if (!reason) {
         return std::nullopt;
     }
@@ -97,8 +92,7 @@ std::optional<Stall> IdleWatch::spin(const LoopFinder::Loop& loop) {
 }
 
 std::optional<Stall> IdleWatch::sleep() {
-    const std::uint64_t wake_time =
-        parts_.core == nullptr || is_over() ? VirtualClock::never : parts_.core->wake_time();
+    const std::uint64_t wake_time = parts_.core == nullptr ? VirtualClock::never : parts_.core->wake_time();
     if (wake_time == parts_.clock.now()) {
         return std::nullopt;
     }
@@ -108,13 +102,17 @@ std::optional<Stall> IdleWatch::sleep() {
 }
 
 std::optional<std::string> IdleWatch::wait(std::uint64_t key, std::uint64_t wake_time) {
-    if (wake_time == VirtualClock::never) {
+    if (wake_time == VirtualClock::never || parts_.intercepts.exited()) {
         return "nothing can wake it";
     }
-    key += output() + parts_.core->task_switches();
+    // After main or in a fault handler, a wait is nearly always the last, whatever handlers and other tasks do.
+    const bool is_over = in_fault_ || parts_.intercepts.status();
+    const std::uint64_t limit = is_over ? events_to_finish : idle_limit_;
+    key += is_over ? 0 : output() + parts_.core->task_switches();
     waits_ = std::exchange(wait_key_, key) == key ? waits_ + 1 : 0;
-    if (idle_limit_ != 0 && waits_ >= idle_limit_) {
-        return fmt::format("{} timer events have not moved it on (see --idle-limit)", with_commas(idle_limit_));
+    if (limit != 0 && waits_ >= limit) {
+        return fmt::format("{} timer events have not moved it on{}", with_commas(limit),
+                           is_over ? "" : " (see --idle-limit)");
     }
     parts_.clock.skip_to(wake_time);
     return std::nullopt;

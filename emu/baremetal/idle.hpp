@@ -53,7 +53,6 @@ private:
     [[nodiscard]] std::optional<Stall> check_busy_loops();
     /// Skips to `wake_time`, or says why there is no point. `key` tells one wait from another.
     [[nodiscard]] std::optional<std::string> wait(std::uint64_t key, std::uint64_t wake_time);
-    [[nodiscard]] bool is_over() const;
     [[nodiscard]] std::uint64_t output() const { return parts_.console.bytes_written() + host_calls_; }
     [[nodiscard]] LoopFinder::Surroundings surroundings() const;
 

@@ -5,6 +5,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 namespace emucov {
 namespace {
 
@@ -71,6 +73,7 @@ std::uint64_t Intercepts::argument(std::size_t index) const {
 void Intercepts::reset() {
     main_caller_.reset();
     status_.reset();
+    exited_ = false;
 }
 
 Intercepts::Event Intercepts::arrive() {
@@ -79,7 +82,8 @@ Intercepts::Event Intercepts::arrive() {
         enter_main();
     }
     const bool from_main = main_caller_ && pc == main_caller_->address && machine_.sp() == main_caller_->stack_pointer;
-    const bool exiting = pc == exit_ || (from_main && !status_);
+    // Either address may be that of the final spin, and so be reached again and again.
+    const bool exiting = pc == exit_ ? !std::exchange(exited_, true) : from_main && !status_;
     if (exiting) {
         status_ = argument(0);
     }

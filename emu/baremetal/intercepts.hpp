@@ -40,6 +40,8 @@ public:
 
     /// What `main` returned or `_exit` was given, if the image has got that far.
     [[nodiscard]] std::optional<std::uint32_t> status() const { return status_; }
+    /// Whether it has got to `_exit`.
+    [[nodiscard]] bool exited() const { return exited_; }
 
 private:
     struct Caller {
@@ -67,6 +69,7 @@ private:
     bool write_is_stub_ = false;
     std::optional<Caller> main_caller_;
     std::optional<std::uint32_t> status_;
+    bool exited_ = false;
 };
 
 } // namespace emucov

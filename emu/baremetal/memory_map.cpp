@@ -190,7 +190,7 @@ void map_flash(GuestMemory& memory, const ElfFile& image) {
     };
     for (const Segment& segment : image.segments()) {
         map(segment.load_address, segment.file_size);
-        map(segment.address, segment.memory_size);
+        map(segment.address, std::max(segment.memory_size, segment.file_size));
     }
 }
 
@@ -231,6 +231,20 @@ void map_board_memory(GuestMemory& memory, const Board& board) {
         }
         const std::uint64_t begin = memory.page_down(extra.address);
         memory.map(begin, memory.page_up(extra.address + extra.size) - begin, all_rights);
+    }
+}
+
+void load_segments(GuestMemory& memory, const ElfFile& image) {
+    for (const Segment& segment : image.segments()) {
+        const Bytes bytes = image.bytes().subspan(segment.file_offset, segment.file_size);
+        if (bytes.empty()) {
+            continue;
+        }
+        std::ranges::copy(bytes, memory.writable(segment.load_address, bytes.size(), no_rights));
+        // Nothing can have copied the start-up code, so its two addresses must be views of the same flash.
+        if (image.entry() - segment.address < bytes.size()) {
+            std::ranges::copy(bytes, memory.writable(segment.address, bytes.size(), no_rights));
+        }
     }
 }
 
@@ -304,15 +318,6 @@ MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& i
         }
     }
     return layout;
-}
-
-void load_segments(GuestMemory& memory, const ElfFile& image) {
-    for (const Segment& segment : image.segments()) {
-        if (segment.file_size != 0) {
-            std::memcpy(memory.writable(segment.load_address, segment.file_size, no_rights),
-                        &image.bytes()[segment.file_offset], segment.file_size);
-        }
-    }
 }
 
 void map_devices_into_gaps(GuestMemory& memory, std::uint64_t begin, std::uint64_t end) {

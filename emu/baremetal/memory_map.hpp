@@ -26,9 +26,6 @@ struct MemoryLayout {
 /// Maps the flash and RAM that the image and the board file imply, and loads the image as a programmer would.
 MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board);
 
-/// Copies the segments to their load addresses, again after a reset.
-void load_segments(GuestMemory& memory, const ElfFile& image);
-
 /// Makes device pages of whatever part of a range is not mapped yet.
 void map_devices_into_gaps(GuestMemory& memory, std::uint64_t begin, std::uint64_t end);
 
