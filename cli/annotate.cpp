@@ -42,9 +42,9 @@ Action set_up_annotate(CLI::App& command) {
         ->allow_extra_args(false);
     command.add_flag("-i,--instructions", options->annotate.instructions,
                      "Expand each line into addresses, operands, counts and outcomes");
-    command.add_option("--color", options->colour, "When to use colour (default: auto)")
-        ->type_name("")
-        ->check(CLI::IsMember({"auto", "always", "never"}));
+    command.add_option("--color", options->colour, "Use colour: auto (the default), always or never")
+        ->type_name("WHEN")
+        ->check(CLI::IsMember({"auto", "always", "never"}).description(""));
     add_model_options(command, options->model);
 
     return [options] {

@@ -109,6 +109,10 @@ private:
         if (!symbol.in_code || symbol.kind != Symbol::Kind::Label) {
             return symbol.in_code && symbol.kind == Symbol::Kind::Function;
         }
+        // glibc's AArch64 start-up code calls main through this label inside _start, which would seem to recurse.
+        if (symbol.name == "__wrap_main") {
+            return true;
+        }
         const bool is_instruction = mapping_.empty() || (state != nullptr && state->code);
         // Such labels as _etext come from the linker script. Code from an object file starts with a mapping symbol.
         const bool after_function = !open_ended_ && symbol.address >= sized_end_;

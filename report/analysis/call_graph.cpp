@@ -74,6 +74,13 @@ CallGraph::CallGraph(const Model& model) : callers_(model.routines.size()), call
             callers_[callee].push_back({caller, sum.calls, sum.ir});
         }
     }
+    // Where recording began in mid-run, as with --toggle-collect, nothing calls the outermost functions.
+    const bool has_roots = !roots_.empty();
+    for (std::uint32_t index = 0; !has_roots && index < model.routines.size(); ++index) {
+        if (const Routine& routine = model.routines[index]; routine.calls == 0 && routine.inclusive.instructions != 0) {
+            roots_.push_back({index, 0, routine.inclusive.instructions});
+        }
+    }
     const auto rank = [](std::vector<Neighbour>& list) {
         std::ranges::stable_sort(list, std::greater{}, &Neighbour::ir);
     };

@@ -98,11 +98,13 @@ std::string file_name_of(const std::string& path) {
 }
 
 std::string place_of(const Model& model, const Routine& routine) {
+    std::string binary = file_name_of(model.binaries[routine.binary].path);
     if (routine.file == no_index) {
-        return file_name_of(model.binaries[routine.binary].path);
+        return binary;
     }
     const SourceFile& file = model.files[routine.file];
-    return fmt::format("{}:{}", file.in_scope ? file.name : file_name_of(file.name), routine.line);
+    const std::string place = fmt::format("{}:{}", file.in_scope ? file.name : file_name_of(file.name), routine.line);
+    return model.commands.size() > 1 ? fmt::format("{} in {}", place, binary) : place;
 }
 
 bool is_reported(const Model& model, const Routine& routine) {

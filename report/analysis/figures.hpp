@@ -62,7 +62,7 @@ std::string default_title(const Model& model);
 
 std::string file_name_of(const std::string& path);
 
-/// As in "src/ring.c:12", or else the name of its binary.
+/// As in "src/ring.c:12", with the name of its binary if several programs ran or it has no source.
 std::string place_of(const Model& model, const Routine& routine);
 
 /// Whether it ran, is in scope, or belongs to a static model. The model holds the others only for some formats.

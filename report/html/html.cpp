@@ -45,7 +45,6 @@ public:
                   {"version", version()},
                   {"static", is_static(model)}} {
         environment_.set_html_autoescape(true);
-        environment_.set_trim_blocks(true);
         environment_.set_search_included_templates_in_files(false);
         for (const char* part : {"head.html", "cards.html", "foot.html"}) {
             environment_.include_template(part, environment_.parse(html_assets().at(part)));

@@ -11,7 +11,6 @@
 #include <cstdlib>
 #include <ctime>
 #include <map>
-#include <set>
 #include <sstream>
 
 namespace emucov {
@@ -50,23 +49,6 @@ void add_lines(pugi::xml_node parent, std::span<const Line> lines) {
     }
 }
 
-void add_methods(pugi::xml_node parent, const SourceFile& file) {
-    pugi::xml_node list = parent.append_child("methods");
-    std::set<std::string_view> names;
-    std::uint32_t previous_line = 0;
-    for (const Function& function : file.functions) {
-        const FunctionFigures figures = figures_of(file, function);
-        pugi::xml_node node = list.append_child("method");
-        set_text(node, "name", function.name);
-        // Jenkins refuses two methods with one name and signature, which a constructor's variants would be.
-        set_text(node, "signature", names.insert(function.name).second ? "" : function.symbol);
-        set_rates(node, figures.lines, figures.branches);
-        // The instances of a template share their lines, and GitLab refuses a large file.
-        add_lines(node, function.line != previous_line ? lines_of(file, function) : std::span<const Line>{});
-        previous_line = function.line;
-    }
-}
-
 /// Readers take these names for Java's, whose parts are divided by dots.
 std::string dotted(std::string path) {
     std::ranges::replace(path, '/', '.');
@@ -89,7 +71,8 @@ void add_package(pugi::xml_node parent, const std::string& folder, const std::ve
         set_text(node, "filename", file->name);
         set_rates(node, file->totals.lines, file->totals.branches);
         node.append_attribute("complexity") = 0;
-        add_methods(node, *file);
+        // One published copy of the DTD requires a method's complexity and another forbids it, so there are no methods.
+        node.append_child("methods");
         add_lines(node, file->lines);
     }
 }
@@ -104,8 +87,6 @@ long long timestamp() {
 
 std::string render_cobertura(const Model& model, const ReportOptions& /*options*/) {
     pugi::xml_document document;
-    document.append_child(pugi::node_doctype)
-        .set_value(R"(coverage SYSTEM "http://cobertura.sourceforge.net/xml/coverage-04.dtd")");
     pugi::xml_node root = document.append_child("coverage");
     set_rates(root, model.totals.lines, model.totals.branches);
     root.append_attribute("lines-covered") = model.totals.lines.covered;

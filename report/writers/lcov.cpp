@@ -10,38 +10,77 @@
 namespace emucov {
 namespace {
 
-/// lcov 1 ends a name at a comma.
-std::string function_name(const Function& function) {
-    std::string name = printable(function.symbol);
-    std::ranges::replace(name, ',', ';');
-    return name;
+constexpr std::uint32_t no_line = std::numeric_limits<std::uint32_t>::max();
+
+/// A function as lcov is told of it.
+struct FunctionRecord {
+    const Function* function = nullptr;
+    bool is_lambda = false;
+    /// For one that was never called, the first line after its own first that ran; otherwise no_line.
+    std::uint32_t next_hit_line = no_line;
+};
+
+bool ran(const Line& line) {
+    return line.counted && line.count != 0;
 }
 
-/// Without end lines, lcov 2 lets a function reach to the start of the next. One that was never called and is nested
-/// in another then takes over lines that ran, which lcov rejects.
-bool guessed_end_takes_hit_lines(const SourceFile& file, const Function& function) {
-    const auto next = std::ranges::upper_bound(file.functions, function.line, {}, &Function::line);
-    const std::uint32_t limit = next != file.functions.end() ? next->line : std::numeric_limits<std::uint32_t>::max();
-    const auto first = std::ranges::upper_bound(file.lines, function.end_line, {}, &Line::number);
-    const auto last = std::ranges::lower_bound(first, file.lines.end(), limit, {}, &Line::number);
-    return std::any_of(first, last, [](const Line& line) { return line.counted && line.count != 0; });
+std::vector<FunctionRecord> function_records(const SourceFile& file) {
+    std::vector<std::uint32_t> hit_lines;
+    for (const Line& line : file.lines | std::views::filter(ran)) {
+        hit_lines.push_back(line.number);
+    }
+    hit_lines.push_back(no_line);
+
+    std::vector<FunctionRecord> records;
+    std::uint32_t enclosing_end = 0;
+    // Functions that start on one line are one function to lcov 2.
+    for (auto first = file.functions.begin(); first != file.functions.end();) {
+        const std::uint32_t line = first->line;
+        const std::span group(first, std::ranges::upper_bound(first, file.functions.end(), line, {}, &Function::line));
+        const bool called = std::ranges::any_of(group, [](const Function& each) { return each.count != 0; });
+        const bool is_nested = line <= enclosing_end;
+        const bool line_ran_without_it = !called && std::ranges::binary_search(hit_lines, line);
+        for (const Function& function : group) {
+            const bool is_call_operator = function.name.find("operator()") != std::string::npos;
+            records.push_back({.function = &function,
+                               .is_lambda = (is_nested && is_call_operator) || line_ran_without_it,
+                               .next_hit_line = called ? no_line : *std::ranges::upper_bound(hit_lines, line)});
+            enclosing_end = std::max(enclosing_end, function.end_line);
+        }
+        first += std::ssize(group);
+    }
+    return records;
+}
+
+/// lcov 1 ends a name at a comma. lcov 2 lets a function's first line run without it only if its name has "{lambda(".
+std::string name_of(const FunctionRecord& record) {
+    std::string name = printable(record.function->symbol);
+    std::ranges::replace(name, ',', ';');
+    return record.is_lambda ? name + " {lambda()}" : name;
 }
 
 void append_functions(std::string& out, const SourceFile& file, const ReportOptions& options) {
+    const std::vector<FunctionRecord> records = function_records(file);
     std::string counts;
-    for (const Function& function : file.functions) {
-        const std::string name = function_name(function);
-        const std::uint32_t end_line = std::max(function.line, function.end_line);
-        if (options.lcov_end_lines) {
-            append(out, "FN:{},{},{}\n", function.line, end_line, name);
-        } else if (function.count == 0 && guessed_end_takes_hit_lines(file, function)) {
-            // lcov 1 takes the end line for the name. With no FNDA record it still counts one missed function.
-            append(out, "FN:{},{},{}\n", function.line, end_line, name);
-            continue;
+    for (auto record = records.begin(); record != records.end(); ++record) {
+        const Function& function = *record->function;
+        const std::uint32_t end_line = std::min(std::max(function.line, function.end_line), record->next_hit_line - 1);
+        // With no end line, lcov 2 lets a function reach to the start of the next. One that is nested and was never
+        // called would so take over lines that ran, which lcov rejects.
+        const auto ends_it = [&](const FunctionRecord& other) {
+            return !other.is_lambda && other.function->line > function.line;
+        };
+        const auto next = record->next_hit_line != no_line ? std::find_if(record, records.end(), ends_it) : record;
+        const bool needs_end = record->next_hit_line < (next != records.end() ? next->function->line : no_line);
+        if (options.lcov_end_lines || needs_end) {
+            append(out, "FN:{},{},{}\n", function.line, end_line, name_of(*record));
         } else {
-            append(out, "FN:{},{}\n", function.line, name);
+            append(out, "FN:{},{}\n", function.line, name_of(*record));
         }
-        append(counts, "FNDA:{},{}\n", function.count, name);
+        // lcov 1 takes an end line for the name. With no FNDA record it still counts one missed function.
+        if (options.lcov_end_lines || !needs_end) {
+            append(counts, "FNDA:{},{}\n", function.count, name_of(*record));
+        }
     }
     append(out, "{}FNF:{}\nFNH:{}\n", counts, file.totals.functions.total, file.totals.functions.covered);
 }

@@ -185,8 +185,8 @@ TEST(Cobertura, HasTheStructureOfItsDtdAndTheRightRates) {
     EXPECT_EQ(xpath("count(/coverage[@complexity and @version and count(@*) = 9][*[1][self::sources/source]]"
                     "/packages/package[@name and @line-rate and @branch-rate and @complexity]"
                     "/classes/class[@name and @line-rate and @branch-rate and @complexity][*[2][self::lines]]"
-                    "/methods/method[@name and @signature and @line-rate and @branch-rate and count(@*) = 4]/lines)"),
-              "3");
+                    "[*[1][self::methods]]/lines/line[@number and @hits])"),
+              "15");
     EXPECT_EQ(
         xpath("concat(/*/@lines-covered, '/', /*/@lines-valid, ' ', /*/@line-rate, ' ', /*/@branches-covered, '/',"
               "/*/@branches-valid, ' ', /*/@branch-rate, ' ', /*/@timestamp)"),

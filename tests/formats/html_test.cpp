@@ -111,7 +111,7 @@ TEST(Html, TheProfileHasAFlameGraphAndCallers) {
         boxes()[2].click();
         seen.zoomed = widths()[2];
         one("#functions .opener").click();
-        seen.opened = texts(".detail td").slice(0, 6);
+        seen.opened = texts(".copy td").slice(0, 6);
         one(".detail .link").click();
         seen.headings = texts(".detail th.text");
     )");

@@ -138,7 +138,7 @@ TEST(Report, SaysWhereProfilesComeFrom) {
 
 TEST(Report, EveryHelpHasAnExample) {
     for (const std::string command : {"report", "annotate", "static", "diff"}) {
-        EXPECT_THAT(output_for({command, "--help"}), ContainsRegex("Examples:\n +emucov " + command));
+        EXPECT_THAT(output_for({command, "--help"}), ContainsRegex("Examples:\n *emucov " + command));
     }
 }
 
