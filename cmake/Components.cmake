@@ -3,16 +3,21 @@
 
 add_custom_target(generated-sources)
 
-# emucov_component(NAME [USES folder...] [LIBRARIES private...] [PUBLIC_LIBRARIES public...])
+# Parsing these takes more than half of a typical file's time.
+set(EMUCOV_COMMON_HEADERS <algorithm> <array> <chrono> <deque> <filesystem> <functional> <map> <memory> <optional>
+  <set> <span> <string> <unordered_map> <utility> <vector> <fmt/format.h>)
+
+# emucov_component(NAME [USES folder...] [LIBRARIES private...] [PUBLIC_LIBRARIES public...] [PRECOMPILE header...])
 function(emucov_component name)
-  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES;PUBLIC_LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES;PUBLIC_LIBRARIES;PRECOMPILE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  if(NOT sources)
-    set(sources ${PROJECT_BINARY_DIR}/empty.cpp)
-    file(TOUCH ${sources})
-  endif()
   add_library(emucov-${name} STATIC ${sources})
+  if(ARG_PRECOMPILE)
+    target_precompile_headers(emucov-${name} PRIVATE ${ARG_PRECOMPILE})
+  else()
+    target_precompile_headers(emucov-${name} REUSE_FROM emucov-support)
+  endif()
 
   set(view ${PROJECT_BINARY_DIR}/include/${name})
   file(MAKE_DIRECTORY ${view})

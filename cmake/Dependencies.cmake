@@ -29,3 +29,6 @@ emucov_import(zstd zstd.h zstd)
 get_filename_component(EMUCOV_LIBRARY_DIR ${unicorn_LIBRARY} DIRECTORY)
 link_directories(${EMUCOV_LIBRARY_DIR})
 add_link_options(LINKER:--as-needed)
+
+# LIEF's package defines this for its users. Files that share a precompiled header must all have it.
+add_compile_definitions(_GLIBCXX_USE_CXX11_ABI=1)

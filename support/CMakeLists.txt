@@ -1,2 +1,2 @@
-emucov_component(support PUBLIC_LIBRARIES fmt::fmt LIBRARIES imported::xxhash)
-target_compile_definitions(emucov-support PRIVATE EMUCOV_VERSION="${PROJECT_VERSION}")
+emucov_component(support PUBLIC_LIBRARIES fmt::fmt LIBRARIES imported::xxhash PRECOMPILE ${EMUCOV_COMMON_HEADERS})
+set_source_files_properties(text.cpp PROPERTIES COMPILE_DEFINITIONS EMUCOV_VERSION="${PROJECT_VERSION}")

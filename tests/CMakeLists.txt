@@ -9,8 +9,9 @@ add_library(test-support STATIC ${support_sources})
 target_include_directories(test-support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(test-support PUBLIC emucov-support emucov-loader emucov-profile GTest::gmock GTest::gtest
   nlohmann_json::nlohmann_json)
-target_compile_definitions(test-support PRIVATE
-  EMUCOV_SOURCE_DIR="${PROJECT_SOURCE_DIR}" EMUCOV_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_precompile_headers(test-support PRIVATE ${EMUCOV_COMMON_HEADERS} <gmock/gmock.h> <gtest/gtest.h>)
+set_source_files_properties(support/process.cpp PROPERTIES COMPILE_DEFINITIONS
+  "EMUCOV_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";EMUCOV_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 
 # Each folder of *_test.cpp files is one program: tests/linux is build/tests/linux-tests.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
@@ -20,6 +21,7 @@ foreach(area IN LISTS areas)
   file(GLOB sources CONFIGURE_DEPENDS ${area}/*.cpp)
   add_executable(${area}-tests ${sources})
   target_link_libraries(${area}-tests PRIVATE test-support emucov-emu emucov-report imported::unicorn GTest::gtest_main)
+  target_precompile_headers(${area}-tests REUSE_FROM test-support)
   add_dependencies(${area}-tests emucov)
   gtest_discover_tests(${area}-tests TEST_PREFIX ${area}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT 300)
