@@ -14,11 +14,11 @@ from harness import (
 from peers import Guest
 
 ROUNDS = {
-    "syscalls": 300000,
+    "syscalls": 150000,
     "mmap": 30000,
-    "threads": 100,
+    "threads": 40,
     "indirect": 5000000,
-    "heap": 50,
+    "heap": 30,
     "recursion": 15,
 }
 FIRMWARE_ROUNDS = 5000000

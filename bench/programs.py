@@ -25,12 +25,12 @@ def text_file(lines: int) -> Path:
 
 def packaged_programs(options: Options) -> dict[str, tuple[str, list[str | Path]]]:
     """Each workload's program, as a path in its package, and arguments."""
-    rows = f".parameter set $rows {options.scaled(15000)}"
+    rows = f".parameter set $rows {options.scaled(7000)}"
     return {
-        "python": ("usr/bin/python3", ["-I", "-S", "-B", WORKLOADS / "objects.py", str(options.scaled(10))]),
+        "python": ("usr/bin/python3", ["-I", "-S", "-B", WORKLOADS / "objects.py", str(options.scaled(4))]),
         "lua": ("usr/bin/lua5.4", [WORKLOADS / "tables.lua", str(options.scaled(10))]),
         "sqlite": ("usr/bin/sqlite3", [":memory:", rows, f".read '{WORKLOADS / 'orders.sql'}'"]),
-        "xz": ("usr/bin/xz", ["--stdout", "--threads=1", "-4", text_file(options.scaled(10000))]),
+        "xz": ("usr/bin/xz", ["--stdout", "--threads=1", "-4", text_file(options.scaled(6000))]),
     }
 
 

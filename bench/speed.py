@@ -7,14 +7,14 @@ from peers import Guest, compare_with_peers
 
 KERNEL_ROUNDS = {
     # Calls
-    "calls": 200,
+    "calls": 150,
     "sort": 100,
     # Branches
-    "format": 100,
+    "format": 80,
     "branches": 200,
     # Memory
-    "scatter": 500,
-    "matrix": 300,
+    "scatter": 100,
+    "matrix": 120,
 }
 CODEC_SIDE = 128
 CODEC_ROUNDS = 10

@@ -34,8 +34,11 @@ std::vector<unsigned> Capstone::written_registers() const {
     return {written, written + written_count};
 }
 
-InstructionText Capstone::text(Bytes bytes, std::uint64_t address) {
+InstructionText Capstone::text(Bytes bytes, std::uint64_t address, Capstone* otherwise) {
     const cs_insn* instruction = disassemble(bytes, address);
+    if (instruction == nullptr && otherwise != nullptr) {
+        instruction = otherwise->disassemble(bytes, address);
+    }
     if (instruction == nullptr) {
         return raw_text(bytes);
     }

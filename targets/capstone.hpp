@@ -30,8 +30,8 @@ public:
     /// Capstone's numbers for the registers that the last instruction writes. Needs Detail::Operands.
     [[nodiscard]] std::vector<unsigned> written_registers() const;
 
-    /// The instruction as text; `raw_text` if it is unknown.
-    InstructionText text(Bytes bytes, std::uint64_t address);
+    /// The instruction as text; `raw_text` if neither this handle nor the other knows it.
+    InstructionText text(Bytes bytes, std::uint64_t address, Capstone* otherwise = nullptr);
 
 private:
     cs_arch architecture_;

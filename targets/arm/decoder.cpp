@@ -107,7 +107,7 @@ private:
 
     InstructionText text_of(const Instruction& instruction, Bytes bytes, std::uint8_t it) {
         if (!instruction.thumb) {
-            return a32_.text(bytes, instruction.address);
+            return a32_.text(bytes, instruction.address, &a32_v8_);
         }
         if (instruction.unsupported && instruction.size == 4) {
             return raw_text(bytes); // Capstone would name the wrong instruction.
@@ -118,7 +118,7 @@ private:
                 static_cast<std::uint8_t>(std::min(Bits(it)(7, 4), arm::condition_always) << 4 | 8);
             thumb_.disassemble(std::array<std::uint8_t, 2>{one_instruction, 0xbf}, 0);
         }
-        InstructionText text = thumb_.text(bytes, instruction.address);
+        InstructionText text = thumb_.text(bytes, instruction.address, &thumb_v8_);
         if (instruction.opens_it_block || instruction.in_it_block) {
             constexpr std::array<std::uint8_t, 2> nop{0x00, 0xbf};
             for (unsigned index = 0; index < longest_it_block; ++index) {
@@ -132,6 +132,9 @@ private:
     bool armv6m_;
     Capstone a32_{CS_ARCH_ARM, CS_MODE_ARM};
     Capstone thumb_;
+    // ARMv8 mode adds CRC and cryptography, but drops older instructions.
+    Capstone a32_v8_{CS_ARCH_ARM, CS_MODE_ARM | CS_MODE_V8};
+    Capstone thumb_v8_{CS_ARCH_ARM, CS_MODE_THUMB | CS_MODE_V8};
     Capstone a32_operands_{CS_ARCH_ARM, CS_MODE_ARM, Capstone::Detail::Operands};
     Capstone thumb_operands_{CS_ARCH_ARM, CS_MODE_THUMB, Capstone::Detail::Operands};
 };

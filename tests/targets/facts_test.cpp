@@ -182,6 +182,11 @@ TEST(Text, NeedsNoEarlierInstruction) {
     EXPECT_EQ(mnemonic({0x01, 0x30}, 0), "adds");
 }
 
+TEST(Text, CoversOldAndNewArm) {
+    check(a32(), {{"crc32b r0, r1, r2; aese.8 q0, q1; .inst 0xe1020091", "crc32b; aese.8; swp"}}, mnemonic_of);
+    check(thumb(), {{"crc32b r0, r1, r2; aese.8 q0, q1", "crc32b; aese.8"}}, mnemonic_of);
+}
+
 TEST(Text, NamesNoInstructionThatIsNotThere) {
     check(cortex_m("cortex-m33"), {{"lsll r0, r1, #3; mrs r0, psp", ".byte; mrs"}}, mnemonic_of);
     check(x86("max"), {{"serialize; rep stosb; .byte 0x06", ".byte; rep stosb; .byte"}}, mnemonic_of);
