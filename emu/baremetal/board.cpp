@@ -4,6 +4,10 @@
 #include "support/text.hpp"
 
 #include <fmt/ranges.h>
+
+// toml++ asserts on text such as "[=", which it would go on to report. With NDEBUG it assumes that there is none.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include <algorithm>

@@ -136,6 +136,15 @@ TEST(VirtualTime, ACycleIsAnInstructionAndSleepSkipsAhead) {
     EXPECT_LT(self_cost(run, "main"), 100'000'000);
 }
 
+// QEMU ignores SCR.SLEEPONEXIT.
+TEST(VirtualTime, SleepOnExitKeepsThreadModeAsleep) {
+    const Guest guest = semihosted(R"(
+        volatile int ticks;
+        void SysTick_Handler(void) { if (++ticks == 3) SCR = 0; }
+        int main(void) { SCR = 2; start_systick(5000); while (ticks == 0) {} return ticks; })");
+    EXPECT_EQ(record(guest).status, 3);
+}
+
 TEST(Unmodelled, IsSaidOnce) {
     const std::string source = "int main(void) { for (int n = 0; n < 2; ++n) MPU_CTRL = SAU_CTRL = 1; return 0; }";
     const Recording run = record(semihosted(source, {}, cortex_m33()));

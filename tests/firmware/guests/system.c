@@ -55,7 +55,6 @@ void SysTick_Handler(void) {
     if (++ticks == 3) {
         SYST_CSR = 0;
         ICSR = ICSR_PENDSTSET >> 1;
-        SCR = 0;
     }
 }
 
@@ -206,13 +205,6 @@ static void timer(void) {
     }
     ASM("cpsie i");
     printf("woken %lu times\n", ticks);
-
-    ticks = 0;
-    SCR = 2;
-    start_systick(50000);
-    while (ticks == 0) {
-    }
-    printf("slept on exit until tick %lu\n", ticks);
 
     SYST_CVR = 0;
     SYST_CSR = 5;
