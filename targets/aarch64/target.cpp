@@ -1,5 +1,7 @@
 #include "targets/aarch64/target.hpp"
 
+#include "targets/aarch64/driver.hpp"
+
 #include <elf.h>
 #include <unicorn/unicorn.h>
 

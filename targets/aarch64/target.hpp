@@ -9,6 +9,5 @@ namespace emucov {
 extern const Target aarch64_target;
 
 std::unique_ptr<Decoder> make_aarch64_decoder(const CpuModel& cpu);
-std::unique_ptr<CpuDriver> make_aarch64_driver(const CpuModel& cpu);
 
 } // namespace emucov

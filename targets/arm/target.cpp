@@ -1,6 +1,7 @@
 #include "targets/arm/target.hpp"
 
 #include "targets/arm/attributes.hpp"
+#include "targets/arm/driver.hpp"
 
 #include <elf.h>
 #include <unicorn/unicorn.h>

@@ -9,6 +9,5 @@ namespace emucov {
 extern const Target arm_target;
 
 std::unique_ptr<Decoder> make_arm_decoder(const CpuModel& cpu);
-std::unique_ptr<CpuDriver> make_arm_driver(const CpuModel& cpu);
 
 } // namespace emucov

@@ -1,5 +1,7 @@
 #include "targets/x86_64/target.hpp"
 
+#include "targets/x86_64/driver.hpp"
+
 #include <elf.h>
 #include <unicorn/unicorn.h>
 

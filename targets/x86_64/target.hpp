@@ -9,6 +9,5 @@ namespace emucov {
 extern const Target x86_64_target;
 
 std::unique_ptr<Decoder> make_x86_64_decoder(const CpuModel& cpu);
-std::unique_ptr<CpuDriver> make_x86_64_driver(const CpuModel& cpu);
 
 } // namespace emucov

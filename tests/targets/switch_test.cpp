@@ -117,7 +117,7 @@ TEST_P(Switches, HaveTheTablesThatTheCompilerListed) {
     write_scratch("switches.c", source);
     for (const std::string level : {"-O0", "-O2", "-Os"}) {
         for (const std::string model : {"-fno-pic", "-fPIE"}) {
-            const std::string name = "switches" + level + model;
+            const std::string name = fmt::format("switches{}{}", level, model);
             SCOPED_TRACE(name);
             output_of(compiler + Arguments{level, model, "-fno-asynchronous-unwind-tables", "-S", "-o", name + ".s",
                                            "switches.c"});
