@@ -46,7 +46,7 @@ struct Machine::Parts {
         : target(architecture), cpu(model), recording(options.recording),
           engine(target, cpu, {options.user_mode, options.deterministic}), decoder(target.make_decoder(cpu)),
           recorder(make_recorder(engine, *decoder, recording)),
-          blocks(engine, *decoder, code, *recorder, cpu.microcontroller) {
+          blocks(engine, *decoder, code, *recorder, !options.user_mode) {
         engine.set_instrumenter(blocks);
     }
 

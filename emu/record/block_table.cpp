@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t longest_instruction = 15;
 constexpr std::size_t most_steps_in_a_block = 512; // QEMU's TCG_MAX_INSNS.
+constexpr std::uint64_t shortest_copy = 8;         // Anything shorter could be alike by chance.
 constexpr std::size_t steps_in_a_chunk = 16 * most_steps_in_a_block;
 
 /// Whether a direct jump can only be a branch within a function.
@@ -47,8 +48,8 @@ Block::Exit exit_of(const Block& block, const CodeMap& code) {
 
 } // namespace
 
-BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder, bool microcontroller)
-    : engine_(engine), decoder_(decoder), code_(code), recorder_(recorder), microcontroller_(microcontroller) {}
+BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder, bool bare_metal)
+    : engine_(engine), decoder_(decoder), code_(code), recorder_(recorder), bare_metal_(bare_metal) {}
 
 Block& BlockTable::unreachable_block(std::uint64_t address) {
     start_new_block(address, false);
@@ -90,10 +91,50 @@ void BlockTable::start_new_block(std::uint64_t address, bool replay) {
     }
 }
 
+/// Firmware may copy a function to a buffer, to run it while flash is being written. Code that is byte for byte one
+/// function of the image, and no other, is credited to that function.
+void BlockTable::recognise_copy(std::uint64_t address) {
+    const auto holds = [this](std::uint64_t place, Bytes function) {
+        const std::uint8_t* bytes = engine_.memory().readable(place, function.size());
+        return bytes != nullptr && std::ranges::equal(function, Bytes(bytes, function.size()));
+    };
+    if (const CodeMap::Mapping mapping = code_.mapping_at(address); mapping.file != nullptr) {
+        const bool is_linked_code = mapping.bias == 0 && mapping.file->function_at(address) != nullptr;
+        const auto copy = copies_.find(mapping.begin);
+        if (copy == copies_.end() ? is_linked_code : holds(copy->first, copy->second)) {
+            return;
+        }
+        if (copy != copies_.end()) {
+            code_.unmap(mapping.begin, mapping.end);
+            copies_.erase(copy);
+        }
+    }
+    if (code_.sources().empty() || code_.sources().front().file == nullptr) {
+        return;
+    }
+    const std::shared_ptr<const ElfFile> image = code_.sources().front().file;
+    std::vector<const Symbol*> originals;
+    for (const Symbol& function : image->functions()) {
+        const Bytes bytes = image->bytes_at(function.address);
+        if (function.size >= shortest_copy && function.size <= bytes.size() &&
+            holds(address, bytes.first(function.size))) {
+            originals.push_back(&function);
+        }
+    }
+    if (originals.size() == 1) {
+        const Symbol& original = *originals.front();
+        code_.map(address, address + original.size, image, address - original.address);
+        copies_[address] = image->bytes_at(original.address).first(original.size);
+    }
+}
+
 void BlockTable::begin_block(std::uint64_t address, bool replay) {
     if (known_ != nullptr) {
         block_ = known_;
     } else {
+        if (bare_metal_) {
+            recognise_copy(address);
+        }
         start_new_block(address, replay);
     }
     const GuestMemory& memory = engine_.memory();
@@ -123,7 +164,7 @@ void BlockTable::begin_instruction(std::uint64_t address) {
     if (instruction_.unsupported) {
         engine_.emit<&BlockTable::refuse>(*this, step());
     }
-    if (microcontroller_ && instruction_.kind == InstructionClass::System && !instruction_.opens_it_block) {
+    if (bare_metal_ && instruction_.kind == InstructionClass::System && !instruction_.opens_it_block) {
         engine_.emit<&BlockTable::note_system_instruction>(*this, step());
     }
     amend(bytes.first(std::min<std::size_t>(instruction_.size, bytes.size())));

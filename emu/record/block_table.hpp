@@ -20,7 +20,7 @@ class Recorder;
 /// Makes a Block of all that the engine translates, and has the recorder put its probes in.
 class BlockTable final : public Instrumenter {
 public:
-    BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder, bool microcontroller);
+    BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder, bool bare_metal);
 
     [[nodiscard]] std::deque<Block>& blocks() { return blocks_; }
     /// A block with no steps, for an address that could not be fetched from.
@@ -44,6 +44,7 @@ private:
     };
 
     void start_new_block(std::uint64_t address, bool replay);
+    void recognise_copy(std::uint64_t address);
     void amend(Bytes instruction);
     void complete(Block& block);
     [[nodiscard]] std::string identity(const Block& block) const;
@@ -60,13 +61,14 @@ private:
     Decoder& decoder_;
     CodeMap& code_;
     Recorder& recorder_;
-    bool microcontroller_;
+    bool bare_metal_;
     bool pauses_after_system_ = false;
     std::deque<Block> blocks_;
     std::unordered_map<std::string, Block*> by_identity_;
     std::vector<std::unique_ptr<Step[]>> step_chunks_;
     std::span<Step> free_steps_;
     std::set<std::uint64_t> watched_;
+    std::map<std::uint64_t, Bytes> copies_;             ///< What `recognise_copy` has found, by address.
     std::map<std::string, AmendedInstruction> amended_; ///< By their bytes.
     std::uint64_t amendment_memo_ = 0;
 

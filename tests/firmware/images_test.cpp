@@ -88,6 +88,25 @@ TEST(MemoryMap, CreditsAFunctionInRamToItsSource) {
     EXPECT_EQ(run.profile.modules.size(), 1);
 }
 
+TEST(MemoryMap, CreditsCopiesMadeByHandToTheirSources) {
+    // The two start alike, and take turns in one buffer.
+    const Guest guest = semihosted(R"(
+        __attribute__((noipa)) int triple(volatile int* value) { *value += 1; return *value * 3; }
+        __attribute__((noipa)) int negate(volatile int* value) { *value += 1; return -*value; }
+        int call_copy(int (*function)(volatile int*), int value) {
+            static uint32_t buffer[16];
+            memcpy(buffer, (char*)function - 1, sizeof buffer);
+            BARRIER();
+            return ((int (*)(int*))((char*)buffer + 1))(&value);
+        }
+        int main(void) { return call_copy(triple, 1) + call_copy(negate, 2) + call_copy(triple, 3); })");
+    const Recording run = record(guest);
+    EXPECT_EQ(run.status, 6 - 3 + 12) << run;
+    EXPECT_EQ(run.count_at("triple"), 2);
+    EXPECT_EQ(run.count_at("negate"), 1);
+    EXPECT_EQ(run.profile.modules.size(), 1);
+}
+
 TEST(MemoryMap, FindsAVectorTableBehindAHeaderAndBanksOfRam) {
     const std::string script = R"(
         ENTRY(start)
