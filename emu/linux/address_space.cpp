@@ -61,6 +61,14 @@ std::shared_ptr<const ElfFile> open_if_elf(const Backing& backing, std::uint16_t
     }
 }
 
+/// Maps pages that cannot be made writable, like those of a file that is shared and open only for reading.
+bool map_unwritable(GuestMemory& memory, std::uint64_t address, std::uint64_t size, Rights rights) {
+    const int zeroes = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+    const int error = memory.map_from_host(address, size, rights, MAP_SHARED, zeroes, 0);
+    close(zeroes);
+    return error == 0;
+}
+
 Rights rights_of(const Segment& segment) {
     return effective((segment.readable ? may_read : 0) | (segment.writable ? may_write : 0) |
                      (segment.executable ? may_execute : 0));
@@ -241,6 +249,7 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
         memory_.map(from + old_size, new_size - old_size, rights);
         return static_cast<Result>(to);
     }
+    const bool never_writable = memory_.region_at(from)->never_writable;
     // The pages wait outside guest memory while its map is changed.
     void* moved = mremap(memory_.host(from), old_size, new_size, MREMAP_MAYMOVE);
     if (moved == MAP_FAILED && mapping) {
@@ -254,7 +263,9 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
         if (to == from) {
             unmap(from, old_size);
         }
-        memory_.map(to, new_size, rights);
+        if (!never_writable || !map_unwritable(memory_, to, new_size, rights)) {
+            memory_.map(to, new_size, rights);
+        }
         mremap(moved, new_size, new_size, MREMAP_MAYMOVE | MREMAP_FIXED, memory_.host(to));
     }
     if (to != from) {
