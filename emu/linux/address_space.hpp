@@ -66,6 +66,7 @@ private:
     [[nodiscard]] bool may_commit(std::uint64_t size, bool reserves_swap) const;
     [[nodiscard]] std::map<std::uint64_t, Mapping>::const_iterator first_ending_after(std::uint64_t address) const;
     void forget(std::uint64_t begin, std::uint64_t end);
+    void link_views();
     void announce_code(std::uint64_t begin, std::uint64_t end);
     Result move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size, Rights rights);
 
@@ -81,6 +82,7 @@ private:
     std::uint64_t heap_start_ = 0;
     std::uint64_t break_ = 0;
     bool shares_writable_memory_ = false;
+    bool shares_code_ = false; ///< Whether any shared mapping has ever been executable.
 };
 
 } // namespace emucov::kernel

@@ -90,9 +90,16 @@ void Descriptors::release_standard_output() {
     release(standard_output_);
 }
 
-void Descriptors::release_standard_error() {
-    release(standard_error_);
-    redirect_diagnostics(-1);
+/// A child that sends its errors to a file or to /dev/null may be a server that outlives the run. It must not hold
+/// open the pipe that a test harness reads to its end.
+void Descriptors::follow_standard_error() {
+    struct stat status = {};
+    if (process_.session.in_child() && !process_.options.strace && fstat(STDERR_FILENO, &status) == 0 &&
+        (S_ISREG(status.st_mode) || S_ISCHR(status.st_mode))) {
+        release(standard_error_);
+        standard_error_ = set_aside(STDERR_FILENO);
+        redirect_diagnostics(standard_error_);
+    }
 }
 
 void Descriptors::restore_standard_output() {
@@ -158,6 +165,9 @@ Result Descriptors::duplicate_onto(int from, int to, int flags) {
     const Result result = host(SYS_dup3, from, to, flags);
     if (result >= 0) {
         forget(to);
+    }
+    if (result == STDERR_FILENO) {
+        follow_standard_error();
     }
     return note_copy(from, result);
 }

@@ -11,11 +11,14 @@
 
 namespace emucov::kernel {
 
-/// A timerfd or signalfd. On the host it is an eventfd, so that it can be polled like any other descriptor.
+/// A timerfd, a signalfd or a thread's `comm`. On the host it is an eventfd, so that it can be polled like any other
+/// descriptor.
 struct EmulatedFile {
     std::optional<int> timer;
     std::optional<SignalSet> signals;
+    std::optional<int> named_thread;
     bool shows_signals = false;
+    bool name_was_read = false;
 };
 
 /// The guest's descriptors are the host's, with the same numbers. This keeps emucov's own out of its sight and way.
@@ -50,9 +53,8 @@ public:
     /// Directories whose positions were shortened for a 32-bit guest.
     std::set<int> hashed_directories;
 
-    /// A child writes no reports, and a daemon must not hold its starter's pipes open.
+    /// For a child, which writes no reports.
     void release_standard_output();
-    void release_standard_error();
     /// Puts standard output back, for reports that are written after the guest's end.
     void restore_standard_output();
 
@@ -61,6 +63,7 @@ private:
     int set_aside(int descriptor);
     void release(int& copy);
     void forget(int descriptor);
+    void follow_standard_error();
 
     Process& process_;
     std::set<int> own_;

@@ -93,9 +93,6 @@ std::optional<std::string> emulated_text(Process& process, std::string_view entr
     if (entry == "auxv") {
         return process.auxiliary_vector();
     }
-    if (entry == "comm") {
-        return process_name(process) + '\n';
-    }
     if (entry == "stat") {
         return guest_stat(process, read_rest(descriptor));
     }
@@ -109,6 +106,15 @@ std::optional<std::string> emulated_text(Process& process, std::string_view entr
 
 bool is_own_executable_link(const std::string& path) {
     return own_entry(path) == "exe";
+}
+
+std::optional<int> thread_named_by(const Process& process, const std::string& path) {
+    const std::vector<std::string_view> parts = split(own_entry(path).value_or(""), '/');
+    int id = own_entry(path) == "comm" ? getpid() : 0;
+    if (parts.size() == 3 && parts[0] == "task" && parts[2] == "comm") {
+        std::from_chars(parts[1].data(), parts[1].data() + parts[1].size(), id);
+    }
+    return process.scheduler().find(id) != nullptr ? std::optional(id) : std::nullopt;
 }
 
 std::optional<std::string> resolve_proc_path(const Process& process, const std::string& path, bool follow_links) {

@@ -12,6 +12,9 @@ namespace emucov::kernel {
 /// Whether the path names /proc/self/exe.
 bool is_own_executable_link(const std::string& path);
 
+/// The thread whose name is in the file /proc/self/task/ID/comm, if that is the path.
+std::optional<int> thread_named_by(const Process& process, const std::string& path);
+
 /// What to use instead of /proc/self/exe, or of the name of one of emucov's own descriptors.
 std::optional<std::string> resolve_proc_path(const Process& process, const std::string& path, bool follow_links);
 

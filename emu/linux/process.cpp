@@ -11,7 +11,6 @@ namespace {
 
 /// Under `--deterministic`, so that a loop that watches the clock ends about as soon as it does on Linux.
 constexpr Nanoseconds system_call_time = microsecond;
-constexpr std::size_t longest_thread_name = 15;
 constexpr std::size_t most_threads_described = 32;
 
 std::optional<Nanoseconds> earlier(std::optional<Nanoseconds> left, std::optional<Nanoseconds> right) {
@@ -56,17 +55,18 @@ void Process::load(Program started) {
     HostSignals::guard(&machine());
     image_->auxiliary_vector = start_program(*this);
     scheduler().current().name =
-        std::filesystem::path(program().given_path).filename().string().substr(0, longest_thread_name);
+        std::filesystem::path(program().given_path).filename().string().substr(0, Thread::longest_name);
 }
 
 Outcome Process::run() {
-    std::optional<Error> failure;
     try {
         while (!has_ended()) {
             step();
         }
     } catch (const Error& error) {
-        failure = error;
+        outcome_ = Outcome::of(error.status(), error.what());
+    } catch (const std::exception& error) {
+        outcome_ = Outcome::of(Status::Failed, error.what());
     }
     if (image_) {
         make_room_for_own_files();
@@ -75,7 +75,7 @@ Outcome Process::run() {
     vfork_parent.reset();
     host_state.restore_directory();
     descriptors.restore_standard_output();
-    return failure ? Outcome::of(failure->status(), failure->what()) : *outcome_;
+    return *outcome_;
 }
 
 void Process::step() {
@@ -144,6 +144,7 @@ void Process::handle(const Stop& stop) {
         thread.call.emplace(*this, thread, registers.read(abi().number_register), arguments);
         thread.call->instruction = stop.instruction;
         clock.work(system_call_time);
+        scheduler().charge_system_call();
         break;
     }
     case Stop::Reason::WaitForInterrupt:
@@ -185,8 +186,8 @@ void Process::handle(const Stop& stop) {
 }
 
 void Process::perform_call(Thread& thread) {
+    timers.expire();
     if (descriptors.any_emulated()) {
-        timers.expire();
         descriptors.show_signals(signals.pending(thread));
     }
     Result result = image_->dispatcher.perform(*thread.call);

@@ -101,7 +101,7 @@ bool Scheduler::next_turn() {
         }
     }
     // Not at every turn, since threads that hand a lock back and forth have very short ones.
-    if (!host_waiters_.empty() && machine_.clock() >= next_poll_) {
+    if (!host_waiters_.empty() && (machine_.clock() >= next_poll_ || !current_->waiting)) {
         next_poll_ = machine_.clock() + quantum;
         poll_host(0);
     }

@@ -6,6 +6,7 @@
 #include "emu/machine.hpp"
 #include "targets/linux_abi.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <list>
@@ -18,6 +19,8 @@
 namespace emucov::kernel {
 
 struct Thread {
+    static constexpr std::size_t longest_name = 15;
+
     int id = 0;
     std::uint64_t serial = 0; ///< Unlike the id, it is the same on every run.
     Machine::ThreadId context = 0;
@@ -67,6 +70,8 @@ public:
     /// How many more instructions the current thread may run.
     [[nodiscard]] std::uint64_t turn_left() const;
     void end_turn() { turn_end_ = 0; }
+    /// A system call takes far longer than the one instruction that it counts as.
+    void charge_system_call() { turn_end_ -= std::min(turn_end_, quantum / 500); }
     /// Gives the turn to the next thread that is ready. False if none is.
     bool next_turn();
 

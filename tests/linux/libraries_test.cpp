@@ -90,7 +90,8 @@ class Sysroot : public testing::Test {
 protected:
     /// A root whose interpreter is reached by an absolute link, as on a board's own file system.
     static std::filesystem::path make_root() {
-        const std::filesystem::path root = write_scratch("root/etc/greeting", "from the sysroot").parent_path().parent_path();
+        const std::filesystem::path root =
+            write_scratch("root/etc/greeting", "from the sysroot").parent_path().parent_path();
         std::filesystem::create_directories(root / "lib");
         std::filesystem::copy_file("/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1", root / "lib/real.so");
         std::filesystem::copy_file("/usr/aarch64-linux-gnu/lib/libc.so.6", root / "lib/libc.so.6");

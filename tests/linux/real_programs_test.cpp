@@ -61,7 +61,8 @@ TEST(RealPrograms, GoogleTestsSamplesAndADeathTestPassUnderCTest) {
     const std::string source = read_file(source_path("examples/googletest/ring.cpp"));
     const std::string ring = report.substr(report.find("googletest/ring.cpp"));
     // Only the death tests' children get there: one that is forked, and one that execs the program again.
-    EXPECT_THAT(ring.substr(0, ring.find("end_of_record")), HasSubstr(fmt::format("\nDA:{},2\n", line_of(source, "abort("))));
+    EXPECT_THAT(ring.substr(0, ring.find("end_of_record")),
+                HasSubstr(fmt::format("\nDA:{},2\n", line_of(source, "abort("))));
     // Samples 1 and 5 each call Factorial eight times.
     EXPECT_THAT(report, ContainsRegex("FNDA:16,[^\n]*Factorial"));
 }

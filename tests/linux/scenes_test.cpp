@@ -83,7 +83,8 @@ TEST_P(Scenes, AParentThatAbortsAfterItsChildEndsWithSigabrt) {
 TEST_P(Scenes, ACrashIsExplainedAndKeepsItsCounts) {
     const Recording run = record(scenes(GetParam()), {}, {"crash"});
     EXPECT_EQ(run.signal, SIGSEGV);
-    EXPECT_THAT(run.err, ContainsRegex("SIGSEGV .cannot write to 0x10. at " + frame("store_through", "// the bad store")));
+    EXPECT_THAT(run.err,
+                ContainsRegex("SIGSEGV .cannot write to 0x10. at " + frame("store_through", "// the bad store")));
     EXPECT_THAT(run.err, ContainsRegex("#1 +" + frame("crash", "the call that crashes")));
     const LineCounts lines = lines_of(run);
     EXPECT_EQ(lines.count("before the crash"), 1);
@@ -124,7 +125,8 @@ TEST_P(Scenes, GeneratedCodeRunsAsItIsRewrittenAndIsShown) {
 }
 
 TEST_P(Scenes, TheGuestCannotReachEmucovOrLoseItsProfile) {
-    const Finished run = emucov({"run", "-o", "profiles", "--lcov", "report.info", scenes(GetParam()).program, "vandalize"});
+    const Finished run =
+        emucov({"run", "-o", "profiles", "--lcov", "report.info", scenes(GetParam()).program, "vandalize"});
     EXPECT_THAT(run.out, ContainsRegex("^ *memory -1\n$"));
     EXPECT_THAT(run.err, StartsWith("emucov: guest was killed by SIGSEGV"));
     EXPECT_THAT(run.err, HasSubstr("scenes.c:"));
@@ -133,8 +135,11 @@ TEST_P(Scenes, TheGuestCannotReachEmucovOrLoseItsProfile) {
 }
 
 TEST(Scene, StaticProgramsRunWhetherOrNotTheyCanMove) {
-    for (const auto& [toolchain, kind] : {std::pair{aarch64(), "-static"}, {aarch64(), "-static-pie"},
-                                          {a32(), "-static"}, {x86_64(), "-static"}, {x86_64(), "-static-pie"}}) {
+    for (const auto& [toolchain, kind] : {std::pair{aarch64(), "-static"},
+                                          {aarch64(), "-static-pie"},
+                                          {a32(), "-static"},
+                                          {x86_64(), "-static"},
+                                          {x86_64(), "-static-pie"}}) {
         const Recording run = record(scenes(toolchain, {kind}), {}, {"two_workers"});
         EXPECT_EQ(run.status, 0) << toolchain << kind << run;
         EXPECT_EQ(calls_into(run, "work").count, 2);
@@ -198,7 +203,8 @@ TEST(Scene, LimitsEndAGuestThatSpinsOrIsBlocked) {
 
 TEST(Scene, SigintAndSigtermKeepTheCounts) {
     // The shell becomes emucov, and its child signals it once the guest has spoken.
-    const std::string script = R"(mkfifo "$1.fifo"; (read line < "$1.fifo"; kill -$1 $$) & exec "$0" run -o "$1" "$2" $3 > "$1.fifo")";
+    const std::string script =
+        R"(mkfifo "$1.fifo"; (read line < "$1.fifo"; kill -$1 $$) & exec "$0" run -o "$1" "$2" $3 > "$1.fifo")";
     for (const auto& [signal, scene] : {std::pair{SIGINT, "spin"}, {SIGTERM, "block"}}) {
         const std::string number = std::to_string(signal);
         const Finished run = run_command(
@@ -217,7 +223,8 @@ TEST(Scene, AnUnknownCallWarnsOnceByName) {
 
 TEST(Scene, QemusOptionsWork) {
     const Recording run = record_once(
-        scenes(), {"-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu", "-E", "FIRST=a,b", "-U", "SECOND", "-0", "name"},
+        scenes(),
+        {"-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu", "-E", "FIRST=a,b", "-U", "SECOND", "-0", "name"},
         {"echo", "-cpu"}, {.input = "typed", .environment = {"SECOND=2"}});
     EXPECT_EQ(run.out, "name|-cpu|a,b|unset|typed") << run;
     EXPECT_EQ(run.module().cpu, "cortex-a72");

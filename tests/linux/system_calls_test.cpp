@@ -55,6 +55,15 @@ INSTANTIATE_TEST_SUITE_P(, SystemCalls,
                                           testing::ValuesIn(subjects)),
                          case_name);
 
+TEST(HostileSystemCalls, GiveErrors) {
+    for (const Toolchain& toolchain : {aarch64(), thumb(), x86_64()}) {
+        const Guest guest = build_guest(toolchain, {guest_source("hostile.c")}, {"-O1", "-w", "-static"});
+        const Recording run = record_once(guest, {"--deterministic"}, {"20000"});
+        EXPECT_EQ(run.out, "survived\n") << toolchain << run;
+        EXPECT_EQ(run.err, "");
+    }
+}
+
 TEST(DeterministicSystemCalls, BehaveAsOnLinux) {
     for (const std::string& subject : subjects) {
         expect_all_pass({emucov_path(), "run", "--deterministic"}, build_cases(aarch64()), subject);

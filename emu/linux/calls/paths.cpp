@@ -41,11 +41,12 @@ std::optional<Result> open_fifo(Call& call, const char* path, int flags) {
 Result open_at(Call& call) {
     const int flags = host_open_flags(call.process.abi(), call[2]);
     const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)) != 0;
-    const char* path = call.existing_path(1, (flags & O_NOFOLLOW) == 0);
-    if (const auto given = writes ? call.string(1) : std::nullopt;
-        given && !resolve_proc_path(call.process, *given, true)) {
-        path = call.text(1);
+    const std::string given = call.string(1).value_or("");
+    if (const std::optional<int> thread = thread_named_by(call.process, given)) {
+        return call.process.descriptors.create({.named_thread = thread}, flags & O_CLOEXEC);
     }
+    const bool is_hosts = writes && !resolve_proc_path(call.process, given, true);
+    const char* path = is_hosts ? call.text(1) : call.existing_path(1, (flags & O_NOFOLLOW) == 0);
     if (call.process.scheduler().count() > 1) {
         if (const auto result = open_fifo(call, path, flags)) {
             return *result;

@@ -136,14 +136,6 @@ Result wait_for_child_by_id(Call& call) {
     return written ? 0 : -EFAULT;
 }
 
-Result start_session(Call& call) {
-    const Result session = host(SYS_setsid);
-    if (session >= 0 && call.process.session.in_child() && !call.process.options.strace) {
-        call.process.descriptors.release_standard_error();
-    }
-    return session;
-}
-
 constexpr SystemCall rows[] = {
     {"clone", "xxxxx", clone},
     {"fork", "", [](Call& call) { return call.as(clone, {SIGCHLD}); }},
@@ -161,7 +153,7 @@ constexpr SystemCall rows[] = {
     {"getpgid", "i", pass_numbers<SYS_getpgid>},
     {"setpgid", "ii", pass_numbers<SYS_setpgid>},
     {"getsid", "i", pass_numbers<SYS_getsid>},
-    {"setsid", "", start_session},
+    {"setsid", "", pass_numbers<SYS_setsid>},
 };
 
 } // namespace

@@ -15,8 +15,6 @@
 namespace emucov::kernel {
 namespace {
 
-constexpr std::size_t thread_name_size = 16;
-
 Result get_system_names(Call& call) {
     utsname names{};
     uname(&names);
@@ -99,12 +97,12 @@ Result exchange_limit_of_process(Call& call) {
 Result control_process(Call& call) {
     switch (call.integer(0)) {
     case PR_SET_NAME: {
-        const auto name = call.memory.read_string(call[1], thread_name_size - 1);
+        const auto name = call.memory.read_string(call[1], Thread::longest_name);
         call.thread.name = name.value_or(call.thread.name);
         return name ? 0 : -EFAULT;
     }
     case PR_GET_NAME: {
-        std::array<char, thread_name_size> name{};
+        std::array<char, Thread::longest_name + 1> name{};
         call.thread.name.copy(name.data(), name.size() - 1);
         return call.store(call[1], name);
     }

@@ -68,6 +68,26 @@ Result read_signals(Call& call, int descriptor, const Buffers& buffers, SignalSe
     return is_nonblocking(descriptor) ? -EAGAIN : call.block({.signals = wanted});
 }
 
+Result transfer_thread_name(Call& call, EmulatedFile& file, const Buffers& buffers) {
+    Thread* thread = call.process.scheduler().find(*file.named_thread);
+    if (thread == nullptr) {
+        return -ESRCH;
+    }
+    if (buffers.direction() == Direction::Write) {
+        thread->name.clear();
+        for (const iovec& piece : buffers.slice(0, Thread::longest_name)) {
+            thread->name.append(static_cast<const char*>(piece.iov_base), piece.iov_len);
+        }
+        return static_cast<Result>(buffers.size());
+    }
+    const std::string line = std::exchange(file.name_was_read, true) ? "" : thread->name + '\n';
+    std::size_t done = 0;
+    for (const iovec& piece : buffers.slice(0, line.size())) {
+        done += line.copy(static_cast<char*>(piece.iov_base), piece.iov_len, done);
+    }
+    return static_cast<Result>(done);
+}
+
 /// For a pipe, a terminal or the like: asks the host only for what it can do at once.
 Result transfer_without_blocking(Call& call, int descriptor, const Buffers& buffers, const struct stat& status) {
     const bool reads = buffers.direction() == Direction::Read;
@@ -101,10 +121,13 @@ Result transfer(Call& call, const Buffers& buffers) {
     if (buffers.error() != 0) {
         return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : buffers.error();
     }
-    if (const EmulatedFile* file = process.descriptors.emulated(descriptor); file != nullptr && !reads) {
-        return -EINVAL;
-    } else if (file != nullptr && file->signals) {
-        return read_signals(call, descriptor, buffers, *file->signals);
+    if (EmulatedFile* file = process.descriptors.emulated(descriptor)) {
+        if (file->named_thread) {
+            return transfer_thread_name(call, *file, buffers);
+        }
+        if (!reads || file->signals) {
+            return reads ? read_signals(call, descriptor, buffers, *file->signals) : -EINVAL;
+        }
     }
 
     // The usual case costs one call of the host's.

@@ -177,7 +177,13 @@ static void odd_calls(void) {
     open("no such\nfile", O_RDONLY);
 }
 
+static void close_all_from(unsigned first_closed) {
+    syscall(436, first_closed, ~0U, 0); // close_range
+}
+
 static void vandalize(void) {
+    // What the test's own starter left open is not the guest's to write to.
+    close_all_from(3);
     DIR* folder = opendir("/proc/self/fd");
     for (struct dirent* entry; (entry = readdir(folder)) != NULL;) {
         printf("%s ", atoi(entry->d_name) > 100 ? entry->d_name : "");
@@ -190,7 +196,7 @@ static void vandalize(void) {
         dup2(0, descriptor);
         close(descriptor);
     }
-    syscall(436, 0, ~0U, 0); // close_range
+    close_all_from(0);
     umask(0777);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});

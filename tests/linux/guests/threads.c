@@ -222,3 +222,21 @@ CASE(know_their_stack) {
     CHECK(pthread_attr_getstack(&attributes, (void**)&base, &size) == 0);
     CHECK(base < (char*)&size && (char*)&size < base + size);
 }
+
+static void* tell_name(void* name) {
+    pthread_mutex_lock(&mutex);
+    CHECK(pthread_getname_np(pthread_self(), name, 16) == 0);
+    pthread_mutex_unlock(&mutex);
+    return NULL;
+}
+
+CASE(are_named_by_others) {
+    char name[16];
+    pthread_mutex_lock(&mutex);
+    pthread_t thread = start(tell_name, name);
+    CHECK(pthread_setname_np(thread, "worker") == 0 && pthread_getname_np(thread, name, sizeof name) == 0);
+    CHECK(strcmp(name, "worker") == 0);
+    name[0] = 0;
+    pthread_mutex_unlock(&mutex);
+    CHECK(join(thread) == NULL && strcmp(name, "worker") == 0);
+}
