@@ -116,6 +116,15 @@ int GuestMemory::protect(std::uint64_t address, std::uint64_t size, Rights right
     return 0;
 }
 
+void GuestMemory::set_views(std::map<std::uint64_t, View> views) {
+    if (views != views_) {
+        views_ = std::move(views);
+        if (listener_ != nullptr) {
+            listener_->rights_changed(0, 0);
+        }
+    }
+}
+
 const Region* GuestMemory::region_at(std::uint64_t address) const {
     auto found = regions_.upper_bound(address);
     if (found == regions_.begin() || (--found)->second.end <= address) {

@@ -30,6 +30,14 @@ struct Region {
     bool never_writable = false;
 };
 
+/// Writable pages that show the same shared memory as executable pages elsewhere, as a JIT compiler maps them.
+struct View {
+    std::uint64_t end = 0;
+    std::uint64_t home = 0; ///< The executable address of its first byte.
+
+    bool operator==(const View&) const = default;
+};
+
 /// A guest's address space. It is one reserved range of the host's, so guest address A is host address base + A,
 /// and rights are kept here, not by the host. Addresses and sizes that change the map are multiples of the page size.
 class GuestMemory {
@@ -62,6 +70,10 @@ public:
     void unmap(std::uint64_t address, std::uint64_t size);
     /// Returns 0, ENOMEM if part is unmapped, or EACCES for a shared mapping of a file that is not open for writing.
     int protect(std::uint64_t address, std::uint64_t size, Rights rights);
+
+    /// By first address. A write to a view counts as a write to its home, so code translated from there is forgotten.
+    void set_views(std::map<std::uint64_t, View> views);
+    [[nodiscard]] const std::map<std::uint64_t, View>& views() const { return views_; }
 
     /// By first address. Neighbours that are alike are one region.
     [[nodiscard]] const std::map<std::uint64_t, Region>& regions() const { return regions_; }
@@ -121,6 +133,7 @@ private:
     std::map<std::uint64_t, Region> regions_;
     mutable Search search_;
     Listener* listener_ = nullptr;
+    std::map<std::uint64_t, View> views_;
 };
 
 } // namespace emucov

@@ -29,7 +29,15 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
     if (region->device) {
         return PageEntry{memory_.limit() + page, may_read | may_write};
     }
-    if (access == may_execute && code_pages_.insert(page).second && (region->rights & may_write) != 0) {
+    const auto& views = memory_.views();
+    if (auto view = views.upper_bound(page); view != views.begin() && page < (--view)->second.end) {
+        // With its home's physical address, and executable if that is, the engine notices stores to code.
+        const std::uint64_t home = view->second.home + (page - view->first);
+        has_aliases_ = true;
+        return PageEntry{home, may_read | may_write | (code_pages_.contains(home) ? may_execute : no_rights)};
+    }
+    if (access == may_execute && code_pages_.insert(page).second &&
+        ((region->rights & may_write) != 0 || !views.empty())) {
         // Another privilege level may have an entry that lets stores pass unnoticed.
         if (has_aliases_) {
             internals_.flush_tlb();
@@ -44,7 +52,7 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
 void Tlb::rights_changed(std::uint64_t begin, std::uint64_t end) {
     contents_changed(begin, end);
     code_pages_.erase(code_pages_.lower_bound(begin), code_pages_.lower_bound(end));
-    if (has_aliases_ || end - begin > most_pages_flushed_singly * memory_.page_size()) {
+    if (has_aliases_ || !memory_.views().empty() || end - begin > most_pages_flushed_singly * memory_.page_size()) {
         internals_.flush_tlb();
         has_aliases_ = false;
         fills_before_growing_ = first_growth;
@@ -57,6 +65,12 @@ void Tlb::rights_changed(std::uint64_t begin, std::uint64_t end) {
 }
 
 void Tlb::contents_changed(std::uint64_t begin, std::uint64_t end) {
+    for (const auto& [first, view] : memory_.views()) {
+        if (first < end && begin < view.end) {
+            // A home is executable and a view is not, so this goes no deeper.
+            contents_changed(view.home + (std::max(begin, first) - first), view.home + (std::min(end, view.end) - first));
+        }
+    }
     for (auto page = code_pages_.lower_bound(memory_.page_down(begin)); page != code_pages_.end() && *page < end;
          ++page) {
         internals_.forget_code(std::max(*page, begin), std::min(*page + memory_.page_size(), end));

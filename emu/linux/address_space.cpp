@@ -131,10 +131,57 @@ void AddressSpace::forget(std::uint64_t begin, std::uint64_t end) {
     }
 }
 
+/// Finds the writable mappings of memory that is also mapped as code.
+void AddressSpace::link_views() {
+    if (!shares_code_) {
+        return;
+    }
+    struct Piece {
+        std::uint64_t address;
+        std::uint64_t offset;
+        std::uint64_t size;
+    };
+    struct Pieces {
+        std::vector<Piece> code;
+        std::vector<Piece> data;
+    };
+    std::map<std::pair<std::uint64_t, std::uint64_t>, Pieces> files;
+    for (const auto& [first, mapping] : mappings_) {
+        const Backing& backing = *mapping.backing;
+        for (std::uint64_t begin = first, end = 0; backing.shared && backing.inode != 0 && begin < mapping.end;
+             begin = end) {
+            const Region& region = *memory_.region_at(begin);
+            end = std::min(region.end, mapping.end);
+            const Piece piece{begin, mapping.offset + (begin - first), end - begin};
+            Pieces& pieces = files[{backing.device, backing.inode}];
+            if ((region.rights & may_execute) != 0 && !region.never_writable) {
+                pieces.code.push_back(piece);
+            } else if (region.rights == (may_read | may_write)) {
+                pieces.data.push_back(piece);
+            }
+        }
+    }
+    std::map<std::uint64_t, View> views;
+    for (const auto& [file, pieces] : files) {
+        for (const Piece& data : pieces.data) {
+            for (const Piece& code : pieces.code) {
+                const std::uint64_t low = std::max(data.offset, code.offset);
+                const std::uint64_t high = std::min(data.offset + data.size, code.offset + code.size);
+                if (low < high) {
+                    views[data.address + (low - data.offset)] = {data.address + (high - data.offset),
+                                                                 code.address + (low - code.offset)};
+                }
+            }
+        }
+    }
+    memory_.set_views(std::move(views));
+}
+
 void AddressSpace::announce_code(std::uint64_t begin, std::uint64_t end) {
     for (auto next = first_ending_after(begin); next != mappings_.end() && next->first < end; ++next) {
         const auto& [first, mapping] = *next;
         Backing& backing = *mapping.backing;
+        shares_code_ = shares_code_ || backing.shared;
         if (!std::exchange(backing.examined, true)) {
             backing.file = open_if_elf(backing, machine_.target().elf_machine);
         }
@@ -200,6 +247,7 @@ Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Rights rig
     if ((rights & may_execute) != 0) {
         announce_code(address, address + *size);
     }
+    link_views();
     return static_cast<Result>(address);
 }
 
@@ -210,6 +258,7 @@ Result AddressSpace::unmap(std::uint64_t address, std::uint64_t length) {
     }
     memory_.unmap(address, *size);
     forget(address, address + *size);
+    link_views();
     return 0;
 }
 
@@ -235,6 +284,7 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Rights
     if ((rights & may_execute) != 0) {
         announce_code(address, end);
     }
+    link_views();
     return 0;
 }
 
@@ -278,6 +328,7 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
     if ((rights & may_execute) != 0) {
         announce_code(to, to + new_size);
     }
+    link_views();
     return static_cast<Result>(to);
 }
 
@@ -333,8 +384,7 @@ Result AddressSpace::set_break(std::uint64_t address) {
         const std::uint64_t old_end = memory_.page_up(break_);
         const std::uint64_t new_end = memory_.page_up(address);
         if (new_end < old_end) {
-            memory_.unmap(new_end, old_end - new_end);
-            forget(new_end, old_end);
+            unmap(new_end, old_end - new_end);
         } else if (new_end > old_end) {
             if (!memory_.is_free(old_end, new_end - old_end) || !may_commit(new_end - old_end, true)) {
                 return static_cast<Result>(break_);

@@ -119,9 +119,10 @@ TEST_P(Scenes, TheCallGraphSurvivesLongjmpHandlersAndCoroutines) {
 TEST_P(Scenes, GeneratedCodeRunsAsItIsRewrittenAndIsShown) {
     const Recording run = record(scenes(GetParam()), {}, {"generate_code"});
     EXPECT_EQ(run.out, "103 103 103\n") << run;
-    const std::string listing = output_of({emucov_path(), "annotate", run.directory, "--function", "*generated*"});
-    EXPECT_THAT(listing, ContainsRegex("10 [^\n]*add"));
-    EXPECT_THAT(listing, ContainsRegex("4 [^\n]*sub"));
+    const std::string listing = output_of({emucov_path(), "annotate", run.directory});
+    const std::string generated = listing.substr(listing.find("[generated code]"));
+    EXPECT_THAT(generated, ContainsRegex(" 5 [^\n]*add"));
+    EXPECT_THAT(generated, ContainsRegex(" 2 [^\n]*sub"));
 }
 
 TEST_P(Scenes, TheGuestCannotReachEmucovOrLoseItsProfile) {
