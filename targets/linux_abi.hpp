@@ -56,7 +56,7 @@ struct KernelCode {
     std::span<const std::uint32_t> words;
 };
 
-/// What the auxiliary vector, `uname` and /proc/cpuinfo say of a CPU.
+/// What the auxiliary vector and `uname` say of a CPU.
 struct CpuFeatures {
     std::string_view platform;
     std::string_view machine;

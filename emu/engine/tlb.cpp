@@ -68,7 +68,8 @@ void Tlb::contents_changed(std::uint64_t begin, std::uint64_t end) {
     for (const auto& [first, view] : memory_.views()) {
         if (first < end && begin < view.end) {
             // A home is executable and a view is not, so this goes no deeper.
-            contents_changed(view.home + (std::max(begin, first) - first), view.home + (std::min(end, view.end) - first));
+            contents_changed(view.home + (std::max(begin, first) - first),
+                             view.home + (std::min(end, view.end) - first));
         }
     }
     for (auto page = code_pages_.lower_bound(memory_.page_down(begin)); page != code_pages_.end() && *page < end;

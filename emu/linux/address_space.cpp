@@ -54,6 +54,8 @@ std::shared_ptr<const ElfFile> open_if_elf(const Backing& backing, std::uint16_t
     }
     try {
         const auto file = ElfFile::open(backing.name);
+        // Now, because the guest may write another library over this one once it has unloaded it.
+        static_cast<void>(file->hash());
         return file->machine() == machine ? file : nullptr;
     } catch (const Error&) {
         // What runs from any other kind of file is recorded as generated code.

@@ -13,6 +13,9 @@ namespace {
 /// A tick is told from another signal of this number by its sigval, so the guest loses none.
 constexpr int tick_signal = last_signal;
 
+/// The sigval that makes a signal of that number stand for SIGKILL.
+constexpr std::uint32_t death_request = 0x6b696c6c;
+
 /// A page that zeroes stand in for.
 struct MovedPage {
     void* place = nullptr;
@@ -120,9 +123,21 @@ std::optional<SignalInfo> HostSignals::take() {
     if (mailbox.taken == mailbox.written) {
         return std::nullopt;
     }
-    const SignalInfo info = SignalInfo::from_host(mailbox.ring[mailbox.taken % mailbox.ring.size()]);
+    SignalInfo info = SignalInfo::from_host(mailbox.ring[mailbox.taken % mailbox.ring.size()]);
     ++mailbox.taken;
+    if (info.number == tick_signal && info.code == SI_QUEUE && info.value == death_request) {
+        info.number = SIGKILL;
+    }
     return info;
+}
+
+void HostSignals::ask_to_die(int process) {
+    sigqueue(process, tick_signal, {.sival_ptr = reinterpret_cast<void*>(std::uintptr_t{death_request})});
+    kill(process, SIGCONT);
+}
+
+void HostSignals::hold_ticks() {
+    set_mask(signal_bit(tick_signal));
 }
 
 unsigned HostSignals::ticks() {

@@ -35,6 +35,10 @@ public:
     static void set_mask(SignalSet mask);
 
     [[nodiscard]] static std::optional<SignalInfo> take();
+    /// Makes SIGKILL pending in another emucov process, which then saves its profile as it ends.
+    static void ask_to_die(int process);
+    /// Keeps the tick from cutting short a call that is long but does not wait, until the next `set_mask`.
+    static void hold_ticks();
     /// Changes whenever a tick arrives.
     [[nodiscard]] static unsigned ticks();
 

@@ -8,13 +8,17 @@ namespace {
 
 constexpr Nanoseconds retry_interval = millisecond;
 
+/// The process that the user started, whose threads have the same ids on every run.
+const int first_process = getpid();
+
 /// Only the first thread exists on the host. The others get ids above any that Linux gives out, in a range that
 /// depends on the process, since a mutex in shared memory knows its owner by this id alone.
 int thread_id(std::uint64_t serial) {
     constexpr int above_host_ids = 1 << 22;
     constexpr int ranges = 4096;
     constexpr int range_size = 2 * Scheduler::most_threads;
-    return above_host_ids + getpid() % ranges * range_size + static_cast<int>(serial % range_size);
+    const int range = getpid() == first_process ? 0 : 1 + getpid() % (ranges - 1);
+    return above_host_ids + range * range_size + static_cast<int>(serial % range_size);
 }
 
 } // namespace

@@ -14,8 +14,15 @@ using testing::HasSubstr;
 const std::string loader_source = R"(
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static void* use(const char* path, int times) {
+    if (getenv("IN_PLACE") != NULL) {
+        char command[4096];
+        sprintf(command, "cat '%s' > plugin.so", path);
+        system(command);
+        path = "./plugin.so";
+    }
     void* library = dlopen(path, RTLD_LAZY);
     int (*step)(int) = dlsym(library, "step");
     int value = 1;
@@ -52,6 +59,18 @@ TEST_P(Libraries, EachHasItsOwnCountsAtOneAddress) {
     EXPECT_EQ(run.out, GetParam().name == "musl" ? "10 -14 13 apart\n" : "10 -14 13 reused\n") << run;
     EXPECT_EQ(LineCounts(run.directory, adding).count("the step"), 7);
     EXPECT_EQ(LineCounts(run.directory, subtracting).count("the step"), 5);
+}
+
+TEST(Library, OneThatIsOverwrittenKeepsItsOwnCounts) {
+    const Guest adding = build_guest(aarch64(), {library_source("adding.c", '+')}, {"-shared", "-fPIC"});
+    const Guest subtracting = build_guest(aarch64(), {library_source("subtracting.c", '-')}, {"-shared", "-fPIC"});
+    Recording run = record_once(build_c(aarch64(), loader_source, {}), {}, {adding.program, subtracting.program},
+                                {.environment = {"IN_PLACE=1"}});
+    EXPECT_EQ(run.out, "10 -14 13 reused\n") << run;
+    run.program = adding.program;
+    EXPECT_EQ(run.count_at("step"), 7);
+    run.program = subtracting.program;
+    EXPECT_EQ(run.count_at("step"), 5);
 }
 
 const std::string throwing_source = R"(

@@ -163,6 +163,17 @@ TEST(Scene, TimeAndChanceAreRealUnlessAskedOtherwise) {
     EXPECT_NE(first.substr(first.find(' '), 12), second.substr(second.find(' '), 12));
 }
 
+TEST(Scene, AChildThatItsParentKillsKeepsItsCounts) {
+    const Recording run = record_once(scenes(), {}, {"kill_child"});
+    EXPECT_EQ(run.status, SIGKILL) << run;
+    EXPECT_EQ(lines_of(run).count("the child stops"), 1);
+}
+
+TEST(Scene, AServerThatIsLeftBehindHoldsNoPipeOpen) {
+    const std::string script = R"(mkfifo go; "$0" run "$1" leave_server go 2>&1 | cat; echo > go)";
+    EXPECT_EQ(run_command({"timeout", "60", "sh", "-c", script, emucov_path(), scenes().program}).status, 0);
+}
+
 TEST(Scene, AnotherArchitectureIsFollowedAcrossExec) {
     const Guest second = scenes(thumb());
     const Recording run = record_once(scenes(), {}, {"exec_other", second.program, "loop_then_fork"});

@@ -14,7 +14,8 @@ namespace {
 
 /// No descriptor has this number, so the host reports POLLNVAL.
 constexpr int never_open = INT_MAX;
-constexpr int most_epoll_events = 1024;
+/// Linux's default fs.nr_open.
+constexpr int most_descriptors = 1 << 20;
 
 /// Polls copies, so that emucov's own descriptors look closed.
 Result poll_now(const Call& call, std::vector<pollfd>& entries) {
@@ -85,7 +86,6 @@ Result poll_with_mask(Call& call) {
 Result select_sets(Call& call) {
     constexpr std::array<short, 3> asked = {POLLIN, POLLOUT, POLLPRI};
     constexpr std::array<short, 3> answering = {POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
-    constexpr int most_descriptors = 1 << 20;
     if (call.integer(0) < 0) {
         return -EINVAL;
     }
@@ -174,15 +174,15 @@ Result wait_on_epoll(Call& call) {
     if (const Result error = call.process.signals.set_mask_during(call, call[4], call[5]); error < 0) {
         return error;
     }
-    const int most = std::min(call.integer(2), most_epoll_events);
+    const int most = std::min(call.integer(2), most_descriptors);
     const unsigned event_size = call.process.abi().epoll_event_size;
     std::uint8_t* output = call.memory.writable(call[1], std::uint64_t{event_size} * most);
     if (output == nullptr) {
         return -EFAULT;
     }
-    std::array<epoll_event, most_epoll_events> events;
-    const Result ready = checked(epoll_wait(call.descriptor(0), events.data(), most, 0));
-    for (const epoll_event& event : std::span(events).first(std::max<Result>(ready, 0))) {
+    const auto events = std::make_unique_for_overwrite<epoll_event[]>(most);
+    const Result ready = checked(epoll_wait(call.descriptor(0), events.get(), most, 0));
+    for (const epoll_event& event : std::span(events.get(), std::max<Result>(ready, 0))) {
         const std::uint32_t happened = event.events;
         const std::uint64_t data = event.data.u64;
         std::memcpy(output, &happened, sizeof happened);

@@ -3,6 +3,8 @@
 #include "emu/linux/calls/table.hpp"
 #include "emu/linux/process.hpp"
 
+#include <sys/wait.h>
+
 namespace emucov::kernel {
 namespace {
 
@@ -129,6 +131,27 @@ SignalInfo from_this_process(int number, int code) {
     return {.number = number, .code = code, .sender = getpid(), .user = getuid()};
 }
 
+/// A real SIGKILL would lose an emulated child's counts, so it is first given time to end by itself.
+void let_child_save_profile(int child) {
+    constexpr Nanoseconds patience = 10 * second;
+    const auto is_alive = [&] {
+        siginfo_t ended{};
+        return waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid == 0;
+    };
+    const auto is_emulated = [&] {
+        std::error_code unknown;
+        return std::filesystem::equivalent("/proc/self/exe", fmt::format("/proc/{}/exe", child), unknown);
+    };
+    if (!is_alive() || !is_emulated()) {
+        return;
+    }
+    HostSignals::ask_to_die(child);
+    const Nanoseconds end = host_time(CLOCK_MONOTONIC) + patience;
+    while (is_alive() && is_emulated() && host_time(CLOCK_MONOTONIC) < end) {
+        poll(nullptr, 0, 1);
+    }
+}
+
 Result send_to_process(Call& call) {
     const int target = call.integer(0);
     const int number = call.integer(1);
@@ -137,6 +160,9 @@ Result send_to_process(Call& call) {
     }
     if (number == SIGKILL && (target == 0 || target == -getpgrp())) {
         call.process.save_profile();
+    }
+    if (number == SIGKILL && target > 0) {
+        let_child_save_profile(target);
     }
     return host(SYS_kill, target, number);
 }

@@ -208,27 +208,45 @@ std::optional<Result> wait_for_both(Call& call, int from, int to, bool may_wait 
     return std::nullopt;
 }
 
+/// Between two files the host stops short only at a signal, and a tick must not change what the guest counts.
+template <typename... Arguments>
+Result host_copy(int from, int to, long number, Arguments... arguments) {
+    const auto is_file = [](int descriptor) {
+        struct stat status = {};
+        return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    };
+    if (is_file(from) && is_file(to)) {
+        HostSignals::hold_ticks();
+    }
+    const Result count = host(number, arguments...);
+    HostSignals::set_mask(0);
+    return count;
+}
+
 Result send_file(Call& call, unsigned offset_size) {
     std::int64_t offset = 0;
     if (call[2] != 0 && !call.memory.read(call[2], &offset, offset_size)) {
         return -EFAULT;
     }
-    if (const auto waiting = wait_for_both(call, call.descriptor(1), call.descriptor(0))) {
+    const int from = call.descriptor(1);
+    const int to = call.descriptor(0);
+    if (const auto waiting = wait_for_both(call, from, to)) {
         return *waiting;
     }
-    const Result count =
-        host(SYS_sendfile, call.descriptor(0), call.descriptor(1), call[2] != 0 ? &offset : nullptr, call[3]);
+    const Result count = host_copy(from, to, SYS_sendfile, to, from, call[2] != 0 ? &offset : nullptr, call[3]);
     return call[2] == 0 || call.memory.write(call[2], &offset, offset_size) ? count : -EFAULT;
 }
 
 template <long Number>
 Result copy_between(Call& call) {
     const bool may_wait = (call[5] & SPLICE_F_NONBLOCK) == 0;
-    if (const auto waiting = wait_for_both(call, call.descriptor(0), call.descriptor(2), may_wait)) {
+    const int from = call.descriptor(0);
+    const int to = call.descriptor(2);
+    if (const auto waiting = wait_for_both(call, from, to, may_wait)) {
         return *waiting;
     }
-    return host(Number, call.descriptor(0), call.output(1, sizeof(loff_t)), call.descriptor(2),
-                call.output(3, sizeof(loff_t)), call[4], call[5]);
+    return host_copy(from, to, Number, from, call.output(1, sizeof(loff_t)), to, call.output(3, sizeof(loff_t)),
+                     call[4], call[5]);
 }
 
 Result duplicate_pipe_contents(Call& call) {

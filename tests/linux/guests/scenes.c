@@ -116,6 +116,28 @@ static void loop_then_fork(void) {
     }
 }
 
+static void kill_child(void) {
+    const pid_t child = fork();
+    if (child == 0) {
+        raise(SIGSTOP); // the child stops
+        pause();
+    }
+    int status;
+    waitpid(child, &status, WUNTRACED);
+    kill(child, SIGKILL);
+    waitpid(child, &status, 0);
+    exit(WTERMSIG(status));
+}
+
+static void leave_server(void) {
+    if (fork() == 0) {
+        dup2(open("/dev/null", O_WRONLY), 1);
+        dup2(1, 2);
+        // It ends only after the test has read the run's output to its end.
+        read(open(arguments[2], O_RDONLY), (char*)&sink, 1);
+    }
+}
+
 static void exec_other(void) {
     leaf(); // before the exec
     execv(arguments[2], arguments + 2);
@@ -337,6 +359,8 @@ int main(int count, char** given) {
     SCENE(many_sleeps);
     SCENE(time_and_chance);
     SCENE(loop_then_fork);
+    SCENE(kill_child);
+    SCENE(leave_server);
     SCENE(exec_other);
     SCENE(crash);
     SCENE(overflow);
