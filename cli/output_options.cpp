@@ -24,8 +24,10 @@ public:
     ProgressLine() = default;
     ProgressLine(const ProgressLine&) = delete;
     ProgressLine& operator=(const ProgressLine&) = delete;
-    ~ProgressLine() {
-        if (shown_) {
+    ~ProgressLine() { erase(); }
+
+    void erase() {
+        if (std::exchange(shown_, false)) {
             write_diagnostics(erase_line);
         }
     }
@@ -220,10 +222,15 @@ Model load_static_model(const fs::path& program, ModelOptions options) {
 
 void write_outputs(const Model& model, const OutputOptions& options) {
     for (const auto& [format, path] : options.paths) {
+        ProgressLine progress;
+        ReportOptions report = options.report;
+        report.progress = std::bind_front(&ProgressLine::show, &progress);
         if (format->write_folder != nullptr) {
-            format->write_folder(model, options.report, path);
+            format->write_folder(model, report, path);
         } else {
-            write_file(path, format->render(model, options.report));
+            const std::string text = format->render(model, report);
+            progress.erase();
+            write_file(path, text);
         }
     }
 }

@@ -166,7 +166,7 @@ std::string render_diff(const SavedReport& before, const SavedReport& after, Doc
                             {"Bytes change"},
                             {"Lines"},
                             {"Branches"},
-                            {"Function", Column::Kind::Name}}};
+                            {"Function", Column::Kind::Symbol}}};
     std::ranges::transform(std::span(changes).first(rows_shown(changes.size(), top)), std::back_inserter(table.rows),
                            change_row);
     document.heading("Functions, largest change first");

@@ -87,10 +87,6 @@ std::string escape_html(std::string_view text) {
     return inja::htmlescape(std::string(text));
 }
 
-std::string dump_data(const nlohmann::json& data) {
-    return data.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 void write_html(const Model& model, const ReportOptions& options, const fs::path& folder) {
     std::error_code error;
     if (create_directories(folder / source_folder, error); error) {
@@ -106,7 +102,9 @@ void write_html(const Model& model, const ReportOptions& options, const fs::path
     PageWriter writer(model, options);
     SourcePages sources(model);
     std::set<std::string> names;
+    const std::size_t count = std::ranges::distance(model.files_in_scope());
     for (const SourceFile& file : model.files_in_scope()) {
+        options.progress("writing HTML", names.size(), count);
         const std::string& name = *names.insert(source_page_name(file)).first;
         writer.write(folder / source_folder / name, "source", "../", sources.page(file));
     }

@@ -29,7 +29,4 @@ nlohmann::json coverage_cards(const Model& model, const Totals& totals);
 
 std::string escape_html(std::string_view text);
 
-/// JSON text, with U+FFFD in place of whatever is not UTF-8.
-std::string dump_data(const nlohmann::json& data);
-
 } // namespace emucov

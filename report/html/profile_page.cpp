@@ -38,7 +38,7 @@ public:
         for (const std::uint32_t index : hottest_routines(model_)) {
             rows.push_back(function_row(index));
         }
-        return {.values = std::move(values), .data = dump_data(data())};
+        return {.values = std::move(values), .data = data().dump()};
     }
 
 private:

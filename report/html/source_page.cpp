@@ -5,6 +5,7 @@
 #include "report/append.hpp"
 #include "report/html/assets.hpp"
 #include "report/model/source_text.hpp"
+#include "report/writers/json_format.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 
@@ -12,8 +13,6 @@
 
 namespace emucov {
 namespace {
-
-using nlohmann::json;
 
 constexpr std::size_t hash_digits = 16;
 constexpr std::string_view page_suffix = ".html";
@@ -40,6 +39,14 @@ std::string source_markup(std::string_view source) {
 std::uint64_t heat(std::uint64_t ir, std::uint64_t hottest) {
     constexpr std::uint64_t levels = 10;
     return ir == 0 ? 0 : 1 + scaled({ir, hottest}, levels - 1);
+}
+
+/// Ends a JSON list or object, each of whose elements was followed by a comma.
+void close(std::string& json, std::string_view ending) {
+    if (json.back() == ',') {
+        json.pop_back();
+    }
+    json += ending;
 }
 
 class LineWriter {
@@ -97,35 +104,28 @@ bool is_source_page_name(std::string_view name) {
            parts[1].find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-json SourcePages::copies_data(const Line& line) {
-    json copies = json::array();
+void SourcePages::append_copies(std::string& data, const Line& line) {
+    append(data, R"("{}":[)", line.number);
     for (const std::span<const InstructionRef> copy : copies_of(model_, line)) {
-        json rows = json::array();
+        append(data, R"({{"name":{},"rows":[)", json_string(printable(namer_.name(copy.front()))));
         for (const InstructionRef ref : copy) {
             const CodeInstruction& instruction = model_.instruction(ref);
-            InstructionText text = disassembler_.text(ref);
+            const InstructionText text = disassembler_.text(ref);
             const Remark remark = remark_on(model_, ref, &line);
             // emucov-source.js names these in the same order.
-            json& row = rows.emplace_back(json::array());
-            row.push_back(fmt::format("{:#x}", instruction.address));
-            row.push_back(std::move(text.mnemonic));
-            row.push_back(std::move(text.operands));
-            row.push_back(describe(instruction.kind));
-            row.push_back(model_.execution(ref).count);
-            row.push_back(printable(remark.text));
-            row.push_back(remark.outcome_missed ? 1 : 0);
+            append(data, R"(["{:#x}",{},{},"{}",{},{},{:d}],)", instruction.address, json_string(text.mnemonic),
+                   json_string(text.operands), describe(instruction.kind), model_.execution(ref).count,
+                   json_string(printable(remark.text)), remark.outcome_missed);
         }
-        json& entry = copies.emplace_back();
-        entry["name"] = printable(namer_.name(copy.front()));
-        entry["rows"] = std::move(rows);
+        close(data, "]},");
     }
-    return copies;
+    close(data, "],");
 }
 
 Page SourcePages::page(const SourceFile& file) {
     const std::vector<std::string> source = read_source_lines(file);
     LineWriter writer(model_, file);
-    json data = json::object();
+    std::string data = "{";
     std::uint32_t number = 1;
     for (const Line& line : file.lines) {
         for (; number < line.number && number <= source.size(); ++number) {
@@ -134,18 +134,19 @@ Page SourcePages::page(const SourceFile& file) {
         writer.add_code(line, line.number <= source.size() ? std::string_view(source[line.number - 1]) : "");
         number = line.number + 1;
         if (!line.instructions.empty()) {
-            data[std::to_string(line.number)] = copies_data(line);
+            append_copies(data, line);
         }
     }
     for (; number <= source.size(); ++number) {
         writer.add_text(number, source[number - 1]);
     }
+    close(data, "}");
     return {.values = {{"heading", printable(file.name)},
                        {"path", printable(file.path)},
                        {"found", file.found},
                        {"stale", file.stale},
                        {"cards", coverage_cards(model_, file.totals)}},
-            .data = dump_data(data),
+            .data = std::move(data),
             .lines = writer.take()};
 }
 

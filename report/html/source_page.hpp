@@ -14,7 +14,7 @@ public:
     Page page(const SourceFile& file);
 
 private:
-    nlohmann::json copies_data(const Line& line);
+    void append_copies(std::string& data, const Line& line);
 
     const Model& model_;
     Disassembler disassembler_;

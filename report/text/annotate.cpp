@@ -58,6 +58,13 @@ std::string list_mnemonics(const std::vector<std::string>& mnemonics) {
     return text;
 }
 
+const char* why_by_address(const Binary& binary, const Routine& routine) {
+    if (!binary.generated.empty()) {
+        return "the program made it as it ran";
+    }
+    return routine.file == no_index ? "it has no debug information; build with -g" : "its source is not in scope";
+}
+
 class Annotator {
 public:
     Annotator(const Model& model, const AnnotateOptions& options)
@@ -91,7 +98,7 @@ public:
         start(routine.self.instructions);
         append(out_, "{} in {}: {} Ir (by address: {})\n", painted(printable(routine.name), bold),
                printable(file_name_of(binary.path)), with_commas(routine.self.instructions),
-               routine.file == no_index ? "it has no debug information; build with -g" : "its source is not in scope");
+               why_by_address(binary, routine));
         for (std::uint32_t index = routine.first; index < routine.last; ++index) {
             add_instruction({routine.binary, index}, nullptr, 0);
         }
@@ -227,7 +234,7 @@ void select_function(const Model& model, const std::string& pattern, Selection& 
     }
 }
 
-/// The files in scope, and what ran of the programs that have none. Their libraries would bury them.
+/// The files in scope, and what ran of generated code and of programs with no sources. Libraries would bury those.
 Selection select_everything(const Model& model) {
     Selection selection;
     for (const SourceFile& file : model.files_in_scope()) {
@@ -242,7 +249,7 @@ Selection select_everything(const Model& model) {
     for (const Routine& routine : model.routines) {
         const Binary& binary = model.binaries[routine.binary];
         const bool has_no_source = !binary.has_lines || (selection.files.empty() && lacks_debug_information);
-        if (routine.self.instructions != 0 && has_no_source && binary.elf && !is_library(binary)) {
+        if (routine.self.instructions != 0 && has_no_source && !is_library(binary)) {
             selection.routines.insert(&routine);
         }
     }

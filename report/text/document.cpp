@@ -12,6 +12,29 @@ namespace {
 /// A longer cell, such as the name of a template instance, pushes its own row out and no other.
 constexpr std::size_t widest_column = 72;
 
+/// A template instance's name can run to pages. A long one loses its template arguments, and then its end.
+std::string abbreviated(const std::string& name) {
+    constexpr std::size_t long_name = 100;
+    constexpr std::size_t longest_name = 300;
+    if (name.size() <= long_name) {
+        return name;
+    }
+    std::string text;
+    int depth = 0;
+    for (const char character : name) {
+        if (character == '<' && (depth > 0 || !(text.ends_with("operator") || text.ends_with("operator<")))) {
+            text += depth++ == 0 ? "<...>" : "";
+        } else if (depth > 0) {
+            depth -= character == '>' ? 1 : 0;
+        } else {
+            text += character;
+        }
+    }
+    text = depth == 0 ? text : name;
+    const std::size_t cut = text.size() > longest_name ? text.rfind(' ', longest_name) : std::string::npos;
+    return cut != std::string::npos ? text.substr(0, cut) + " ..." : text;
+}
+
 std::string markdown_words(std::string_view text) {
     constexpr std::string_view markup = "\\`*_[]<>|&~#$!@";
     std::string escaped;
@@ -75,7 +98,14 @@ void Document::left_out(std::size_t count, std::string_view noun) {
     }
 }
 
-void Document::table(const Table& table) {
+void Document::table(Table table) {
+    for (std::vector<std::string>& row : table.rows) {
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            if (table.columns[column].kind == Column::Kind::Symbol) {
+                row[column] = abbreviated(row[column]);
+            }
+        }
+    }
     start_block();
     if (style_ == Style::Markdown) {
         markdown_table(table);
@@ -120,7 +150,8 @@ void Document::markdown_table(const Table& table) {
     for (const std::vector<std::string>& row : table.rows) {
         text_ += '|';
         for (std::size_t column = 0; column < row.size(); ++column) {
-            const bool is_name = table.columns[column].kind == Column::Kind::Name;
+            const bool is_name =
+                table.columns[column].kind != Column::Kind::Number && table.columns[column].kind != Column::Kind::Words;
             append(text_, " {} |", is_name ? markdown_code(row[column]) : markdown_words(row[column]));
         }
         text_ += '\n';

@@ -12,6 +12,7 @@ struct Column {
         Number, ///< Aligned right.
         Words,  ///< Aligned left.
         Name,   ///< Aligned left, and the user's own text, which Markdown shows as code.
+        Symbol, ///< A name that is abbreviated if it is long.
     };
 
     std::string heading;
@@ -34,7 +35,7 @@ public:
     void title(std::string_view text);
     void heading(std::string_view text);
     void paragraph(std::string_view text);
-    void table(const Table& table);
+    void table(Table table);
     /// Says how many rows the table before it left out, if any.
     void left_out(std::size_t count, std::string_view noun);
 

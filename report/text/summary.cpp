@@ -37,7 +37,7 @@ void add_neighbours(Document& document, const Model& model, std::string_view hea
         return;
     }
     Table table{
-        .columns = {{"Calls"}, {"Inclusive Ir"}, {"Function", Column::Kind::Name}, {"Where", Column::Kind::Name}}};
+        .columns = {{"Calls"}, {"Inclusive Ir"}, {"Function", Column::Kind::Symbol}, {"Where", Column::Kind::Name}}};
     for (const CallGraph::Neighbour& each : std::span(neighbours).first(rows_shown(neighbours.size(), top))) {
         const Routine& routine = model.routines[each.routine];
         table.rows.push_back({with_commas(each.calls), with_commas(each.ir), routine.name, place_of(model, routine)});

@@ -12,7 +12,6 @@ namespace emucov {
 namespace {
 
 using Row = std::vector<std::string>;
-using enum Column::Kind;
 
 constexpr std::size_t most_ranges = 20;
 constexpr std::size_t most_discarded_names = 8;
@@ -55,7 +54,7 @@ Table static_files(const Model& model, const std::vector<const SourceFile*>& fil
         add_fact_cells(row, model, facts);
         return row;
     };
-    Table table{.columns = {{"File", Name}, {"Lines"}, {"Branches"}, {"Functions"}}};
+    Table table{.columns = {{"File", Column::Kind::Name}, {"Lines"}, {"Branches"}, {"Functions"}}};
     add_fact_columns(table, model);
     for (const SourceFile* file : files) {
         table.rows.push_back(row_of(file->name, file->totals, facts_of(model, *file)));
@@ -69,11 +68,11 @@ Table static_files(const Model& model, const std::vector<const SourceFile*>& fil
 }
 
 Table covered_files(const Model& model, const std::vector<const SourceFile*>& files, bool all_ranges) {
-    Table table{.columns = {{"File", Name}}, .total = coverage_row("Total", model.totals, "")};
+    Table table{.columns = {{"File", Column::Kind::Name}}, .total = coverage_row("Total", model.totals, "")};
     for (const Measure& measure : measures) {
         table.columns.push_back({measure.heading});
     }
-    table.columns.push_back({"Missed lines", Words});
+    table.columns.push_back({"Missed lines", Column::Kind::Words});
     for (const SourceFile* file : files) {
         table.rows.push_back(
             coverage_row(file->name, file->totals, joined(missed_ranges(*file), all_ranges ? 0 : most_ranges)));
@@ -90,7 +89,8 @@ std::string bar(Ratio share) {
 void add_mix_rows(Document& document, const Model& model, const Mix& mix, const std::vector<Mix::Row>& rows,
                   const std::string& heading, std::size_t top) {
     const bool ran = !is_static(model) && mix.cost.instructions != 0;
-    Table table{.columns = {{heading, Words}, {ran ? "Ir" : "DIr"}, {"Share"}, {"", Words}}};
+    Table table{
+        .columns = {{heading, Column::Kind::Words}, {ran ? "Ir" : "DIr"}, {"Share"}, {"", Column::Kind::Words}}};
     const auto count = static_cast<std::size_t>(
         std::ranges::count_if(rows, [&](const Mix::Row& row) { return !ran || row.executed != 0; }));
     for (const Mix::Row& row : std::span(rows).first(rows_shown(count, top))) {
@@ -148,7 +148,7 @@ void add_discarded(Document& document, const Model& model, std::size_t top) {
     document.heading(fmt::format("{} discarded by the linker, {}", counted(model.discarded.size(), "function"),
                                  counts_discarded(model) ? "counted as missed"
                                                          : "in no total (--count-discarded counts them as missed)"));
-    Table table{.columns = {{"File", Name}, {"Functions", Name}}};
+    Table table{.columns = {{"File", Column::Kind::Name}, {"Functions", Column::Kind::Name}}};
     for (const auto& [file, functions] : names) {
         if (table.rows.size() < rows_shown(names.size(), top)) {
             table.rows.push_back({model.files[file].name, joined(functions, top == 0 ? 0 : most_discarded_names)});
@@ -165,8 +165,8 @@ void add_routines(Document& document, const Model& model, std::span<const std::u
     } else {
         table.columns = {{"Self Ir"}, {"Share"}, {"Inclusive Ir"}, {"Calls"}, {"RdBytes"}, {"WrBytes"}};
     }
-    table.columns.push_back({"Function", Name});
-    table.columns.push_back({"Where", Name});
+    table.columns.push_back({"Function", Column::Kind::Symbol});
+    table.columns.push_back({"Where", Column::Kind::Name});
     for (const std::uint32_t index : routines.first(rows_shown(routines.size(), top))) {
         const Routine& routine = model.routines[index];
         Row& row = table.rows.emplace_back();
@@ -215,7 +215,7 @@ void add_estimates(Document& document, const Model& model, std::span<const std::
         table.columns.push_back({"Est. time"});
     }
     table.columns.push_back({"Est. bandwidth"});
-    table.columns.push_back({"Function", Name});
+    table.columns.push_back({"Function", Column::Kind::Symbol});
 
     std::vector<std::uint32_t> ranked(routines.begin(), routines.end());
     std::ranges::stable_sort(ranked, std::greater{},
@@ -248,7 +248,7 @@ void add_mix(Document& document, const Model& model, const Mix& mix, std::size_t
     for (const auto& [size, traffic] : mix.access_sizes) {
         total += traffic.reads + traffic.writes;
     }
-    Table table{.columns = {{"Bytes"}, {"Reads"}, {"Writes"}, {"Share"}, {"", Words}}};
+    Table table{.columns = {{"Bytes"}, {"Reads"}, {"Writes"}, {"Share"}, {"", Column::Kind::Words}}};
     for (const auto& [size, traffic] : mix.access_sizes) {
         const Ratio share{traffic.reads + traffic.writes, total};
         table.rows.push_back(

@@ -1,5 +1,5 @@
-// The whole model as JSON; docs/formats.md has the schema. Each element of a long list is built and written by itself,
-// on a line of its own, so memory follows the size of the text.
+// The whole model as JSON; docs/formats.md has the schema. Each element of a list is built and written by itself,
+// so memory follows the size of the text.
 
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
@@ -11,6 +11,8 @@
 #include "targets/target.hpp"
 
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 namespace emucov {
 namespace {
@@ -74,25 +76,8 @@ Json facts_json(const Facts& facts) {
     return json;
 }
 
-Json mix_json(const Mix& mix) {
-    const auto rows_json = [](const std::vector<Mix::Row>& rows) {
-        Json json = Json::object();
-        for (const Mix::Row& row : rows) {
-            Json& counts = json[std::string(row.name)];
-            counts["Ir"] = row.executed;
-            counts["DIr"] = row.present;
-        }
-        return json;
-    };
-    Json sizes = Json::array();
-    for (const auto& [size, traffic] : mix.access_sizes) {
-        sizes.push_back({{"bytes", size}, {"reads", traffic.reads}, {"writes", traffic.writes}});
-    }
-    Json json;
-    json["classes"] = rows_json(mix.classes);
-    json["mnemonics"] = rows_json(mix.mnemonics);
-    json["access_sizes"] = std::move(sizes);
-    return json;
+std::string dump(const Json& json) {
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 /// Numbers the elements of a list that are written. The model may hold more, for the sake of another format.
@@ -118,8 +103,10 @@ public:
         return kept;
     }
 
-    Json operator[](std::uint32_t index) const {
-        return index != no_index && numbers_[index] != no_index ? Json(numbers_[index]) : Json();
+    [[nodiscard]] bool has(std::uint32_t index) const { return index != no_index && numbers_[index] != no_index; }
+    Json operator[](std::uint32_t index) const { return has(index) ? Json(numbers_[index]) : Json(); }
+    [[nodiscard]] std::string text(std::uint32_t index) const {
+        return has(index) ? std::to_string(numbers_[index]) : "null";
     }
 
 private:
@@ -130,29 +117,30 @@ class JsonWriter {
 public:
     JsonWriter(const Model& model, const ReportOptions& options)
         : model_(model), options_(options), mixes_(model), disassembler_(model), files_(model.files.size()),
-          routines_(model.routines.size()) {}
+          routines_(model.routines.size()) {
+        std::ranges::copy_if(all_events(), std::back_inserter(cost_events_), [&](const Event& event) {
+            return event.of_cost != nullptr && (model.cache_simulated || !event.needs_cache_simulation);
+        });
+    }
 
     std::string render() {
         choose_elements();
-        out_ = dump(header());
-        out_.pop_back();
+        open(header());
+        write_mix(mixes_.of_program());
         write_list("notes", model_.notes,
-                   [](const Note& note) { return Json{{"kind", name_of(note.kind)}, {"text", note.text}}; });
-        write_list("files", files_.finish(), [&](std::uint32_t index) { return file_json(model_.files[index]); });
+                   [&](const Note& note) { out_ += dump({{"kind", name_of(note.kind)}, {"text", note.text}}); });
+        write_list("files", files_.finish(), [&](std::uint32_t index) { write_file(index); });
         write_list("discarded", model_.discarded, [&](const DiscardedFunction& function) {
-            return Json{{"name", function.name}, {"file", files_[function.file]}, {"line", function.line}};
+            out_ += dump({{"name", function.name}, {"file", files_[function.file]}, {"line", function.line}});
         });
-        write_list("binaries", model_.binaries, [&](const Binary& binary) { return binary_json(binary); });
-        write_list("routines", kept_routines_,
-                   [&](std::uint32_t index) { return routine_json(model_.routines[index]); });
-        write_list("calls", model_.calls, [&](const CallArc& arc) { return call_json(arc); });
+        write_list("binaries", model_.binaries, [&](const Binary& binary) { out_ += dump(binary_json(binary)); });
+        write_list("routines", kept_routines_, [&](std::uint32_t index) { write_routine(index); });
+        write_list("calls", model_.calls, [&](const CallArc& arc) { out_ += dump(call_json(arc)); });
         out_ += "}\n";
         return std::move(out_);
     }
 
 private:
-    static std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
     void choose_elements() {
         for (std::uint32_t index = 0; index < model_.routines.size(); ++index) {
             const Routine& routine = model_.routines[index];
@@ -177,23 +165,49 @@ private:
         kept_routines_ = routines_.finish();
     }
 
-    template <typename List, typename ToJson>
-    void write_list(std::string_view key, const List& list, ToJson to_json) {
-        append(out_, ",\n\"{}\":[", key);
-        std::string_view separator = "\n";
+    /// Writes an object without its closing brace, so that members can follow.
+    void open(const Json& object) {
+        out_ += dump(object);
+        out_.pop_back();
+    }
+
+    template <typename List, typename Write>
+    void write_each(const List& list, Write write, std::string_view separator = ",") {
+        std::string_view before;
         for (const auto& element : list) {
-            out_ += std::exchange(separator, ",\n");
-            out_ += dump(to_json(element));
+            out_ += std::exchange(before, separator);
+            write(element);
         }
+    }
+
+    /// Adds a member to the open object, with each element on a line of its own.
+    template <typename List, typename Write>
+    void write_list(std::string_view key, const List& list, Write write) {
+        append(out_, R"(,"{}":[{})", key, list.empty() ? "" : "\n");
+        write_each(list, write, ",\n");
         out_ += ']';
+    }
+
+    void write_mix(const Mix& mix) {
+        const auto write_row = [&](const Mix::Row& row) {
+            append(out_, R"({}:{{"Ir":{},"DIr":{}}})", json_string(row.name), row.executed, row.present);
+        };
+        out_ += R"(,"mix":{"classes":{)";
+        write_each(mix.classes, write_row);
+        out_ += R"(},"mnemonics":{)";
+        write_each(mix.mnemonics, write_row);
+        out_ += R"(},"access_sizes":[)";
+        write_each(mix.access_sizes, [&](const auto& entry) {
+            append(out_, R"({{"bytes":{},"reads":{},"writes":{}}})", entry.first, entry.second.reads,
+                   entry.second.writes);
+        });
+        out_ += "]}";
     }
 
     [[nodiscard]] Json cost_json(const Cost& cost) const {
         Json json;
-        for (const Event& event : all_events()) {
-            if (event.of_cost != nullptr && (model_.cache_simulated || !event.needs_cache_simulation)) {
-                json[event.name] = event.of_cost(cost);
-            }
+        for (const Event& event : cost_events_) {
+            json[event.name] = event.of_cost(cost);
         }
         return json;
     }
@@ -210,7 +224,7 @@ private:
         return json;
     }
 
-    Json header() {
+    [[nodiscard]] Json header() const {
         return {{"format", json_format_name},
                 {"version", json_format_version},
                 {"emucov", version()},
@@ -222,34 +236,30 @@ private:
                 {"totals", totals_json(model_.totals)},
                 {"cost", cost_json(model_.cost)},
                 {"estimates", estimates_json(model_.cost)},
-                {"facts", facts_json(facts_of(model_))},
-                {"mix", mix_json(mixes_.of_program())}};
+                {"facts", facts_json(facts_of(model_))}};
     }
 
-    Json line_json(const Line& line) {
-        Json branches = Json::array();
-        for (const Branch& branch : line.branches) {
-            branches.push_back({{"kind", branch_kinds[static_cast<int>(branch.kind)]},
-                                {"binary", branch.site.binary},
-                                {"address", hexadecimal(model_.instruction(branch.site).address)},
-                                {"outcomes", branch.outcomes}});
-        }
-        Json json;
-        json["line"] = line.number;
-        json["state"] = line_states[static_cast<int>(line.state())];
-        json["count"] = line.count;
-        json["Ir"] = line.ir;
-        json["branches"] = std::move(branches);
-        json["mix"] = mix_json(mixes_.of(line.instructions));
-        return json;
+    void write_line(const Line& line) {
+        append(out_, R"({{"line":{},"state":"{}","count":{},"Ir":{},"branches":[)", line.number,
+               line_states[static_cast<int>(line.state())], line.count, line.ir);
+        write_each(line.branches, [&](const Branch& branch) {
+            append(out_, R"({{"kind":"{}","binary":{},"address":"{:#x}","outcomes":[)",
+                   branch_kinds[static_cast<int>(branch.kind)], branch.site.binary,
+                   model_.instruction(branch.site).address);
+            write_each(branch.outcomes, [&](std::uint64_t count) { out_ += std::to_string(count); });
+            out_ += "]}";
+        });
+        out_ += ']';
+        write_mix(mixes_.of(line.instructions));
+        out_ += '}';
     }
 
     [[nodiscard]] Json function_json(const SourceFile& file, const Function& function) const {
         const FunctionFigures figures = figures_of(file, function);
         Json routines = Json::array();
         for (const std::uint32_t routine : function.routines) {
-            if (Json number = routines_[routine]; !number.is_null()) {
-                routines.push_back(std::move(number));
+            if (routines_.has(routine)) {
+                routines.push_back(routines_[routine]);
             }
         }
         return {{"name", function.name},
@@ -262,25 +272,24 @@ private:
                 {"routines", std::move(routines)}};
     }
 
-    Json file_json(const SourceFile& file) {
+    void write_file(std::uint32_t index) {
+        const SourceFile& file = model_.files[index];
+        options_.progress("writing JSON for files", index, model_.files.size());
         Json json{{"path", file.path}, {"name", file.name}, {"in_scope", file.in_scope}};
         if (!file.in_scope) {
-            return json;
+            out_ += dump(json);
+            return;
         }
         json["found"] = file.found;
         json["stale"] = file.stale;
         json["totals"] = totals_json(file.totals);
         json["Ir"] = file.ir;
         json["facts"] = facts_json(facts_of(model_, file));
-        Json& functions = json["functions"] = Json::array();
-        for (const Function& function : file.functions) {
-            functions.push_back(function_json(file, function));
-        }
-        Json& lines = json["lines"] = Json::array();
-        for (const Line& line : file.lines) {
-            lines.push_back(line_json(line));
-        }
-        return json;
+        open(json);
+        write_list("functions", file.functions,
+                   [&](const Function& function) { out_ += dump(function_json(file, function)); });
+        write_list("lines", file.lines, [&](const Line& line) { write_line(line); });
+        out_ += '}';
     }
 
     [[nodiscard]] Json binary_json(const Binary& binary) const {
@@ -292,62 +301,61 @@ private:
                 {"cost", cost_json(binary.cost)}};
     }
 
-    Json instruction_json(InstructionRef ref) {
-        constexpr std::size_t most_members = 16;
+    void write_instruction(InstructionRef ref) {
         const Binary& binary = model_.binaries[ref.binary];
         const CodeInstruction& instruction = model_.instruction(ref);
         const Execution& execution = model_.execution(ref);
-        InstructionText text = disassembler_.text(ref);
-        Json json = Json::object();
-        json.get_ref<Json::object_t&>().reserve(most_members);
-        json["address"] = hexadecimal(instruction.address);
-        json["size"] = instruction.size;
-        json["mnemonic"] = std::move(text.mnemonic);
-        json["operands"] = std::move(text.operands);
-        json["class"] = describe(instruction.kind);
-        json["file"] = files_[instruction.file];
-        json["line"] = instruction.line;
-        json["MrSize"] = instruction.reads.bytes();
-        json["MwSize"] = instruction.writes.bytes();
-        json["count"] = execution.count;
+        const InstructionText text = disassembler_.text(ref);
+        append(out_, R"({{"address":"{:#x}","size":{},"mnemonic":{},"operands":{},"class":"{}")", instruction.address,
+               instruction.size, json_string(text.mnemonic), json_string(text.operands), describe(instruction.kind));
+        append(out_, R"(,"file":{},"line":{},"MrSize":{},"MwSize":{},"count":{})", files_.text(instruction.file),
+               instruction.line, instruction.reads.bytes(), instruction.writes.bytes(), execution.count);
         if (instruction.flow != Flow::Next) {
-            json["flow"] = flows[static_cast<int>(instruction.flow)];
+            append(out_, R"(,"flow":"{}")", flows[static_cast<int>(instruction.flow)]);
         }
         if (instruction.conditional || instruction.predicated || instruction.repeats) {
-            json["taken"] = execution.taken;
+            append(out_, R"(,"taken":{})", execution.taken);
         }
         if (instruction.exemption != Exemption::None) {
-            json["exempt"] = describe(instruction.exemption);
+            append(out_, R"(,"exempt":{})", json_string(describe(instruction.exemption)));
         }
         if (instruction.ran()) {
-            json["cost"] = cost_json(execution.cost);
-            for (const Jump& jump : binary.jumps_from(ref.index)) {
-                json["jumps"].push_back(
-                    {{"to", hexadecimal(binary.instructions[jump.to].address)}, {"taken", jump.taken}});
-            }
+            out_ += R"(,"cost":{)";
+            write_each(cost_events_, [&](const Event& event) {
+                append(out_, R"("{}":{})", event.name, event.of_cost(execution.cost));
+            });
+            out_ += '}';
         }
-        return json;
+        if (const std::span<const Jump> jumps = binary.jumps_from(ref.index); !jumps.empty()) {
+            out_ += R"(,"jumps":[)";
+            write_each(jumps, [&](const Jump& jump) {
+                append(out_, R"({{"to":"{:#x}","taken":{}}})", binary.instructions[jump.to].address, jump.taken);
+            });
+            out_ += ']';
+        }
+        out_ += '}';
     }
 
-    Json routine_json(const Routine& routine) {
-        Json json{{"name", routine.name},
-                  {"symbol", routine.symbol},
-                  {"binary", routine.binary},
-                  {"address", hexadecimal(routine.address)},
-                  {"file", files_[routine.file]},
-                  {"line", routine.line},
-                  {"in_scope", routine.in_scope},
-                  {"calls", routine.calls},
-                  {"self", cost_json(routine.self)},
-                  {"inclusive", cost_json(routine.inclusive)},
-                  {"estimates", estimates_json(routine.self)},
-                  {"facts", facts_json(facts_of(model_, routine))},
-                  {"mix", mix_json(mixes_.of(routine))}};
-        Json& instructions = json["instructions"] = Json::array();
-        for (std::uint32_t index = routine.first; index < routine.last; ++index) {
-            instructions.push_back(instruction_json({routine.binary, index}));
-        }
-        return json;
+    void write_routine(std::uint32_t index) {
+        const Routine& routine = model_.routines[index];
+        options_.progress("writing JSON for functions", index, model_.routines.size());
+        open({{"name", routine.name},
+              {"symbol", routine.symbol},
+              {"binary", routine.binary},
+              {"address", hexadecimal(routine.address)},
+              {"file", files_[routine.file]},
+              {"line", routine.line},
+              {"in_scope", routine.in_scope},
+              {"calls", routine.calls},
+              {"self", cost_json(routine.self)},
+              {"inclusive", cost_json(routine.inclusive)},
+              {"estimates", estimates_json(routine.self)},
+              {"facts", facts_json(facts_of(model_, routine))}});
+        write_mix(mixes_.of(routine));
+        std::vector<InstructionRef> instructions;
+        list_instructions(routine, instructions);
+        write_list("instructions", instructions, [&](InstructionRef ref) { write_instruction(ref); });
+        out_ += '}';
     }
 
     [[nodiscard]] Json call_json(const CallArc& arc) const {
@@ -366,10 +374,16 @@ private:
     Numbering files_;
     Numbering routines_;
     std::vector<std::uint32_t> kept_routines_;
+    std::vector<Event> cost_events_;
     std::string out_;
 };
 
 } // namespace
+
+std::string json_string(std::string_view text) {
+    const auto is_plain = [](char each) { return each >= ' ' && each <= '~' && each != '"' && each != '\\'; };
+    return std::ranges::all_of(text, is_plain) ? '"' + std::string(text) + '"' : dump(text);
+}
 
 std::string render_json(const Model& model, const ReportOptions& options) {
     return JsonWriter(model, options).render();

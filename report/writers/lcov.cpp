@@ -15,7 +15,9 @@ constexpr std::uint32_t no_line = std::numeric_limits<std::uint32_t>::max();
 /// A function as lcov is told of it.
 struct FunctionRecord {
     const Function* function = nullptr;
+    std::uint32_t end_line = 0;
     bool is_lambda = false;
+    bool called = false; ///< It, or another that starts on its line.
     /// For one that was never called, the first line after its own first that ran; otherwise no_line.
     std::uint32_t next_hit_line = no_line;
 };
@@ -40,13 +42,18 @@ std::vector<FunctionRecord> function_records(const SourceFile& file) {
         const bool called = std::ranges::any_of(group, [](const Function& each) { return each.count != 0; });
         const bool is_nested = line <= enclosing_end;
         const bool line_ran_without_it = !called && std::ranges::binary_search(hit_lines, line);
+        const std::uint32_t next_hit_line = called ? no_line : *std::ranges::upper_bound(hit_lines, line);
+        const std::uint32_t end_line =
+            std::max(line, std::ranges::max_element(group, {}, &Function::end_line)->end_line);
         for (const Function& function : group) {
             const bool is_call_operator = function.name.find("operator()") != std::string::npos;
             records.push_back({.function = &function,
+                               .end_line = std::min(end_line, next_hit_line - 1),
                                .is_lambda = (is_nested && is_call_operator) || line_ran_without_it,
-                               .next_hit_line = called ? no_line : *std::ranges::upper_bound(hit_lines, line)});
-            enclosing_end = std::max(enclosing_end, function.end_line);
+                               .called = called,
+                               .next_hit_line = next_hit_line});
         }
+        enclosing_end = std::max(enclosing_end, end_line);
         first += std::ssize(group);
     }
     return records;
@@ -59,21 +66,30 @@ std::string name_of(const FunctionRecord& record) {
     return record.is_lambda ? name + " {lambda()}" : name;
 }
 
+/// With no end line, lcov 2 lets the first of these functions reach to the start of the next. It rejects the guess if
+/// the function was never called and so takes over lines that ran, as a nested one does, or gets no lines at all.
+bool needs_end_line(const SourceFile& file, std::span<const FunctionRecord> records) {
+    const FunctionRecord& record = records.front();
+    if (record.called || record.is_lambda) {
+        return false;
+    }
+    const std::uint32_t start = record.function->line;
+    const auto next = std::ranges::find_if(
+        records, [&](const FunctionRecord& other) { return !other.is_lambda && other.function->line > start; });
+    const std::uint32_t limit = next != records.end() ? next->function->line : no_line;
+    const auto first_line = std::ranges::find_if(std::ranges::lower_bound(file.lines, start, {}, &Line::number),
+                                                 file.lines.end(), &Line::counted);
+    return record.next_hit_line < limit || (first_line != file.lines.end() && first_line->number >= limit);
+}
+
 void append_functions(std::string& out, const SourceFile& file, const ReportOptions& options) {
     const std::vector<FunctionRecord> records = function_records(file);
     std::string counts;
     for (auto record = records.begin(); record != records.end(); ++record) {
         const Function& function = *record->function;
-        const std::uint32_t end_line = std::min(std::max(function.line, function.end_line), record->next_hit_line - 1);
-        // With no end line, lcov 2 lets a function reach to the start of the next. One that is nested and was never
-        // called would so take over lines that ran, which lcov rejects.
-        const auto ends_it = [&](const FunctionRecord& other) {
-            return !other.is_lambda && other.function->line > function.line;
-        };
-        const auto next = record->next_hit_line != no_line ? std::find_if(record, records.end(), ends_it) : record;
-        const bool needs_end = record->next_hit_line < (next != records.end() ? next->function->line : no_line);
+        const bool needs_end = needs_end_line(file, {record, records.end()});
         if (options.lcov_end_lines || needs_end) {
-            append(out, "FN:{},{},{}\n", function.line, end_line, name_of(*record));
+            append(out, "FN:{},{},{}\n", function.line, record->end_line, name_of(*record));
         } else {
             append(out, "FN:{},{}\n", function.line, name_of(*record));
         }

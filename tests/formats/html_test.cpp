@@ -142,6 +142,11 @@ TEST(Html, MarkupInAPathSymbolOrLineStaysText) {
     }
 }
 
+TEST(Html, TheFlameGraphOfAPartStartsWhereRecordingDid) {
+    run(kernel(), {"--toggle-collect", "copy", "--html", "html"});
+    EXPECT_THAT(read_file(scratch() / "html/profile.html"), HasSubstr(",0.0,5000.0]]"));
+}
+
 TEST(Html, ANewReportRemovesOnlyItsOwnOldPages) {
     write_scratch("html/source/notes.html", "mine");
     run(kernel(), {"--html", "html"});

@@ -1,6 +1,7 @@
 #include "report/analysis/figures.hpp"
 #include "report/analysis/listing.hpp"
 #include "report/gates.hpp"
+#include "report/text/document.hpp"
 #include "support/error.hpp"
 #include "tests/formats/samples.hpp"
 
@@ -49,6 +50,13 @@ TEST(Figures, AFunctionIsNamedAsUsersTypeIt) {
     EXPECT_TRUE(names_function("operator<", "Ring::operator<(Ring const&) const", "_Z"));
     EXPECT_TRUE(names_function("helper", "(anonymous namespace)::helper(int)", "_Z"));
     EXPECT_TRUE(names_function("crc", "crc.constprop.0", "crc.constprop.0"));
+}
+
+TEST(Figures, ALongNameLosesItsTemplateArguments) {
+    Document document(Document::Style::Plain);
+    document.table({.columns = {{"Function", Column::Kind::Symbol}},
+                    .rows = {{"Ring<Pair<" + std::string(100, 'x') + "> >::operator<<(int)"}, {"Ring<int>::size()"}}});
+    EXPECT_EQ(document.text(), "Function\nRing<...>::operator<<(int)\nRing<int>::size()\n");
 }
 
 TEST(Gates, CompareExactly) {
@@ -204,6 +212,18 @@ TEST(Annotate, FallsBackToAddressesAndSaysWhy) {
     EXPECT_THAT(finished.err, HasSubstr("debug information"));
     EXPECT_THAT(finished.out, HasSubstr("copy in bare: 5,000 Ir (by address: it has no debug information"));
     EXPECT_THAT(squeezed(finished.out), ContainsRegex("\n1,000 \\| 0x[0-9a-f]+ b.ne [^ ]+ taken 999, not taken 1\n"));
+}
+
+TEST(Annotate, ShowsGeneratedCode) {
+    run(build_c(x86_64(), R"(#include <string.h>
+        #include <sys/mman.h>
+        int main(void) {
+            void* code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            return ((int (*)(void))memcpy(code, "\x31\xc0\xc3", 3))();
+        })",
+                {"-static"}));
+    EXPECT_THAT(squeezed(output_for({"annotate"})),
+                ContainsRegex("generated code.: 2 Ir [^\n]*\n1 \\| 0x[0-9a-f]+ xor eax, eax\n"));
 }
 
 TEST(Annotate, KeepsControlCharactersFromTheTerminal) {
