@@ -51,6 +51,9 @@ Action set_up_annotate(CLI::App& command) {
         if (!options->sources.empty()) {
             options->model.include = options->sources;
         }
+        // A function that has no source and never ran can still be asked for by name.
+        options->model.all_instructions = !options->annotate.functions.empty();
+        options->annotate.sources_only = !options->sources.empty();
         options->annotate.colour = wants_colour(options->colour);
         annotate(load_model(collect_profiles(options->inputs), options->model), options->annotate, print);
         return 0;

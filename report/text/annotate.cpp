@@ -230,7 +230,7 @@ void select_function(const Model& model, const std::string& pattern, Selection& 
         }
     }
     if (!found) {
-        fail("no function that ran or is in scope is named '{}'", printable(pattern));
+        fail("no function is named '{}'", printable(pattern));
     }
 }
 
@@ -260,6 +260,9 @@ Selection select_everything(const Model& model) {
 
 void annotate(const Model& model, const AnnotateOptions& options, const std::function<void(std::string_view)>& write) {
     Selection selection = options.functions.empty() ? select_everything(model) : Selection{};
+    if (options.sources_only && !selection.files.empty()) {
+        selection.routines.clear();
+    }
     for (const std::string& pattern : options.functions) {
         select_function(model, pattern, selection);
     }

@@ -15,43 +15,49 @@ constexpr std::uint32_t no_line = std::numeric_limits<std::uint32_t>::max();
 /// A function as lcov is told of it.
 struct FunctionRecord {
     const Function* function = nullptr;
+    std::uint32_t line = 0;
     std::uint32_t end_line = 0;
     bool is_lambda = false;
-    bool called = false; ///< It, or another that starts on its line.
-    /// For one that was never called, the first line after its own first that ran; otherwise no_line.
+    /// If none that starts on its line was called, the first later line that ran; otherwise no_line.
     std::uint32_t next_hit_line = no_line;
 };
 
-bool ran(const Line& line) {
-    return line.counted && line.count != 0;
+/// genhtml 2 rejects a function that starts on a line without a count, such as its name's line above the brace.
+std::vector<FunctionRecord> place_on_counted_lines(const SourceFile& file) {
+    std::vector<std::uint32_t> counted;
+    std::ranges::transform(file.counted_lines(), std::back_inserter(counted), &Line::number);
+    std::vector<FunctionRecord> records;
+    for (const Function& function : file.functions) {
+        const std::uint32_t line = *std::ranges::lower_bound(counted, std::min(function.line, counted.back()));
+        records.push_back({.function = &function, .line = line, .end_line = std::max(line, function.end_line)});
+    }
+    return records;
 }
 
 std::vector<FunctionRecord> function_records(const SourceFile& file) {
     std::vector<std::uint32_t> hit_lines;
-    for (const Line& line : file.lines | std::views::filter(ran)) {
-        hit_lines.push_back(line.number);
+    for (const Line& line : file.counted_lines()) {
+        if (line.count != 0) {
+            hit_lines.push_back(line.number);
+        }
     }
     hit_lines.push_back(no_line);
 
-    std::vector<FunctionRecord> records;
+    std::vector<FunctionRecord> records = place_on_counted_lines(file);
     std::uint32_t enclosing_end = 0;
     // Functions that start on one line are one function to lcov 2.
-    for (auto first = file.functions.begin(); first != file.functions.end();) {
+    for (auto first = records.begin(); first != records.end();) {
         const std::uint32_t line = first->line;
-        const std::span group(first, std::ranges::upper_bound(first, file.functions.end(), line, {}, &Function::line));
-        const bool called = std::ranges::any_of(group, [](const Function& each) { return each.count != 0; });
-        const bool is_nested = line <= enclosing_end;
+        const std::span group(first, std::ranges::upper_bound(first, records.end(), line, {}, &FunctionRecord::line));
+        const bool called =
+            std::ranges::any_of(group, [](const FunctionRecord& each) { return each.function->count != 0; });
         const bool line_ran_without_it = !called && std::ranges::binary_search(hit_lines, line);
-        const std::uint32_t next_hit_line = called ? no_line : *std::ranges::upper_bound(hit_lines, line);
-        const std::uint32_t end_line =
-            std::max(line, std::ranges::max_element(group, {}, &Function::end_line)->end_line);
-        for (const Function& function : group) {
-            const bool is_call_operator = function.name.find("operator()") != std::string::npos;
-            records.push_back({.function = &function,
-                               .end_line = std::min(end_line, next_hit_line - 1),
-                               .is_lambda = (is_nested && is_call_operator) || line_ran_without_it,
-                               .called = called,
-                               .next_hit_line = next_hit_line});
+        const std::uint32_t end_line = std::ranges::max(group, {}, &FunctionRecord::end_line).end_line;
+        for (FunctionRecord& record : group) {
+            const bool is_call_operator = record.function->name.find("operator()") != std::string::npos;
+            record.is_lambda = (line <= enclosing_end && is_call_operator) || line_ran_without_it;
+            record.next_hit_line = called ? no_line : *std::ranges::upper_bound(hit_lines, line);
+            record.end_line = std::min(end_line, record.next_hit_line - 1);
         }
         enclosing_end = std::max(enclosing_end, end_line);
         first += std::ssize(group);
@@ -66,36 +72,31 @@ std::string name_of(const FunctionRecord& record) {
     return record.is_lambda ? name + " {lambda()}" : name;
 }
 
-/// With no end line, lcov 2 lets the first of these functions reach to the start of the next. It rejects the guess if
-/// the function was never called and so takes over lines that ran, as a nested one does, or gets no lines at all.
-bool needs_end_line(const SourceFile& file, std::span<const FunctionRecord> records) {
+/// With no end line, lcov 2 lets the first of these functions reach to the start of the next. One that is nested and
+/// was never called would so take over lines that ran, which lcov rejects.
+bool needs_end_line(std::span<const FunctionRecord> records) {
     const FunctionRecord& record = records.front();
-    if (record.called || record.is_lambda) {
+    if (record.next_hit_line == no_line || record.is_lambda) {
         return false;
     }
-    const std::uint32_t start = record.function->line;
     const auto next = std::ranges::find_if(
-        records, [&](const FunctionRecord& other) { return !other.is_lambda && other.function->line > start; });
-    const std::uint32_t limit = next != records.end() ? next->function->line : no_line;
-    const auto first_line = std::ranges::find_if(std::ranges::lower_bound(file.lines, start, {}, &Line::number),
-                                                 file.lines.end(), &Line::counted);
-    return record.next_hit_line < limit || (first_line != file.lines.end() && first_line->number >= limit);
+        records, [&](const FunctionRecord& other) { return !other.is_lambda && other.line > record.line; });
+    return next == records.end() || record.next_hit_line < next->line;
 }
 
 void append_functions(std::string& out, const SourceFile& file, const ReportOptions& options) {
     const std::vector<FunctionRecord> records = function_records(file);
     std::string counts;
     for (auto record = records.begin(); record != records.end(); ++record) {
-        const Function& function = *record->function;
-        const bool needs_end = needs_end_line(file, {record, records.end()});
+        const bool needs_end = needs_end_line({record, records.end()});
         if (options.lcov_end_lines || needs_end) {
-            append(out, "FN:{},{},{}\n", function.line, record->end_line, name_of(*record));
+            append(out, "FN:{},{},{}\n", record->line, record->end_line, name_of(*record));
         } else {
-            append(out, "FN:{},{}\n", function.line, name_of(*record));
+            append(out, "FN:{},{}\n", record->line, name_of(*record));
         }
         // lcov 1 takes an end line for the name. With no FNDA record it still counts one missed function.
         if (options.lcov_end_lines || !needs_end) {
-            append(counts, "FNDA:{},{}\n", function.count, name_of(*record));
+            append(counts, "FNDA:{},{}\n", record->function->count, name_of(*record));
         }
     }
     append(out, "{}FNF:{}\nFNH:{}\n", counts, file.totals.functions.total, file.totals.functions.covered);

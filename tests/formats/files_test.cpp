@@ -21,7 +21,9 @@ const std::string nested_source = R"(#include <map>
 #include <string>
 template <typename Key, typename Value>
 static int size_of(const std::map<Key, Value>& map) { return map.size(); }
-static inline int clamp(int x, bool strict) {
+static inline int clamp(int x,
+                        bool strict)
+{
     return strict && x > 9 ? 9 : x;
 }
 template <typename Action>
@@ -132,6 +134,7 @@ public:
             EXPECT_EQ(lines_.at(line) != 0, taken != 0) << "the branches of line " << line;
         }
         for (const auto& [start, function] : functions_) {
+            EXPECT_TRUE(lines_.contains(start)) << "the function at line " << start;
             const auto first = lines_.lower_bound(start + (function.is_lambda && function.count == 0 ? 1 : 0));
             const bool has_hit_line = std::any_of(first, lines_.upper_bound(end_of(start)),
                                                   [](const auto& line) { return line.second != 0; });
