@@ -99,11 +99,17 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     uc_hook hook = 0;
     check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_INTR, reinterpret_cast<void*>(on_interrupt), this, 1, 0),
           "report traps");
+    internals_.jumps.watch(locate(kind_.pc_register), word_mask_, locate_instruction_set());
+    internals_.microcontroller = model.microcontroller;
     driver_->set_up(*this, setup);
     sp_ = locate(kind_.sp_register);
 }
 
-Engine::~Engine() = default;
+Engine::~Engine() {
+    // Closing calls some of the functions that are replaced.
+    internals_.activate();
+    unicorn_.reset();
+}
 
 /// Unicorn sees one RAM with all rights, which the TLB narrows, and one device above it. Its own map is slow to
 /// change, and does not enforce a change.
@@ -117,6 +123,7 @@ void Engine::attach_memory() {
         static_cast<Engine*>(self)->devices_->write(address, size, value);
     };
     check(uc_mmio_map(unicorn_.get(), memory_.limit(), memory_.limit(), on_read, this, on_write, this), "map devices");
+    internals_.ram_size = memory_.limit();
 }
 
 void Engine::observe_accesses(AccessObserver& observer) {
@@ -151,6 +158,17 @@ std::uint8_t* Engine::locate(int id) {
         fail("Unicorn keeps register {} outside its CPU", id);
     }
     return static_cast<std::uint8_t*>(found);
+}
+
+/// The byte that becomes 1 in Thumb state, or one that is always 0 where there is no such state.
+const std::uint8_t* Engine::locate_instruction_set() {
+    static constexpr std::uint8_t only_one_set = 0;
+    const std::span<const std::uint8_t> bytes = internals_.cpu_bytes();
+    driver_->set_decode_state(*this, {.thumb = true});
+    const std::vector<std::uint8_t> in_thumb_state(bytes.begin(), bytes.end());
+    driver_->set_decode_state(*this, {.thumb = false});
+    const auto changed = std::ranges::mismatch(bytes, in_thumb_state).in1;
+    return changed != bytes.end() ? &*changed : &only_one_set;
 }
 
 void Engine::set_pc(std::uint64_t address) {
@@ -233,6 +251,7 @@ void Engine::fault(std::uint64_t address, Rights access) {
 }
 
 void Engine::forget_everything() {
+    internals_.activate();
     check(uc_ctl_flush_tb(unicorn_.get()), "flush its code");
     internals_.flush_tlb();
 }

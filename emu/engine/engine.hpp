@@ -93,6 +93,7 @@ private:
     std::optional<PageEntry> look_up(std::uint64_t address, Rights access) override;
     void fault(std::uint64_t address, Rights access) override;
     void attach_memory();
+    const std::uint8_t* locate_instruction_set();
     Stop stop_for(Trap trap);
 
     std::unique_ptr<CpuDriver> driver_;

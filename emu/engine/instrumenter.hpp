@@ -1,5 +1,7 @@
 #pragma once
 
+#include "targets/instruction.hpp"
+
 #include <cstdint>
 
 namespace emucov {
@@ -12,7 +14,9 @@ public:
 
     /// `replay`: the last block stored into its own code and was abandoned at that store, which this block repeats.
     virtual void begin_block(std::uint64_t address, bool replay) = 0;
-    virtual void begin_instruction(std::uint64_t address) = 0;
+    virtual const Instruction& begin_instruction(std::uint64_t address) = 0;
+    /// The engine has given up on the instruction, so reaching it must stop the guest.
+    virtual void cannot_translate() = 0;
     /// Where an ARM instruction's condition has held.
     virtual void condition_passed(unsigned condition) = 0;
     /// `last`: the engine ends the block here anyway. Returns whether it must.

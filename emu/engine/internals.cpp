@@ -11,9 +11,11 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#include <stdio_ext.h>
 #include <unicorn/unicorn.h>
 
 #include <algorithm>
+#include <csetjmp>
 #include <map>
 #include <string>
 
@@ -34,10 +36,25 @@ struct TranslatorSteps {
 
 enum class BlockEnd : int { NotYet, AfterThisInstruction };
 
+/// The start of QEMU's TranslationBlock, which lies just before the block's host code.
+template <typename Address>
+struct Translation {
+    static constexpr std::uint32_t invalid = 0x40000; // CF_INVALID
+
+    Address pc;
+    Address segment_base;
+    std::uint32_t cpu_flags;
+    std::uint16_t size;
+    std::uint16_t instructions;
+    std::uint32_t options;
+    std::uint32_t tracing;
+    const std::uint8_t* code;
+};
+
 /// The start of QEMU's DisasContextBase.
 template <typename Address>
 struct TranslatorState {
-    void* block;
+    Translation<Address>* block;
     Address first;
     Address next;
     BlockEnd end;
@@ -92,13 +109,26 @@ struct UnicornFunctions {
     void (*flush_tlb)(void* cpu) = find("tlb_flush");
     void (*flush_tlb_page)(void* cpu, std::uint64_t address) = find("tlb_flush_page");
     void (*forget_code)(uc_struct*, std::uint64_t begin, std::uint64_t end) = find("tb_invalidate_phys_range");
+    void (*forget_all_code)(void* cpu) = find("tb_flush");
+    const std::uint8_t* (*find_next_block)(void* registers) = find("helper_lookup_tb_ptr");
+    void (*emit_exit)(void* generator, void* block, unsigned index) = find("tcg_gen_exit_tb");
+    void (*emit_indirect_jump)(void* generator) = find("tcg_gen_lookup_and_goto_ptr");
+    void* (*find_region)(uc_struct*, std::uint64_t address) = find("find_memory_mapping");
     void (*leave_block_at)(void* cpu, std::uintptr_t host_address) = find("cpu_loop_exit_restore");
 };
 
 namespace {
 
 Internals* active = nullptr;
-const TranslatorSteps* own_steps = nullptr; ///< Those of the architecture, for the block that is being translated.
+
+/// The block that is being translated.
+struct {
+    const TranslatorSteps* own_steps = nullptr; ///< Those of the architecture.
+    bool ends_in_branch = false;
+    bool exit_may_jump = false;
+    bool in_instruction = false;
+    sigjmp_buf instruction_start{};
+} translating;
 
 const UnicornFunctions& functions_for(std::string_view suffix) {
     static std::map<std::string_view, UnicornFunctions> known;
@@ -128,15 +158,29 @@ template <typename Address>
 void begin_block(void* opaque_state, void* cpu) {
     const auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
     const bool replay = state.most_instructions == 1;
-    own_steps->begin(opaque_state, cpu);
+    translating.own_steps->begin(opaque_state, cpu);
     active->instrumenter->begin_block(state.first, replay);
 }
 
+/// QEMU links blocks directly only within a page, since a page table could make another page's address mean other
+/// code. Here it cannot, and the link is made by pretending that the block starts where it leads.
 template <typename Address>
 void translate_instruction(void* opaque_state, void* cpu) {
     auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
-    active->instrumenter->begin_instruction(state.next);
-    own_steps->translate_instruction(opaque_state, cpu);
+    const Instruction& instruction = active->instrumenter->begin_instruction(state.next);
+    translating.ends_in_branch = instruction.flow != Flow::Next;
+    if (instruction.target && (!instruction.conditional || *instruction.target < instruction.address)) {
+        state.block->pc = static_cast<Address>(*instruction.target);
+    }
+    if (sigsetjmp(translating.instruction_start, 0) == 0) {
+        translating.in_instruction = true;
+        translating.own_steps->translate_instruction(opaque_state, cpu);
+        translating.in_instruction = false;
+    } else {
+        active->instrumenter->cannot_translate();
+        state.end = BlockEnd::AfterThisInstruction;
+    }
+    state.block->pc = state.first;
     const bool last = state.end != BlockEnd::NotYet;
     if (active->instrumenter->end_instruction(state.next, last) && !last) {
         state.end = BlockEnd::AfterThisInstruction;
@@ -144,11 +188,59 @@ void translate_instruction(void* opaque_state, void* cpu) {
 }
 
 template <typename Address>
+void stop_block(void* opaque_state, void* cpu) {
+    auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
+    state.block->pc = state.next;
+    translating.exit_may_jump = active->microcontroller && translating.ends_in_branch;
+    translating.own_steps->stop_block(opaque_state, cpu);
+    translating.exit_may_jump = false;
+    state.block->pc = state.first;
+    active->jumps.note_block(state.block->code, reinterpret_cast<const std::uint8_t*>(&state.block->options));
+}
+
+/// A Cortex-M return that might end an exception goes back to QEMU's main loop even if it does not.
+void emit_exit(void* generator, void* block, unsigned index) {
+    if (block == nullptr && std::exchange(translating.exit_may_jump, false)) {
+        active->functions.emit_indirect_jump(generator);
+    } else {
+        active->functions.emit_exit(generator, block, index);
+    }
+}
+
+[[gnu::noinline]] const std::uint8_t* find_next_block_slowly(void* registers, const void* site) {
+    const std::uint8_t* code = active->functions.find_next_block(registers);
+    active->jumps.remember(site, code);
+    return code;
+}
+
+[[gnu::always_inline]] inline const std::uint8_t* find_next_block(void* registers, const void* site) {
+    const std::uint8_t* code = active->jumps.find(site, Translation<std::uint64_t>::invalid);
+    return code != nullptr ? code : find_next_block_slowly(registers, site);
+}
+
+void forget_all_code(void* cpu) {
+    active->jumps.clear();
+    active->functions.forget_all_code(cpu);
+}
+
+/// Unicorn asks this of every access that takes the slow path, several times, and its answer is a long search.
+void* find_region(uc_struct* unicorn, std::uint64_t address) {
+    if (address >= active->ram_size) {
+        return active->functions.find_region(unicorn, address);
+    }
+    if (active->ram_region == nullptr) {
+        active->ram_region = active->functions.find_region(unicorn, address);
+    }
+    return active->ram_region;
+}
+
+template <typename Address>
 void translator_loop(const TranslatorSteps* steps, void* state, void* cpu, void* block, int most) {
-    own_steps = steps;
+    translating.own_steps = steps;
     TranslatorSteps followed = *steps;
     followed.begin = begin_block<Address>;
     followed.translate_instruction = translate_instruction<Address>;
+    followed.stop_block = stop_block<Address>;
     active->functions.translator_loop(&followed, state, cpu, block, most);
 }
 
@@ -163,6 +255,7 @@ bool fill_tlb(void* cpu, std::uint64_t address, int kind, int mode, bool only_pr
         return true;
     }
     if (!only_probing) {
+        translating.in_instruction = false;
         active->pager->fault(address, access);
         active->functions.leave_block_at(cpu, host_address);
     }
@@ -245,6 +338,18 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
                                    std::uintptr_t host_address) {                                                      \
         return fill_tlb(cpu, address, kind, mode, only_probing, host_address);                                         \
     }                                                                                                                  \
+    void tcg_gen_exit_tb_##suffix(void* generator, void* block, unsigned index) {                                      \
+        emit_exit(generator, block, index);                                                                            \
+    }                                                                                                                  \
+    const void* helper_lookup_tb_ptr_##suffix(void* registers) {                                                       \
+        return find_next_block(registers, __builtin_return_address(0));                                                \
+    }                                                                                                                  \
+    void tb_flush_##suffix(void* cpu) {                                                                                \
+        forget_all_code(cpu);                                                                                          \
+    }                                                                                                                  \
+    void* find_memory_mapping_##suffix(uc_struct* unicorn, std::uint64_t address) {                                    \
+        return find_region(unicorn, address);                                                                          \
+    }                                                                                                                  \
     void check_exit_request_##suffix() {}                                                                              \
     void tlb_reset_dirty_by_vaddr_##suffix() {}
 
@@ -259,6 +364,16 @@ void arm_gen_test_cc_arm(void* generator, unsigned skip_condition, void* label) 
     static void (*const own)(void*, unsigned, void*) = active->functions.find("arm_gen_test_cc");
     own(generator, skip_condition, label);
     active->instrumenter->condition_passed(skip_condition ^ 1);
+}
+
+/// QEMU's translators abort on some encodings that no CPU has, which would lose the run's counts.
+void abort() noexcept {
+    if (std::exchange(translating.in_instruction, false)) {
+        __fpurge(stdout); // It has printed its complaint to the guest's output.
+        siglongjmp(translating.instruction_start, 1);
+    }
+    reinterpret_cast<void (*)()>(dlsym(RTLD_NEXT, "abort"))();
+    __builtin_unreachable();
 }
 
 } // extern "C"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "emu/engine/instrumenter.hpp"
+#include "emu/engine/jump_cache.hpp"
 #include "emu/memory.hpp"
 
 #include <cstdint>
@@ -62,6 +63,10 @@ struct Internals {
     void* cpu = nullptr;            ///< Unicorn's CPUState.
     void* code_generator = nullptr; ///< Its TCGContext.
     std::vector<Probe> declared_probes;
+    JumpCache jumps;
+    bool microcontroller = false;
+    std::uint64_t ram_size = 0; ///< Once the RAM is mapped.
+    void* ram_region = nullptr; ///< Unicorn's MemoryRegion for it.
 };
 
 } // namespace emucov

@@ -74,7 +74,7 @@ struct alignas(64) Block {
     Step* first_step = nullptr;
     const ElfFile* file = nullptr;
     std::uint64_t bias = 0;
-    std::uint32_t number = 0;
+    std::uint32_t number = 0; ///< Well mixed, for hash tables.
     std::uint32_t module = 0; ///< Of the file.
     DecodeState state;        ///< At its start.
     bool stub = false;

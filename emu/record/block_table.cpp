@@ -12,6 +12,11 @@ constexpr std::size_t most_steps_in_a_block = 512; // QEMU's TCG_MAX_INSNS.
 constexpr std::uint64_t shortest_copy = 8;         // Anything shorter could be alike by chance.
 constexpr std::size_t steps_in_a_chunk = 16 * most_steps_in_a_block;
 
+bool same_place(const Block& left, const Block& right) {
+    return std::tie(left.begin, left.end, left.file, left.bias, left.state, left.gate) ==
+           std::tie(right.begin, right.end, right.file, right.bias, right.state, right.gate);
+}
+
 /// Whether a direct jump can only be a branch within a function.
 bool stays_in_function(const Block& block, const CodeMap::Mapping& there) {
     if (there.file != block.file) {
@@ -53,9 +58,9 @@ BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder
 
 Block& BlockTable::unreachable_block(std::uint64_t address) {
     start_new_block(address, false);
-    const auto [entry, is_new] = by_identity_.try_emplace(identity(*block_), block_);
-    block_->complete = is_new;
-    return *entry->second;
+    Block& first = first_like(*block_);
+    first.complete = true;
+    return first;
 }
 
 void BlockTable::watch(std::uint64_t address) {
@@ -79,7 +84,7 @@ void BlockTable::start_new_block(std::uint64_t address, bool replay) {
     mapping_end_ = mapping.end;
     block_ = &(blocks_.back() = {});
     block_->place(address, mapping);
-    block_->number = static_cast<std::uint32_t>(blocks_.size());
+    block_->number = static_cast<std::uint32_t>(repeatable_random(blocks_.size()));
     block_->first_step = free_steps_.data();
     block_->state = engine_.decode_state();
     if (!engine_.driver().can_execute(block_->state)) {
@@ -151,7 +156,7 @@ Bytes BlockTable::executable_bytes(std::uint64_t address) const {
     return {engine_.memory().host(address), std::min<std::uint64_t>(longest_instruction, executable_end_ - address)};
 }
 
-void BlockTable::begin_instruction(std::uint64_t address) {
+const Instruction& BlockTable::begin_instruction(std::uint64_t address) {
     const Bytes bytes = executable_bytes(address);
     instruction_ = decoder_.decode(bytes, address, state_);
     if (known_ == nullptr) {
@@ -162,12 +167,17 @@ void BlockTable::begin_instruction(std::uint64_t address) {
     }
     recorder_.instrument_step(step(), instruction_.repeats);
     if (instruction_.unsupported) {
-        engine_.emit<&BlockTable::refuse>(*this, step());
+        cannot_translate();
     }
     if (bare_metal_ && instruction_.kind == InstructionClass::System && !instruction_.opens_it_block) {
         engine_.emit<&BlockTable::note_system_instruction>(*this, step());
     }
     amend(bytes.first(std::min<std::size_t>(instruction_.size, bytes.size())));
+    return instruction_;
+}
+
+void BlockTable::cannot_translate() {
+    engine_.emit<&BlockTable::refuse>(*this, step());
 }
 
 void BlockTable::amend(Bytes instruction) {
@@ -215,9 +225,8 @@ bool BlockTable::end_block() {
     Block& block = *block_;
     block.instructions = translated_;
     block.end = block.last_step().address + block.last_step().size;
-    const auto [entry, is_new] = by_identity_.try_emplace(identity(block), &block);
-    if (!is_new) {
-        known_ = entry->second;
+    if (Block& first = first_like(block); &first != &block) {
+        known_ = &first;
         return false;
     }
     complete(block);
@@ -225,17 +234,32 @@ bool BlockTable::end_block() {
     return true;
 }
 
-std::string BlockTable::identity(const Block& block) const {
-    const std::uint64_t setting = static_cast<std::uint64_t>(block.gate) << 16 | block.state.it << 8 |
-                                  (block.state.thumb ? 2 : 0) | (block.file != nullptr ? 1 : 0);
-    const std::uint64_t header[] = {block.begin, block.bias, std::uint64_t{block.module} << 32 | setting};
-    std::string bytes;
-    bytes.reserve(sizeof header + block.end - block.begin);
-    bytes.append(reinterpret_cast<const char*>(header), sizeof header);
-    if (block.instructions > 0) {
-        bytes.append(reinterpret_cast<const char*>(engine_.memory().host(block.begin)), block.end - block.begin);
+Block& BlockTable::first_like(Block& block) {
+    const auto slot_for = [this](std::uint64_t fingerprint, const Block& wanted) -> KnownBlock& {
+        for (std::size_t index = fingerprint;; ++index) {
+            KnownBlock& known = known_blocks_[index & (known_blocks_.size() - 1)];
+            if (known.block == nullptr || (known.fingerprint == fingerprint && same_place(*known.block, wanted))) {
+                return known;
+            }
+        }
+    };
+    if (2 * blocks_.size() > known_blocks_.size()) {
+        const std::size_t slots = std::max<std::size_t>(4096, 4 * known_blocks_.size());
+        for (const KnownBlock& known : std::exchange(known_blocks_, std::vector<KnownBlock>(slots))) {
+            if (known.block != nullptr) {
+                slot_for(known.fingerprint, *known.block) = known;
+            }
+        }
     }
-    return bytes;
+    const auto* code =
+        reinterpret_cast<const char*>(block.instructions > 0 ? engine_.memory().host(block.begin) : nullptr);
+    const std::uint64_t fingerprint =
+        std::hash<std::string_view>()({code, block.end - block.begin}) ^ repeatable_random(block.begin);
+    KnownBlock& known = slot_for(fingerprint, block);
+    if (known.block == nullptr) {
+        known = {fingerprint, &block};
+    }
+    return *known.block;
 }
 
 void BlockTable::complete(Block& block) {

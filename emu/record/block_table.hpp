@@ -10,7 +10,6 @@
 #include <memory>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 namespace emucov {
@@ -32,7 +31,8 @@ public:
     void pause_after_system_instructions(bool on) { pauses_after_system_ = on; }
 
     void begin_block(std::uint64_t address, bool replay) override;
-    void begin_instruction(std::uint64_t address) override;
+    const Instruction& begin_instruction(std::uint64_t address) override;
+    void cannot_translate() override;
     void condition_passed(unsigned condition) override;
     bool end_instruction(std::uint64_t end, bool last) override;
     bool end_block() override;
@@ -43,11 +43,17 @@ private:
         Bytes bytes;
     };
 
+    struct KnownBlock {
+        std::uint64_t fingerprint = 0;
+        Block* block = nullptr;
+    };
+
     void start_new_block(std::uint64_t address, bool replay);
     void recognise_copy(std::uint64_t address);
     void amend(Bytes instruction);
     void complete(Block& block);
-    [[nodiscard]] std::string identity(const Block& block) const;
+    /// The block that was made earlier from the same code, or else this one, which is known from now on.
+    Block& first_like(Block& block);
     [[nodiscard]] Bytes executable_bytes(std::uint64_t address) const;
     [[nodiscard]] Step& step() const { return block_->first_step[translated_]; }
 
@@ -64,7 +70,7 @@ private:
     bool bare_metal_;
     bool pauses_after_system_ = false;
     std::deque<Block> blocks_;
-    std::unordered_map<std::string, Block*> by_identity_;
+    std::vector<KnownBlock> known_blocks_; ///< Open addressing by fingerprint.
     std::vector<std::unique_ptr<Step[]>> step_chunks_;
     std::span<Step> free_steps_;
     std::set<std::uint64_t> watched_;

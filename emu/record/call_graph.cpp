@@ -64,13 +64,20 @@ void CallGraph::make_room(std::uint64_t sp) {
     if (stack_.frames.size() >= deepest_stack) {
         too_deep_ = true;
         engine_.allow(0);
-        stack_.frames.reserve(stack_.frames.size() + 16);
+    }
+    if (stack_.frames.full()) {
+        stack_.frames.grow();
     }
 }
 
-void CallGraph::follow_any(Block& from, Block& to) {
+void CallGraph::follow(Block& from, Block& to) {
     if (from.exit == Block::Exit::StartStack) {
         start_stack(to);
+        return;
+    }
+    if (from.exit == Block::Exit::Return && to.begin == stack_.frames.back().return_address &&
+        engine_.sp() == stack_.frames.back().sp) {
+        finish_call();
         return;
     }
     const bool falls_through = from.flow == Flow::Next || (from.conditional && to.begin == from.end);
@@ -121,7 +128,7 @@ void CallGraph::follow_jump(Edge& edge, bool by_return) {
 void CallGraph::tail_call(Edge& edge) {
     const Frame top = stack_.frames.back();
     Edge* arc = &edge;
-    if (top.binds) {
+    if (top.binds && !edge.to->stub) {
         pop();
         arc = &edges_.between(*top.edge->from, *edge.to);
     }

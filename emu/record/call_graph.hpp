@@ -5,8 +5,10 @@
 #include "emu/record/edges.hpp"
 
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <map>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -25,9 +27,47 @@ struct Frame {
     bool binds = false;     ///< The dynamic linker's resolver, on the way from a stub to the real callee.
 };
 
+/// A stack of frames. Unlike a vector it grows only when told to, so that pushing calls nothing.
+class Frames {
+public:
+    Frames() = default;
+    Frames(Frames&& other) noexcept { *this = std::move(other); }
+    Frames& operator=(Frames&& other) noexcept {
+        storage_ = std::move(other.storage_);
+        top_ = std::exchange(other.top_, nullptr);
+        limit_ = std::exchange(other.limit_, nullptr);
+        return *this;
+    }
+
+    [[nodiscard]] std::size_t size() const { return top_ - storage_.get(); }
+    [[nodiscard]] bool empty() const { return top_ == storage_.get(); }
+    [[nodiscard]] bool full() const { return top_ == limit_; }
+    [[nodiscard]] const Frame* begin() const { return storage_.get(); }
+    [[nodiscard]] const Frame* end() const { return top_; }
+    [[nodiscard]] auto rbegin() const { return std::reverse_iterator(end()); }
+    [[nodiscard]] auto rend() const { return std::reverse_iterator(begin()); }
+    [[nodiscard]] const Frame& operator[](std::size_t index) const { return begin()[index]; }
+    [[nodiscard]] const Frame& front() const { return *begin(); }
+    [[nodiscard]] const Frame& back() const { return top_[-1]; }
+
+    Frame& push_back(const Frame& frame) { return *top_++ = frame; }
+    void pop_back() { --top_; }
+    void grow();
+
+private:
+    struct Free {
+        void operator()(Frame* frames) const { std::free(frames); }
+    };
+
+    /// Large blocks of the C heap grow without being copied, and take no memory until they are used.
+    std::unique_ptr<Frame, Free> storage_;
+    Frame* top_ = nullptr;
+    Frame* limit_ = nullptr;
+};
+
 /// The calls of a thread, a handler, a task or a coroutine. The first frame is its root.
 struct CallStack {
-    std::vector<Frame> frames;
+    Frames frames;
     Spent spent;
     Junction* stub = nullptr;     ///< While it is in a stub.
     std::uint64_t collecting = 1; ///< 0 or 1: what an event adds to a count.
@@ -61,24 +101,43 @@ public:
     void set_observer(CallObserver* observer);
 
     /// Control has gone from the end of one block, whose exit is not Nothing, to the start of another.
-    void follow(Block& from, Block& to) {
-        if (from.exit == Block::Exit::Return) {
-            const Frame& top = stack_.frames.back();
-            if (to.begin == top.return_address && engine_.sp() == top.sp) [[likely]] {
-                finish_call();
-                return;
-            }
-        } else if (from.exit == Block::Exit::Call && from.junction != nullptr) {
-            Edge& edge = *from.junction->latest;
-            if (edge.to == &to && edge.kind == Edge::Kind::Call) [[likely]] {
-                push(edge, from.end, entry_level());
-                return;
-            }
+    void follow(Block& from, Block& to);
+
+    // These do the same for the usual case of one kind of exit, without calling anything, and else do nothing and
+    // return false. They are for the default recording only.
+
+    [[gnu::always_inline]] bool follow_usual_return(const Block& to) {
+        const Frame& top = stack_.frames.back();
+        if (to.begin != top.return_address || engine_.sp() != top.sp) {
+            return false;
         }
-        follow_any(from, to);
+        while (close_frame().tail) {
+            stack_.frames.pop_back();
+        }
+        stack_.frames.pop_back();
+        return true;
     }
 
-    // These are Machine's methods of the same names. `next` is the block that the guest goes on with.
+    [[gnu::always_inline]] bool follow_usual_call(const Block& from, const Block& to) {
+        Edge* edge = from.junction != nullptr ? from.junction->edge_to(to) : nullptr;
+        if (edge == nullptr || edge->kind != Edge::Kind::Call || stack_.frames.full()) {
+            return false;
+        }
+        open_frame(*edge, from.end, entry_level());
+        ++edge->calls;
+        return true;
+    }
+
+    [[gnu::always_inline]] bool follow_usual_jump(const Block& from, const Block& to) {
+        Edge* edge = from.junction != nullptr ? from.junction->edge_to(to) : nullptr;
+        if (edge == nullptr || edge->kind != Edge::Kind::Local) {
+            return false;
+        }
+        ++edge->jumps;
+        return true;
+    }
+
+    // These are Machine's methods of the same names.
     void enter_handler();
     void leave_handler(bool at_function_entry);
     void returned_from_function();
@@ -96,18 +155,35 @@ private:
     /// On entering a function: the stack pointer that its return will leave.
     [[nodiscard]] std::uint64_t entry_level() const { return engine_.sp() + pushed_by_call_; }
 
-    Frame& push(Edge& edge, std::uint64_t return_address, std::uint64_t sp) {
-        if (stack_.frames.size() == stack_.frames.capacity()) [[unlikely]] {
-            make_room(sp);
-        }
+    [[gnu::always_inline]] Frame& open_frame(Edge& edge, std::uint64_t return_address, std::uint64_t sp) {
         const bool outermost = !edge.callee->active;
-        Frame& frame = stack_.frames.emplace_back(return_address, sp, &edge, outermost);
+        Frame& frame = stack_.frames.push_back({return_address, sp, &edge, outermost});
         stack_.stub = edge.stub;
         if (outermost) {
             edge.callee->active = true;
             edge.inclusive.traffic -= stack_.spent.traffic;
             edge.inclusive.instructions -= stack_.spent.instructions;
         }
+        return frame;
+    }
+
+    /// Charges the top frame, and leaves it on the stack.
+    [[gnu::always_inline]] const Frame& close_frame() {
+        const Frame& frame = stack_.frames.back();
+        if (frame.outermost) {
+            Edge& edge = *frame.edge;
+            edge.callee->active = false;
+            edge.inclusive.traffic += stack_.spent.traffic;
+            edge.inclusive.instructions += stack_.spent.instructions;
+        }
+        return frame;
+    }
+
+    Frame& push(Edge& edge, std::uint64_t return_address, std::uint64_t sp) {
+        if (stack_.frames.full()) [[unlikely]] {
+            make_room(sp);
+        }
+        Frame& frame = open_frame(edge, return_address, sp);
         if (detailed_) [[unlikely]] {
             pushed(frame);
         }
@@ -116,13 +192,7 @@ private:
     }
 
     void pop() {
-        const Frame& frame = stack_.frames.back();
-        if (frame.outermost) {
-            Edge& edge = *frame.edge;
-            edge.callee->active = false;
-            edge.inclusive.traffic += stack_.spent.traffic;
-            edge.inclusive.instructions += stack_.spent.instructions;
-        }
+        const Frame& frame = close_frame();
         if (detailed_) [[unlikely]] {
             popping(frame);
         }
@@ -141,7 +211,6 @@ private:
     void popping(const Frame& frame);
     void make_room(std::uint64_t sp);
 
-    void follow_any(Block& from, Block& to);
     void follow_jump(Edge& edge, bool by_return);
     void tail_call(Edge& edge);
     void find_the_stack(Edge& edge, bool by_return);

@@ -4,6 +4,17 @@
 
 namespace emucov {
 
+void Frames::grow() {
+    const std::size_t used = size();
+    const std::size_t room = std::max<std::size_t>(16, 2 * used);
+    storage_.reset(static_cast<Frame*>(std::realloc(storage_.release(), room * sizeof(Frame))));
+    if (storage_ == nullptr) {
+        throw std::bad_alloc();
+    }
+    top_ = storage_.get() + used;
+    limit_ = storage_.get() + room;
+}
+
 void CallGraph::start_stack(Block& root) {
     const std::uint64_t level = entry_level();
     // A coroutine never says that it is over. It is, when another starts in its memory.
@@ -13,7 +24,6 @@ void CallGraph::start_stack(Block& root) {
     }
     stack_.number = ++stacks_started_;
     stack_.collecting = collects_at_first_ ? 1 : 0;
-    stack_.frames.reserve(16);
     push(edges_.between(edges_.junction_of(root_site_), root), Frame::no_return, level);
 }
 

@@ -29,34 +29,26 @@ Edge::Kind kind_of(const Block& from, const Block& to) {
     return here == nullptr && there == nullptr ? Edge::Kind::Unnamed : Edge::Kind::Foreign;
 }
 
-Edge*& slot_for(std::vector<Edge*>& table, const Block& to) {
-    const std::size_t mask = table.size() - 1;
-    std::size_t index = to.number & mask;
-    while (table[index] != nullptr && table[index]->to != &to) {
-        index = (index + 1) & mask;
-    }
-    return table[index];
-}
-
 } // namespace
 
 Junction& Edges::add_junction(const Block& block, const Block* origin) {
-    return junctions_.emplace_back(Junction{.latest = &no_edge_, .block = &block, .origin = origin});
+    return junctions_.emplace_back(Junction{.block = &block, .origin = origin});
 }
 
-Edge& Edges::search(Junction& from, Block& to) {
-    Edge* found = from.table.empty() ? nullptr : slot_for(from.table, to);
-    from.latest = found != nullptr ? found : &add_edge(from, to);
-    return *from.latest;
+Edge& Edges::between(Junction& from, Block& to) {
+    Edge* found = from.edge_to(to);
+    return found != nullptr ? *found : add_edge(from, to);
 }
 
 Edge& Edges::add_edge(Junction& from, Block& to) {
-    const auto [callee, is_new] = callees_.try_emplace(to.location());
-    if (is_new && toggles_) {
-        callee->second.toggles = toggles_(to);
+    Edge& edge = edges_.emplace_back(Edge{.to = &to, .kind = kind_of(*from.block, to), .from = &from});
+    if (edge.kind == Edge::Kind::Call || edge.kind == Edge::Kind::Entry) {
+        const auto [callee, is_new] = callees_.try_emplace(to.location());
+        if (is_new && toggles_) {
+            callee->second.toggles = toggles_(to);
+        }
+        edge.callee = &callee->second;
     }
-    Edge& edge = edges_.emplace_back(
-        Edge{.to = &to, .callee = &callee->second, .kind = kind_of(*from.block, to), .from = &from});
 
     const Block* origin = from.block->stub || from.block->instructions == 0 ? from.origin : from.block;
     if (to.stub && origin != nullptr) {
@@ -65,20 +57,20 @@ Edge& Edges::add_edge(Junction& from, Block& to) {
         edge.stub = stub;
     }
 
-    // Most junctions have one edge, and `latest` is all that they need.
     if (++from.edge_count == 1) {
+        from.first_block = &to;
+        from.first_edge = &edge;
         return edge;
     }
-    if (2 * from.edge_count > from.table.size()) {
-        const std::vector<Edge*> known = from.table.empty() ? std::vector{from.latest} : std::move(from.table);
-        from.table.assign(4 * known.size(), nullptr);
-        for (Edge* each : known) {
-            if (each != nullptr) {
-                slot_for(from.table, *each->to) = each;
+    if (2 * std::size_t{from.edge_count} > from.table.size()) {
+        const std::size_t slots = std::max<std::size_t>(8, 4 * from.table.size());
+        for (const auto& known : std::exchange(from.table, decltype(from.table)(slots))) {
+            if (known.first != nullptr) {
+                from.table[from.slot_for(*known.first)] = known;
             }
         }
     }
-    slot_for(from.table, to) = &edge;
+    from.table[from.slot_for(to)] = {&to, &edge};
     return edge;
 }
 

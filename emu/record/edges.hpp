@@ -36,7 +36,7 @@ struct Edge {
     };
 
     Block* to = nullptr;
-    Callee* callee = nullptr;
+    Callee* callee = nullptr; ///< If it is a Call or an Entry.
     Junction* stub = nullptr; ///< If it leads into a stub: that stub's block, as this edge's caller uses it.
     std::uint64_t calls = 0;
     std::uint64_t jumps = 0;
@@ -48,8 +48,27 @@ struct Edge {
 
 /// The end of a block, with the edges that have left it. A stub's block has one for each block that led to the stub.
 struct Junction {
-    Edge* latest = nullptr;
-    std::vector<Edge*> table; ///< Open addressing by the number of the block that an edge leads to.
+    /// Null if control has never gone there.
+    [[nodiscard]] Edge* edge_to(const Block& to) const {
+        if (first_block == &to) {
+            return first_edge;
+        }
+        return table.empty() ? nullptr : table[slot_for(to)].second;
+    }
+
+    [[nodiscard]] std::size_t slot_for(const Block& to) const {
+        const std::size_t mask = table.size() - 1;
+        std::size_t index = to.number & mask;
+        while (table[index].first != &to && table[index].first != nullptr) {
+            index = (index + 1) & mask;
+        }
+        return index;
+    }
+
+    // Most junctions have one edge. The others are found by open addressing.
+    const Block* first_block = nullptr;
+    Edge* first_edge = nullptr;
+    std::vector<std::pair<const Block*, Edge*>> table;
     std::uint32_t edge_count = 0;
     const Block* block = nullptr;
     const Block* origin = nullptr;
@@ -71,23 +90,16 @@ public:
         return *block.junction;
     }
 
-    Edge& between(Junction& from, Block& to) {
-        if (from.latest->to == &to) {
-            return *from.latest;
-        }
-        return search(from, to);
-    }
+    Edge& between(Junction& from, Block& to);
 
     [[nodiscard]] std::deque<Edge>& all() { return edges_; }
     [[nodiscard]] std::deque<Junction>& junctions() { return junctions_; }
 
 private:
     Junction& add_junction(const Block& block, const Block* origin);
-    Edge& search(Junction& from, Block& to);
     Edge& add_edge(Junction& from, Block& to);
 
     Predicate toggles_;
-    Edge no_edge_;
     std::deque<Edge> edges_;
     std::deque<Junction> junctions_;
     std::map<std::pair<const Block*, const Block*>, Junction*> stub_junctions_; ///< By block and origin.

@@ -68,13 +68,13 @@ protected:
     virtual void take_back(Block& block, std::size_t first, bool started) = 0;
 
     Engine& engine_;
+    Block* current_ = &nowhere_;
     CallGraph graph_;
 
 private:
     void pass_gate(Block& block);
     void stop_before_block(Stop::Reason reason);
 
-    Block* current_ = &nowhere_;
     Block nowhere_;
     Block before_root_;
     bool past_watch_ = false;

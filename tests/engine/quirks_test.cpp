@@ -194,6 +194,32 @@ TEST_P(Quirks, InstructionsThatWouldRunWronglyAreRefused) {
     }
 }
 
+TEST_P(Quirks, AnEncodingThatAbortsTheTranslatorIsRefused) {
+    BareMachine machine(assemble(aarch64(), "nop\n wrong: .inst 0x0e402c00"), GetParam(), "max");
+    EXPECT_EQ(machine.run().reason, Reason::Unsupported);
+    EXPECT_EQ(machine->pc(), machine.address_of("wrong"));
+    EXPECT_EQ(machine.at("_start").count, 1);
+}
+
+TEST_P(Quirks, JumpsDoNotOutliveTheCodeThatTheyLedTo) {
+    // One call is direct and crosses a page, the other is indirect.
+    BareMachine machine(assemble(aarch64(), R"(
+        adr x1, callee; mov x2, #0; mov x5, #3
+    again: bl callee; add x2, x2, x0; blr x1; add x2, x2, x0; subs x5, x5, #1; b.ne again
+        svc 0; b _start
+        .balign 4096
+    callee: mov w0, #1; ret)"),
+                        GetParam());
+    machine.run();
+    EXPECT_EQ(machine.reg(UC_ARM64_REG_X2), 6);
+    const std::uint32_t move_ten_to_w0 = 0x52800140;
+    ASSERT_TRUE(machine->memory().store(machine.address_of("callee"), move_ten_to_w0));
+    machine.run();
+    EXPECT_EQ(machine.reg(UC_ARM64_REG_X2), 60);
+    machine->memory().unmap(machine.address_of("callee"), 4096);
+    EXPECT_EQ(machine.run().access, may_execute);
+}
+
 TEST_P(Quirks, TrapsPointAtTheirInstruction) {
     for (const auto& [instruction, reason] :
          {std::pair{"int3", Reason::Breakpoint}, {"hlt", Reason::Privileged}, {"ud2", Reason::Undefined}}) {
