@@ -121,7 +121,7 @@ std::vector<std::string> unit_files(Dwarf_Die unit) {
         // libdw writes "???" for file 0 before DWARF 5, and has joined some names to the folder already.
         std::string path = name != nullptr && name != std::string_view("???") ? name : "";
         const bool complete = path.empty() || path.starts_with('/') || path.starts_with(folder) || folder == "/";
-        paths.push_back(complete ? std::move(path) : folder + path);
+        paths.push_back(complete ? std::move(path) : folder + (folder.starts_with('/') ? "" : "/") + path);
     }
     return paths;
 }

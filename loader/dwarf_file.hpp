@@ -47,6 +47,7 @@ private:
 [[noreturn]] void fail_with_dwarf_error();
 
 /// The paths of a unit's file table, by file number, each joined to the compilation folder. Empty without a table.
+/// If that folder is relative, the joint is "//": a prefix map has been at work, and may have cut the rest short too.
 std::vector<std::string> unit_files(Dwarf_Die unit);
 
 /// Visits every entry below a unit's root, parents first, in one pass and without recursion.

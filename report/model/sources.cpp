@@ -35,6 +35,21 @@ SourceCatalog::SourceCatalog(const ModelOptions& options) : options_(options) {
 
 SourceCatalog::Entry SourceCatalog::locate(const std::string& recorded, const ElfFile& binary, bool search) const {
     const std::string portable = portable_path(recorded);
+    const std::size_t joint = is_absolute_path(portable) ? std::string::npos : portable.find("//");
+    if (joint == std::string::npos) {
+        return locate_spelling(portable, binary, search);
+    }
+    // Under a prefix map, "build" and "src/a.c" may be either "build/src/a.c" or "src/a.c".
+    Entry likely = locate_spelling(portable, binary, search);
+    Entry other = locate_spelling(portable.substr(joint + 2), binary, search);
+    if (portable.compare(joint, 4, "//./") == 0) {
+        std::swap(likely, other);
+    }
+    return likely.found || !other.found ? likely : other;
+}
+
+SourceCatalog::Entry SourceCatalog::locate_spelling(const std::string& portable, const ElfFile& binary,
+                                                    bool search) const {
     const std::string mapped = apply_path_map(portable, options_.path_map);
     Entry entry{.path = normal_path(mapped), .recorded = normal_path(portable)};
 

@@ -35,6 +35,7 @@ public:
 
 private:
     [[nodiscard]] Entry locate(const std::string& recorded, const ElfFile& binary, bool search) const;
+    [[nodiscard]] Entry locate_spelling(const std::string& portable, const ElfFile& binary, bool search) const;
     [[nodiscard]] bool in_scope(const std::string& path, bool from_toolchain) const;
 
     const ModelOptions& options_;

@@ -1,0 +1,326 @@
+// The counting rules for lines, branches and functions. Expected counts are worked out from the guests' sources.
+
+#include "tests/model/measure.hpp"
+#include "tests/support/firmware.hpp"
+
+#include <algorithm>
+
+namespace emucov::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+const std::string predicated_source = R"(
+volatile int y;
+__attribute__((noipa)) void store_if(int x, volatile int *place) {
+    if (x) // decision
+        *place = x; // store
+}
+int main(int argc, char **argv) {
+    for (int round = 0; round < 3; ++round) {
+        store_if(argc > 1 && round == 0, &y);
+    }
+    return 0;
+}
+)";
+
+class Predication : public ToolchainTest {};
+EMUCOV_FOR_TOOLCHAINS(Predication, (std::vector{thumb(), a32()}));
+
+TEST_P(Predication, AStoreThatNeverTookEffectLeavesItsLineMissed) {
+    const Guest guest = build_c(GetParam(), predicated_source, {"-Os", "-static"});
+    const Model never = measure(guest);
+    const Line store = line_with(never, "// store");
+    ASSERT_TRUE(std::ranges::any_of(store.instructions, [&](InstructionRef ref) {
+        return never.instruction(ref).predicated && never.execution(ref).count == 3;
+    }));
+    EXPECT_EQ(store.state(), LineState::Missed);
+    EXPECT_EQ(line_with(never, "// decision").state(), LineState::Partial);
+
+    const Model once = measure(guest, {}, {"argument"});
+    EXPECT_EQ(count_of(once, "// store"), 1);
+    EXPECT_EQ(count_of(once, "// decision"), 3);
+    const Line decision = line_with(once, "// decision");
+    ASSERT_EQ(decision.branches.size(), 1);
+    EXPECT_THAT(decision.branches[0].outcomes, UnorderedElementsAre(1, 2));
+}
+
+const std::string inlining_source = R"(
+volatile int sink, three = 3, five = 5, none = 0;
+static inline __attribute__((always_inline)) void helper(int value) {
+    sink = value; // helper's body
+}
+__attribute__((noinline)) int last(int value) { return sink = value; }
+__attribute__((noinline)) int passes_on(int value) { return last(value + 1); }
+__attribute__((noinline)) void count_down(void) {
+    do {
+        sink = sink - 1; // loop at the entry
+    } while (sink > 0);
+}
+__attribute__((noinline)) void unused(void) {
+    sink = 9; // never
+}
+int main(void) {
+    for (int index = 0; index < three; ++index) helper(1);
+    for (int index = 0; index < five; ++index) helper(2);
+    for (int index = 0; index < none; ++index) helper(3);
+    passes_on(1);
+    passes_on(6);
+    count_down();
+    return 0;
+}
+)";
+
+class Counting : public ToolchainTest {};
+EMUCOV_FOR_TOOLCHAINS(Counting, linux_toolchains());
+
+TEST_P(Counting, CopiesOfAFunctionAddUp) {
+    for (const char* level : {"-O0", "-O2"}) {
+        SCOPED_TRACE(level);
+        const Model model = measure(build_c(GetParam(), inlining_source, {level, "-static"}));
+        EXPECT_EQ(count_of(model, "// helper's body"), 8);
+        EXPECT_EQ(function_named(model, "helper").count, 8);
+        EXPECT_EQ(function_named(model, "last").count, 2);
+        EXPECT_EQ(count_of(model, "// loop at the entry"), 7);
+        EXPECT_EQ(function_named(model, "count_down").count, 1);
+        EXPECT_EQ(count_of(model, "// never"), 0);
+        EXPECT_EQ(model.totals.functions, (Ratio{5, 6}));
+        EXPECT_THAT(model.notes, IsEmpty());
+    }
+}
+
+const std::string switch_source = R"(
+volatile int sink;
+__attribute__((noipa)) void effect(int value) { sink = value; }
+__attribute__((noipa)) void choose(int key) {
+    switch (key) { // table
+    case 0: effect(sink + 1); break;
+    case 1: sink *= 3; // falls into another case
+    case 2: sink -= 7; effect(2); effect(0); break;
+    case 3: case 4: sink ^= 5; break;
+    case 5: sink <<= 1; break;
+    case 6: sink |= 64; break;
+    case 7: sink = ~sink; break;
+    }
+    sink = 0;
+}
+int main(void) {
+    static const char keys[] = {0, 1, 1, 2, 2, 2, 3, 3, 4, 4, 7, 7, 7, 7, 7, 9};
+    for (unsigned index = 0; index < sizeof keys; ++index) choose(keys[index]);
+    return 0;
+}
+)";
+
+void expect_switch_outcomes(const Model& model) {
+    const Line line = line_with(model, "// table");
+    const auto table = std::ranges::find(line.branches, Branch::Kind::Table, &Branch::kind);
+    ASSERT_NE(table, line.branches.end());
+    EXPECT_THAT(table->outcomes, UnorderedElementsAre(1, 2, 3, 4, 0, 0, 5));
+}
+
+TEST_P(Counting, EachDistinctTargetOfAJumpTableIsAnOutcome) {
+    for (const char* level : {"-O0", "-O2"}) {
+        SCOPED_TRACE(level);
+        expect_switch_outcomes(measure(build_c(GetParam(), switch_source, {level, "-static"})));
+    }
+}
+
+TEST(Firmware, ASwitchThroughAHelperHasItsOutcomes) {
+    const Model model = measure(build_firmware(cortex_m0(), {{"main.c", switch_source}}, {"-Os"}));
+    EXPECT_GT(routine_named(model, "__gnu_thumb1_case_uqi").calls, 0);
+    expect_switch_outcomes(model);
+}
+
+TEST(Firmware, ADiscardedFunctionDisturbsNothingWhereFlashStartsAtZero) {
+    const std::string live = R"(
+volatile int sink;
+int main(void) {
+    for (int index = 0; index < 4; ++index) {
+        sink = index; // live
+    }
+    return 0;
+}
+)";
+    std::string dead = "void dropped(void) {\n";
+    for (int line = 0; line < 1100; ++line) {
+        dead += "    sink += 3;\n";
+    }
+    const Arguments flags{"-O0", "-ffunction-sections", "-Wl,--gc-sections"};
+    const Guest guest = build_firmware(cortex_m4(), {{"main.c", live + dead + "}\n"}}, flags);
+    const Model model = measure(guest);
+    EXPECT_EQ(summarize(model), summarize(measure(build_firmware(cortex_m4(), {{"main.c", live}}, flags))));
+    EXPECT_EQ(count_of(model, "// live"), 4);
+    const auto dropped = std::ranges::find(model.discarded, "dropped", &DiscardedFunction::name);
+    ASSERT_NE(dropped, model.discarded.end());
+    EXPECT_EQ(dropped->line, line_of(live + dead, "dropped"));
+
+    const Model honest = measure(guest, {.count_discarded = true});
+    EXPECT_EQ(function_named(honest, "dropped").count, 0);
+    EXPECT_EQ(file_named(honest, "main.c").totals.lines.total, file_named(model, "main.c").totals.lines.total + 1102);
+    EXPECT_EQ(file_named(honest, "main.c").totals.lines.covered, file_named(model, "main.c").totals.lines.covered);
+}
+
+TEST(Firmware, CodeThatReallyIsAtZeroKeepsItsLines) {
+    const std::string source = R"(
+volatile int sink;
+void dropped(void) {
+    sink = 1; // dead
+}
+void first(void) {
+    sink = 2; // at zero
+}
+)";
+    const Guest guest =
+        build_c(cortex_m4(), source, {"-O1", "-nostdlib", "-ffunction-sections", "-Wl,--gc-sections,-Ttext=0,-efirst"});
+    const Model model = build_static_model(guest.program, {});
+    EXPECT_EQ(routine_named(model, "first").address, 0);
+    EXPECT_TRUE(line_with(model, "// at zero").counted);
+    EXPECT_FALSE(line_with(model, "// dead").counted);
+    EXPECT_THAT(model.discarded, ElementsAre(testing::Field(&DiscardedFunction::name, "dropped")));
+}
+
+TEST(Firmware, ALiteralPoolIsNotCode) {
+    // Read as Thumb, this word is two conditional branches.
+    const Model model = measure(build_firmware(cortex_m0(), {{"main.c", R"(
+__attribute__((noipa)) unsigned constant(void) { return 0xD0FED0FE; } // pool
+int main(void) { return constant() & 1; }
+)"}},
+                                               {"-O2"}));
+    const auto& file = file_named(model, "main.c");
+    EXPECT_EQ(file.totals.branches.total, 0);
+    EXPECT_EQ(file.totals.instructions.covered, file.totals.instructions.total);
+    EXPECT_EQ(line_with(model, "// pool").instructions.size(), 2);
+}
+
+TEST(Firmware, OfAdjacentTwoByteFunctionsOnlyTheCalledOneIsHit) {
+    const Model model = measure(build_firmware(cortex_m4(), {{"main.c", R"(
+__attribute__((noipa)) void before(void) {} // before
+__attribute__((noipa)) void called(void) {} // called
+__attribute__((noipa)) void after(void) {} // after
+void (*volatile keep[])(void) = {before, called, after};
+int main(void) { keep[1](); return 0; }
+)"}},
+                                               {"-Os"}));
+    ASSERT_EQ(routine_named(model, "called").address, routine_named(model, "before").address + 2);
+    ASSERT_EQ(routine_named(model, "after").address, routine_named(model, "called").address + 2);
+    for (const std::string name : {"before", "called", "after"}) {
+        EXPECT_EQ(count_of(model, "// " + name), name == "called" ? 1 : 0);
+        EXPECT_EQ(function_named(model, name).count, name == "called" ? 1 : 0);
+    }
+}
+
+TEST(Assembly, HasLinesAndFunctionsAndCountsARepOnce) {
+    const std::string assembly = R"(
+    .globl fill
+    .type fill, @function
+fill:
+    mov $10, %ecx
+    rep stosb # repeated
+    mov $3, %ecx
+again:
+    dec %ecx # counted down
+    jnz again # loops
+    ret
+    .size fill, . - fill
+    .section .note.GNU-stack, ""
+)";
+    const std::string caller = "void fill(char *); int main(void) { char bytes[10]; fill(bytes); fill(bytes); }";
+    const Model model = measure(build_guest(x86_64(), {{"main.c", caller}, {"fill.S", assembly}}, {"-static"}));
+    EXPECT_EQ(count_of(model, "# repeated"), 2);
+    EXPECT_EQ(line_with(model, "# repeated").ir, 22);
+    EXPECT_THAT(line_with(model, "# repeated").branches, IsEmpty());
+    EXPECT_EQ(count_of(model, "# counted down"), 6);
+    EXPECT_THAT(line_with(model, "# loops").branches.at(0).outcomes, ElementsAre(4, 2));
+    EXPECT_EQ(function_named(model, "fill").count, 2);
+}
+
+const std::string cpp_source = R"(
+#include <stdexcept>
+#include <string>
+int source();
+int length(const char *text, bool early) {
+    std::string local(text);
+    if (early) {
+        return source();
+    }
+    local += "more than fits in the string itself";
+    return static_cast<int>(local.size());
+}
+struct Once { Once(); int value; };
+int cached() {
+    static Once once;
+    return once.value;
+}
+)";
+
+const std::string cpp_driver = R"(
+int length(const char *, bool);
+int cached();
+struct Once { Once(); int value; };
+Once::Once() : value(0) {}
+int source() { return 0; }
+struct Plain { virtual ~Plain() = default; };
+struct Implicit : Plain {} implicit;
+template <typename Number> struct Box {
+    __attribute__((noinline)) Number twice(Number value) { return value + value; } // template
+};
+[[noreturn]] __attribute__((noinline)) void refuse(int code) { throw code; }
+volatile int sink;
+int main(int argc, char **) {
+    const auto add = [](int value) {
+        sink = sink + value; // lambda
+    };
+    add(1);
+    add(2);
+    sink = Box<int>().twice(argc) + Box<int>().twice(sink) + Box<long>().twice(argc); // after the lambda
+    try {
+        refuse(argc);
+    } catch (int) {
+        sink = 3; // caught
+    } catch (...) {
+        sink = 4; // not caught
+    }
+    return length("a", true) + cached() + (length("b", false) == 0);
+}
+)";
+
+class CompilerCode : public ToolchainTest {};
+EMUCOV_FOR_TOOLCHAINS(CompilerCode, (std::vector{aarch64(), thumb(), x86_64()}));
+
+TEST_P(CompilerCode, CountsAgainstNeitherLinesNorBranches) {
+    for (const Arguments& flags : {Arguments{"-O0"}, Arguments{"-O2", "-static"}}) {
+        SCOPED_TRACE(flags[0]);
+        const Guest guest = build_guest(GetParam(), {{"subject.cpp", cpp_source}, {"driver.cpp", cpp_driver}},
+                                        flags + Arguments{"-fstack-protector-all"});
+        const Recording run = record_once(guest);
+        ASSERT_EQ(run.status, 0) << run;
+        const Model model = model_of({run});
+        const auto& subject = file_named(model, "subject.cpp");
+        EXPECT_EQ(subject.totals.lines.covered, subject.totals.lines.total) << summarize(model);
+        EXPECT_EQ(subject.totals.branches, (Ratio{2, 2})) << summarize(model);
+        EXPECT_EQ(subject.totals.functions, (Ratio{2, 2}));
+        for (const Exemption shown : {Exemption::LandingPad, Exemption::StackProtector, Exemption::StaticGuard}) {
+            EXPECT_TRUE(std::ranges::any_of(subject.lines, [&](const Line& line) {
+                return std::ranges::any_of(
+                    line.instructions, [&](InstructionRef ref) { return model.instruction(ref).exemption == shown; });
+            })) << describe(shown);
+        }
+        const Ratio with_all =
+            file_named(model_of({run}, {.count_compiler_code = true}), "subject.cpp").totals.branches;
+        EXPECT_LT(with_all.covered, with_all.total);
+
+        EXPECT_EQ(count_of(model, "// caught"), 1);
+        EXPECT_EQ(count_of(model, "// not caught"), 0);
+        EXPECT_EQ(count_of(model, "// lambda"), 2);
+        EXPECT_EQ(count_of(model, "// after the lambda"), 1);
+        EXPECT_EQ(count_of(model, "// template"), 3);
+        EXPECT_EQ(function_named(model, "Box<int>::twice(int)").count, 2);
+        EXPECT_EQ(function_named(model, "Box<long>::twice(long)").count, 1);
+        EXPECT_THAT(summarize(model), testing::Not(testing::HasSubstr("Implicit")));
+    }
+}
+
+} // namespace
+} // namespace emucov::test
