@@ -77,18 +77,22 @@ private:
         std::uint32_t copy = 0;
     };
 
-    /// GCC gives a lambda no line of declaration. The row at which it is entered has it.
+    /// GCC gives a lambda no line of declaration, and a function with a prototype in a system header the prototype's.
+    /// The row at which such a function is entered has the right one.
     void place_unplaced_functions() {
         for (const CompiledFunction& compiled : info_.compiled) {
             for (const FunctionCopy& copy : compiled.copies) {
                 DebugFunction& function = info_.functions[copy.function];
-                if (function.line != 0) {
+                const bool has_opening_row =
+                    &copy == compiled.copies.data() && info_.units[compiled.unit].marks_statements;
+                if (function.line != 0 && !has_opening_row) {
                     continue;
                 }
                 const auto rows = std::ranges::equal_range(info_.rows, copy.entry, {}, &LineRow::address);
                 const auto first = std::find_if(rows.begin() + std::min<std::size_t>(copy.entry_view, rows.size()),
                                                 rows.end(), [](const LineRow& row) { return row.is_statement != 0; });
-                if (first != rows.end()) {
+                const auto is_in_its_file = [&](const LineRow& row) { return row.file == function.file; };
+                if (first != rows.end() && (function.line == 0 || std::ranges::none_of(rows, is_in_its_file))) {
                     function.file = first->file;
                     function.line = first->line;
                 }
@@ -114,7 +118,8 @@ private:
         read_functions(unit.root);
         info_.units.push_back({.main_file = main_file(unit.root, files),
                                .files = files,
-                               .assembly = dwarf_srclang(&unit.root) == DW_LANG_Mips_Assembler});
+                               .assembly = dwarf_srclang(&unit.root) == DW_LANG_Mips_Assembler,
+                               .marks_statements = inherited_text(&unit.root, DW_AT_producer).starts_with("GNU ")});
     }
 
     std::uint32_t main_file(Dwarf_Die& root, const std::vector<std::uint32_t>& files) const {

@@ -53,6 +53,9 @@ struct DebugUnit {
     std::uint32_t main_file = no_file;
     std::vector<std::uint32_t> files;
     bool assembly = false;
+    /// Whether a statement row is where a statement of the source begins, as with GCC. With LLVM it only means that the
+    /// line number differs from that of the instruction before.
+    bool marks_statements = false;
 };
 
 /// What DWARF says about the lines and functions of one ELF file. All addresses are those of code that is really there.

@@ -110,6 +110,9 @@ private:
         case DW_LNS_set_file:
             file_ = program_.leb128();
             break;
+        case DW_LNS_set_column:
+            column_ = program_.leb128();
+            break;
         case DW_LNS_negate_stmt:
             is_statement_ = !is_statement_;
             break;
@@ -145,7 +148,8 @@ private:
         constexpr std::uint64_t last_line = 0x7FFFFFFF;
         const std::uint32_t file = file_ < files_.size() ? files_[file_] : no_file;
         const auto line = static_cast<std::uint32_t>(file != no_file && line_ <= last_line ? line_ : 0);
-        rows_.push_back({.address = address_, .file = file, .line = line, .is_statement = is_statement_});
+        rows_.push_back(
+            {.address = address_, .file = file, .line = line, .is_statement = is_statement_, .column = column_});
     }
 
     void end_sequence() {
@@ -165,6 +169,7 @@ private:
         address_ = 0;
         file_ = 1;
         line_ = 1;
+        column_ = 0;
         is_statement_ = statement_by_default_;
     }
 
@@ -180,6 +185,7 @@ private:
     std::uint64_t address_ = 0;
     std::uint64_t file_ = 0;
     std::uint64_t line_ = 0;
+    std::uint32_t column_ = 0;
     bool is_statement_ = false;
     std::vector<LineRow> rows_;
     std::vector<LineSequence> sequences_;

@@ -17,6 +17,7 @@ struct LineRow {
     std::uint32_t file = no_file;
     std::uint32_t line : 31 = 0; ///< 0 if the code comes from no line.
     std::uint32_t is_statement : 1 = 0;
+    std::uint32_t column = 0; ///< From 1; 0 if unknown.
 };
 
 /// The rows of one section of an object file, by address. There is at least one, and all lie before `end`.

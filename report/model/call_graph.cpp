@@ -31,6 +31,7 @@ public:
             remove_stubs();
         }
         add_calls();
+        settle_open_calls();
         for (std::uint32_t module = 0; module < binaries_.size(); ++module) {
             add_jumps(module);
         }
@@ -112,7 +113,7 @@ private:
         for (const Call& call : profile_.calls) {
             const auto target = find(call.callee);
             const auto site = find(skip_stubs && call.origin ? call.origin : call.site);
-            if (target && call.count != 0 && !(skip_stubs && site && is_stub(*target) && !is_stub(*site))) {
+            if (target && !(skip_stubs && site && is_stub(*target) && !is_stub(*site))) {
                 arcs.push_back({.site = site,
                                 .target = *target,
                                 .caller = site ? model_.instruction(*site).routine : no_index,
@@ -130,6 +131,14 @@ private:
                 model_.calls.back().count += arc.count;
                 model_.calls.back().inclusive += arc.inclusive;
             }
+        }
+    }
+
+    /// A call that was already open when counting began has a cost but no count. It was made at least once.
+    void settle_open_calls() {
+        std::erase_if(model_.calls, [](const CallArc& arc) { return arc.count == 0 && arc.inclusive == Cost{}; });
+        for (CallArc& arc : model_.calls) {
+            arc.count = std::max<std::uint64_t>(arc.count, 1);
         }
     }
 

@@ -9,18 +9,8 @@
 namespace emucov {
 namespace {
 
-/// A statement's count, and the copy of a function that it is in.
-struct Evidence {
-    std::uint32_t copy = 0;
-    std::uint32_t file = 0;
-    std::uint32_t line = 0;
-    std::uint64_t count = 0;
-
-    auto operator<=>(const Evidence&) const = default;
-};
-
 /// Within one copy a line has the highest count among its statements. Copies add up.
-void add_lines(Tally& tally, std::vector<Evidence>& evidence) {
+void add_lines(Tally& tally, std::vector<SourceCounter::Evidence>& evidence) {
     std::ranges::sort(evidence);
     for (auto each = evidence.begin(); each != evidence.end(); ++each) {
         const auto next = std::next(each);
@@ -29,21 +19,6 @@ void add_lines(Tally& tally, std::vector<Evidence>& evidence) {
             tally.files[each->file].line_counts[each->line] += each->count;
         }
     }
-}
-
-/// The last function of a section may end in rows that own nothing, and so lie on the next function's first
-/// instruction. That function's own rows start with the one nearest to its declaration.
-std::span<const LineRow> without_leftovers(std::span<const LineRow> rows, const DebugFunction& function) {
-    std::size_t opening = 0;
-    std::uint32_t nearest = no_index;
-    for (std::size_t index = 0; index < rows.size() && rows[index].address == rows.front().address; ++index) {
-        const LineRow& row = rows[index];
-        if (row.file == function.file && row.line >= function.line && row.line < nearest) {
-            nearest = row.line;
-            opening = index;
-        }
-    }
-    return rows.subspan(opening);
 }
 
 /// Without GCC's suffix for a clone, as in "parse.constprop.0".
@@ -93,36 +68,6 @@ void SourceCounter::assign_lines(FunctionCode& code) {
     }
 }
 
-std::vector<Statement> SourceCounter::statements_in(const FunctionCode& code, const CodeSpan& span,
-                                                    const DebugFunction* function) {
-    const auto first = std::ranges::lower_bound(info_.rows, span.begin, {}, &LineRow::address);
-    std::span<const LineRow> rows(first, std::ranges::lower_bound(info_.rows, span.end, {}, &LineRow::address));
-    if (function != nullptr) {
-        rows = without_leftovers(rows, *function);
-    }
-    std::vector<Statement> statements;
-    std::uint32_t index = code.first_from(span.begin);
-    std::uint32_t view = 0;
-    for (std::size_t position = 0; position < rows.size(); ++position) {
-        const LineRow& row = rows[position];
-        view = position != 0 && rows[position - 1].address == row.address ? view + 1 : 0;
-        while (index < code.size() && code.instructions[index].address < row.address) {
-            ++index;
-        }
-        if (row.is_statement == 0 || row.line == 0 || index == code.size() ||
-            code.instructions[index].address != row.address || code.steps[index].padding ||
-            code.steps[index].exemption != Exemption::None) {
-            continue;
-        }
-        statements.push_back({.index = index,
-                              .view = view,
-                              .file = sources_.index_of(row.file),
-                              .line = row.line,
-                              .owns_code = position + 1 == rows.size() || rows[position + 1].address != row.address});
-    }
-    return statements;
-}
-
 Tally::TalliedFunction* SourceCounter::tallied(std::uint32_t function) {
     const DebugFunction& described = info_.functions[function];
     if (tallied_[function] != nullptr || described.implicit || described.line == 0 ||
@@ -143,19 +88,14 @@ Tally::TalliedFunction* SourceCounter::tallied(std::uint32_t function) {
 
 void SourceCounter::count(const FunctionCode& code, std::span<const CodeSpan* const> spans,
                           const CompiledFunction* compiled) {
-    std::vector<Statement> statements;
-    const CodeSpan* main_span = spans.front();
-    for (const CodeSpan* span : spans) {
-        const bool is_entry = compiled != nullptr && span->begin == compiled->copies.front().entry;
-        const DebugFunction* function = is_entry ? &info_.functions[compiled->copies.front().function] : nullptr;
-        std::ranges::copy(statements_in(code, *span, function), std::back_inserter(statements));
-        main_span = is_entry ? span : main_span;
-    }
-    count_statements(code, statements);
-    std::erase_if(statements, [&](const Statement& each) { return !sources_.is_index_in_scope(each.file); });
-    if (compiled != nullptr && !info_.units[compiled->unit].assembly) {
+    const std::uint64_t entry = compiled != nullptr ? compiled->copies.front().entry : 0;
+    const auto entered = std::ranges::find(spans, entry, &CodeSpan::begin);
+    const CodeSpan* main_span = entered != spans.end() ? *entered : spans.front();
+    std::vector<Statement> statements = find_statements(code, spans, compiled, info_, sources_);
+    if (compiled != nullptr) {
         count_compiled(code, statements, main_span->symbol, *compiled);
     } else {
+        std::erase_if(statements, [&](const Statement& each) { return !sources_.is_index_in_scope(each.file); });
         count_plain(code, statements, main_span->symbol);
     }
 }
@@ -171,7 +111,9 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
         if (info_.functions[function].implicit) {
             continue;
         }
-        evidence.push_back({copy, statement.file, statement.line, statement.count});
+        if (sources_.is_index_in_scope(statement.file)) {
+            evidence.push_back({copy, statement.file, statement.line, statement.count});
+        }
         results[copy].has_statements = true;
         results[copy].ran |= statement.count != 0;
         Tally::TalliedFunction* entry = tallied(function);
@@ -179,9 +121,46 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
             entry->function.end_line = std::max(entry->function.end_line, statement.line);
         }
     }
+    for (std::uint32_t index = results.size(); index-- > 1;) {
+        CopyResult& outer = results[compiled.copies[index].parent];
+        outer.has_statements |= results[index].has_statements;
+        outer.ran |= results[index].ran;
+    }
+    for (std::uint32_t index = 0; index < results.size(); ++index) {
+        const bool never_started = index != 0 && results[index].has_statements && !results[index].ran;
+        results[index].entries =
+            never_started ? 0 : std::max<std::uint64_t>(finder.entries(index), results[index].ran ? 1 : 0);
+    }
+    if (!info_.units[compiled.unit].marks_statements) {
+        add_inlined_calls(compiled, results, evidence);
+    }
     add_lines(tally_, evidence);
     add_branches(code, &finder, &compiled);
+    add_functions(code, symbol, compiled, results);
+}
 
+/// LLVM leaves no row for a line whose call was inlined, nor for the first line of the function that it called.
+void SourceCounter::add_inlined_calls(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
+                                      std::vector<Evidence>& evidence) {
+    for (std::uint32_t index = 1; index < results.size(); ++index) {
+        const FunctionCopy& copy = compiled.copies[index];
+        const DebugFunction& function = info_.functions[copy.function];
+        if (!results[index].has_statements) {
+            continue;
+        }
+        if (copy.call_line != 0 && sources_.in_scope(copy.call_file) &&
+            !info_.functions[compiled.copies[copy.parent].function].implicit) {
+            evidence.push_back(
+                {copy.parent, sources_.index_of(copy.call_file), copy.call_line, results[index].entries});
+        }
+        if (tallied(copy.function) != nullptr) {
+            evidence.push_back({index, sources_.index_of(function.file), function.line, results[index].entries});
+        }
+    }
+}
+
+void SourceCounter::add_functions(const FunctionCode& code, const std::string& symbol, const CompiledFunction& compiled,
+                                  const std::vector<CopyResult>& results) {
     for (std::uint32_t index = 0; index < compiled.copies.size(); ++index) {
         const FunctionCopy& copy = compiled.copies[index];
         Tally::TalliedFunction* entry = tallied(copy.function);
@@ -196,10 +175,8 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
         const bool is_rest = index == 0 ? symbol.find(".part.") != std::string::npos
                                         : copy.function == compiled.copies[copy.parent].function &&
                                               copy.call_line == info_.functions[copy.function].line;
-        const bool never_started = index != 0 && results[index].has_statements && !results[index].ran;
-        if (!is_rest && !never_started) {
-            entry->function.count += std::max<std::uint64_t>(finder.entries(index), results[index].ran ? 1 : 0);
-        }
+        entry->function.count += is_rest ? 0 : results[index].entries;
+        entry->ran |= results[index].entries != 0;
         if (index == 0) {
             entry->bodies.push_back({binary_, copy.entry});
             if (info_.functions[copy.function].linkage_name.empty() && symbol.starts_with("_Z")) {

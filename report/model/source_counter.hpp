@@ -15,6 +15,16 @@ namespace emucov {
 /// Adds what one binary's functions did to the tally of lines, branches and functions.
 class SourceCounter {
 public:
+    /// A statement's count, and the copy of a function that it is in.
+    struct Evidence {
+        std::uint32_t copy = 0;
+        std::uint32_t file = 0;
+        std::uint32_t line = 0;
+        std::uint64_t count = 0;
+
+        auto operator<=>(const Evidence&) const = default;
+    };
+
     SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, BinarySources& sources);
 
     /// Whether some line of this code is in scope.
@@ -26,15 +36,19 @@ public:
     void add_discarded(bool with_lines);
 
 private:
-    /// What the statements of one copy did.
+    /// What the statements of one copy, and of those inlined into it, did.
     struct CopyResult {
         bool has_statements = false;
         bool ran = false;
+        std::uint64_t entries = 0;
     };
 
-    std::vector<Statement> statements_in(const FunctionCode& code, const CodeSpan& span, const DebugFunction* function);
     void count_compiled(const FunctionCode& code, const std::vector<Statement>& statements, const std::string& symbol,
                         const CompiledFunction& compiled);
+    void add_inlined_calls(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
+                           std::vector<Evidence>& evidence);
+    void add_functions(const FunctionCode& code, const std::string& symbol, const CompiledFunction& compiled,
+                       const std::vector<CopyResult>& results);
     void count_plain(const FunctionCode& code, const std::vector<Statement>& statements, const std::string& symbol);
     void add_branches(const FunctionCode& code, const CopyFinder* finder, const CompiledFunction* compiled);
     /// Null if it is out of scope or nobody wrote it.

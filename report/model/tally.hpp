@@ -18,6 +18,7 @@ struct Tally {
         Function function;
         std::vector<Location> bodies; ///< `module` is an index into Model::binaries.
         bool linked = false;          ///< Whether some binary has a copy of it.
+        bool ran = false;             ///< Whether any part of it did, even if no entry was seen.
         bool discarded = false;       ///< Whether some linker dropped a copy of it.
     };
 

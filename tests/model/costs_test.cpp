@@ -125,7 +125,7 @@ int main(void) { return in_ram(in_ram(0)) - 2; }
 TEST(Traffic, IsWhatTookEffectTimesWhatEachInstructionMoves) {
     const Guest guest = build_c(a32(), R"(
 __attribute__((naked)) void move(char *bytes, int store) {
-    __asm__("push {r4, r5, lr}; ldrb r4, [r0]; cmp r1, #0; strhne r4, [r0]; pop {r4, r5, pc}");
+    __asm__(".syntax unified; push {r4, r5, lr}; ldrb r4, [r0]; cmp r1, #0; strhne r4, [r0]; pop {r4, r5, pc}");
 }
 int main(void) { _Alignas(4) char bytes[4] = {0}; move(bytes, 0); move(bytes, 1); move(bytes, 0); }
 )",

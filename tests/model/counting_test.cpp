@@ -15,7 +15,7 @@ using testing::UnorderedElementsAre;
 const std::string predicated_source = R"(
 volatile int y;
 __attribute__((noipa)) void store_if(int x, volatile int *place) {
-    if (x) // decision
+    if (x > 0) // decision
         *place = x; // store
 }
 int main(int argc, char **argv) {
@@ -30,7 +30,7 @@ class Predication : public ToolchainTest {};
 EMUCOV_FOR_TOOLCHAINS(Predication, (std::vector{thumb(), a32()}));
 
 TEST_P(Predication, AStoreThatNeverTookEffectLeavesItsLineMissed) {
-    const Guest guest = build_c(GetParam(), predicated_source, {"-Os", "-static"});
+    const Guest guest = build_c(GetParam(), predicated_source, {"-O2", "-static"});
     const Model never = measure(guest);
     const Line store = line_with(never, "// store");
     ASSERT_TRUE(std::ranges::any_of(store.instructions, [&](InstructionRef ref) {
@@ -123,7 +123,8 @@ void expect_switch_outcomes(const Model& model) {
 TEST_P(Counting, EachDistinctTargetOfAJumpTableIsAnOutcome) {
     for (const char* level : {"-O0", "-O2"}) {
         SCOPED_TRACE(level);
-        expect_switch_outcomes(measure(build_c(GetParam(), switch_source, {level, "-static"})));
+        expect_switch_outcomes(
+            measure(build_c(GetParam(), switch_source, {level, "-static", "--param=case-values-threshold=4"})));
     }
 }
 
@@ -299,7 +300,9 @@ TEST_P(CompilerCode, CountsAgainstNeitherLinesNorBranches) {
         const Model model = model_of({run});
         const auto& subject = file_named(model, "subject.cpp");
         EXPECT_EQ(subject.totals.lines.covered, subject.totals.lines.total) << summarize(model);
-        EXPECT_EQ(subject.totals.branches, (Ratio{2, 2})) << summarize(model);
+        // The optimiser may repeat the `if` on each way out of the inlined constructor.
+        EXPECT_EQ(subject.totals.branches, line_with(model, "if (early)").branch_ratio()) << summarize(model);
+        EXPECT_TRUE(flags[0] != "-O0" || subject.totals.branches == (Ratio{2, 2})) << summarize(model);
         EXPECT_EQ(subject.totals.functions, (Ratio{2, 2}));
         for (const Exemption shown : {Exemption::LandingPad, Exemption::StackProtector, Exemption::StaticGuard}) {
             EXPECT_TRUE(std::ranges::any_of(subject.lines, [&](const Line& line) {
