@@ -6,6 +6,7 @@
 #include "report/model/layout.hpp"
 #include "report/model/notes.hpp"
 #include "report/model/source_counter.hpp"
+#include "report/model/source_paths.hpp"
 #include "report/model/source_text.hpp"
 #include "support/error.hpp"
 
@@ -21,7 +22,7 @@ using SpanGroup = std::vector<const CodeSpan*>;
 std::optional<DebugInfo> read_lines(Draft& draft, const Binary& binary, const ElfFile& symbols,
                                     bool is_system_library) {
     const ModelOptions& options = draft.options;
-    if (is_system_library && !options.all_instructions && options.include.empty()) {
+    if (is_system_library && !options.all_instructions && std::ranges::none_of(options.include, reaches_toolchain)) {
         return std::nullopt;
     }
     const std::string task = "reading the debug information of " + binary.elf->path().filename().string();

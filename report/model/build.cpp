@@ -167,7 +167,7 @@ std::string why_nothing_is_in_scope(const Draft& draft) {
         return fmt::format("--include and --exclude leave none of {}", name_some(examples));
     }
     return fmt::format("only sources of the system or the toolchain have debug information, such as {}; "
-                       "compile yours with -g, or name these with --include",
+                       "compile yours with -g, or take all with --include '*'",
                        examples.front());
 }
 

@@ -178,8 +178,9 @@ bool matches_glob(const std::string& glob, const std::string& path, const std::s
 bool is_system_path(std::string_view path) {
     const bool is_made_up = path.ends_with('>') && contains_any(path, {"<"}); // Such as "<built-in>".
     return is_made_up || has_target_folder(path, "include") ||
-           starts_with_any(path, {"/usr/lib/", "/usr/lib64/", "/usr/share/", "/usr/local/include/", "/usr/local/lib/",
-                                  "/usr/src/googletest/", "/nix/store/", "/rustc/", "/rust/deps/"}) ||
+           starts_with_any(path,
+                           {"/usr/lib/", "/usr/lib64/", "/usr/share/", "/usr/local/include/", "/usr/local/lib/",
+                            "/usr/src/googletest/", "/nix/store/", "/usr/src/rustc-", "/rustc/", "/rust/deps/"}) ||
            contains_any(path, {"/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/gcc-cross/", "/lib/clang/",
                                "/clang-runtimes/", "cargo/registry/", "/rustlib/", "/.conan2/"});
 }
@@ -189,6 +190,11 @@ bool is_runtime_source(std::string_view path) {
                         {"/newlib/libc/", "/newlib/libm/", "/libgloss/", "/libgcc/", "/libstdc++-v3/", "/libatomic/",
                          "/libgomp/", "/libsanitizer/", "/compiler-rt/", "/libcxx/src/", "/libcxxabi/", "/picolibc",
                          "/picocrt/", "/glibc-", "/glibc/", "/musl-1."});
+}
+
+bool reaches_toolchain(std::string_view glob) {
+    return glob == "*" || glob == "**" || glob.starts_with('/') ||
+           contains_any(glob, {"newlib", "libgloss", "libc", "libgcc", "libstdc++", "musl", "compiler-rt"});
 }
 
 bool is_system_library(const fs::path& path) {

@@ -40,6 +40,10 @@ bool is_system_path(std::string_view path);
 /// Whether it lies in the source tree of a C library or a compiler's run-time library.
 bool is_runtime_source(std::string_view path);
 
+/// Whether an --include glob may select the sources of the C library and the compiler. Whoever writes "src" or "*.c"
+/// does not mean newlib's.
+bool reaches_toolchain(std::string_view glob);
+
 /// Whether it is a shared library of the system or a sysroot.
 bool is_system_library(const std::filesystem::path& path);
 

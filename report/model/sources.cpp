@@ -81,7 +81,9 @@ bool SourceCatalog::in_scope(const std::string& path, bool from_toolchain) const
         return false;
     }
     if (!options_.include.empty()) {
-        return std::ranges::any_of(options_.include, matches);
+        return std::ranges::any_of(options_.include, [&](const std::string& glob) {
+            return (!from_toolchain || reaches_toolchain(glob)) && matches(glob);
+        });
     }
     // A project that is itself built in, say, /usr/share is still the user's.
     const bool is_project = is_under(path, working_directory_) && is_system_path(working_directory_ + '/');

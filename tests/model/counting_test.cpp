@@ -3,6 +3,8 @@
 #include "tests/model/measure.hpp"
 #include "tests/support/firmware.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 
 namespace emucov::test {
@@ -88,6 +90,35 @@ TEST_P(Counting, CopiesOfAFunctionAddUp) {
         EXPECT_EQ(count_of(model, "// never"), 0);
         EXPECT_EQ(model.totals.functions, (Ratio{5, 6}));
         EXPECT_THAT(model.notes, IsEmpty());
+    }
+}
+
+TEST(Verdicts, AgreeWithGcovOnRealCode) {
+    const std::vector sources{repository_file("bench/workloads/toolbox.c")};
+    write_scratch("toolbox.c", sources[0].text);
+    const Arguments flags{"-I/usr/include/stb", "-lm"};
+    output_of(Arguments{"gcc", "--coverage", "toolbox.c", "-o", "toolbox"} + flags);
+    output_of({scratch() / "toolbox"});
+    const auto gcov = nlohmann::json::parse(output_of({"gcov", "--json-format", "--stdout", "toolbox.gcda"}));
+
+    for (const auto& [level, tolerance] : {std::pair("-O0", 0.001), std::pair("-O2", 0.013)}) {
+        const Model model = measure(build_guest(aarch64(), sources, flags + Arguments{level}), {.include = {"*.[ch]"}});
+        double expected = 0;
+        double kept = 0;
+        double differing = 0;
+        for (const auto& file : gcov["files"]) {
+            const auto& ours = file_named(model, file["file"]);
+            for (const auto& theirs : file["lines"]) {
+                const Line* line = ours.find_line(theirs["line_number"]);
+                ++expected;
+                if (line != nullptr && line->counted) {
+                    ++kept;
+                    differing += (line->count != 0) != (theirs["count"] != 0) ? 1 : 0;
+                }
+            }
+        }
+        EXPECT_GE(kept / expected, 0.8) << level;
+        EXPECT_LE(differing / kept, tolerance) << level;
     }
 }
 

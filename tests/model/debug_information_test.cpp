@@ -152,7 +152,7 @@ TEST(DebugInformation, WithoutItThereAreSymbolsAndAReason) {
 
 TEST(DebugInformation, AgreesWithLlvmOnTheLineOfEveryInstruction) {
     const Guest guest =
-        build_guest(aarch64(), {repository_file("bench/workloads/toolbox.c")}, {"-O1", "-I/usr/include/stb", "-lm"});
+        build_guest(aarch64(), {repository_file("bench/workloads/toolbox.c")}, {"-I/usr/include/stb", "-lm", "-O2"});
     const Model model = build_static_model(guest.program, {.include = {"*"}});
     std::string addresses;
     std::vector<std::string> actual;

@@ -110,7 +110,8 @@ TEST(Scope, LeavesOutTheToolchainUnlessAsked) {
     EXPECT_THAT(names_in_scope(model), ElementsAre(testing::EndsWith("main.c")));
     EXPECT_THAT(model.notes, IsEmpty());
     EXPECT_GT(routine_named(model, "_puts_r").self.instructions, 0);
-    EXPECT_EQ(function_named(model_of({run}, {.include = {"puts.c"}}), "_puts_r").count, 1);
+    EXPECT_EQ(summarize(model_of({run}, {.include = {"*.c"}})), summarize(model));
+    EXPECT_EQ(function_named(model_of({run}, {.include = {"newlib/libc/stdio"}}), "_puts_r").count, 1);
 }
 
 TEST(Scope, FollowsIncludeAndExcludeAndSaysWhenNothingIsLeft) {
