@@ -212,6 +212,10 @@ private:
             function.symbol = valid_utf8(function.symbol.empty() ? key.second : function.symbol);
             function.name = valid_utf8(demangle(function.symbol));
             function.count = std::max<std::uint64_t>(function.count, tallied.ran ? 1 : 0);
+            if (tallied.opening_line != 0) {
+                std::uint64_t& count = lines_[file][tallied.opening_line].count;
+                count = std::max(count, function.count);
+            }
             const bool is_discarded = tallied.discarded && !tallied.linked;
             if (is_discarded && !std::ranges::binary_search(markers.lines, function.line)) {
                 model_.discarded.push_back({function.name, file, function.line});

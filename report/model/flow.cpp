@@ -85,7 +85,7 @@ public:
             if (callees_[index] == Callee::StackCheckFailure) {
                 mark(index, Exemption::StackProtector);
             } else if (callees_[index] == Callee::GuardAcquire) {
-                mark(next_decision(index + 1), Exemption::StaticGuard);
+                mark_guard(next_decision(index + 1));
             } else if (code_.instructions[index].conditional) {
                 mark_if_check(index, index + 1);
                 mark_if_check(index, code_.steps[index].target);
@@ -152,12 +152,26 @@ private:
             return;
         }
         if (callees_[call] == Callee::GuardAcquire) {
-            mark(branch, Exemption::StaticGuard);
+            mark_guard(branch);
         } else if (callees_[call] == Callee::StackCheckFailure) {
             mark(branch, Exemption::StackProtector);
             for (std::uint32_t index = way; index != call;) {
                 mark(index, Exemption::StackProtector);
                 index = code_.steps[index].falls_through ? index + 1 : code_.steps[index].target;
+            }
+        }
+    }
+
+    /// Unoptimised ARM code first turns the guard into 0 or 1 with predicated moves, which would be a branch too.
+    void mark_guard(std::uint32_t branch) {
+        mark(branch, Exemption::StaticGuard);
+        for (std::uint32_t index = branch; index != no_index && index != 0 && !code_.steps[index].is_target;) {
+            const Instruction& before = code_.instructions[--index];
+            if (before.flow != Flow::Next || before.reads.count != 0 || before.writes.count != 0) {
+                break;
+            }
+            if (before.predicated) {
+                mark(index, Exemption::StaticGuard);
             }
         }
     }

@@ -36,15 +36,13 @@ public:
                 fail("--binaries takes a folder, and {} is not one", printable(folder.string()));
             }
         }
+        search_folders();
     }
 
-    /// Looks where the module says it is, and then in the user's folders.
+    /// Looks where the module says it is.
     void look_for(const Module& module) {
         for (const std::string& path : {module.path, apply_path_map(module.path, options_.path_map)}) {
             consider(path);
-        }
-        if (!by_hash_.contains(module.hash) && !searched_) {
-            search_folders();
         }
     }
 
@@ -75,7 +73,6 @@ private:
     }
 
     void search_folders() {
-        searched_ = true;
         std::vector<fs::path> paths;
         for (const fs::path& folder : options_.binary_directories) {
             std::error_code error;
@@ -96,7 +93,6 @@ private:
     const ModelOptions& options_;
     std::map<std::string, bool> is_elf_;
     std::map<std::string, ElfPointer> by_hash_;
-    bool searched_ = false;
 };
 
 /// Merges in a balanced tree, so that many profiles of different binaries are not each merged into all before them.

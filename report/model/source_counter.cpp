@@ -21,6 +21,10 @@ void add_lines(Tally& tally, std::vector<SourceCounter::Evidence>& evidence) {
     }
 }
 
+bool is_split_off(const std::string& symbol) {
+    return symbol.find(".part.") != std::string::npos;
+}
+
 /// Without GCC's suffix for a clone, as in "parse.constprop.0".
 std::string_view original_symbol(std::string_view symbol) {
     return symbol.substr(0, symbol.find('.', 1));
@@ -134,9 +138,31 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
     if (!info_.units[compiled.unit].marks_statements) {
         add_inlined_calls(compiled, results, evidence);
     }
+    if (results.front().has_statements && !is_split_off(symbol)) {
+        add_opening_lines(code, statements, compiled, results.front().entries, evidence);
+    }
     add_lines(tally_, evidence);
     add_branches(code, &finder, &compiled);
     add_functions(code, symbol, compiled, results);
+}
+
+/// As in gcov, the line with a function's name counts its entries. So does that of its opening brace, though only the
+/// out-of-line copy has a row for it.
+void SourceCounter::add_opening_lines(const FunctionCode& code, const std::vector<Statement>& statements,
+                                      const CompiledFunction& compiled, std::uint64_t entries,
+                                      std::vector<Evidence>& evidence) {
+    const FunctionCopy& body = compiled.copies.front();
+    Tally::TalliedFunction* entry = tallied(body.function);
+    if (entry == nullptr) {
+        return;
+    }
+    const std::uint32_t file = sources_.index_of(info_.functions[body.function].file);
+    evidence.push_back({0, file, entry->function.line, entries});
+    const auto opening = std::ranges::find(statements, code.find(body.entry), &Statement::index);
+    if (info_.units[compiled.unit].marks_statements && opening != statements.end() && opening->file == file &&
+        opening->view == 0) {
+        entry->opening_line = opening->line;
+    }
 }
 
 /// LLVM leaves no row for a line whose call was inlined, nor for the first line of the function that it called.
@@ -172,7 +198,7 @@ void SourceCounter::add_functions(const FunctionCode& code, const std::string& s
         entry->linked = true;
         // GCC splits a function into a head to inline and a rest to call, and may inline that rest too. Both claim to
         // be the function, but it was entered once.
-        const bool is_rest = index == 0 ? symbol.find(".part.") != std::string::npos
+        const bool is_rest = index == 0 ? is_split_off(symbol)
                                         : copy.function == compiled.copies[copy.parent].function &&
                                               copy.call_line == info_.functions[copy.function].line;
         entry->function.count += is_rest ? 0 : results[index].entries;

@@ -45,6 +45,8 @@ private:
 
     void count_compiled(const FunctionCode& code, const std::vector<Statement>& statements, const std::string& symbol,
                         const CompiledFunction& compiled);
+    void add_opening_lines(const FunctionCode& code, const std::vector<Statement>& statements,
+                           const CompiledFunction& compiled, std::uint64_t entries, std::vector<Evidence>& evidence);
     void add_inlined_calls(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
                            std::vector<Evidence>& evidence);
     void add_functions(const FunctionCode& code, const std::string& symbol, const CompiledFunction& compiled,

@@ -4,6 +4,7 @@
 #include "report/model/statements.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 
 namespace emucov {
@@ -32,7 +33,6 @@ public:
             if (is_users(index) && !code.instructions[index].opens_it_block) {
                 OwnCode& own = own_code_[key(code.steps[index])];
                 own.most = std::max(own.most, effective_count(index));
-                own.any_unconditional |= !code.instructions[index].predicated;
                 own.any_work |= !is_plain_jump(index);
                 own.any_instruction = true;
             }
@@ -67,7 +67,7 @@ public:
         for (std::uint32_t index = 0; index < code_.size() && marks_statements_; ++index) {
             const FunctionCode::Step& step = code_.steps[index];
             if (code_.instructions[index].flow == Flow::Call && step.taken != 0 && is_users(index) &&
-                own_code_[key(step)].has_statement) {
+                own_code_[key(step)].latest) {
                 statements_.push_back({.index = index,
                                        .view = no_index,
                                        .file = step.file,
@@ -84,9 +84,8 @@ private:
     struct OwnCode {
         std::uint64_t most = 0; ///< The most times that one of them took effect.
         bool any_instruction = false;
-        bool any_unconditional = false;
-        bool any_work = false; ///< Whether there is more than jumps.
-        bool has_statement = false;
+        bool any_work = false;           ///< Whether there is more than jumps.
+        std::optional<Statement> latest; ///< Its last statement so far.
     };
 
     template <typename Placed>
@@ -117,30 +116,76 @@ private:
 
     void add(Statement statement) {
         OwnCode& own = own_code_[key(statement)];
-        own.has_statement = true;
+        own.latest = statement;
+        std::optional<std::uint64_t> count = effective_count(statement.index);
         if (key(statement) != key(code_.steps[statement.index])) {
-            statement.count = count_on_foreign_code(statement, own);
+            count = count_on_foreign_code(statement, own);
         } else if (!marks_statements_ && own.any_work && is_plain_jump(statement.index)) {
             // Clang gives the jump that ends an `if` to the line of the closing brace, as in `} else if (x) {`.
-            return;
-        } else {
-            statement.count = effective_count(statement.index);
+            count.reset();
         }
-        statements_.push_back(statement);
+        if (count) {
+            statement.count = *count;
+            statements_.push_back(statement);
+        }
     }
 
-    /// For a row that owns nothing and lies on another line's instruction.
-    std::uint64_t count_on_foreign_code(const Statement& statement, const OwnCode& own) {
+    /// For a row that owns nothing and lies on another line's instruction. Empty if it proves nothing either way.
+    std::optional<std::uint64_t> count_on_foreign_code(const Statement& statement, const OwnCode& own) {
         if (ends_previous_block(statement)) {
             last_before_label_ = statements_.size();
             return code_.fallen_into(statement.index);
         }
-        const Instruction& instruction = code_.instructions[statement.index];
-        const bool is_guarded = instruction.predicated || instruction.opens_it_block;
-        const std::uint64_t count =
-            is_guarded && own.any_unconditional ? code_.steps[statement.index].count : effective_count(statement.index);
-        const bool is_early = own.any_instruction && (!own.any_unconditional || precedes_its_condition(statement));
-        return is_early ? std::min(count, own.most) : count;
+        const std::uint64_t reached = code_.instructions[statement.index].repeats ? effective_count(statement.index)
+                                                                                  : code_.steps[statement.index].count;
+        if (const std::uint32_t nearest = nearest_own_instruction(statement); nearest != no_index) {
+            const bool is_guarded = code_.instructions[nearest].predicated && !decides_itself(nearest);
+            return is_guarded ? std::min(reached, code_.steps[nearest].passes) : reached;
+        }
+        const std::uint32_t condition = condition_after(statement);
+        if (condition == no_index) {
+            return effective_count(statement.index);
+        }
+        if (own.any_instruction) {
+            return std::min(reached, own.most);
+        }
+        const std::optional<Statement>& test = own_code_[key(code_.steps[condition])].latest;
+        const bool is_body = test && test->index == statement.index && test->column < statement.column;
+        return is_body ? std::nullopt : std::optional(effective_count(statement.index));
+    }
+
+    /// The closest instruction of the statement's line in the same basic block, preferably ahead; or no_index.
+    [[nodiscard]] std::uint32_t nearest_own_instruction(const Statement& statement) const {
+        const auto is_own = [&](std::uint32_t index) {
+            return key(code_.steps[index]) == key(statement) && !code_.instructions[index].opens_it_block;
+        };
+        const auto runs_into_next = [&](std::uint32_t index) {
+            return code_.steps[index].falls_through && !code_.instructions[index].conditional &&
+                   !code_.steps[index + 1].is_target;
+        };
+        for (std::uint32_t index = statement.index; index - statement.index < nearby && runs_into_next(index);
+             ++index) {
+            if (is_own(index + 1)) {
+                return index + 1;
+            }
+        }
+        for (std::uint32_t index = statement.index;
+             index != 0 && statement.index - index < nearby && runs_into_next(index - 1); --index) {
+            if (is_own(index - 1)) {
+                return code_.instructions[index - 1].predicated ? index - 1 : no_index;
+            }
+        }
+        return no_index;
+    }
+
+    /// Whether a predicated instruction's line also set the flags, as in `a = b ? c : d`.
+    [[nodiscard]] bool decides_itself(std::uint32_t predicated) const {
+        for (std::uint32_t index = predicated; index != 0 && predicated - index < nearby; --index) {
+            if (code_.instructions[index - 1].sets_flags) {
+                return key(code_.steps[index - 1]) == key(code_.steps[predicated]);
+            }
+        }
+        return false;
     }
 
     /// Where paths join, a row may belong before the label, to the path that falls through: a `break` whose jump became
@@ -159,23 +204,26 @@ private:
                statement.column >= previous.column;
     }
 
-    /// The scheduler may lift a row above the branch that guards it, which is then that of a line shortly before.
-    [[nodiscard]] bool precedes_its_condition(const Statement& statement) const {
-        constexpr std::uint32_t most_instructions_apart = 40;
+    /// The scheduler may lift a row above the test that guards it, which is then that of a line shortly before.
+    /// Gives that test, or no_index.
+    [[nodiscard]] std::uint32_t condition_after(const Statement& statement) const {
         constexpr std::uint32_t most_lines_apart = 12;
-        const std::uint32_t limit = std::min(code_.size(), statement.index + most_instructions_apart);
-        for (std::uint32_t index = statement.index; index < limit; ++index) {
+        for (std::uint32_t index = statement.index; index - statement.index < nearby; ++index) {
             const FunctionCode::Step& step = code_.steps[index];
             if (code_.instructions[index].conditional) {
-                return step.file == statement.file && step.line < statement.line &&
-                       statement.line - step.line < most_lines_apart;
+                const bool is_shortly_before = step.file == statement.file && step.line < statement.line &&
+                                               statement.line - step.line < most_lines_apart;
+                return is_shortly_before ? index : no_index;
             }
             if (!step.falls_through) {
                 break;
             }
         }
-        return false;
+        return no_index;
     }
+
+    /// How many instructions a scheduler is taken to move things by.
+    static constexpr std::uint32_t nearby = 32;
 
     const FunctionCode& code_;
     BinarySources& sources_;

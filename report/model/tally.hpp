@@ -16,10 +16,11 @@ namespace emucov {
 struct Tally {
     struct TalliedFunction {
         Function function;
-        std::vector<Location> bodies; ///< `module` is an index into Model::binaries.
-        bool linked = false;          ///< Whether some binary has a copy of it.
-        bool ran = false;             ///< Whether any part of it did, even if no entry was seen.
-        bool discarded = false;       ///< Whether some linker dropped a copy of it.
+        std::vector<Location> bodies;   ///< `module` is an index into Model::binaries.
+        std::uint32_t opening_line = 0; ///< That of its opening brace; 0 if unknown.
+        bool linked = false;            ///< Whether some binary has a copy of it.
+        bool ran = false;               ///< Whether any part of it did, even if no entry was seen.
+        bool discarded = false;         ///< Whether some linker dropped a copy of it.
     };
 
     struct TalliedBranch {

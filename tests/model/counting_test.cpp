@@ -61,6 +61,10 @@ __attribute__((noinline)) void count_down(void) {
         sink = sink - 1; // loop at the entry
     } while (sink > 0);
 }
+void also_out_of_line(void)
+{ // opening brace
+    sink = 8;
+}
 __attribute__((noinline)) void unused(void) {
     sink = 9; // never
 }
@@ -68,6 +72,7 @@ int main(void) {
     for (int index = 0; index < three; ++index) helper(1);
     for (int index = 0; index < five; ++index) helper(2);
     for (int index = 0; index < none; ++index) helper(3);
+    also_out_of_line();
     passes_on(1);
     passes_on(6);
     count_down();
@@ -87,8 +92,10 @@ TEST_P(Counting, CopiesOfAFunctionAddUp) {
         EXPECT_EQ(function_named(model, "last").count, 2);
         EXPECT_EQ(count_of(model, "// loop at the entry"), 7);
         EXPECT_EQ(function_named(model, "count_down").count, 1);
+        EXPECT_EQ(count_of(model, "void also_out_of_line"), 1);
+        EXPECT_EQ(count_of(model, "// opening brace"), 1);
         EXPECT_EQ(count_of(model, "// never"), 0);
-        EXPECT_EQ(model.totals.functions, (Ratio{5, 6}));
+        EXPECT_EQ(model.totals.functions, (Ratio{6, 7}));
         EXPECT_THAT(model.notes, IsEmpty());
     }
 }
