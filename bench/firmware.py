@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness import ROOT, WORKLOADS, Options, Table, build, compare, geometric_mean
 
-KERNEL_ROUNDS = {"calls": 200, "sort": 100, "format": 100, "branches": 200, "matrix": 300}
+KERNEL_ROUNDS = {"calls": 200, "sort": 100, "format": 100, "branches": 200, "scatter": 500, "matrix": 300}
 SUPPORT = ROOT / "tests" / "support" / "firmware"
 QEMU = ("qemu-system-arm", "-machine", "mps2-an386", "-display", "none", "-semihosting", "-kernel")
 
@@ -13,8 +13,8 @@ def build_image(kernel: str, rounds: int) -> Path:
     """One kernel as an image for QEMU's board."""
     sources = [WORKLOADS / "ticking.c", WORKLOADS / "kernels.c", SUPPORT / "startup.c"]
     flags = ["-O2", "-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "--specs=rdimon.specs", "-nostartfiles"]
-    flags += ["-DSEMIHOSTING", f'-DKERNEL="{kernel}"', f'-DROUNDS="{rounds}"', "-Wl,--wrap=main,--gc-sections"]
-    flags += ["-fdata-sections", "-Wl,--defsym=FLASH_START=0,--defsym=RAM_SIZE=0x400000"]
+    flags += ["-DSEMIHOSTING", f'-DKERNEL="{kernel}"', f'-DROUNDS="{rounds}"', "-Wl,--wrap=main"]
+    flags += ["-DSCATTER_MIB=2", "-Wl,--defsym=FLASH_START=0,--defsym=RAM_SIZE=0x400000"]
     return build("arm-none-eabi-gcc", sources, [*flags, f"-Wl,-T,{SUPPORT / 'firmware.ld'}"])
 
 

@@ -85,9 +85,13 @@ static uint32_t branches(void) {
     return a ^ b;
 }
 
-/* Random reads and writes over 16 MiB. */
+#ifndef SCATTER_MIB
+#define SCATTER_MIB 16
+#endif
+
+/* Random reads and writes over a large table. */
 static uint32_t scatter(void) {
-    enum { COUNT = 1 << 22 };
+    enum { COUNT = SCATTER_MIB << 18 };
     static uint32_t table[COUNT];
     uint32_t total = 0;
     for (int step = 0; step < 100000; ++step) {

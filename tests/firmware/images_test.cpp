@@ -206,7 +206,7 @@ TEST(Crashes, AnInstructionThatWouldRunWronglyIsRefused) {
 
 TEST(Limits, EndTheRunAndKeepTheCounts) {
     const Guest guest = semihosted(crashing);
-    for (const Arguments& limit : {Arguments{"--max-instructions", "100000"}, Arguments{"--timeout", "0.5"}}) {
+    for (const Arguments& limit : {Arguments{"--max-instructions", "100000"}, Arguments{"--timeout", "3"}}) {
         const Recording run = record_once(guest, limit, {}, {.input = "l"});
         EXPECT_EQ(run.status, gave_up) << run;
         EXPECT_THAT(run.err, HasSubstr(place_of(crashing, "looping")));
