@@ -15,7 +15,7 @@ std::string_view LinuxAbi::system_call_name(std::uint64_t number) const {
         const std::size_t end = std::min(system_calls.find(' ', start), system_calls.size());
         std::string_view name = system_calls.substr(start, end - start);
         if (const std::size_t colon = name.find(':'); colon != std::string_view::npos) {
-            std::from_chars(name.data(), name.data() + colon, current);
+            std::from_chars(name.data(), name.data() + name.size(), current);
             name.remove_prefix(colon + 1);
         }
         if (current == number) {

@@ -30,9 +30,10 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
         return PageEntry{memory_.limit() + page, may_read | may_write};
     }
     const auto& views = memory_.views();
-    if (auto view = views.upper_bound(page); view != views.begin() && page < (--view)->second.end) {
+    if (const auto above = views.upper_bound(page); above != views.begin() && page < std::prev(above)->second.end) {
+        const auto& [first, view] = *std::prev(above);
         // With its home's physical address, and executable if that is, the engine notices stores to code.
-        const std::uint64_t home = view->second.home + (page - view->first);
+        const std::uint64_t home = view.home + (page - first);
         has_aliases_ = true;
         return PageEntry{home, may_read | may_write | (code_pages_.contains(home) ? may_execute : no_rights)};
     }

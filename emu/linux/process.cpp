@@ -47,15 +47,15 @@ Process::Process(Session& run_session, const LinuxOptions& linux_options, Progra
     scheduler().current().mask = signals.host.inherited_mask();
 }
 
-void Process::load(Program started) {
+void Process::load(Program program) {
     HostSignals::guard(nullptr);
     image_.reset();
-    image_ = std::make_unique<Image>(*this, std::move(started));
+    image_ = std::make_unique<Image>(*this, std::move(program));
     profile_saved_ = false;
     HostSignals::guard(&machine());
     image_->auxiliary_vector = start_program(*this);
     scheduler().current().name =
-        std::filesystem::path(program().given_path).filename().string().substr(0, Thread::longest_name);
+        std::filesystem::path(image_->program.given_path).filename().string().substr(0, Thread::longest_name);
 }
 
 Outcome Process::run() {
@@ -316,8 +316,8 @@ std::string Process::host_path(const std::string& path, bool follow_links) const
     return own ? *own : program().sysroot.resolve(path, follow_links);
 }
 
-void Process::replace_program(Program started) {
-    next_program_ = std::move(started);
+void Process::replace_program(Program program) {
+    next_program_ = std::move(program);
 }
 
 void Process::exec() {
