@@ -134,6 +134,19 @@ TEST(Html, MarkupInAPathSymbolOrLineStaysText) {
     EXPECT_EQ(source["line"], "/* </script><script>alert(3)</script> <!-- data --> {number} \\x1b[2J \uFFFD */");
     EXPECT_EQ(source["remarks"], "calls " + marked_up_symbol);
     EXPECT_EQ(source["images"], 0);
+    const json profile = browse("html/profile.html", R"(
+        seen.shown = texts("#functions .opener").length;
+        search("#functions", "<SCRIPT>alert");
+        seen.found = texts("#functions .opener");
+        one("#functions .opener").click();
+        one(".copy .link").click();
+        seen.caller = document.activeElement.textContent;
+        seen.images = document.images.length;
+    )");
+    EXPECT_EQ(profile["shown"], 25);
+    EXPECT_EQ(profile["found"], json({marked_up_symbol}));
+    EXPECT_EQ(profile["caller"], "main");
+    EXPECT_EQ(profile["images"], 0);
     for (const char* page : {"html/index.html", "html/profile.html"}) {
         const std::string text = read_file(scratch() / page);
         EXPECT_THAT(text, HasSubstr("&lt;img src=x"));

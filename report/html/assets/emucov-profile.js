@@ -2,8 +2,7 @@
 "use strict";
 
 const profile = pageData();
-const functionTable = document.querySelector("#functions table");
-const rowOfRoutine = new Map(Array.from(functionTable.tBodies[0].rows, (row) => [Number(row.dataset.routine), row]));
+const functionSection = document.getElementById("functions");
 const longestList = 12;
 
 function smallTable(headings, rows) {
@@ -22,8 +21,9 @@ function smallTable(headings, rows) {
 }
 
 function routineLink(index) {
-  const name = profile.routines[index].name;
-  if (!rowOfRoutine.has(index)) {
+  const { name, classes } = profile.routines[index];
+  const hasRow = classes.length > 0;
+  if (!hasRow) {
     return name;
   }
   const link = element("button", "link", name);
@@ -54,14 +54,13 @@ function setOpen(row, open) {
 }
 
 function showRoutine(index) {
-  const row = rowOfRoutine.get(index);
-  List.byTable.get(functionTable).reveal(row);
+  const row = List.bySection.get(functionSection).reveal(`<tr data-routine="${index}"`);
   setOpen(row, true);
   row.scrollIntoView({ block: "center" });
   row.querySelector(".opener").focus({ preventScroll: true });
 }
 
-functionTable.addEventListener("click", (event) => {
+functionSection.addEventListener("click", (event) => {
   const row = event.target.closest("tr[data-routine]");
   if (row && !event.target.closest("a")) {
     setOpen(row, !row.detail);

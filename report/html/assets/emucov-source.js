@@ -121,10 +121,28 @@ function jumpToMiss(forwards) {
 
 function selectLinkedLine() {
   select(lineRows.find((row) => `#${row.id}` === location.hash) ?? null);
+  currentRow?.scrollIntoView({ block: "start" });
+}
+
+/** Fixes the columns' widths and divides the lines into groups, so that the browser lays out only those in view. */
+function showInGroups() {
+  const linesInGroup = 50;
+  const narrowestColumns = [4, 1, 4, 8, 8];
+  const widths = narrowestColumns.map((narrowest, column) =>
+    lineRows.reduce((widest, row) => Math.max(widest, row.cells[column].textContent.length), narrowest));
+  sourceTable.style.setProperty("--columns", widths.map((width) => `calc(${width}ch + 16px)`).join(" "));
+  const body = sourceTable.tBodies[0];
+  body.remove();
+  body.replaceChildren();
+  for (let first = 0; first < lineRows.length; first += linesInGroup) {
+    sourceTable.append(element("tbody", "", lineRows.slice(first, first + linesInGroup)));
+  }
+  sourceTable.classList.add("ready");
 }
 
 colourSyntax(lineRows.map((row) => row.querySelector("code")), document.querySelector("h1").textContent);
 lineRows.forEach(addOpener);
+showInGroups();
 selectLinkedLine();
 addEventListener("hashchange", selectLinkedLine);
 

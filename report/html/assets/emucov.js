@@ -1,4 +1,4 @@
-// What every page has: the theme, and tables that sort and search. Text only ever enters a page as a text node.
+// What every page has: the theme, and tables that sort and search.
 "use strict";
 
 /** Makes an element. Strings among the children become text. */
@@ -55,40 +55,77 @@ function switchTheme() {
   storedTheme(root.dataset.theme);
 }
 
-/** A table that sorts and searches. Only its first rows are in the page, so that it stays quick at any length. */
-class List {
-  static byTable = new Map();
+function parseMarkup(markup) {
+  const template = document.createElement("template");
+  template.innerHTML = markup;
+  return template.content.firstElementChild;
+}
 
-  constructor(table) {
-    this.table = table;
-    this.rows = Array.from(table.tBodies[0].rows);
-    this.limit = Number(table.dataset.rows);
-    this.search = table.closest("section").querySelector("input[type=search]");
+function unescaped(markup) {
+  const characters = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
+  return markup.replace(/&(amp|lt|gt|quot|apos);/g, (_, name) => characters[name]);
+}
+
+/** A row of a list. It stays the markup that emucov wrote until it is shown. */
+class Row {
+  constructor(markup) {
+    this.markup = markup;
+  }
+
+  get node() {
+    return (this.parsed ??= parseMarkup(this.markup));
+  }
+
+  /** The value that a cell is sorted by: the one that it states, or else its first text. */
+  key(column) {
+    const cell = this.markup.split("<td")[column + 1];
+    return unescaped((/^ data-value="([^"]*)"/.exec(cell) ?? />([^<]+)</.exec(cell))?.[1] ?? "");
+  }
+
+  matches(words) {
+    this.text ??= unescaped(this.markup.match(/<td class="text.*?<\/td>/gs).join(" ").replace(/<[^>]*>/g, "")).toLowerCase();
+    return words.every((word) => this.text.includes(word));
+  }
+}
+
+/**
+ * A table that sorts and searches. It comes inside a noscript element, with a row on each line. The browser keeps that
+ * as plain text, so a list of any length loads quickly, and only the rows that are shown become elements.
+ */
+class List {
+  static bySection = new Map();
+
+  constructor(noscript) {
+    const lines = noscript.textContent.split("\n");
+    const isRow = (line) => line.startsWith("<tr");
+    const section = noscript.closest("section");
+    this.rows = lines.filter(isRow).map((line) => new Row(line));
+    this.table = parseMarkup(lines.filter((line) => !isRow(line)).join(""));
+    this.limit = Number(this.table.dataset.rows);
+    this.search = section.querySelector("input[type=search]");
     this.footer = element("p", "more");
-    table.after(this.footer);
+    noscript.replaceWith(this.table, this.footer);
     this.search?.addEventListener("input", () => this.show());
-    for (const heading of table.tHead.rows[0].cells) {
+    for (const heading of this.table.tHead.rows[0].cells) {
       heading.replaceChildren(element("button", "", heading.textContent));
       heading.addEventListener("click", () => this.sortBy(heading));
     }
     this.show();
-    table.classList.add("ready");
-    List.byTable.set(table, this);
+    List.bySection.set(section, this);
   }
 
   sortBy(heading) {
     const isText = heading.classList.contains("text");
-    const isCoverage = this.rows[0]?.cells[heading.cellIndex].querySelector("small");
+    const isCoverage = heading.classList.contains("share");
     const previous = heading.getAttribute("aria-sort");
-    const ascending = previous ? previous === "descending" : Boolean(isText || isCoverage);
+    const ascending = previous ? previous === "descending" : isText || isCoverage;
     for (const other of heading.parentNode.cells) {
       other.removeAttribute("aria-sort");
     }
     heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
 
     const keyOf = (row) => {
-      const cell = row.cells[heading.cellIndex];
-      const text = cell.dataset.value ?? cell.firstChild.textContent;
+      const text = row.key(heading.cellIndex);
       return isText ? text : parseFloat(text.replaceAll(",", ""));
     };
     const sign = ascending ? 1 : -1;
@@ -102,21 +139,11 @@ class List {
     this.show();
   }
 
-  matching() {
-    const words = (this.search?.value ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-    if (words.length === 0) {
-      return this.rows;
-    }
-    return this.rows.filter((row) => {
-      row.searchText ??= Array.from(row.querySelectorAll(".text"), (cell) => cell.textContent.toLowerCase()).join(" ");
-      return words.every((word) => row.searchText.includes(word));
-    });
-  }
-
   show() {
-    const rows = this.matching();
-    const shown = rows.slice(0, this.limit);
-    const body = element("tbody", "", shown.flatMap((row) => (row.detail ? [row, row.detail] : [row])));
+    const words = (this.search?.value ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+    const rows = words.length === 0 ? this.rows : this.rows.filter((row) => row.matches(words));
+    const shown = rows.slice(0, this.limit).map((row) => row.node);
+    const body = element("tbody", "", shown.flatMap((node) => (node.detail ? [node, node.detail] : [node])));
     this.table.tBodies[0].replaceWith(body);
     this.footer.replaceChildren(rows.length === 0 ? "Nothing to show." : "");
     this.footer.hidden = rows.length !== 0 && shown.length === rows.length;
@@ -130,11 +157,16 @@ class List {
     }
   }
 
-  /** Puts a row into the page, wherever it is in the list. */
-  reveal(row) {
+  /** Puts the row whose markup starts so into the page, right after those that are shown if it was not among them. */
+  reveal(start) {
+    const index = this.rows.findIndex((row) => row.markup.startsWith(start));
+    const row = this.rows[index];
+    if (index >= this.limit) {
+      this.rows.splice(this.limit++, 0, ...this.rows.splice(index, 1));
+    }
     this.search.value = "";
-    this.limit = Math.max(this.limit, this.rows.indexOf(row) + 1);
     this.show();
+    return row.node;
   }
 }
 
@@ -145,8 +177,8 @@ if (storedTheme()) {
 
 document.addEventListener("DOMContentLoaded", () => {
   document.getElementById("theme").addEventListener("click", switchTheme);
-  for (const table of document.querySelectorAll("table.list")) {
-    new List(table);
+  for (const noscript of document.querySelectorAll(".panel > noscript")) {
+    new List(noscript);
   }
 });
 
