@@ -24,6 +24,8 @@ constexpr std::uint64_t default_stack_size = 8 * mebibyte;
 constexpr std::uint64_t vector_table_alignment = 128;
 
 using Names = std::initializer_list<std::string_view>;
+const Names vector_table_names{"g_pfnVectors",   "__Vectors",     "__isr_vector",   "__vectors",
+                               "__vector_table", "_vector_table", "__VECTOR_TABLE", "__interrupt_vector"};
 const Names stack_top_names{"_estack",    "__StackTop",   "__stack",  "__stack_top",
                             "_stack_top", "_stack_start", "stack_top"};
 const Names heap_start_names{"__heap_start", "__HeapBase", "__heap_start__", "_heap_start", "_sheap",
@@ -54,6 +56,12 @@ public:
 
     /// Its load address.
     [[nodiscard]] std::optional<std::uint32_t> find() const {
+        for (const std::string_view name : vector_table_names) {
+            if (const Symbol* symbol = image_.find_symbol(name);
+                symbol != nullptr && starts_like_a_table(symbol->address)) {
+                return load_address(symbol->address);
+            }
+        }
         const Section* lowest = nullptr;
         for (const Section& section : image_.sections()) {
             if (!section.allocated || !section.has_bytes || section.size == 0) {
@@ -74,12 +82,13 @@ public:
     }
 
 private:
-    /// Some chips want a boot header or a second-stage loader first.
+    /// Some chips want a boot header or a second-stage loader first. A C++ vtable looks much like a vector
+    /// table, but does not hold the entry point.
     [[nodiscard]] std::optional<std::uint32_t> find_behind_header() const {
         for (const Segment& segment : image_.segments()) {
             const std::uint64_t first = segment.address + (-segment.address % vector_table_alignment);
             for (std::uint64_t at = first; at < segment.address + segment.file_size; at += vector_table_alignment) {
-                if (starts_like_a_table(at) && is_handler(word(at + 8)) && is_handler(word(at + 12))) {
+                if (word(at + 4) == (image_.entry() | 1) && starts_like_a_table(at) && is_handler(word(at + 12))) {
                     return load_address(at);
                 }
             }
@@ -101,7 +110,11 @@ private:
 
     [[nodiscard]] bool starts_like_a_table(std::uint64_t address) const {
         const std::uint32_t stack_pointer = word(address);
-        return stack_pointer != 0 && stack_pointer % 4 == 0 && is_handler(word(address + 4));
+        const bool points_to_constants =
+            std::ranges::any_of(image_.segments(), [stack_pointer](const Segment& segment) {
+                return !segment.writable && stack_pointer - 1 - segment.address < segment.file_size;
+            });
+        return stack_pointer != 0 && stack_pointer % 4 == 0 && !points_to_constants && is_handler(word(address + 4));
     }
 
     [[nodiscard]] std::uint64_t load_address(std::uint64_t address) const {

@@ -12,10 +12,12 @@ constexpr std::size_t steps_to_learn_loop = 512;
 constexpr std::size_t most_registers_tried = 4;
 constexpr std::size_t most_blocks_tried = 64;
 constexpr std::size_t general_registers = 13;
+constexpr std::size_t most_candidates = 5000;
 
 /// Values that might end a wait, the least changed first.
 std::vector<std::uint32_t> candidates(std::uint32_t present, const std::vector<std::uint64_t>& registers) {
     std::vector<std::uint32_t> values;
+    values.reserve(most_candidates);
     for (unsigned bit = 0; bit < 32; ++bit) {
         values.push_back(present ^ (1U << bit));
     }

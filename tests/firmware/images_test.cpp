@@ -132,6 +132,17 @@ TEST(MemoryMap, FindsAVectorTableBehindAHeaderAndBanksOfRam) {
     EXPECT_EQ(record(guest).status, 8);
 }
 
+TEST(MemoryMap, TakesNoOtherTableForTheVectorTable) {
+    const Guest guest = build_rdimon(cortex_m3(), {{"main.c", R"(
+        int state;
+        const int constant = 1;
+        void method(void) { __builtin_trap(); }
+        __attribute__((aligned(128))) const void* const vtable[] = {&state, method, method, method};
+        __attribute__((section(".driver_vectors"))) const void* const driver[] = {&constant, method};
+        int main(void) { return 7; })"}});
+    EXPECT_EQ(record(guest).status, 7);
+}
+
 const std::string crashing = R"(
     int* volatile pointer;
     __attribute__((noipa)) int descend(int depth) {
@@ -185,7 +196,7 @@ TEST(Crashes, StackOverflowHasABacktrace) {
     EXPECT_THAT(run.err, HasSubstr("stack overflow"));
     EXPECT_THAT(run.err, HasSubstr(place_of(crashing, "descend(depth + 1)")));
     // Each level takes 112 bytes of the 128 KiB.
-    EXPECT_NEAR(run.count_at("descend"), 128 * 1024 / 112, 3);
+    EXPECT_NEAR(run.count_at("descend"), 128.0 * 1024 / 112, 3);
 }
 
 TEST(Crashes, NeedNoHandler) {
