@@ -1,7 +1,9 @@
 #include "emu/linux/address_space.hpp"
 
 #include "support/error.hpp"
+#include "support/messages.hpp"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,6 +13,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <fstream>
 
 namespace emucov::kernel {
 namespace {
@@ -57,8 +60,12 @@ std::shared_ptr<const ElfFile> open_if_elf(const Backing& backing, std::uint16_t
         // Now, because the guest may write another library over this one once it has unloaded it.
         static_cast<void>(file->hash());
         return file->machine() == machine ? file : nullptr;
-    } catch (const Error&) {
-        // What runs from any other kind of file is recorded as generated code.
+    } catch (const Error& error) {
+        std::string magic(SELFMAG, '\0');
+        std::ifstream(backing.name).read(magic.data(), SELFMAG);
+        if (magic == ELFMAG) {
+            warn("{}; what runs from it is counted as generated code", error.what());
+        }
         return nullptr;
     }
 }

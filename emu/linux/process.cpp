@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <fstream>
 
 namespace emucov::kernel {
 namespace {
@@ -15,6 +16,20 @@ constexpr std::size_t most_threads_described = 32;
 
 std::optional<Nanoseconds> earlier(std::optional<Nanoseconds> left, std::optional<Nanoseconds> right) {
     return left && (!right || *left < *right) ? left : right;
+}
+
+/// Whether a child of this process, or one of theirs, is running or waiting for a disk.
+bool has_busy_descendant(int process) {
+    std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", process));
+    for (int child = 0; children >> child;) {
+        std::string status;
+        std::getline(std::ifstream(fmt::format("/proc/{}/stat", child)), status, '\0');
+        const std::string_view state = std::string_view(status).substr(status.rfind(')') + 1);
+        if (state.starts_with(" R") || state.starts_with(" D") || has_busy_descendant(child)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 std::string describe_access(const SignalInfo& info, const Process& process) {
@@ -261,20 +276,23 @@ void Process::wait_for_work() {
         return;
     }
 
-    // Another process needs real time to answer. Skipping the wait would make a timeout fire that should not.
-    Nanoseconds left = 0;
-    if (waits_for_outside()) {
+    // Other processes need real time. Skipping a wait for them would make a timeout fire that should not.
+    if (waits_for_outside() || (has_peers && has_busy_descendant(getpid()))) {
         if (!real_wait_ || real_wait_->first != *due) {
             real_wait_ = {*due, host_time(CLOCK_MONOTONIC) + std::min(*due - clock.now(), longest_span)};
         }
-        left = real_wait_->second - host_time(CLOCK_MONOTONIC);
+        const Nanoseconds left = real_wait_->second - host_time(CLOCK_MONOTONIC);
+        scheduler().poll_host(std::clamp<Nanoseconds>(left, 0, HostSignals::tick));
+        if (left <= 0) {
+            clock.skip_to(*due);
+        }
+        return;
     }
     const std::size_t waiters = scheduler().host_waiters().size();
     if (waiters != 0) {
-        scheduler().poll_host(std::clamp<Nanoseconds>(left, 0, HostSignals::tick));
+        scheduler().poll_host(0);
     }
-    if (left <= 0 && (real_wait_ || scheduler().host_waiters().size() == waiters)) {
-        real_wait_.reset();
+    if (scheduler().host_waiters().size() == waiters) {
         clock.skip_to(*due);
     }
 }

@@ -24,6 +24,20 @@ Result mapped_size(const Call& call) {
     return size && (*size == 0 || call.memory.allows(call[0], *size, no_rights)) ? static_cast<Result>(*size) : -ENOMEM;
 }
 
+/// Makes the engine forget what it has translated from mapped pages, which may be ones that nobody can write to.
+void forget_code(GuestMemory& memory, std::uint64_t begin, std::uint64_t end) {
+    while (begin < end) {
+        const Region region = *memory.region_at(begin);
+        const std::uint64_t first = memory.page_down(begin);
+        const std::uint64_t size = memory.page_up(std::min(region.end, end)) - first;
+        if (memory.writable(begin, std::min(region.end, end) - begin, no_rights) == nullptr) {
+            memory.protect(first, size, no_rights);
+            memory.protect(first, size, region.rights);
+        }
+        begin = region.end;
+    }
+}
+
 Result advise(Call& call) {
     const Result size = mapped_size(call);
     const int advice = call.integer(2);
@@ -36,9 +50,9 @@ Result advise(Call& call) {
     case MADV_REMOVE:
     case MADV_WIPEONFORK:
     case MADV_KEEPONFORK:
+        forget_code(call.memory, call[0], call[0] + size);
         // MADV_FREE would leave the contents to chance.
-        return host(SYS_madvise, call.memory.writable(call[0], size, no_rights), size,
-                    advice == MADV_FREE ? MADV_DONTNEED : advice);
+        return host(SYS_madvise, call.memory.host(call[0]), size, advice == MADV_FREE ? MADV_DONTNEED : advice);
     default:
         // The rest are hints.
         return advice >= 0 && advice <= MADV_POPULATE_WRITE ? 0 : -EINVAL;
@@ -61,12 +75,15 @@ Result lock(Call& call) {
     return call[1] == 0 || call.memory.allows(call[0], call[1], no_rights) ? 0 : -ENOMEM;
 }
 
-/// The engine notices stores to code by itself, but not those made through another mapping of the same memory.
 Result flush_instruction_cache(Call& call) {
     if (call[1] < call[0] || call[2] != 0) {
         return -EINVAL;
     }
-    return call[0] == call[1] || call.memory.writable(call[0], call[1] - call[0], no_rights) != nullptr ? 0 : -EFAULT;
+    if (!call.memory.allows(call[0], call[1] - call[0], no_rights)) {
+        return -EFAULT;
+    }
+    forget_code(call.memory, call[0], call[1]);
+    return 0;
 }
 
 /// With one host thread, every barrier has always been passed.

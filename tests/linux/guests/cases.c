@@ -69,6 +69,10 @@ int main(int count, char** arguments) {
         // What the cases on exec start: it tells whether a descriptor is still open.
         return fcntl(atoi(arguments[1]), F_GETFD) >= 0 ? atoi(arguments[2]) : atoi(getenv("IF_CLOSED"));
     }
+    // The cases count on the low descriptors being free, and a test harness may have left some open.
+    for (int descriptor = 3; descriptor < 100; ++descriptor) {
+        close(descriptor);
+    }
     for (int index = 0; index < case_count; ++index) {
         if (strcmp(cases[index].subject, arguments[1]) == 0 || strcmp(cases[index].name, arguments[1]) == 0) {
             cases[index].run();

@@ -70,6 +70,7 @@ CASE(maps_files) {
     FAILS_WITH(EACCES, mmap(NULL, page, read_write, MAP_SHARED, read_only, 0));
     char* view = mmap(NULL, page, PROT_READ, MAP_SHARED, read_only, 0);
     FAILS_WITH(EACCES, mprotect(view, page, read_write));
+    CHECK(madvise(view, page, MADV_DONTNEED) == 0 && view[1] == 'S');
     view = mremap(view, page, 2 * page, MREMAP_MAYMOVE);
     FAILS_WITH(EACCES, mprotect(view, page, read_write));
     close(file), close(read_only);

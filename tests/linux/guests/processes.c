@@ -41,6 +41,19 @@ CASE(are_stopped_and_killed) {
     signal(SIGCHLD, SIG_DFL);
 }
 
+CASE(get_time_to_run_while_their_parent_sleeps) {
+    pid_t child = fork();
+    if (child == 0) {
+        for (volatile int round = 0; round < 5000000; ++round) {
+        }
+        _exit(0);
+    }
+    for (int naps = 0; waitpid(child, NULL, WNOHANG) == 0; ++naps) {
+        CHECK(naps < 1000);
+        sleep_for(50);
+    }
+}
+
 CASE(exec_the_same_program) {
     for (int flags = 0; flags <= O_CLOEXEC; flags += O_CLOEXEC) {
         pid_t child = fork();

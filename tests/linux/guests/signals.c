@@ -88,7 +88,7 @@ CASE(leave_the_registers_alone) {
 }
 
 static void feed_pipe(int signal, siginfo_t* info, void* context) {
-    if (++seen == 3) {
+    if (++seen >= 3) {
         write(ends[1], "x", 1);
     }
 }
