@@ -102,6 +102,41 @@ TEST(Diff, ShowsAndGatesLostCoverage) {
     EXPECT_EQ(emucov({"diff", "old.json", "new.json", "--max-coverage-drop", "49.9"}).status, 1);
 }
 
+// Teams keep reports as baselines, so this text must stay readable in every later release. Never update it.
+TEST(Diff, ReadsAReportOfVersionOne) {
+    write_scratch("old.json", R"({"format":"emucov-report","version":1,"emucov":"0.1.0","commands":["program"],
+"settings":[],"profiles":1,"cache_simulated":false,"root":"/project",
+"totals":{"lines":{"covered":5,"total":5},"branches":{"covered":0,"total":0},"functions":{"covered":1,"total":1},
+"instructions":{"covered":5,"total":5}},"cost":{"Ir":4000,"Dr":2400,"Dw":800,"RdBytes":16000,"WrBytes":800},
+"files":[{"path":"/project/kernel.S","name":"kernel.S","in_scope":true,"lines":[],
+"functions":[{"name":"copy","symbol":"copy","line":15,"end_line":19,"count":800,"lines":{"covered":5,"total":5},
+"branches":{"covered":0,"total":0},"routines":[0]}]}],
+"routines":[{"name":"copy","symbol":"copy","binary":0,"address":"0x4000f4","file":0,"line":15,"in_scope":true,
+"calls":800,"self":{"Ir":4000,"Dr":2400,"Dw":800,"RdBytes":16000,"WrBytes":800},"instructions":[]}],"calls":[]})");
+    run(kernel(), {"--json", "new.json"});
+    const std::string text = squeezed(output_for({"diff", "old.json", "new.json"}));
+    EXPECT_THAT(text, HasSubstr("\n+4,004 new 0 4,004 0 - to 8/8 - to 2/2 _start\n"));
+    EXPECT_THAT(text, HasSubstr("\n+1,000 +25.00% 4,000 5,000 +4,200 copy\n"));
+}
+
+TEST(Output, WarningsReachTheTerminalAndTheReports) {
+    const std::filesystem::path source = write_scratch("kernel.S", kernel_source);
+    for (const std::string rounds : {"-DROUNDS=1", "-DROUNDS=2"}) {
+        output_of({aarch64().prefix + "gcc", "-g", "-nostdlib", "-static", rounds, source, "-o", "program"});
+        run({scratch() / "program"});
+    }
+    last_write_time(source, last_write_time(scratch() / "program") + std::chrono::hours(1));
+    const Finished finished = emucov({"report", "--json", "out.json", "--markdown", "out.md", "--html", "html"});
+    const auto report = nlohmann::json::parse(read_file(scratch() / "out.json"));
+    EXPECT_EQ(report["cost"]["Ir"], 22);
+    for (const char* kind : {"earlier_build", "stale_source"}) {
+        const std::string text = element_with(report["notes"], "kind", kind)["text"];
+        EXPECT_THAT(finished.err, HasSubstr("emucov: warning: " + text + "\n"));
+    }
+    EXPECT_THAT(read_file(scratch() / "out.md"), testing::ContainsRegex("\nWarning: .*\nWarning: "));
+    EXPECT_THAT(read_file(scratch() / "html/index.html"), HasSubstr("<mark>newer than its binary</mark>"));
+}
+
 TEST(Diff, RefusesWhatIsNoWholeReport) {
     run(kernel(), {"--json", "good.json"});
     output_for({"static", kernel().program, "--json", "static.json"});
