@@ -98,7 +98,12 @@ std::optional<Stall> IdleWatch::sleep() {
     }
     finder_.disturb();
     const auto reason = wait(hash_registers(parts_.machine, parts_.abi), wake_time);
-    return reason ? std::optional(Stall{"sleeps", *reason}) : std::nullopt;
+    const std::uint64_t awake_since = std::exchange(last_sleep_, parts_.machine.clock());
+    if (!reason) {
+        return std::nullopt;
+    }
+    const bool in_a_loop = waits_ > 0 && !parts_.intercepts.status();
+    return Stall{"sleeps", *reason, in_a_loop && !parts_.peripherals.read_since(awake_since).empty()};
 }
 
 std::optional<std::string> IdleWatch::wait(std::uint64_t key, std::uint64_t wake_time) {

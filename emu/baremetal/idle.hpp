@@ -66,6 +66,7 @@ private:
     bool left_wait_ = false;
     std::uint64_t wait_key_ = 0;
     std::uint64_t waits_ = 0;
+    std::uint64_t last_sleep_ = 0;
     bool in_fault_ = false;
     std::uint64_t last_output_ = 0;
     std::uint64_t quiet_since_ = 0;

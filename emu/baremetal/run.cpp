@@ -171,7 +171,8 @@ Outcome Firmware::run() {
     }
     Outcome outcome = judge(*ending);
     if (stall_ && stall_->polls && outcome.status == static_cast<int>(Status::LimitReached)) {
-        outcome.message += "\n" + explain_polling(*machine_, abi_, peripherals_);
+        const std::string explanation = explain_polling(*machine_, abi_, peripherals_);
+        outcome.message += explanation.empty() ? "" : "\n" + explanation;
     }
     return outcome;
 }

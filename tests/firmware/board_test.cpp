@@ -36,6 +36,7 @@ TEST(Peripherals, AnEndlessPollIsReportedWithItsCure) {
     for (const auto& [loop, setting] : std::vector<Case>{
              {"while (!(STATUS & 1 << 17)) {}", "set = 0x00020000"},
              {"start_systick(1000); while ((STATUS & 0xc) != 0xc) {}", "set = 0x0000000c"},
+             {"start_systick(1000); while (!(STATUS & 2)) ASM(\"wfi\");", "set = 0x00000002"},
              {"STATUS = 0x81; while (read_status() & 0x80) {}", "value = 0x00000001"},
              {"while (STATUS != 0x2ba01477) ++rounds;", "set = 0x2ba01477"},
          }) {
