@@ -1,7 +1,7 @@
 #include "report/model/branches.hpp"
 
 #include <algorithm>
-#include <optional>
+#include <map>
 #include <unordered_map>
 
 namespace emucov {
@@ -15,6 +15,14 @@ std::uint32_t with_line(const FunctionCode& code, std::uint32_t index) {
     return index;
 }
 
+/// A32 may dispatch by a predicated jump into a row of jumps. Those are the table's entries, and not yet its cases.
+std::uint32_t case_at(const FunctionCode& code, const FunctionCode::Table& table, std::uint32_t target) {
+    const bool is_entry = code.instructions[table.jump].predicated &&
+                          code.instructions[table.jump].flow == Flow::Jump && !code.steps[target].falls_through &&
+                          code.steps[target].target != no_index;
+    return is_entry ? code.steps[target].target : target;
+}
+
 void add_tables(const FunctionCode& code, std::vector<FoundBranch>& branches) {
     std::unordered_map<std::uint32_t, std::uint64_t> jumped_to;
     for (const Jump& jump : code.tables.empty() ? std::span<const Jump>() : code.jumps) {
@@ -25,10 +33,14 @@ void add_tables(const FunctionCode& code, std::vector<FoundBranch>& branches) {
             continue;
         }
         FoundBranch branch{Branch::Kind::Table, table.jump, with_line(code, table.jump)};
-        branch.outcomes.resize(table.targets.size());
-        for (const Jump& jump : std::ranges::equal_range(code.jumps, table.jump, {}, &Jump::from)) {
-            branch.outcomes[std::ranges::lower_bound(table.targets, jump.to) - table.targets.begin()] += jump.taken;
+        std::map<std::uint32_t, std::uint64_t> cases;
+        for (const std::uint32_t target : table.targets) {
+            cases[case_at(code, table, target)] = 0;
         }
+        for (const Jump& jump : std::ranges::equal_range(code.jumps, table.jump, {}, &Jump::from)) {
+            cases[case_at(code, table, jump.to)] += jump.taken;
+        }
+        std::ranges::copy(cases | std::views::values, std::back_inserter(branch.outcomes));
         // Thumb-1 dispatches by returning from a helper, which makes no recorded jump. Its share of a case's count is
         // what came no other way.
         if (code.instructions[table.jump].flow == Flow::Call) {

@@ -21,6 +21,32 @@ void add_lines(Tally& tally, std::vector<SourceCounter::Evidence>& evidence) {
     }
 }
 
+/// Gives each statement its copy. GCC sometimes loses all statement rows of one inlined call; its instructions then
+/// stand in, for those lines that are statements in other copies.
+std::vector<std::pair<std::uint32_t, Statement>> place_statements(const FunctionCode& code,
+                                                                  const std::vector<Statement>& statements,
+                                                                  const CopyFinder& finder, std::size_t copies) {
+    std::vector<std::pair<std::uint32_t, Statement>> placed;
+    std::vector<bool> has_statements(copies);
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> lines;
+    for (const Statement& statement : statements) {
+        has_statements[placed.emplace_back(finder.copy_of(statement), statement).first] = true;
+        lines.emplace_back(statement.file, statement.line);
+    }
+    std::ranges::sort(lines);
+    for (std::uint32_t index = 0; index < code.size(); ++index) {
+        const FunctionCode::Step& step = code.steps[index];
+        // Only an instruction that may not be run on speculation is proof.
+        const bool has_effect = code.instructions[index].writes.count != 0 && !code.instructions[index].repeats;
+        if (has_effect && !has_statements[finder.owner(index)] && step.exemption == Exemption::None &&
+            std::ranges::binary_search(lines, std::pair(step.file, step.line))) {
+            placed.emplace_back(finder.owner(index),
+                                Statement{.index = index, .file = step.file, .line = step.line, .count = step.passes});
+        }
+    }
+    return placed;
+}
+
 bool is_split_off(const std::string& symbol) {
     return symbol.find(".part.") != std::string::npos;
 }
@@ -109,8 +135,7 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
     const CopyFinder finder(code, compiled, info_, sources_);
     std::vector<CopyResult> results(compiled.copies.size());
     std::vector<Evidence> evidence;
-    for (const Statement& statement : statements) {
-        const std::uint32_t copy = finder.copy_of(statement);
+    for (const auto& [copy, statement] : place_statements(code, statements, finder, results.size())) {
         const std::uint32_t function = compiled.copies[copy].function;
         if (info_.functions[function].implicit) {
             continue;
