@@ -115,13 +115,14 @@ std::vector<std::string> unit_files(Dwarf_Die unit) {
         fail_with_dwarf_error();
     }
     const std::string folder = text_attribute(&unit, DW_AT_comp_dir) + '/';
+    const std::string prefix = folder.starts_with('/') ? folder : folder + '/';
     std::vector<std::string> paths;
     for (std::size_t index = 0; index < count; ++index) {
         const char* name = dwarf_filesrc(table, index, nullptr, nullptr);
         // libdw writes "???" for file 0 before DWARF 5, and has joined some names to the folder already.
         std::string path = name != nullptr && name != std::string_view("???") ? name : "";
         const bool complete = path.empty() || path.starts_with('/') || path.starts_with(folder) || folder == "/";
-        paths.push_back(complete ? std::move(path) : folder + (folder.starts_with('/') ? "" : "/") + path);
+        paths.push_back(complete ? std::move(path) : prefix + path);
     }
     return paths;
 }
