@@ -1,5 +1,6 @@
 #include "loader/debug_info.hpp"
 
+#include "loader/demangle.hpp"
 #include "loader/dwarf_file.hpp"
 #include "loader/live_code.hpp"
 #include "support/error.hpp"
@@ -53,6 +54,13 @@ public:
         : live_(file, symbols), line_section_(dwarf->section(".debug_line")),
           ranges_left_(ranges_allowed_anyway + dwarf->section(".debug_info").size() + line_section_.size()) {
         info_.dwarf = std::move(dwarf);
+        constexpr std::string_view guard_of_local = "_ZGVZ";
+        for (const Symbol& symbol : symbols.symbols()) {
+            if (symbol.name.starts_with(guard_of_local)) {
+                const std::string name = demangle(symbol.name.substr(0, symbol.name.find('.')));
+                guarded_names_.insert(name.substr(name.rfind(':') + 1));
+            }
+        }
     }
 
     DebugInfo read(const UnitProgress& progress) {
@@ -149,6 +157,8 @@ private:
             } else if (tag == DW_TAG_inlined_subroutine && !scopes.empty()) {
                 const Scope outer = scopes.back();
                 scopes.push_back({walker.depth(), outer.compiled, add_inlined(die, outer)});
+            } else if (tag == DW_TAG_variable && walker.depth() > 1 && !guarded_names_.empty()) {
+                add_if_guarded(die);
             }
         }
     }
@@ -195,6 +205,21 @@ private:
         }
         compiled.copies.push_back(copy);
         return index;
+    }
+
+    void add_if_guarded(Dwarf_Die* variable) {
+        Dwarf_Attribute attribute;
+        Dwarf_Block location{};
+        if (dwarf_formblock(dwarf_attr(variable, DW_AT_location, &attribute), &location) != 0 || location.length == 0) {
+            return;
+        }
+        const std::uint8_t operation = location.data[0];
+        const bool is_static = operation == DW_OP_addr || operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index;
+        if (is_static && guarded_names_.contains(std::string(inherited_text(variable, DW_AT_name)))) {
+            const std::uint32_t file = file_in(dwarf_attr_integrate(variable, DW_AT_decl_file, &attribute));
+            info_.guarded_statics.emplace_back(file,
+                                               number_in(dwarf_attr_integrate(variable, DW_AT_decl_line, &attribute)));
+        }
     }
 
     void read_ranges(Dwarf_Die* die, std::uint32_t copy, std::vector<CopyRange>& ranges) {
@@ -273,6 +298,7 @@ private:
     Bytes line_section_;
     std::size_t ranges_left_;
     std::vector<UnitSequence> sequences_;
+    std::unordered_set<std::string> guarded_names_; ///< Of the static locals that have a guard variable.
     std::unordered_set<std::uint64_t> line_programs_;
     std::unordered_map<std::string, std::uint32_t> file_indices_;
     std::unordered_map<Dwarf_CU*, std::vector<std::uint32_t>> file_tables_;

@@ -69,6 +69,8 @@ struct DebugInfo {
     std::vector<CompiledFunction> compiled;
     std::vector<CopyRange> bodies;           ///< By address, without overlaps; `copy` is an index into `compiled`.
     std::vector<std::string_view> no_return; ///< The symbols of functions that are declared not to return.
+    /// The file and line of each static local that is initialised when first reached.
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> guarded_statics;
     std::vector<std::string> missing_split_files;
     std::shared_ptr<const DwarfFile> dwarf; ///< Owns the names.
 

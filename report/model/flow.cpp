@@ -93,6 +93,19 @@ public:
         }
     }
 
+    /// With -fno-threadsafe-statics a guard calls nothing. It is then the first test on its variable's line.
+    void mark_bare_guards(const DebugInfo& info, const std::set<std::pair<std::uint32_t, std::uint32_t>>& statics) {
+        std::set<std::pair<std::uint32_t, std::uint32_t>> marked;
+        for (std::uint32_t index = 0; index < code_.size(); ++index) {
+            const Instruction& instruction = code_.instructions[index];
+            const LineRow* row = instruction.conditional ? info.row_at(instruction.address) : nullptr;
+            if (row != nullptr && statics.contains({row->file, row->line}) &&
+                marked.emplace(row->file, row->line).second) {
+                mark_guard(index);
+            }
+        }
+    }
+
 private:
     [[nodiscard]] std::vector<Jump> all_edges() const {
         std::vector<Jump> edges;
@@ -202,10 +215,11 @@ void mark_padding(FunctionCode& code) {
 
 FlowAnalysis::FlowAnalysis(const Binary& binary, const CodeLayout& layout, const DebugInfo* info,
                            bool exempt_compiler_code)
-    : binary_(binary), layout_(layout), exempt_compiler_code_(exempt_compiler_code),
+    : binary_(binary), info_(info), layout_(layout), exempt_compiler_code_(exempt_compiler_code),
       no_return_(std::begin(never_return), std::end(never_return)) {
     if (info != nullptr) {
         no_return_.insert(info->no_return.begin(), info->no_return.end());
+        guarded_statics_.insert(info->guarded_statics.begin(), info->guarded_statics.end());
     }
 }
 
@@ -302,6 +316,9 @@ void FlowAnalysis::analyse(FunctionCode& code) {
     }
     if (calls(Callee::StackCheckFailure) || calls(Callee::GuardAcquire)) {
         exemptions.mark_checks();
+    }
+    if (!guarded_statics_.empty() && !calls(Callee::GuardAcquire)) {
+        exemptions.mark_bare_guards(*info_, guarded_statics_);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "report/model/function_code.hpp"
 #include "report/model/layout.hpp"
 
+#include <set>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
@@ -36,8 +37,10 @@ private:
     void find_tables(FunctionCode& code, const std::vector<Callee>& callees) const;
 
     const Binary& binary_;
+    const DebugInfo* info_;
     const CodeLayout& layout_;
     bool exempt_compiler_code_;
+    std::set<std::pair<std::uint32_t, std::uint32_t>> guarded_statics_;
     std::unordered_set<std::string_view> no_return_;
     std::unordered_map<std::uint64_t, Callee> callees_;
 };

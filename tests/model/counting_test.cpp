@@ -325,6 +325,23 @@ int main(int argc, char **) {
 }
 )";
 
+TEST(Firmware, AGuardWithoutALockIsNoBranch) {
+    const std::string source = R"(
+__attribute__((noipa)) int compute() { return 0; }
+int main() {
+    static const int once = compute(); // guarded
+    return once;
+}
+)";
+    for (const char* level : {"-O0", "-Os"}) {
+        const Recording run = record_once(
+            build_rdimon(cortex_m4(), {{"main.cpp", source}}, {level, "-fno-threadsafe-statics", "-fno-exceptions"}));
+        EXPECT_EQ(count_of(model_of({run}), "// guarded"), 1);
+        EXPECT_EQ(model_of({run}).totals.branches.total, 0) << level;
+        EXPECT_GT(model_of({run}, {.count_compiler_code = true}).totals.branches.total, 0);
+    }
+}
+
 class CompilerCode : public ToolchainTest {};
 EMUCOV_FOR_TOOLCHAINS(CompilerCode, (std::vector{aarch64(), thumb(), x86_64()}));
 
