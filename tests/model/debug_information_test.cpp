@@ -94,6 +94,7 @@ const Variant variants[] = {
     {"split5", {"-gsplit-dwarf"}},
     {"lto", {"-flto"}},
     {"no_local_symbols", {"-Wl,-x"}},
+    {"musl", {"-static"}, {"musl-gcc"}},
     {"arm", {}, {"arm-linux-gnueabihf-gcc"}},
     {"clang", {}, {"clang-19"}},
     {"clang_lld", {"-fuse-ld=lld"}, {"clang-19"}},
