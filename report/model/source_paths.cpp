@@ -187,11 +187,11 @@ bool is_system_path(std::string_view path) {
 
 bool is_runtime_source(std::string_view path) {
     return contains_any('/' + std::string(path),
-                        {"/newlib/libc/", "/newlib/libm/",   "/libgloss/",     "/libgcc/",      "/libstdc++-v3/",
-                         "/libatomic/",   "/libgomp/",       "/libsanitizer/", "/compiler-rt/", "/libcxx/src/",
-                         "/libcxxabi/",   "/picolibc",       "/picocrt/",      "/glibc-",       "/glibc/",
-                         "/musl-1.",      "/crt/crt1.c",     "/crt/Scrt1.c",   "/crt/rcrt1.c",  "/crt/x86_64/crt",
-                         "/crt/arm/crt",  "/crt/aarch64/crt"});
+                        {"/newlib/libc/", "/newlib/libm/",   "/libgloss/",     "/libgcc/",         "/libstdc++-v3/",
+                         "/libatomic/",   "/libgomp/",       "/libsanitizer/", "/compiler-rt/",    "/libcxx/src/",
+                         "/libcxxabi/",   "/picolibc",       "/picocrt/",      "/../../semihost/", "/../../dummyhost/",
+                         "/glibc-",       "/glibc/",         "/musl-1.",       "/crt/crt1.c",      "/crt/Scrt1.c",
+                         "/crt/rcrt1.c",  "/crt/x86_64/crt", "/crt/arm/crt",   "/crt/aarch64/crt"});
 }
 
 bool reaches_toolchain(std::string_view glob) {

@@ -114,6 +114,12 @@ TEST(Scope, LeavesOutTheToolchainUnlessAsked) {
     EXPECT_EQ(function_named(model_of({run}, {.include = {"newlib/libc/stdio"}}), "_puts_r").count, 1);
 }
 
+TEST(Scope, LeavesOutPicolibc) {
+    const Guest guest = build_c(cortex_m4(), "#include <stdio.h>\nint main(void) { puts(\"a\"); }\n",
+                                {"--specs=picolibc.specs", "--oslib=semihost", "--crt0=semihost"});
+    EXPECT_THAT(names_in_scope(build_static_model(guest.program, {})), ElementsAre(testing::EndsWith("main.c")));
+}
+
 TEST(Scope, FollowsIncludeAndExcludeAndSaysWhenNothingIsLeft) {
     const Guest guest = build_project();
     const Model some = build_static_model(guest.program, {.include = {"util.c"}, .exclude = {"two"}});
