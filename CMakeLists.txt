@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(emucov VERSION 0.1.0 LANGUAGES CXX)
 
 option(EMUCOV_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(EMUCOV_SANITIZE "Build with AddressSanitizer and UBSan and, with Clang, build the fuzzers" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,6 +26,12 @@ if(EMUCOV_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
 
+if(EMUCOV_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+    $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
@@ -35,6 +42,8 @@ add_subdirectory(profile)
 add_subdirectory(emu)
 add_subdirectory(report)
 add_subdirectory(cli)
+add_subdirectory(fuzz)
+add_subdirectory(packaging)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -40,6 +40,20 @@ std::filesystem::path find_program(const std::filesystem::path& name) {
     return name;
 }
 
+void take_guest_command(const std::vector<std::string>& words, RunOptions& options) {
+    auto program = words.begin();
+    if (program != words.end() && *program == "--") {
+        ++program;
+    } else if (program != words.end() && program->starts_with('-')) {
+        fail("run has no option {} (see --help)", printable(*program));
+    }
+    if (program == words.end()) {
+        fail("run needs a PROGRAM (see --help)");
+    }
+    options.program = *program;
+    options.arguments.assign(program + 1, words.end());
+}
+
 [[noreturn]] void die_of(int signal) {
     // A core file would show emucov, not the guest.
     const rlimit none{};
@@ -88,10 +102,10 @@ Action set_up_run(CLI::App& command) {
     RunOptions& run_options = options->run;
     run_options.output_directory = default_profile_directory();
     command.description("Run a Linux program or a firmware image, and write a profile of what it executed.");
+    command.usage("emucov run [OPTION...] PROGRAM [ARG...]");
     command.footer("Example:\n  emucov run build/tests --gtest_filter='Parser.*' && emucov report");
-    command.positionals_at_end();
-    command.add_option("PROGRAM", run_options.program, "An ARM, AArch64 or x86-64 ELF file")->required()->type_name("");
-    command.add_option("ARG", run_options.arguments, "Its arguments")->type_name("");
+    // As positional options, the guest's arguments would be reinterpreted: CLI11 makes a list of "[a,b]".
+    command.prefix_command(CLI::PrefixCommandMode::PositionalOnly);
     command
         .add_option("-o,--output", run_options.output_directory,
                     "Where profiles go (default: $EMUCOV_OUT, else emucov.out)")
@@ -114,7 +128,10 @@ Action set_up_run(CLI::App& command) {
     add_linux_options(command, options->linux_program);
     add_firmware_options(command, options->firmware);
     add_output_options(command, options->outputs);
-    return [options] { return run(*options); };
+    return [options, &command] {
+        take_guest_command(command.remaining(), options->run);
+        return run(*options);
+    };
 }
 
 } // namespace emucov

@@ -26,3 +26,7 @@ foreach(area IN LISTS areas)
   gtest_discover_tests(${area}-tests TEST_PREFIX ${area}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT 300)
 endforeach()
+
+if(NOT EMUCOV_SANITIZE)
+  add_test(NAME packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages.sh ${PROJECT_BINARY_DIR})
+endif()

@@ -154,6 +154,8 @@ TEST(Run, SixtyFourAtOnceLoseNothing) {
 TEST(Run, LeavesWhatFollowsTheProgramToIt) {
     EXPECT_EQ(emucov({"run", "printf", "[%s]", "-o", "--", "--help", "", "[a,b]", "run", "++"}).out,
               "[-o][--][--help][][[a,b]][run][++]");
+    EXPECT_EQ(emucov({"run", "--", "echo", "--"}).out, "--\n");
+    EXPECT_THAT(emucov({"run", "--unheard-of", "echo"}).err, HasSubstr("no option --unheard-of"));
 }
 
 } // namespace
