@@ -15,6 +15,7 @@ BENCHMARKS = {
     "cliffs": "guests that strain one part of an emulator: time and peak memory",
     "verdicts": "hit or missed for each line, against gcov",
     "report": "a large C++ binary and many profiles, against llvm-dwarfdump",
+    "locstats": "location statistics of that binary, against llvm-dwarfdump",
 }
 """Each is a module of this folder with a function `run(options: Options) -> None`."""
 

@@ -14,6 +14,7 @@ Action set_up_run(CLI::App& command);
 Action set_up_report(CLI::App& command);
 Action set_up_annotate(CLI::App& command);
 Action set_up_static(CLI::App& command);
+Action set_up_locstats(CLI::App& command);
 Action set_up_diff(CLI::App& command);
 
 } // namespace emucov

@@ -16,8 +16,8 @@ struct Command {
 };
 
 constexpr Command commands[] = {
-    {"run", set_up_run},       {"report", set_up_report}, {"annotate", set_up_annotate},
-    {"static", set_up_static}, {"diff", set_up_diff},
+    {"run", set_up_run},       {"report", set_up_report},     {"annotate", set_up_annotate},
+    {"static", set_up_static}, {"locstats", set_up_locstats}, {"diff", set_up_diff},
 };
 
 int dispatch(int argc, char** argv) {
