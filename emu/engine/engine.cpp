@@ -6,6 +6,7 @@
 #include <unicorn/unicorn.h>
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 namespace emucov {
@@ -75,7 +76,6 @@ void Engine::Close::operator()(uc_struct* unicorn) const {
 
 Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setup)
     : driver_(target.make_driver(model)), kind_(driver_->engine_kind()),
-      word_mask_(~std::uint64_t{0} >> (64 - 8 * target.word_size)),
       memory_(std::uint64_t{1} << (target.word_size == 4 ? 32 : 40),
               setup.user_mode ? linux_page_size : kind_.smallest_page),
       unicorn_(open_unicorn(kind_, model, memory_.page_size())),
@@ -99,10 +99,10 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     uc_hook hook = 0;
     check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_INTR, reinterpret_cast<void*>(on_interrupt), this, 1, 0),
           "report traps");
-    internals_.jumps.watch(locate(kind_.pc_register), word_mask_, locate_instruction_set());
+    internals_.jumps.watch({locate(kind_.pc_register), target.word_size == 8}, locate_instruction_set());
     internals_.microcontroller = model.microcontroller;
     driver_->set_up(*this, setup);
-    sp_ = locate(kind_.sp_register);
+    sp_ = {locate(kind_.sp_register), target.word_size == 8};
 }
 
 Engine::~Engine() {

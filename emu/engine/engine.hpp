@@ -9,7 +9,6 @@
 #include "targets/target.hpp"
 
 #include <cstdint>
-#include <cstring>
 #include <memory>
 
 struct uc_context;
@@ -46,12 +45,7 @@ public:
     [[nodiscard]] std::uint64_t pc() const { return read(kind_.pc_register); }
     void set_pc(std::uint64_t address);
     [[nodiscard]] DecodeState decode_state() const { return driver_->decode_state(*this); }
-    /// Quick enough for every call and return.
-    [[nodiscard]] std::uint64_t sp() const {
-        std::uint64_t value = 0;
-        std::memcpy(&value, sp_, sizeof value);
-        return value & word_mask_;
-    }
+    [[nodiscard]] std::uint64_t sp() const { return sp_.value(); }
     void save(SavedRegisters& registers) const;
     void restore(const SavedRegisters& registers);
 
@@ -98,12 +92,11 @@ private:
 
     std::unique_ptr<CpuDriver> driver_;
     EngineKind kind_;
-    std::uint64_t word_mask_;
     GuestMemory memory_;
     std::unique_ptr<uc_struct, Close> unicorn_;
     Internals internals_;
     Tlb tlb_;
-    const std::uint8_t* sp_ = nullptr;
+    RegisterView sp_;
     std::uint64_t clock_when_spent_ = 0;
     Devices* devices_ = nullptr;
     AccessObserver* access_observer_ = nullptr;

@@ -7,6 +7,7 @@
 
 #include "emu/engine/internals.hpp"
 
+#include "emu/engine/floating_point.hpp"
 #include "support/error.hpp"
 
 #include <dlfcn.h>
@@ -318,6 +319,21 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     functions.forget_code(unicorn, begin, end);
 }
 
+#define EMUCOV_REPLACE_OPERATION(name, suffix, Float, Bits, Operation)                                                 \
+    Bits name##_##suffix(Bits left, Bits right, FloatStatus* status) {                                                 \
+        if (const std::optional<Bits> result = host_result<Float, Operation>(left, right, *status)) {                  \
+            return *result;                                                                                            \
+        }                                                                                                              \
+        static Bits (*const own)(Bits, Bits, FloatStatus*) = functions_for(#suffix).find(#name);                       \
+        return own(left, right, status);                                                                               \
+    }
+
+#define EMUCOV_REPLACE_ARITHMETIC(type, suffix, Float, Bits)                                                           \
+    EMUCOV_REPLACE_OPERATION(type##_add, suffix, Float, Bits, std::plus<>)                                             \
+    EMUCOV_REPLACE_OPERATION(type##_sub, suffix, Float, Bits, std::minus<>)                                            \
+    EMUCOV_REPLACE_OPERATION(type##_mul, suffix, Float, Bits, std::multiplies<>)                                       \
+    EMUCOV_REPLACE_OPERATION(type##_div, suffix, Float, Bits, std::divides<>)
+
 // Two functions are replaced by nothing. `check_exit_request` makes translated code test for a stop after every load
 // and store, and the engine stops only between blocks. `tlb_reset_dirty_by_vaddr` searches the whole TLB after every
 // translation for entries that let stores into the code pass unnoticed, and the engine never makes such entries.
@@ -350,6 +366,8 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     void* find_memory_mapping_##suffix(uc_struct* unicorn, std::uint64_t address) {                                    \
         return find_region(unicorn, address);                                                                          \
     }                                                                                                                  \
+    EMUCOV_REPLACE_ARITHMETIC(float32, suffix, float, std::uint32_t)                                                   \
+    EMUCOV_REPLACE_ARITHMETIC(float64, suffix, double, std::uint64_t)                                                  \
     void check_exit_request_##suffix() {}                                                                              \
     void tlb_reset_dirty_by_vaddr_##suffix() {}
 

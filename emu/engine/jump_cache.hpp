@@ -1,5 +1,7 @@
 #pragma once
 
+#include "emu/engine/register_view.hpp"
+
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
@@ -14,9 +16,8 @@ namespace emucov {
 class JumpCache {
 public:
     /// `instruction_set` is a byte that is 1 in Thumb state, the one mode that a jump can choose.
-    void watch(const std::uint8_t* pc, std::uint64_t pc_mask, const std::uint8_t* instruction_set) {
+    void watch(RegisterView pc, const std::uint8_t* instruction_set) {
         pc_ = pc;
-        pc_mask_ = pc_mask;
         instruction_set_ = instruction_set;
     }
 
@@ -59,9 +60,7 @@ private:
     static constexpr unsigned index_bits = 15;
 
     [[nodiscard]] Entry entry_for(const void* site) const {
-        std::uint64_t pc = 0;
-        std::memcpy(&pc, pc_, sizeof pc);
-        return {(pc & pc_mask_) | std::uint64_t{*instruction_set_} << 32,
+        return {pc_.value() | std::uint64_t{*instruction_set_} << 32,
                 static_cast<std::uint32_t>(static_cast<const std::uint8_t*>(site) - lowest_code_)};
     }
 
@@ -70,8 +69,7 @@ private:
         return (static_cast<std::uint32_t>(entry.target) + entry.site * 5) * golden_ratio >> (32 - index_bits);
     }
 
-    const std::uint8_t* pc_ = nullptr;
-    std::uint64_t pc_mask_ = 0;
+    RegisterView pc_;
     const std::uint8_t* instruction_set_ = nullptr;
     const std::uint8_t* lowest_code_ = nullptr;
     std::ptrdiff_t options_from_code_ = 0;

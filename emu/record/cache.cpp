@@ -30,9 +30,10 @@ Cache::Cache(const CacheGeometry& geometry) : ways_(geometry.ways) {
     lines_.assign(size / line, no_line);
 }
 
-bool Cache::any_line_misses(std::uint64_t first, std::uint64_t last) {
+bool Cache::misses(std::uint64_t address, unsigned size) {
+    const std::uint64_t last = (address + size - 1) >> line_bits_;
     bool missed = false;
-    for (std::uint64_t line = first; line <= last; ++line) {
+    for (std::uint64_t line = address >> line_bits_; line <= last; ++line) {
         // The line goes to the front, and pushes the others back as far as its old place.
         std::uint64_t* set = &lines_[(line & set_mask_) * ways_];
         std::uint64_t displaced = std::exchange(set[0], line);

@@ -13,19 +13,16 @@ public:
     /// Throws an Error unless the line size and the number of sets are powers of two.
     explicit Cache(const CacheGeometry& geometry);
 
-    /// Uses the bytes, and says whether any of them missed.
-    bool misses(std::uint64_t address, unsigned size) {
+    /// Whether the bytes are in the line that their set used last, so that using them would change nothing.
+    [[nodiscard]] bool is_latest(std::uint64_t address, unsigned size) const {
         const std::uint64_t first = address >> line_bits_;
-        const std::uint64_t last = (address + size - 1) >> line_bits_;
-        if (first == last && lines_[(first & set_mask_) * ways_] == first) [[likely]] {
-            return false;
-        }
-        return any_line_misses(first, last);
+        return lines_[(first & set_mask_) * ways_] == first && (address + size - 1) >> line_bits_ == first;
     }
 
-private:
-    bool any_line_misses(std::uint64_t first, std::uint64_t last);
+    /// Uses the bytes, and says whether any of them missed.
+    bool misses(std::uint64_t address, unsigned size);
 
+private:
     unsigned line_bits_ = 0;
     std::uint64_t set_mask_ = 0;
     std::uint64_t ways_ = 0;

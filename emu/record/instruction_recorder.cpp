@@ -56,27 +56,43 @@ private:
 
     void count(Step& step) {
         step_ = &step;
+        ++steps_begun_;
+        if (step.guarded || (caches_ && !caches_->instructions.is_latest(step.address, step.size))) [[unlikely]] {
+            count_with_care(step);
+        } else {
+            add(step, true);
+        }
+    }
+
+    [[gnu::noinline]] void count_with_care(Step& step) {
         took_effect_ = !step.guarded || engine_.driver().takes_effect(step.condition, engine_);
+        add(step, took_effect_);
+        if (caches_ && caches_->instructions.misses(step.address, step.size)) {
+            charge(&CacheMisses::first_level_fetches, 1);
+            if (caches_->last_level.misses(step.address, step.size)) {
+                charge(&CacheMisses::last_level_fetches, 1);
+            }
+        }
+    }
+
+    [[gnu::always_inline]] void add(Step& step, bool takes_effect) {
         if (CallStack& stack = graph_.stack(); stack.collecting != 0) {
             ++step.count;
             ++stack.spent.instructions;
-            if (took_effect_) {
-                ++step.passes;
+            step.passes += takes_effect ? 1 : 0;
+            if (takes_effect && (step.reads.count | step.writes.count) != 0) {
                 stack.spent.traffic += step.traffic();
-            }
-        }
-        if (caches_) {
-            misses_of_step_ = {};
-            if (caches_->instructions.misses(step.address, step.size)) [[unlikely]] {
-                charge(&CacheMisses::first_level_fetches, 1);
-                if (caches_->last_level.misses(step.address, step.size)) {
-                    charge(&CacheMisses::last_level_fetches, 1);
-                }
             }
         }
     }
 
     void accessed(std::uint64_t address, unsigned size, bool write) override {
+        if (!caches_->data.is_latest(address, size)) {
+            simulate_access(address, size, write);
+        }
+    }
+
+    [[gnu::noinline]] void simulate_access(std::uint64_t address, unsigned size, bool write) {
         if (!caches_->data.misses(address, size)) {
             return;
         }
@@ -90,6 +106,9 @@ private:
     /// The engine splits a wide access into pieces, but one access misses only once.
     void charge(Counter counter, unsigned accesses) {
         CallStack& stack = graph_.stack();
+        if (std::exchange(last_step_to_miss_, steps_begun_) != steps_begun_) {
+            misses_of_step_ = {};
+        }
         if (stack.collecting == 0 || ++(misses_of_step_.*counter) > accesses) {
             return;
         }
@@ -112,14 +131,16 @@ private:
         Step& step = block.steps()[first];
         --step.count;
         --stack.spent.instructions;
-        if (took_effect_) {
+        if (!step.guarded || took_effect_) {
             --step.passes;
             stack.spent.traffic -= step.traffic();
         }
     }
 
-    Step* step_ = nullptr; ///< The one that is running.
-    bool took_effect_ = false;
+    Step* step_ = nullptr;     ///< The one that is running.
+    bool took_effect_ = false; ///< If it is guarded.
+    std::uint64_t steps_begun_ = 0;
+    std::uint64_t last_step_to_miss_ = 0;
     CacheMisses misses_of_step_;
     std::optional<Caches> caches_;
     std::deque<CacheMisses> misses_;

@@ -121,6 +121,31 @@ TEST(Run, CachesMissAsTheirGeometrySays) {
     EXPECT_THAT(record_once(walker, {"--D1=3000,2,64"}).err, HasSubstr("power of two"));
 }
 
+class Arithmetic : public ToolchainTest {};
+EMUCOV_FOR_TOOLCHAINS(Arithmetic, linux_toolchains());
+
+TEST_P(Arithmetic, GivesQemusBitsInEveryRoundingMode) {
+    const Guest calculator = build_c(GetParam(), R"(
+#include <fenv.h>
+#include <float.h>
+#include <stdio.h>
+#define TRY(T, least, most) { \
+    volatile T values[] = {0, -0.0, 1, 3, -0.1, 1e10, least, least * 1.5, least / 4, most, -most / 2, 1 / 0.0}; \
+    for (int i = 0; i < 12; i++) for (int j = 0; j < 12; j++) { \
+        T results[] = {values[i] + values[j], values[i] - values[j], values[i] * values[j], values[i] / values[j]}; \
+        for (int k = 0; k < 4; k++) printf("%a ", results[k] == results[k] ? (double)results[k] : 7.0); } }
+int main(void) {
+    const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+    for (int mode = 0; mode < 4; mode++) {
+        fesetround(modes[mode]);
+        TRY(float, FLT_MIN, FLT_MAX)
+        TRY(double, DBL_MIN, DBL_MAX)
+    }
+})",
+                                     {"-static", "-frounding-math", "-lm"});
+    EXPECT_EQ(record_once(calculator).out, output_of(GetParam().qemu + Arguments{calculator.program}));
+}
+
 TEST(Run, RefusesAnUnwritableFolderBeforeTheGuestRuns) {
     write_scratch("file", "");
     const Finished run = emucov({"run", "-o", "file/below", "/bin/echo", "ran"});
