@@ -64,9 +64,11 @@ private:
                 static_cast<std::uint32_t>(static_cast<const std::uint8_t*>(site) - lowest_code_)};
     }
 
+    /// The target is the last thing to be known, so it is only added in.
     static std::size_t index_of(const Entry& entry) {
         constexpr std::uint32_t golden_ratio = 0x9e3779b9;
-        return (static_cast<std::uint32_t>(entry.target) + entry.site * 5) * golden_ratio >> (32 - index_bits);
+        const std::uint32_t start = entry.site * golden_ratio >> (32 - index_bits);
+        return (start + entry.target) % (std::size_t{1} << index_bits);
     }
 
     RegisterView pc_;

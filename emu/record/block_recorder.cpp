@@ -60,8 +60,7 @@ private:
     }
 
     [[gnu::noinline]] void count_after_jump(Block& block) {
-        const bool indirect = current_->exit == Block::Exit::Jump && !current_->direct;
-        indirect&& graph_.follow_usual_jump(*current_, block) ? begin(block) : enter(block);
+        graph_.follow_usual_jump(*current_, block) ? begin(block) : enter(block);
     }
 
     [[gnu::always_inline]] void begin(Block& block) {

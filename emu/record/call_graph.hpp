@@ -129,10 +129,23 @@ public:
     }
 
     [[gnu::always_inline]] bool follow_usual_jump(const Block& from, const Block& to) {
-        Edge* edge = from.junction != nullptr ? from.junction->edge_to(to) : nullptr;
-        if (edge == nullptr || edge->kind != Edge::Kind::Local) {
+        Junction* junction = from.exit == Block::Exit::Stub ? stack_.stub : from.junction;
+        Edge* edge = junction != nullptr && junction->block == &from ? junction->edge_to(to) : nullptr;
+        if (edge == nullptr || from.conditional || from.flow != Flow::Jump) {
             return false;
         }
+        if (edge->kind == Edge::Kind::Entry) {
+            const Frame& top = stack_.frames.back();
+            if (top.binds || edge->callee->active || entry_level() != top.sp || to.begin == top.return_address ||
+                stack_.frames.full()) {
+                return false;
+            }
+            open_frame(*edge, top.return_address, top.sp).tail = true;
+            ++edge->calls;
+        } else if (edge->kind != Edge::Kind::Local || from.stub) {
+            return false;
+        }
+        ++junction->visits;
         ++edge->jumps;
         return true;
     }

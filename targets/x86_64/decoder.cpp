@@ -163,6 +163,13 @@ InstructionClass classify_avx(std::string_view mnemonic, bool has_memory_operand
     return float_or_integer(!integer);
 }
 
+/// Unicorn gives `lock neg` the flags of the old value.
+bool is_locked_negation(const Encoding& encoding, Bytes bytes) {
+    constexpr std::uint8_t lock = 0xf0;
+    return (encoding.opcode == 0xf6 || encoding.opcode == 0xf7) && encoding.extension() == 3 &&
+           std::ranges::find(bytes, lock) < std::ranges::find(bytes, encoding.opcode);
+}
+
 class X86Decoder final : public Decoder {
 public:
     explicit X86Decoder(const CpuModel& cpu) : has_lzcnt_(cpu.unicorn_model == UC_CPU_X86_HASWELL) {}
@@ -197,7 +204,8 @@ private:
             describe_irregular(encoding, out);
             // An older CPU takes lzcnt for bsr, which counts from the other end. CPUs disagree on 16-bit branches.
             const bool lzcnt = encoding.opcode == 0x1bd && encoding.simd_prefix == SimdPrefix::F3;
-            out.unsupported = (lzcnt && !has_lzcnt_) || (out.flow != Flow::Next && encoding.operand_size() == 2);
+            out.unsupported = (lzcnt && !has_lzcnt_) || (out.flow != Flow::Next && encoding.operand_size() == 2) ||
+                              is_locked_negation(encoding, bytes);
         } else if (is_bit_manipulation(encoding)) {
             out.kind = Integer;
             out.reads = encoding.has_memory_operand ? accesses(1, encoding.wide ? 8 : 4) : Accesses{};

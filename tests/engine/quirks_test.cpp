@@ -194,6 +194,13 @@ TEST_P(Quirks, InstructionsThatWouldRunWronglyAreRefused) {
     }
 }
 
+TEST_P(Quirks, LockedNegationIsRefused) {
+    BareMachine machine(assemble(x86_64(), "mov $0x200000f0, %edi\n negl -16(%rdi)\n wrong: lock negw (%rdi)"),
+                        GetParam());
+    EXPECT_EQ(machine.run().reason, Reason::Unsupported);
+    EXPECT_EQ(machine->pc(), machine.address_of("wrong"));
+}
+
 TEST_P(Quirks, AnEncodingThatAbortsTheTranslatorIsRefused) {
     BareMachine machine(assemble(aarch64(), "nop\n wrong: .inst 0x0e402c00"), GetParam(), "max");
     EXPECT_EQ(machine.run().reason, Reason::Unsupported);
