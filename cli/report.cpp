@@ -31,7 +31,7 @@ Action set_up_report(CLI::App& command) {
         check_outputs_writable(options->outputs);
         const Model model = load_model(profiles, options->outputs.model);
         present(model, options->outputs, options->summary);
-        return status_after(failed_gates(model.totals, options->gates));
+        return status_after(failed_gates(model.totals, options->gates, model.notes));
     };
 }
 

@@ -24,7 +24,7 @@ Percentage Percentage::parse(std::string_view option, std::string_view text, boo
     return {units, fmt::format("{}%", number)};
 }
 
-std::vector<std::string> failed_gates(const Totals& totals, const Gates& gates) {
+std::vector<std::string> failed_gates(const Totals& totals, const Gates& gates, const std::vector<Note>& notes) {
     std::vector<std::string> failures;
     const auto check = [&](std::string_view what, Ratio ratio, const std::optional<Percentage>& least) {
         if (least && totals.lines.total == 0) {
@@ -37,6 +37,11 @@ std::vector<std::string> failed_gates(const Totals& totals, const Gates& gates) 
     check("line", totals.lines, gates.lines);
     check("branch", totals.branches, gates.branches);
     check("function", totals.functions, gates.functions);
+    for (const Note& note : notes) {
+        if (note.incomplete && (gates.lines || gates.branches || gates.functions)) {
+            failures.push_back("no gate can pass on part of the code: " + printable(note.text));
+        }
+    }
     return failures;
 }
 

@@ -28,7 +28,8 @@ struct Gates {
     std::optional<Percentage> functions;
 };
 
-/// One line for each gate that fails. With nothing in scope, every gate does.
-std::vector<std::string> failed_gates(const Totals& totals, const Gates& gates);
+/// One line for each gate that fails. With nothing in scope, every gate does, and so it does if a note says that the
+/// totals are incomplete.
+std::vector<std::string> failed_gates(const Totals& totals, const Gates& gates, const std::vector<Note>& notes = {});
 
 } // namespace emucov

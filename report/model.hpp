@@ -235,10 +235,13 @@ struct Note {
         MissingBinary,
         MixedSettings,
         UnbalancedMarker,
+        FoldedFunctions,
     };
 
     Kind kind = Kind::NothingInScope;
     std::string text;
+    /// Some of the user's code is in no total because of this, so the totals cannot pass a gate.
+    bool incomplete = false;
 };
 
 struct Model {

@@ -200,6 +200,9 @@ std::vector<std::string> failed_gates(const SavedReport& before, const SavedRepo
     } else if (gates.coverage) {
         check_coverage("line", before.whole.lines, after.whole.lines);
         check_coverage("branch", before.whole.branches, after.whole.branches);
+        for (const std::string& gap : after.gaps) {
+            failures.push_back("coverage cannot be judged on part of the code: " + printable(gap));
+        }
     }
     return failures;
 }

@@ -59,6 +59,11 @@ SavedReport interpret(const json& outline, const std::vector<json>& files, const
     report.whole.lines = ratio_from(totals.at("lines"));
     report.whole.branches = ratio_from(totals.at("branches"));
     report.entered_functions = ratio_from(totals.at("functions"));
+    for (const json& note : outline.value("notes", json::array())) {
+        if (note.value("incomplete", false)) {
+            report.gaps.push_back(note.at("text"));
+        }
+    }
 
     // A compiler's clones, such as "f.constprop.0", come and go between builds, so they count as their function.
     std::map<std::size_t, SavedFigures*> owners;

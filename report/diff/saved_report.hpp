@@ -25,6 +25,7 @@ struct SavedFigures {
 struct SavedReport {
     bool is_static = false;
     std::vector<std::string> settings;
+    std::vector<std::string> gaps; ///< The notes that say why some of the code is in no total.
     SavedFigures whole;
     Ratio entered_functions;
     /// By name and then by file, which is empty if unknown. Copies in several binaries are added up.

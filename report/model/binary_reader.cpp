@@ -34,9 +34,10 @@ std::optional<DebugInfo> read_lines(Draft& draft, const Binary& binary, const El
             }
         });
     } catch (const Error& error) {
-        draft.model.notes.push_back({Note::Kind::DamagedDebugInformation,
-                                     fmt::format("the debug information of {} is damaged ({}), so it has no lines",
-                                                 binary.path, error.what())});
+        draft.model.notes.push_back(
+            {Note::Kind::DamagedDebugInformation,
+             fmt::format("the debug information of {} is damaged ({}), so it has no lines", binary.path, error.what()),
+             !is_system_library});
         return std::nullopt;
     }
     if (info && !info->missing_split_files.empty()) {
@@ -44,7 +45,8 @@ std::optional<DebugInfo> read_lines(Draft& draft, const Binary& binary, const El
             {Note::Kind::DamagedDebugInformation,
              fmt::format("cannot find {}, part of the debug information of {}, so inlined and discarded functions "
                          "are not known; put them, or a .dwp file, beside it",
-                         name_some(info->missing_split_files), binary.path)});
+                         name_some(info->missing_split_files), binary.path),
+             !is_system_library});
     }
     if ((!info || info->rows.empty()) && !is_system_library) {
         draft.without_debug_information.push_back(binary.path);

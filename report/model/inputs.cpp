@@ -164,7 +164,39 @@ public:
     }
 
 private:
-    /// A system library that differs does not date a profile: it differs between machines and after each update.
+    /// What the builds of one binary share: its path and architecture.
+    using Place = std::pair<std::string, std::string>;
+    /// The place and the hash of each of the user's binaries in some profiles.
+    using Builds = std::set<std::pair<Place, std::string>>;
+
+    static void add_builds(Builds& builds, const Profile& profile) {
+        for (const Module& module : profile.modules) {
+            if (!module.path.empty() && !is_system_binary(module.path)) {
+                builds.emplace(Place(module.path, module.architecture), module.hash);
+            }
+        }
+    }
+
+    /// The paths of those binaries of which the report holds neither a copy nor another build.
+    [[nodiscard]] std::vector<std::string> unreported(const Builds& builds) const {
+        std::set<Place> places;
+        std::set<std::string> hashes;
+        for (const auto& [place, hash] : added_) {
+            if (finder_.with_hash(hash)) {
+                places.insert(place);
+                hashes.insert(hash);
+            }
+        }
+        std::set<std::string> paths;
+        for (const auto& [place, hash] : builds) {
+            if (!places.contains(place) && !hashes.contains(hash)) {
+                paths.insert(place.first);
+            }
+        }
+        return {paths.begin(), paths.end()};
+    }
+
+    /// A system binary that differs does not date a profile: it differs between machines and after each update.
     std::vector<std::string> rebuilt_files(const Profile& profile) {
         std::vector<std::string> rebuilt;
         for (const Module& module : profile.modules) {
@@ -172,7 +204,7 @@ private:
                 continue;
             }
             finder_.look_for(module);
-            if (!finder_.with_hash(module.hash) && finder_.was_replaced(module) && !is_system_library(module.path)) {
+            if (!finder_.with_hash(module.hash) && finder_.was_replaced(module) && !is_system_binary(module.path)) {
                 rebuilt.push_back(module.path);
             }
         }
@@ -182,11 +214,13 @@ private:
     void add(Profile profile) {
         ++inputs_.profile_count;
         settings_.insert(profile.settings);
+        add_builds(added_, profile);
         sum_.add(std::move(profile));
     }
 
     void add_unless_rebuilt(const std::vector<fs::path>& paths) {
         std::set<std::string> names;
+        Builds earlier;
         std::size_t left_out = 0;
         for (const fs::path& path : paths) {
             Profile profile = read_profile(path);
@@ -195,14 +229,20 @@ private:
                 add(std::move(profile));
             } else {
                 names.insert(rebuilt.begin(), rebuilt.end());
+                add_builds(earlier, profile);
                 ++left_out;
             }
         }
-        if (left_out != 0) {
-            note(Note::Kind::EarlierBuild,
-                 fmt::format("left out {} profile{} of an earlier build of {}", with_commas(left_out),
-                             left_out == 1 ? "" : "s", name_some({names.begin(), names.end()})));
+        if (left_out == 0) {
+            return;
         }
+        std::string text = fmt::format("left out {} profile{} of an earlier build of {}", with_commas(left_out),
+                                       left_out == 1 ? "" : "s", name_some({names.begin(), names.end()}));
+        const std::vector<std::string> lost = unreported(earlier);
+        if (!lost.empty()) {
+            text += fmt::format(", which leaves none of {}; run the tests again", name_some(lost));
+        }
+        note(Note::Kind::EarlierBuild, std::move(text), !lost.empty());
     }
 
     void attach_files() {
@@ -215,19 +255,23 @@ private:
         }
         if (!missing.empty()) {
             std::vector<std::string> names(missing.begin(), missing.end());
-            std::ranges::stable_partition(names, [](const std::string& name) { return !is_system_library(name); });
+            std::ranges::stable_partition(names, [](const std::string& name) { return !is_system_binary(name); });
             note(Note::Kind::MissingBinary,
                  fmt::format("cannot find {} as it ran, so its code has no names, lines or memory traffic; "
                              "--binaries FOLDER finds a copy by its content",
-                             name_some(names)));
+                             name_some(names)),
+                 !unreported(added_).empty());
         }
     }
 
-    void note(Note::Kind kind, std::string text) { inputs_.notes.push_back({kind, std::move(text)}); }
+    void note(Note::Kind kind, std::string text, bool incomplete = false) {
+        inputs_.notes.push_back({kind, std::move(text), incomplete});
+    }
 
     const ModelOptions& options_;
     BinaryFinder finder_;
     ProfileSum sum_;
+    Builds added_;
     std::set<std::vector<std::string>> settings_;
     Inputs inputs_;
 };

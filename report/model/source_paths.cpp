@@ -210,4 +210,8 @@ bool is_system_library(const fs::path& path) {
            (path.native().starts_with("/usr/") && has_target_folder(path.native(), "lib"));
 }
 
+bool is_system_binary(const fs::path& path) {
+    return is_system_library(path) || starts_with_any(path.native(), {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"});
+}
+
 } // namespace emucov

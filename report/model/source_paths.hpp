@@ -47,4 +47,7 @@ bool reaches_toolchain(std::string_view glob);
 /// Whether it is a shared library of the system or a sysroot.
 bool is_system_library(const std::filesystem::path& path);
 
+/// Whether it is such a library, or a program of the system, such as the shell that a test starts.
+bool is_system_binary(const std::filesystem::path& path);
+
 } // namespace emucov

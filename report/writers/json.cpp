@@ -44,6 +44,8 @@ const char* name_of(Note::Kind kind) {
         return "mixed_settings";
     case Note::Kind::UnbalancedMarker:
         return "unbalanced_marker";
+    case Note::Kind::FoldedFunctions:
+        return "folded_functions";
     default:
         return "other";
     }
@@ -127,8 +129,9 @@ public:
         choose_elements();
         open(header());
         write_mix(mixes_.of_program());
-        write_list("notes", model_.notes,
-                   [&](const Note& note) { out_ += dump({{"kind", name_of(note.kind)}, {"text", note.text}}); });
+        write_list("notes", model_.notes, [&](const Note& note) {
+            out_ += dump({{"kind", name_of(note.kind)}, {"text", note.text}, {"incomplete", note.incomplete}});
+        });
         write_list("files", files_.finish(), [&](std::uint32_t index) { write_file(index); });
         write_list("discarded", model_.discarded, [&](const DiscardedFunction& function) {
             out_ += dump({{"name", function.name}, {"file", files_[function.file]}, {"line", function.line}});

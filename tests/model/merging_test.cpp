@@ -1,5 +1,7 @@
 #include "profile/file.hpp"
+#include "report/diff/diff.hpp"
 #include "report/formats.hpp"
+#include "report/gates.hpp"
 #include "support/error.hpp"
 #include "tests/model/measure.hpp"
 
@@ -9,7 +11,9 @@ namespace emucov::test {
 namespace {
 
 namespace fs = std::filesystem;
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
 using testing::UnorderedElementsAre;
 
 /// The same library in a program that passes it `value`.
@@ -88,6 +92,65 @@ TEST(Merging, LeavesOutAnEarlierBuildAndSaysSo) {
     ASSERT_EQ(model.notes.size(), 1);
     EXPECT_THAT(model.notes[0].text, HasSubstr("1 profile of an earlier build of " + earlier.program.string()));
     EXPECT_NE(notes_of(model_of({earlier}), Note::Kind::NothingInScope), "");
+}
+
+/// Why the runs fail a gate that any coverage would pass.
+std::vector<std::string> objections(const std::vector<Recording>& runs, const ModelOptions& options = {}) {
+    const Model model = model_of(runs, options);
+    EXPECT_THAT(failed_gates(model.totals, {}, model.notes), IsEmpty());
+    return failed_gates(model.totals, {.lines = Percentage{.text = "0%"}}, model.notes);
+}
+
+TEST(Gating, FailsWhileABinaryIsMissingOrHasOnlyEarlierProfiles) {
+    const Recording intact = record_once(build(x86_64(), "intact", 1));
+    const Recording earlier = record_once(build(x86_64(), "other", 1));
+    EXPECT_THAT(objections({intact, earlier}), IsEmpty());
+    fs::remove(earlier.program);
+    EXPECT_THAT(objections({intact, earlier}), ElementsAre(HasSubstr("cannot find " + earlier.program.string())));
+
+    const Guest rebuilt = build(x86_64(), "other", 11);
+    EXPECT_THAT(objections({intact, earlier}), ElementsAre(HasSubstr("leaves none of " + earlier.program.string())));
+    const Recording current = record_once(rebuilt);
+    EXPECT_THAT(objections({intact, earlier, current}), IsEmpty());
+
+    fs::create_directory(scratch() / "artifacts");
+    fs::rename(rebuilt.program, scratch() / "artifacts/other");
+    EXPECT_THAT(objections({intact, earlier, current}, {.binary_directories = {scratch() / "artifacts"}}), IsEmpty());
+}
+
+TEST(Gating, FailsOnDamagedDebugInformationEvenThroughASavedReport) {
+    const Recording intact = record_once(build(x86_64(), "intact", 1));
+    const Guest damaged = build(x86_64(), "damaged", 1);
+    write_scratch("noise", std::string(64, 'x'));
+    output_of({"objcopy", "--update-section", ".debug_line=noise", "damaged"});
+    const std::vector runs{intact, record_once(damaged)};
+    EXPECT_THAT(objections(runs), ElementsAre(HasSubstr(damaged.program.string() + " is damaged")));
+
+    const SavedReport saved = read_saved_report(write_scratch("report.json", render_json(model_of(runs), {})));
+    EXPECT_THAT(failed_gates(saved, saved, {.coverage = Percentage{}}), ElementsAre(HasSubstr("is damaged")));
+}
+
+TEST(Gating, MindsTheUsersLibrariesButNotTheSystems) {
+    const auto build_library = [](const std::string& name, int value) {
+        write_scratch("part.c", fmt::format("int part{}(void) {{ return 0; }}\n", value));
+        output_of({"gcc", "-g", "-shared", "part.c", "-o", name});
+    };
+    const auto run_with = [](const std::string& name, const std::string& library) {
+        write_scratch(name + ".c", "int main(void) { return 0; }\n");
+        output_of({"gcc", "-g", name + ".c", "-Wl,--no-as-needed", scratch() / library, "-o", name});
+        return record_once(guest_in_scratch(name));
+    };
+    build_library("libatomic.so", 1);
+    const Recording with_systems = run_with("with_systems", "libatomic.so");
+    fs::remove(scratch() / "libatomic.so");
+    EXPECT_THAT(notes_of(model_of({with_systems}), Note::Kind::MissingBinary), HasSubstr("libatomic.so"));
+    EXPECT_THAT(objections({with_systems}), IsEmpty());
+
+    build_library("libown.so", 1);
+    const Recording forgotten = run_with("forgotten", "libown.so");
+    build_library("libown.so", 2);
+    EXPECT_THAT(objections({forgotten, run_with("repeated", "libown.so")}),
+                ElementsAre(HasSubstr("leaves none of " + forgotten.program.string() + ';')));
 }
 
 TEST(Merging, NamesADamagedProfile) {
