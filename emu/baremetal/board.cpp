@@ -136,6 +136,9 @@ Board::Register read_register(const Table& table) {
     if (table.find("set") != nullptr) {
         result.always_set = table.number("set", 0, largest_word);
     }
+    if (table.find("step") != nullptr) {
+        result.step = table.number("step", -largest_word, largest_word);
+    }
     if (const toml::node* follows = table.find("follows")) {
         result.followers = read_followers(table, *follows);
     }
@@ -229,7 +232,7 @@ Board parse_board(std::string_view text, const std::string& name) {
         board.memory.push_back({address, size, table.origin()});
     }
     std::set<std::uint64_t> addresses;
-    for (const Table& table : top.tables("register", {"address", "value", "sequence", "set", "follows"})) {
+    for (const Table& table : top.tables("register", {"address", "value", "sequence", "set", "step", "follows"})) {
         board.registers.push_back(read_register(table));
         if (!addresses.insert(board.registers.back().address).second) {
             table.reject(table.need("address"), "address", "names a register that an earlier [[register]] describes");

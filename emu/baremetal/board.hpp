@@ -28,6 +28,7 @@ struct Board {
         /// Read in turn, and the last for ever. A fixed value is a sequence of one.
         std::vector<std::uint32_t> sequence;
         std::uint32_t always_set = 0;
+        std::uint32_t step = 0; ///< What each read adds to the next, as if it were a timer's counter.
         std::vector<Follower> followers;
         std::string origin;
     };

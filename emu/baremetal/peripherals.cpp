@@ -60,6 +60,8 @@ std::uint32_t Peripherals::read(std::uint64_t address) {
             value = sequence[std::min<std::uint64_t>(word.reads, sequence.size() - 1)];
             fingerprint_ += word.reads + 1 < sequence.size() ? 1 : 0;
         }
+        value += description->step * word.reads_since_write++;
+        fingerprint_ += description->step != 0 ? 1 : 0;
         for (const auto [bit, leader] : description->followers) {
             value = (value & ~(1U << bit)) | ((word.written >> leader) % 2 << bit);
         }
@@ -83,6 +85,7 @@ void Peripherals::write(std::uint64_t address, std::uint32_t value, std::uint32_
     Word& word = word_at(address);
     const std::uint32_t before = std::exchange(word.written, (word.written & ~lanes) | value);
     ++word.writes;
+    word.reads_since_write = 0;
     if (word.written != before) {
         fingerprint_ += mix(address, word.written) - mix(address, before);
         unanswered_reads_ = 0;
@@ -92,6 +95,7 @@ void Peripherals::write(std::uint64_t address, std::uint32_t value, std::uint32_
 void Peripherals::reset() {
     for (auto& [address, word] : words_) {
         word.written = 0;
+        word.reads_since_write = 0;
     }
 }
 
@@ -103,7 +107,8 @@ std::vector<Peripherals::Read> Peripherals::read_since(std::uint64_t clock) cons
     std::vector<Read> reads;
     for (const auto& [address, word] : words_) {
         if (word.last_read_time > clock) {
-            reads.push_back({address, word.last_reader, word.last_value});
+            reads.push_back(
+                {address, word.last_reader, word.last_value, word.writes == 0 && word.first_block != word.last_reader});
         }
     }
     std::ranges::sort(reads, {}, &Read::address);

@@ -21,6 +21,7 @@ public:
         std::uint64_t address = 0;
         std::uint64_t block = 0; ///< The code that read it.
         std::uint32_t value = 0;
+        bool may_count = false; ///< It was first read elsewhere and never written, like a free-running timer.
     };
 
     /// More than any chip has. A run that touches more is writing through a wild pointer.
@@ -57,6 +58,7 @@ private:
         std::uint32_t written = 0;
         std::uint32_t last_value = 0;
         std::uint64_t reads = 0;
+        std::uint32_t reads_since_write = 0;
         std::uint64_t writes = 0;
         std::uint64_t first_block = 0;
         std::uint64_t last_reader = 0;

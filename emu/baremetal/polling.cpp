@@ -80,8 +80,9 @@ std::string describe_read(const Machine& machine, const Peripherals::Read& read)
 std::string describe_setting(const Peripherals::Read& read, std::uint32_t value) {
     const bool only_sets_bits = (value & read.value) == read.value;
     return fmt::format("this in a board file (--board FILE) would end the loop:\n"
-                       "  [[register]]\n  address = {:#010x}\n  {} = {:#010x}",
-                       read.address, only_sets_bits ? "set" : "value", only_sets_bits ? value & ~read.value : value);
+                       "  [[register]]\n  address = {:#010x}\n  {} = {:#010x}{}",
+                       read.address, only_sets_bits ? "set" : "value", only_sets_bits ? value & ~read.value : value,
+                       read.may_count ? "\n  # or, if it is a timer's counter, in place of that: step = 1" : "");
 }
 
 } // namespace

@@ -263,6 +263,10 @@ std::optional<Outcome> Firmware::trap(const Stop& stop) {
     if (stop.reason == Stop::Reason::Unsupported) {
         return Outcome::of(Status::Failed, machine_->refuse(stop));
     }
+    // Some vendors' `_exit` hands over to the debugger.
+    if (stop.reason == Stop::Reason::Breakpoint && intercepts_.exited()) {
+        return exit_with(intercepts_.status().value_or(failure_status));
+    }
     const bool is_return = stop.reason == Stop::Reason::ExceptionReturn;
     if ((is_return || stop.access == may_execute) &&
         intercepts_.returns_to_nowhere(is_return ? stop.address : machine_->pc())) {

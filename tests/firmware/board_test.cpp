@@ -57,6 +57,21 @@ TEST(Peripherals, AnEndlessPollIsReportedWithItsCure) {
     }
 }
 
+TEST(Peripherals, ATimersCounterCanStep) {
+    const Guest guest = standalone(R"(
+        int main(void) {
+            const uint32_t start = REG(0x40000024);
+            while (REG(0x40000024) - start < 30000) {}
+            REG(0x40000028) = 10;
+            while (REG(0x40000028) != 0) {}
+            return 0;
+        })");
+    EXPECT_THAT(record_once(guest).err, HasSubstr("a timer's counter, in place of that: step = 1"));
+    const Recording run =
+        record(guest, board("register = [{address = 0x40000024, step = 3}, {address = 0x40000028, step = -2}]"));
+    EXPECT_EQ(run.status, 0) << run;
+}
+
 const std::string described = R"(
     #include <time.h>
     volatile int interrupts;

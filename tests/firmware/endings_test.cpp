@@ -123,6 +123,13 @@ TEST(Endings, StartUpCodeThatReturnsGivesMainsStatus) {
     }
 }
 
+TEST(Endings, ABreakpointIsAFaultExceptInExit) {
+    const std::string exit = "void _exit(int status) { for (;;) ASM(\"bkpt 0\"); }\n";
+    EXPECT_EQ(record(standalone(exit + "int main(void) { exit(0); }")).status, 0);
+    EXPECT_EQ(record(standalone(exit + "int main(void) { exit(3); }")).status, 3);
+    EXPECT_EQ(record(standalone(exit + "int main(void) { ASM(\"bkpt 0\"); exit(0); }")).status, crashed);
+}
+
 TEST(Endings, AFaultHandlerThatNeverReturnsIsAFailure) {
     for (const char what : {'f', 'b', 'r', 'R'}) {
         const Recording run = run_endless(what, true, {"--idle-limit", "100"});
