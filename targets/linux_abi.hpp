@@ -86,7 +86,8 @@ struct LinuxAbi {
     CpuFeatures (*features)(const CpuModel& cpu) = nullptr;
 
     OpenFlags open_flags;
-    unsigned epoll_event_size = 0; ///< Its last eight bytes are the user's data.
+    unsigned epoll_event_size = 0;       ///< Its last eight bytes are the user's data.
+    unsigned semaphore_time_padding = 0; ///< The bytes after each time in `struct semid_ds`.
     /// `struct stat`, or `struct stat64` where there are two.
     std::vector<std::uint8_t> (*encode_stat)(const struct stat& status) = nullptr;
 

@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
@@ -194,6 +195,9 @@ void AddressSpace::announce_code(std::uint64_t begin, std::uint64_t end) {
         if (!std::exchange(backing.examined, true)) {
             backing.file = open_if_elf(backing, machine_.target().elf_machine);
         }
+        if (backing.inode != 0 && (backing.shared || !backing.file)) {
+            code_files_.emplace(backing.device, backing.inode);
+        }
         if (!backing.file) {
             continue;
         }
@@ -207,6 +211,35 @@ void AddressSpace::announce_code(std::uint64_t begin, std::uint64_t end) {
             if (segment.executable && low < high) {
                 machine_.map_code(low, high, backing.file, start - segment.address);
             }
+        }
+    }
+}
+
+void AddressSpace::forget_code(std::uint64_t begin, std::uint64_t end) {
+    while (begin < end) {
+        const Region region = *memory_.region_at(begin);
+        const std::uint64_t first = memory_.page_down(begin);
+        const std::uint64_t size = memory_.page_up(std::min(region.end, end)) - first;
+        if (memory_.writable(begin, std::min(region.end, end) - begin, no_rights) == nullptr) {
+            memory_.protect(first, size, no_rights);
+            memory_.protect(first, size, region.rights);
+        }
+        begin = region.end;
+    }
+}
+
+void AddressSpace::file_written(int descriptor, std::optional<std::uint64_t> offset, std::uint64_t size) {
+    struct stat status = {};
+    if (code_files_.empty() || fstat(descriptor, &status) != 0 ||
+        !code_files_.contains({status.st_dev, status.st_ino})) {
+        return;
+    }
+    const std::uint64_t start = offset ? *offset : lseek(descriptor, 0, SEEK_CUR) - size;
+    for (const auto& [first, mapping] : mappings_) {
+        const std::uint64_t low = std::max(start, mapping.offset);
+        const std::uint64_t high = std::min(start + size, mapping.offset + (mapping.end - first));
+        if (mapping.backing->device == status.st_dev && mapping.backing->inode == status.st_ino && low < high) {
+            forget_code(first + (low - mapping.offset), first + (high - mapping.offset));
         }
     }
 }
@@ -269,6 +302,41 @@ Result AddressSpace::unmap(std::uint64_t address, std::uint64_t length) {
     forget(address, address + *size);
     link_views();
     return 0;
+}
+
+Result AddressSpace::attach(int segment, std::uint64_t address, int flags) {
+    shmid_ds status{};
+    if (shmctl(segment, IPC_STAT, &status) != 0) {
+        return -errno;
+    }
+    address = (flags & SHM_RND) != 0 ? memory_.page_down(address) : address;
+    const bool read_only = (flags & SHM_RDONLY) != 0;
+    const Rights rights = may_read | (read_only ? 0 : may_write) | ((flags & SHM_EXEC) != 0 ? may_execute : 0);
+    const int fixed = (flags & SHM_REMAP) != 0 ? MAP_FIXED : MAP_FIXED_NOREPLACE;
+    // Other shared memory claims the place, and the host then puts the segment over it.
+    const Result place = map(address, status.shm_segsz, rights,
+                             MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | (address != 0 ? fixed : 0), -1, 0);
+    if (place < 0) {
+        return place == -EEXIST ? -EINVAL : place;
+    }
+    Result result = -ENOMEM;
+    if (!read_only || map_unwritable(memory_, place, memory_.page_up(status.shm_segsz), rights)) {
+        result = host(SYS_shmat, segment, memory_.host(place), SHM_REMAP | (flags & SHM_RDONLY));
+    }
+    if (result < 0) {
+        unmap(place, status.shm_segsz);
+        return result;
+    }
+    mappings_.at(place).backing->attached = true;
+    return place;
+}
+
+Result AddressSpace::detach(std::uint64_t address) {
+    const auto found = mappings_.find(address);
+    if (found == mappings_.end() || !found->second.backing->attached || found->second.offset != 0) {
+        return -EINVAL;
+    }
+    return unmap(address, found->second.end - address);
 }
 
 Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Rights rights) {

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 namespace emucov::kernel {
@@ -21,6 +22,7 @@ struct Backing {
     bool shared = false;
     bool examined = false;               ///< Whether `file` has been looked for.
     std::shared_ptr<const ElfFile> file; ///< If it is an ELF file of the guest's architecture.
+    bool attached = false;               ///< It is a System V segment.
 };
 
 /// The kernel's view of guest memory: where mappings go, what backs them, and the heap and stack. It tells the
@@ -36,6 +38,13 @@ public:
     Result remap(std::uint64_t address, std::uint64_t old_length, std::uint64_t new_length, int flags,
                  std::uint64_t destination);
     Result set_break(std::uint64_t address);
+    Result attach(int segment, std::uint64_t address, int flags);
+    Result detach(std::uint64_t address);
+
+    /// Makes the engine forget what it has translated from mapped pages, which may be ones that nobody can write to.
+    void forget_code(std::uint64_t begin, std::uint64_t end);
+    /// The same for the mappings of bytes that were just written to a file: at an offset, or up to its position.
+    void file_written(int descriptor, std::optional<std::uint64_t> offset, std::uint64_t size);
 
     /// Maps an ELF file's segments, at `preferred` if it can move and that is not 0. Returns the load bias.
     std::uint64_t load(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred);
@@ -81,6 +90,8 @@ private:
     std::uint64_t program_bias_ = 0;
     std::uint64_t heap_start_ = 0;
     std::uint64_t break_ = 0;
+    /// The device and inode of each file that has been mapped as code, but for libraries.
+    std::set<std::pair<std::uint64_t, std::uint64_t>> code_files_;
     bool shares_writable_memory_ = false;
     bool shares_code_ = false; ///< Whether any shared mapping has ever been executable.
 };

@@ -87,6 +87,8 @@ public:
     bool woken = false;    ///< By a futex wake.
     /// Bytes that have been moved so far, which are the result if a signal interrupts the rest.
     std::uint64_t progress = 0;
+    /// For `open` of a FIFO: the end that waits for a writer.
+    int fifo = -1;
     /// For `vfork`: the child that it waits for.
     int child = 0;
     std::shared_ptr<VforkLink> child_link;

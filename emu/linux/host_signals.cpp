@@ -13,7 +13,9 @@ namespace {
 /// A tick is told from another signal of this number by its sigval, so the guest loses none.
 constexpr int tick_signal = last_signal;
 
-/// The sigval that makes a signal of that number stand for SIGKILL.
+/// With this sigval it stands for SIGKILL. It wakes a process that is stopped, and does nothing to one that has
+/// just become a native program.
+constexpr int death_signal = SIGCONT;
 constexpr std::uint32_t death_request = 0x6b696c6c;
 
 /// A page that zeroes stand in for.
@@ -89,6 +91,7 @@ HostSignals::HostSignals() {
     }
     host(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &inherited_mask_, sizeof inherited_mask_);
     treat(tick_signal, Treatment::Catch);
+    treat(death_signal, Treatment::Catch);
     start_ticking();
 }
 
@@ -104,7 +107,7 @@ HostSignals::~HostSignals() {
 void HostSignals::treat(int number, Treatment treatment, int flags) {
     struct sigaction action = {};
     action.sa_flags = flags;
-    if (treatment == Treatment::Catch || number == tick_signal || number == SIGBUS) {
+    if (treatment == Treatment::Catch || number == tick_signal || number == death_signal || number == SIGBUS) {
         action.sa_sigaction = catch_signal;
         action.sa_flags |= SA_SIGINFO;
         sigfillset(&action.sa_mask);
@@ -125,15 +128,14 @@ std::optional<SignalInfo> HostSignals::take() {
     }
     SignalInfo info = SignalInfo::from_host(mailbox.ring[mailbox.taken % mailbox.ring.size()]);
     ++mailbox.taken;
-    if (info.number == tick_signal && info.code == SI_QUEUE && info.value == death_request) {
+    if (info.number == death_signal && info.code == SI_QUEUE && info.value == death_request) {
         info.number = SIGKILL;
     }
     return info;
 }
 
 void HostSignals::ask_to_die(int process) {
-    sigqueue(process, tick_signal, {.sival_ptr = reinterpret_cast<void*>(std::uintptr_t{death_request})});
-    kill(process, SIGCONT);
+    sigqueue(process, death_signal, {.sival_ptr = reinterpret_cast<void*>(std::uintptr_t{death_request})});
 }
 
 void HostSignals::hold_ticks() {

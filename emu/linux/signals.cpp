@@ -151,6 +151,8 @@ void Signals::deliver() {
             continue;
         } else if ((signal_bit(info.number) & stop_signals) != 0) {
             kill(getpid(), info.number);
+            // What came while it was stopped is acted on before it runs again.
+            collect();
         } else {
             process_.die(info);
         }
@@ -256,6 +258,27 @@ bool Signals::awaits_other_processes() const {
     handled &= ~((crash_signals & ~signal_bit(SIGQUIT)) | write_signals | library_signals);
     return std::ranges::any_of(process_.scheduler().threads(),
                                [&](const auto& entry) { return accepts(entry.second, handled); });
+}
+
+void Signals::hand_to_host(Thread& thread) {
+    HostSignals::set_mask(~SignalSet{0});
+    for (int number = 1; number <= last_signal; ++number) {
+        if (actions_[number].handler != SignalAction::ignoring_handler) {
+            std::signal(number, SIG_DFL);
+        }
+    }
+    collect();
+    while (const auto info = take(thread, ~SignalSet{0})) {
+        kill(getpid(), info->number);
+    }
+    HostSignals::set_mask(thread.mask);
+}
+
+void Signals::take_back_from_host() {
+    for (int number = 1; number <= last_signal; ++number) {
+        set_action(number, actions_[number]);
+    }
+    HostSignals::set_mask(0);
 }
 
 void Signals::after_exec() {

@@ -60,6 +60,10 @@ public:
     /// Whether a signal from another process could run a handler, and so end any wait.
     [[nodiscard]] bool awaits_other_processes() const;
 
+    /// Before the exec of a native program: what is pending, and what comes from now on, is that program's.
+    void hand_to_host(Thread& thread);
+    /// After that exec has failed.
+    void take_back_from_host();
     void after_exec();
 
 private:

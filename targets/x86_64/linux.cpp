@@ -241,6 +241,7 @@ constinit const LinuxAbi x86_64_linux_abi{
     .features = features,
     .open_flags = {.directory = 0200000, .no_follow = 0400000, .direct = 040000, .large_file = 0100000},
     .epoll_event_size = 12,
+    .semaphore_time_padding = 8,
     .encode_stat = encode_stat_as<GuestStat>,
     .red_zone = 128,
     .breakpoint_advance = 1,

@@ -73,6 +73,17 @@ TEST_P(Scenes, AForkCountsNothingTwice) {
     EXPECT_EQ(calls_into(run, "main").count, 1);
 }
 
+TEST_P(Scenes, AChildsCostIsChargedOnceToTheCallsThatLedToItsFork) {
+    const Recording run = record_once(scenes(GetParam()), {}, {"work_in_child"});
+    const std::uint64_t task = own_cost(run, "child_task");
+    EXPECT_EQ(calls_into(run, "child_task").inclusive, task);
+    for (const char* caller : {"work_in_child", "main"}) {
+        EXPECT_EQ(calls_into(run, caller).count, 1);
+        EXPECT_GT(calls_into(run, caller).inclusive, task);
+        EXPECT_LT(calls_into(run, caller).inclusive, task + task / 10);
+    }
+}
+
 TEST_P(Scenes, AParentThatAbortsAfterItsChildEndsWithSigabrt) {
     const Recording run = record_once(scenes(GetParam()), {}, {"loop_then_fork", "abort"});
     EXPECT_EQ(run.signal, SIGABRT);
@@ -125,6 +136,11 @@ TEST_P(Scenes, GeneratedCodeRunsAsItIsRewrittenAndIsShown) {
     EXPECT_THAT(generated, ContainsRegex(" 2 [^\n]*sub"));
 }
 
+TEST_P(Scenes, CodeFollowsWritesToItsFile) {
+    const Recording run = record(scenes(GetParam()), {}, {"write_code"});
+    EXPECT_EQ(run.out, "6 6 6,4 4 4,6 6 6,") << run;
+}
+
 TEST_P(Scenes, TheGuestCannotReachEmucovOrLoseItsProfile) {
     const Finished run =
         emucov({"run", "-o", "profiles", "--lcov", "report.info", scenes(GetParam()).program, "vandalize"});
@@ -164,9 +180,11 @@ TEST(Scene, TimeAndChanceAreRealUnlessAskedOtherwise) {
 }
 
 TEST(Scene, AChildThatItsParentKillsKeepsItsCounts) {
-    const Recording run = record_once(scenes(), {}, {"kill_child"});
-    EXPECT_EQ(run.status, SIGKILL) << run;
-    EXPECT_EQ(lines_of(run).count("the child stops"), 1);
+    for (const Arguments& arguments : {Arguments{"kill_child"}, Arguments{"kill_child", "and its group"}}) {
+        const Recording run = record_once(scenes(), {}, arguments);
+        EXPECT_EQ(run.status, SIGKILL) << run;
+        EXPECT_EQ(lines_of(run).count("the child stops"), 1);
+    }
 }
 
 TEST(Scene, AServerThatIsLeftBehindHoldsNoPipeOpen) {

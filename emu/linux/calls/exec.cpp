@@ -168,11 +168,11 @@ int become_native(Call& call, Command& command, std::optional<Nanoseconds> time_
     const std::vector<char*> environment = pointers_to(command.environment);
 
     setitimer(ITIMER_REAL, &setting, nullptr);
-    HostSignals::set_mask(call.thread.mask);
+    call.process.signals.hand_to_host(call.thread);
     call.process.host_state.impose_limits();
     execve(command.path.c_str(), arguments.data(), environment.data());
     const int error = errno;
-    HostSignals::set_mask(0);
+    call.process.signals.take_back_from_host();
     const itimerval off{};
     setitimer(ITIMER_REAL, &off, nullptr);
     return error;

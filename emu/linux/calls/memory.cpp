@@ -24,20 +24,6 @@ Result mapped_size(const Call& call) {
     return size && (*size == 0 || call.memory.allows(call[0], *size, no_rights)) ? static_cast<Result>(*size) : -ENOMEM;
 }
 
-/// Makes the engine forget what it has translated from mapped pages, which may be ones that nobody can write to.
-void forget_code(GuestMemory& memory, std::uint64_t begin, std::uint64_t end) {
-    while (begin < end) {
-        const Region region = *memory.region_at(begin);
-        const std::uint64_t first = memory.page_down(begin);
-        const std::uint64_t size = memory.page_up(std::min(region.end, end)) - first;
-        if (memory.writable(begin, std::min(region.end, end) - begin, no_rights) == nullptr) {
-            memory.protect(first, size, no_rights);
-            memory.protect(first, size, region.rights);
-        }
-        begin = region.end;
-    }
-}
-
 Result advise(Call& call) {
     const Result size = mapped_size(call);
     const int advice = call.integer(2);
@@ -50,7 +36,7 @@ Result advise(Call& call) {
     case MADV_REMOVE:
     case MADV_WIPEONFORK:
     case MADV_KEEPONFORK:
-        forget_code(call.memory, call[0], call[0] + size);
+        call.process.space().forget_code(call[0], call[0] + size);
         // MADV_FREE would leave the contents to chance.
         return host(SYS_madvise, call.memory.host(call[0]), size, advice == MADV_FREE ? MADV_DONTNEED : advice);
     default:
@@ -82,7 +68,7 @@ Result flush_instruction_cache(Call& call) {
     if (!call.memory.allows(call[0], call[1] - call[0], no_rights)) {
         return -EFAULT;
     }
-    forget_code(call.memory, call[0], call[1]);
+    call.process.space().forget_code(call[0], call[1]);
     return 0;
 }
 

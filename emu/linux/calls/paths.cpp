@@ -5,6 +5,7 @@
 #include "emu/linux/proc_files.hpp"
 #include "emu/linux/process.hpp"
 
+#include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -20,7 +21,28 @@ bool follows_links(std::uint64_t at_flags) {
     return (at_flags & AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/// Opening a FIFO waits for its other end, and that may be opened by another thread.
+/// Whether a FIFO that is open for reading has a writer, or has had one. Nothing is taken out of it.
+bool has_met_writer(int fifo) {
+    std::array<int, 2> scratch{};
+    if (is_ready(fifo, POLLIN) || pipe2(scratch.data(), O_CLOEXEC) != 0) {
+        return true;
+    }
+    // With no writer it is at its end, and with one it would block.
+    const Result copied = host(SYS_tee, fifo, scratch[1], 1, SPLICE_F_NONBLOCK);
+    close(scratch[0]);
+    close(scratch[1]);
+    return copied != 0;
+}
+
+Result wait_for_writer(Call& call, int flags) {
+    if (!has_met_writer(call.fifo)) {
+        return call.block({.retry = Wait::Retry::Often, .on_interrupt = [](Call& waiting) { close(waiting.fifo); }});
+    }
+    fcntl(call.fifo, F_SETFL, flags);
+    return call.fifo;
+}
+
+/// Opening a FIFO waits for its other end. If the host did that, its end would come and go with each tick.
 std::optional<Result> open_fifo(Call& call, const char* path, int flags) {
     struct stat status = {};
     if ((flags & (O_NONBLOCK | O_PATH | O_EXCL)) != 0 ||
@@ -28,18 +50,24 @@ std::optional<Result> open_fifo(Call& call, const char* path, int flags) {
         return std::nullopt;
     }
     const Result descriptor = host(SYS_openat, call.descriptor(0), path, flags | O_NONBLOCK, 0);
-    if (descriptor == -ENXIO) {
-        return call.block({.retry = Wait::Retry::Often});
+    if (descriptor < 0) {
+        return descriptor == -ENXIO ? call.block({.retry = Wait::Retry::Often}) : descriptor;
     }
-    if (descriptor >= 0) {
-        // A reader goes on at once, and waits for the writer in its first `read` instead.
-        fcntl(static_cast<int>(descriptor), F_SETFL, flags);
+    // A pipe that is opened again by way of /dev/fd does not wait.
+    if (struct statfs system = {}; (flags & O_ACCMODE) == O_RDONLY && host(SYS_fstatfs, descriptor, &system) == 0 &&
+                                   system.f_type != PIPEFS_MAGIC) {
+        call.fifo = static_cast<int>(descriptor);
+        return wait_for_writer(call, flags);
     }
+    fcntl(static_cast<int>(descriptor), F_SETFL, flags);
     return descriptor;
 }
 
 Result open_at(Call& call) {
     const int flags = host_open_flags(call.process.abi(), call[2]);
+    if (call.fifo >= 0) {
+        return wait_for_writer(call, flags);
+    }
     const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)) != 0;
     const std::string given = call.string(1).value_or("");
     if (const std::optional<int> thread = thread_named_by(call.process, given)) {
@@ -47,7 +75,7 @@ Result open_at(Call& call) {
     }
     const bool is_hosts = writes && !resolve_proc_path(call.process, given, true);
     const char* path = is_hosts ? call.text(1) : call.existing_path(1, (flags & O_NOFOLLOW) == 0);
-    if (call.process.scheduler().count() > 1) {
+    if (call.process.scheduler().count() > 1 || call.repeated) {
         if (const auto result = open_fifo(call, path, flags)) {
             return *result;
         }

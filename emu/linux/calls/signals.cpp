@@ -5,6 +5,8 @@
 
 #include <sys/wait.h>
 
+#include <climits>
+
 namespace emucov::kernel {
 namespace {
 
@@ -163,6 +165,10 @@ Result send_to_process(Call& call) {
     }
     if (number == SIGKILL && target > 0) {
         let_child_save_profile(target);
+    }
+    // Test frameworks give each test a process group, and kill that when the test overruns.
+    if (number == SIGKILL && target < -1 && target != INT_MIN && getpgid(-target) == -target) {
+        let_child_save_profile(-target);
     }
     return host(SYS_kill, target, number);
 }

@@ -4,9 +4,11 @@
 #include "emu/linux/calls/table.hpp"
 #include "emu/linux/process.hpp"
 
+#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <termios.h>
 
 #include <algorithm>
 #include <climits>
@@ -88,6 +90,17 @@ Result transfer_thread_name(Call& call, EmulatedFile& file, const Buffers& buffe
     return static_cast<Result>(done);
 }
 
+/// How long a read waits, on a terminal that is set to give up, as serial ports often are.
+std::optional<Nanoseconds> terminal_timeout(int descriptor) {
+    termios modes{};
+    // The master of a pseudo-terminal shows the other side's modes, which are not for it.
+    if (int number = 0; tcgetattr(descriptor, &modes) != 0 || (modes.c_lflag & ICANON) != 0 || modes.c_cc[VMIN] != 0 ||
+                        ioctl(descriptor, TIOCGPTN, &number) == 0) {
+        return std::nullopt;
+    }
+    return modes.c_cc[VTIME] * (second / 10);
+}
+
 /// For a pipe, a terminal or the like: asks the host only for what it can do at once.
 Result transfer_without_blocking(Call& call, int descriptor, const Buffers& buffers, const struct stat& status) {
     const bool reads = buffers.direction() == Direction::Read;
@@ -100,7 +113,10 @@ Result transfer_without_blocking(Call& call, int descriptor, const Buffers& buff
     const std::uint64_t most = !reads && S_ISFIFO(status.st_mode) ? PIPE_BUF : buffers.size();
     while (call.progress < buffers.size()) {
         if (!is_ready(descriptor, events_for(buffers.direction()))) {
-            return call.block_on(descriptor, events_for(buffers.direction()));
+            if (const auto timeout = reads ? terminal_timeout(descriptor) : std::nullopt) {
+                call.expire_after(*timeout);
+            }
+            return call.expired() ? 0 : call.block_on(descriptor, events_for(buffers.direction()));
         }
         const Result count = host_transfer(descriptor, buffers.direction(), buffers.slice(call.progress, most));
         if (count == -EINTR || (count <= 0 && call.progress == 0)) {
@@ -164,14 +180,22 @@ Result transfer(Call& call, const Buffers& buffers) {
     return transfer_without_blocking(call, descriptor, buffers, status);
 }
 
+/// A file may be mapped as code, which a write then changes.
+Result note_change(const Call& call, Direction direction, Result count, std::optional<std::uint64_t> offset = {}) {
+    if (direction == Direction::Write && count > 0) {
+        call.process.space().file_written(call.descriptor(0), offset, count);
+    }
+    return count;
+}
+
 template <Direction Way>
 Result transfer_one(Call& call) {
-    return transfer(call, Buffers(call, Way, call[1], call[2]));
+    return note_change(call, Way, transfer(call, Buffers(call, Way, call[1], call[2])));
 }
 
 template <Direction Way>
 Result transfer_many(Call& call) {
-    return transfer(call, Buffers::gather(call, Way, call[1], call[2]));
+    return note_change(call, Way, transfer(call, Buffers::gather(call, Way, call[1], call[2])));
 }
 
 Result transfer_at(Call& call, const Buffers& buffers, std::int64_t offset, int flags) {
@@ -179,8 +203,9 @@ Result transfer_at(Call& call, const Buffers& buffers, std::int64_t offset, int 
         return offset < 0 ? -EINVAL : buffers.error();
     }
     const std::vector<iovec> pieces = buffers.slice(0);
-    return host(buffers.direction() == Direction::Read ? SYS_preadv2 : SYS_pwritev2, call.descriptor(0), pieces.data(),
-                pieces.size(), offset, 0, flags);
+    const Result count = host(buffers.direction() == Direction::Read ? SYS_preadv2 : SYS_pwritev2, call.descriptor(0),
+                              pieces.data(), pieces.size(), offset, 0, flags);
+    return note_change(call, buffers.direction(), count, offset);
 }
 
 template <Direction Way>
@@ -210,7 +235,7 @@ std::optional<Result> wait_for_both(Call& call, int from, int to, bool may_wait 
 
 /// Between two files the host stops short only at a signal, and a tick must not change what the guest counts.
 template <typename... Arguments>
-Result host_copy(int from, int to, long number, Arguments... arguments) {
+Result host_copy(const Call& call, int from, int to, long number, Arguments... arguments) {
     const auto is_file = [](int descriptor) {
         struct stat status = {};
         return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
@@ -220,6 +245,9 @@ Result host_copy(int from, int to, long number, Arguments... arguments) {
     }
     const Result count = host(number, arguments...);
     HostSignals::set_mask(0);
+    if (count > 0) {
+        call.process.space().file_written(to, 0, INT64_MAX);
+    }
     return count;
 }
 
@@ -233,7 +261,7 @@ Result send_file(Call& call, unsigned offset_size) {
     if (const auto waiting = wait_for_both(call, from, to)) {
         return *waiting;
     }
-    const Result count = host_copy(from, to, SYS_sendfile, to, from, call[2] != 0 ? &offset : nullptr, call[3]);
+    const Result count = host_copy(call, from, to, SYS_sendfile, to, from, call[2] != 0 ? &offset : nullptr, call[3]);
     return call[2] == 0 || call.memory.write(call[2], &offset, offset_size) ? count : -EFAULT;
 }
 
@@ -245,7 +273,7 @@ Result copy_between(Call& call) {
     if (const auto waiting = wait_for_both(call, from, to, may_wait)) {
         return *waiting;
     }
-    return host_copy(from, to, Number, from, call.output(1, sizeof(loff_t)), to, call.output(3, sizeof(loff_t)),
+    return host_copy(call, from, to, Number, from, call.output(1, sizeof(loff_t)), to, call.output(3, sizeof(loff_t)),
                      call[4], call[5]);
 }
 

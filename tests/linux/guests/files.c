@@ -176,6 +176,40 @@ CASE(drives_a_terminal) {
     close(terminal), close(master);
 }
 
+CASE(a_raw_terminal_can_give_up_a_read) {
+    int master = posix_openpt(O_RDWR | O_NOCTTY);
+    CHECK(master >= 0 && grantpt(master) == 0 && unlockpt(master) == 0);
+    int terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
+    struct termios modes;
+    char letter;
+    CHECK(tcgetattr(terminal, &modes) == 0);
+    cfmakeraw(&modes);
+    modes.c_cc[VMIN] = 0;
+    for (int tenths = 0; tenths < 2; ++tenths) {
+        modes.c_cc[VTIME] = tenths;
+        const long long before = now_on(CLOCK_MONOTONIC);
+        CHECK(tcsetattr(terminal, TCSANOW, &modes) == 0 && read(terminal, &letter, 1) == 0);
+        CHECK(now_on(CLOCK_MONOTONIC) - before >= tenths * 80000000LL);
+    }
+    close(terminal), close(master);
+}
+
+static volatile int writer_is_coming;
+
+static void* open_late(void* path) {
+    sleep_for(30);
+    writer_is_coming = 1;
+    return (void*)(intptr_t)open(path, O_WRONLY);
+}
+
+CASE(opening_a_fifo_waits_for_the_writer) {
+    CHECK(mkfifo("meeting", 0600) == 0);
+    pthread_t writer = start(open_late, "meeting");
+    int reader = open("meeting", O_RDONLY);
+    CHECK(reader >= 0 && writer_is_coming && (fcntl(reader, F_GETFL) & O_NONBLOCK) == 0);
+    CHECK(close((intptr_t)join(writer)) == 0 && close(reader) == 0 && unlink("meeting") == 0);
+}
+
 CASE(sees_itself_in_proc) {
     char path[PATH_MAX] = {0};
     char real[PATH_MAX];

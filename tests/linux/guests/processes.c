@@ -1,6 +1,10 @@
 #include "check.h"
 
+#include <mqueue.h>
 #include <spawn.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
 
 static char* const environment[] = {"IF_CLOSED=21", NULL};
 
@@ -97,4 +101,120 @@ CASE(vfork_waits_and_shares) {
         _exit(3);
     }
     CHECK(global == 1 && local == 2 && outcome_of(child) == 3);
+}
+
+CASE(do_not_run_again_when_killed_while_stopped) {
+    int ends[2];
+    char letter;
+    CHECK(pipe(ends) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        kill(getpid(), SIGSTOP);
+        write(ends[1], "x", 1);
+        _exit(0);
+    }
+    CHECK(waitpid(child, NULL, WUNTRACED) == child && kill(child, SIGKILL) == 0 && outcome_of(child) == -SIGKILL);
+    CHECK(close(ends[1]) == 0 && read(ends[0], &letter, 1) == 0 && close(ends[0]) == 0);
+}
+
+CASE(lose_no_signal_as_they_exec_the_hosts_program) {
+    pid_t child;
+    for (int round = 0; round < 6; ++round) {
+        const int signal = round % 2 == 0 ? SIGTERM : SIGKILL;
+        CHECK(posix_spawn(&child, "/bin/sleep", NULL, NULL, (char*[]){"sleep", "20", NULL}, environment) == 0);
+        CHECK(kill(child, signal) == 0 && outcome_of(child) == -signal);
+    }
+    child = fork();
+    if (child == 0) {
+        sigset_t blocked;
+        sigemptyset(&blocked);
+        sigaddset(&blocked, SIGTERM);
+        CHECK(sigprocmask(SIG_BLOCK, &blocked, NULL) == 0 && kill(getpid(), SIGTERM) == 0);
+        execl("/bin/grep", "grep", "-q", "ShdPnd:.*4000$", "/proc/self/status", NULL);
+    }
+    CHECK(outcome_of(child) == 0);
+}
+
+static void* send_late(void* queue) {
+    sleep_for(20);
+    return (void*)(intptr_t)mq_send(*(mqd_t*)queue, "late", 5, 3);
+}
+
+static volatile int notified;
+
+static void note_message(int signal, siginfo_t* info, void* context) {
+    notified = info->si_value.sival_int;
+}
+
+CASE(use_posix_message_queues) {
+    char text[32];
+    unsigned priority;
+    struct timespec now;
+    struct mq_attr attributes = {.mq_maxmsg = 1, .mq_msgsize = sizeof text};
+    snprintf(text, sizeof text, "/emucov-test-%d", getpid());
+    mqd_t queue = mq_open(text, O_RDWR | O_CREAT | O_EXCL, 0600, &attributes);
+    CHECK(queue >= 0 && mq_unlink(text) == 0);
+    pthread_t sender = start(send_late, &queue);
+    CHECK(mq_receive(queue, text, sizeof text, &priority) == 5 && priority == 3 && strcmp(text, "late") == 0);
+    CHECK(join(sender) == NULL && clock_gettime(CLOCK_REALTIME, &now) == 0);
+    FAILS_WITH(ETIMEDOUT, mq_timedreceive(queue, text, sizeof text, NULL, &now));
+
+    handle(SIGUSR1, note_message, 0);
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1, .sigev_value.sival_int = 7};
+    CHECK(mq_notify(queue, &event) == 0 && mq_send(queue, "", 0, 0) == 0 && notified == 7);
+    FAILS_WITH(ETIMEDOUT, mq_timedsend(queue, "", 0, 0, &now));
+    CHECK(mq_setattr(queue, &(struct mq_attr){.mq_flags = O_NONBLOCK}, &attributes) == 0);
+    CHECK(attributes.mq_flags == 0 && attributes.mq_msgsize == sizeof text && attributes.mq_curmsgs == 1);
+    FAILS_WITH(EAGAIN, mq_send(queue, "", 0, 0));
+    CHECK(mq_close(queue) == 0);
+}
+
+CASE(use_system_v_messages) {
+    struct {
+        long type;
+        char text[8];
+    } message = {2, "two"};
+    struct msqid_ds status;
+    int queue = msgget(IPC_PRIVATE, 0600);
+    CHECK(msgsnd(queue, &message, 4, 0) == 0 && msgctl(queue, IPC_STAT, &status) == 0);
+    CHECK(status.msg_qnum == 1 && status.msg_lspid == getpid() && status.msg_perm.mode == 0600);
+    status.msg_qbytes = 100;
+    CHECK(msgctl(queue, IPC_SET, &status) == 0 && msgctl(queue, IPC_STAT, &status) == 0 && status.msg_qbytes == 100);
+    FAILS_WITH(ENOMSG, msgrcv(queue, &message, 8, 5, IPC_NOWAIT));
+    pid_t child = fork();
+    if (child == 0) {
+        message.type = 5;
+        strcpy(message.text, "five");
+        _exit(msgsnd(queue, &message, 5, 0));
+    }
+    CHECK(msgrcv(queue, &message, 8, 5, 0) == 5 && message.type == 5 && strcmp(message.text, "five") == 0);
+    CHECK(outcome_of(child) == 0 && msgctl(queue, IPC_RMID, NULL) == 0);
+}
+
+CASE(use_system_v_memory_and_semaphores) {
+    struct shmid_ds segment_status;
+    struct semid_ds set_status;
+    int segment = shmget(IPC_PRIVATE, page + 1, 0600);
+    char* bytes = shmat(segment, NULL, 0);
+    char* view = shmat(segment, NULL, SHM_RDONLY);
+    CHECK(shmctl(segment, IPC_RMID, NULL) == 0 && shmctl(segment, IPC_STAT, &segment_status) == 0);
+    CHECK(segment_status.shm_segsz == page + 1 && segment_status.shm_nattch == 2 && segment_status.shm_cpid == getpid());
+    FAILS_WITH(EACCES, mprotect(view, page, PROT_READ | PROT_WRITE));
+
+    int set = semget(IPC_PRIVATE, 2, 0600);
+    unsigned short values[2] = {4, 0};
+    CHECK(semctl(set, 0, SETALL, values) == 0 && semctl(set, 0, GETVAL) == 4 && semctl(set, 0, SETVAL, 6) == 0);
+    FAILS_WITH(EAGAIN, semop(set, &(struct sembuf){1, -1, IPC_NOWAIT}, 1));
+    FAILS_WITH(EAGAIN, semtimedop(set, &(struct sembuf){1, -1, 0}, 1, &(struct timespec){0, 1000000}));
+    pid_t child = fork();
+    if (child == 0) {
+        bytes[page] = 9;
+        _exit(semop(set, &(struct sembuf){1, 1, 0}, 1));
+    }
+    CHECK(semop(set, &(struct sembuf){1, -1, 0}, 1) == 0 && view[page] == 9 && outcome_of(child) == 0);
+    CHECK(semctl(set, 0, GETALL, values) == 0 && values[0] == 6 && values[1] == 0);
+    CHECK(semctl(set, 0, IPC_STAT, &set_status) == 0 && set_status.sem_nsems == 2 && set_status.sem_ctime > 0);
+    CHECK(semctl(set, 0, IPC_RMID) == 0 && shmdt(view) == 0 && shmdt(bytes) == 0);
+    FAILS_WITH(EINVAL, shmdt(bytes));
+    FAILS_WITH(EINVAL, shmctl(segment, IPC_STAT, &segment_status));
 }

@@ -116,15 +116,30 @@ static void loop_then_fork(void) {
     }
 }
 
+static void child_task(void) {
+    for (int round = 0; round < 100000; ++round) {
+        sink = round;
+    }
+}
+
+static void work_in_child(void) {
+    if (fork() == 0) {
+        child_task();
+        _exit(0);
+    }
+    wait(NULL);
+}
+
 static void kill_child(void) {
     const pid_t child = fork();
     if (child == 0) {
+        setpgid(0, 0);
         raise(SIGSTOP); // the child stops
         pause();
     }
     int status;
     waitpid(child, &status, WUNTRACED);
-    kill(child, SIGKILL);
+    kill(arguments[2] != NULL ? -child : child, SIGKILL);
     waitpid(child, &status, 0);
     exit(WTERMSIG(status));
 }
@@ -347,6 +362,27 @@ static void generate_code(void) {
                             mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0), 0));
 }
 
+/// With no flush of the instruction cache, which on AArch64 the emulator would not see anyway.
+static void write_code(void) {
+    int file = open("code", O_RDWR | O_CREAT, 0600);
+    ftruncate(file, 8192);
+    const int all = PROT_READ | PROT_EXEC;
+    int (*const views[])(int) = {mmap(NULL, 4096, all, MAP_SHARED, file, 4096),
+                                 mmap(NULL, 4096, all, MAP_SHARED, open("code", O_RDONLY), 4096),
+                                 mmap(NULL, 4096, all, MAP_PRIVATE, file, 4096)};
+    for (int round = 0; round < 3; ++round) {
+        char code[16] = {0};
+        emit(code, round % 2);
+        if (round == 1) {
+            pwrite(file, code, sizeof code, 4096);
+        } else {
+            lseek(file, 4096, SEEK_SET);
+            write(file, code, sizeof code);
+        }
+        printf("%d %d %d,", views[0](5), views[1](5), views[2](5));
+    }
+}
+
 #define SCENE(name)                                                                                                    \
     if (strcmp(arguments[1], #name) == 0)                                                                              \
     name()
@@ -362,6 +398,8 @@ int main(int count, char** given) {
     SCENE(kill_child);
     SCENE(leave_server);
     SCENE(exec_other);
+    SCENE(write_code);
+    SCENE(work_in_child);
     SCENE(crash);
     SCENE(overflow);
     SCENE(deadlock);
