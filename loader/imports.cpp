@@ -4,39 +4,51 @@
 
 #include <elf.h>
 
-#include <map>
+#include <ranges>
 
 namespace emucov {
 namespace {
 
-/// Entries are in the order of the slots that they jump through, which need not be that of the relocations.
+using Slots = std::map<std::uint64_t, std::string_view>;
+
+/// Takes only the slots that lie in `table`, unless that is null.
 template <typename Relocation, typename SymbolRecord>
-std::vector<std::string_view> symbols_by_slot(const ElfFile& file, Bytes relocations, unsigned symbol_shift) {
+Slots symbols_by_slot(const ElfFile& file, Bytes relocations, unsigned symbol_shift, const Section* table) {
     constexpr std::size_t longest_name = 1 << 16;
     const Bytes symbols = file.section_bytes(".dynsym");
     const Bytes names = file.section_bytes(".dynstr");
-    std::map<std::uint64_t, std::string_view> slots;
+    Slots slots;
     for (std::uint64_t offset = 0; fits(relocations, offset, sizeof(Relocation)); offset += sizeof(Relocation)) {
         const auto relocation = record_at<Relocation>(relocations, offset);
+        if (table != nullptr && relocation.r_offset - table->address >= table->size) {
+            continue;
+        }
         const std::uint64_t index = relocation.r_info >> symbol_shift;
         const auto symbol = record_at<SymbolRecord>(symbols, index * sizeof(SymbolRecord));
         slots[relocation.r_offset] = string_at(names, symbol.st_name, longest_name);
     }
-    std::vector<std::string_view> result;
-    result.reserve(slots.size());
-    for (const auto& [slot, name] : slots) {
-        result.push_back(name);
+    return slots;
+}
+
+Slots relocated_by(const ElfFile& file, const std::string& suffix, const Section* table) {
+    if (file.bytes()[EI_CLASS] == ELFCLASS64) {
+        return symbols_by_slot<Elf64_Rela, Elf64_Sym>(file, file.section_bytes(".rela" + suffix), 32, table);
     }
-    return result;
+    return symbols_by_slot<Elf32_Rel, Elf32_Sym>(file, file.section_bytes(".rel" + suffix), 8, table);
 }
 
 } // namespace
 
 std::vector<std::string_view> plt_symbols(const ElfFile& file) {
-    if (file.bytes()[EI_CLASS] == ELFCLASS64) {
-        return symbols_by_slot<Elf64_Rela, Elf64_Sym>(file, file.section_bytes(".rela.plt"), 32);
-    }
-    return symbols_by_slot<Elf32_Rel, Elf32_Sym>(file, file.section_bytes(".rel.plt"), 8);
+    // Entries are in the order of the slots that they jump through, which need not be that of the relocations.
+    const Slots slots = relocated_by(file, ".plt", nullptr);
+    const auto names = std::views::values(slots);
+    return {names.begin(), names.end()};
+}
+
+Slots got_symbols(const ElfFile& file) {
+    const Section* table = file.find_section(".got");
+    return table != nullptr ? relocated_by(file, ".dyn", table) : Slots();
 }
 
 } // namespace emucov

@@ -238,9 +238,13 @@ Callee FlowAnalysis::classify(std::string_view symbol) const {
     return throws || no_return_.contains(symbol.substr(0, symbol.find('.'))) ? Callee::NoReturn : Callee::Ordinary;
 }
 
-Callee FlowAnalysis::callee_of(const Instruction& instruction) {
-    if (instruction.flow != Flow::Call || !instruction.target) {
+Callee FlowAnalysis::callee_of(const FunctionCode& code, std::uint32_t index) {
+    const Instruction& instruction = code.instructions[index];
+    if (instruction.flow != Flow::Call) {
         return Callee::Ordinary;
+    }
+    if (!instruction.target) {
+        return classify(layout_.callee_through_got(code, index));
     }
     const auto [known, is_new] = callees_.try_emplace(*instruction.target);
     if (is_new) {
@@ -289,7 +293,7 @@ void FlowAnalysis::analyse(FunctionCode& code) {
     for (std::uint32_t index = 0; index < code.size(); ++index) {
         const Instruction& instruction = code.instructions[index];
         FunctionCode::Step& step = code.steps[index];
-        callees[index] = callee_of(instruction);
+        callees[index] = callee_of(code, index);
         step.target = instruction.target ? code.find(*instruction.target) : no_index;
         // A call inside the function is recursion, or else the long jump of a Thumb-1 function that outgrew `b`.
         if (step.target != no_index && instruction.flow == Flow::Call && code.steps[step.target].is_entry) {

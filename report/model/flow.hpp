@@ -32,7 +32,7 @@ public:
     void analyse(FunctionCode& code);
 
 private:
-    Callee callee_of(const Instruction& instruction);
+    Callee callee_of(const FunctionCode& code, std::uint32_t index);
     [[nodiscard]] Callee classify(std::string_view symbol) const;
     void find_tables(FunctionCode& code, const std::vector<Callee>& callees) const;
 

@@ -1,7 +1,9 @@
 #include "report/model/layout.hpp"
 
+#include "loader/elf_bytes.hpp"
 #include "loader/imports.hpp"
 #include "report/model/disassembler.hpp"
+#include "targets/slot_finder.hpp"
 #include "targets/target.hpp"
 
 #include <fmt/format.h>
@@ -37,6 +39,8 @@ CodeLayout::CodeLayout(const Binary& binary, const ElfFile* symbols, const Debug
     if (symbols != nullptr) {
         ranges_ = symbols->code_ranges();
         find_plt_entries();
+        got_ = binary.elf->find_section(".got");
+        imports_ = got_symbols(*binary.elf);
     }
     std::uint64_t position = 0;
     for (CodeSpan& span : named_spans(info)) {
@@ -184,8 +188,34 @@ std::string_view CodeLayout::callee_at(std::uint64_t address) const {
     if (!function->name.starts_with('.')) {
         return veneer_target(function->name);
     }
+    // A function that is also called without the PLT has its entry here, and shares the slot.
+    if (function->name == ".plt.got") {
+        constexpr std::uint64_t longest_entry = 16;
+        FunctionCode code;
+        decode({.begin = address, .end = address + longest_entry}, code);
+        const auto jump = std::ranges::find(code.instructions, Flow::Jump, &Instruction::flow);
+        return jump != code.instructions.end() ? callee_through_got(code, jump - code.instructions.begin()) : "";
+    }
     const auto entry = std::ranges::lower_bound(plt_, address, {}, &PltEntry::jump);
     return entry != plt_.end() && symbols_->function_at(entry->jump) == function ? entry->symbol : "";
+}
+
+std::string_view CodeLayout::callee_through_got(const FunctionCode& code, std::uint32_t index) const {
+    const auto* finder = dynamic_cast<const SlotFinder*>(decoder_.get());
+    if (finder == nullptr || got_ == nullptr) {
+        return {};
+    }
+    const auto bytes_at = [this](std::uint64_t address) { return code_at(binary_, address); };
+    const std::optional<std::uint64_t> slot = finder->slot_of(code.instructions, index, bytes_at);
+    if (!slot || *slot - got_->address >= got_->size) {
+        return {};
+    }
+    if (const auto imported = imports_.find(*slot); imported != imports_.end() && !imported->second.empty()) {
+        return imported->second;
+    }
+    // The slot of a function in the same file holds its address already.
+    const auto address = record_at<std::uint64_t>(binary_.elf->bytes_at(*slot), 0);
+    return symbols_->is_stub(address) ? "" : callee_at(address);
 }
 
 } // namespace emucov

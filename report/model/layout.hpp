@@ -5,6 +5,7 @@
 #include "report/model/function_code.hpp"
 #include "targets/decoder.hpp"
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -34,6 +35,8 @@ public:
     void decode(const CodeSpan& span, FunctionCode& code) const;
     /// The symbol of the function that a call to this address ends up in, through the PLT or a veneer; may be empty.
     [[nodiscard]] std::string_view callee_at(std::uint64_t address) const;
+    /// The same for an indirect call or jump, if it goes through the GOT as with -fno-plt.
+    [[nodiscard]] std::string_view callee_through_got(const FunctionCode& code, std::uint32_t index) const;
     [[nodiscard]] Decoder& decoder() const { return *decoder_; }
 
 private:
@@ -53,6 +56,8 @@ private:
     std::vector<CodeRange> ranges_;
     std::vector<CodeSpan> spans_;
     std::vector<PltEntry> plt_;
+    const Section* got_ = nullptr;
+    std::map<std::uint64_t, std::string_view> imports_; ///< By slot.
 };
 
 } // namespace emucov

@@ -6,6 +6,7 @@
 #include "targets/bits.hpp"
 #include "targets/capstone.hpp"
 #include "targets/facts.hpp"
+#include "targets/slot_finder.hpp"
 
 #include <algorithm>
 #include <array>
@@ -324,7 +325,7 @@ void decode_word(Bits bits, Instruction& out) {
     }
 }
 
-class Aarch64Decoder final : public Decoder {
+class Aarch64Decoder final : public Decoder, public SlotFinder {
 public:
     Instruction decode(Bytes bytes, std::uint64_t address, DecodeState& /*state*/, InstructionText* text) override {
         Instruction out{.address = address, .size = instruction_size, .valid = bytes.size() >= instruction_size};
@@ -346,6 +347,37 @@ public:
         return find_switch_targets(code, index, bytes_at, [&](const Instruction& instruction, Bytes bytes) {
             return aarch64::effect_of(instruction, Bits(little_endian(bytes, instruction_size)));
         });
+    }
+
+    /// Looks back for `adrp base, page` and `ldr target, [base, offset]`, which the scheduler may have moved apart.
+    [[nodiscard]] std::optional<std::uint64_t> slot_of(std::span<const Instruction> code, std::size_t index,
+                                                       const ReadBytes& bytes_at) const override {
+        constexpr std::size_t furthest = 32;
+        const auto word_at = [&](std::size_t each) {
+            const Bytes bytes = bytes_at(code[each].address);
+            return Bits(bytes.size() >= instruction_size ? little_endian(bytes, instruction_size) : 0);
+        };
+        unsigned wanted = word_at(index)(9, 5);
+        std::optional<std::uint64_t> offset;
+        for (std::size_t each = index; each-- > 0 && index - each <= furthest;) {
+            if (code[each].flow != Flow::Next && !code[each].conditional) {
+                break;
+            }
+            const Bits bits = word_at(each);
+            const Effect effect = aarch64::effect_of(code[each], bits);
+            if (!Bits(effect.written)[wanted]) {
+                continue;
+            }
+            if (offset && !effect.steps.empty() && effect.steps.front().constant_is_address) {
+                return effect.steps.front().constant + *offset;
+            }
+            if (offset || !bits.matches(0xffc00000, 0xf9400000)) { // ldr of 64 bits, with an unsigned offset
+                break;
+            }
+            offset = bits(21, 10) * sizeof(std::uint64_t);
+            wanted = bits(9, 5);
+        }
+        return std::nullopt;
     }
 
 private:

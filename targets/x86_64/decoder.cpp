@@ -1,6 +1,7 @@
 #include "targets/bits.hpp"
 #include "targets/capstone.hpp"
 #include "targets/facts.hpp"
+#include "targets/slot_finder.hpp"
 #include "targets/x86_64/effects.hpp"
 #include "targets/x86_64/encoding.hpp"
 #include "targets/x86_64/opcodes.hpp"
@@ -170,7 +171,7 @@ bool is_locked_negation(const Encoding& encoding, Bytes bytes) {
            std::ranges::find(bytes, lock) < std::ranges::find(bytes, encoding.opcode);
 }
 
-class X86Decoder final : public Decoder {
+class X86Decoder final : public Decoder, public SlotFinder {
 public:
     explicit X86Decoder(const CpuModel& cpu) : has_lzcnt_(cpu.unicorn_model == UC_CPU_X86_HASWELL) {}
 
@@ -192,6 +193,24 @@ public:
         return find_switch_targets(code, index, bytes_at, [&](const Instruction& instruction, Bytes bytes) {
             return x86_64::effect_of(instruction, bytes, operands_);
         });
+    }
+
+    [[nodiscard]] std::optional<std::uint64_t> slot_of(std::span<const Instruction> code, std::size_t index,
+                                                       const ReadBytes& bytes_at) const override {
+        constexpr std::uint32_t call_through_rip = 0x15ff;
+        constexpr std::uint32_t jump_through_rip = 0x25ff;
+        constexpr std::size_t size_without_prefixes = 6;
+        const Instruction& instruction = code[index];
+        const Bytes bytes = bytes_at(instruction.address);
+        if (instruction.size < size_without_prefixes || bytes.size() < instruction.size) {
+            return std::nullopt;
+        }
+        const Bytes plain = bytes.first(instruction.size).last(size_without_prefixes);
+        const std::uint32_t operation = little_endian(plain, 2);
+        if (operation != call_through_rip && operation != jump_through_rip) {
+            return std::nullopt;
+        }
+        return instruction.end() + sign_extend(little_endian(plain.subspan(2), 4), 32);
     }
 
 private:
