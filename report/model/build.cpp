@@ -115,29 +115,41 @@ void sort_files(Model& model) {
     std::ranges::stable_sort(model.discarded, {}, &DiscardedFunction::file);
 }
 
-void note_sources(Draft& draft) {
-    Model& model = draft.model;
+/// The user's sources and the toolchain's lie in different trees, so each kind has a note and a mapping of its own.
+void note_missing_sources(Draft& draft, bool users) {
     std::vector<std::string> missing;
     std::vector<std::string> recorded;
-    std::vector<std::string> stale;
-    for (std::size_t index = 0; index < model.files.size(); ++index) {
-        const SourceFile& file = model.files[index];
-        if (file.in_scope && !file.found) {
+    for (std::size_t index = 0; index < draft.model.files.size(); ++index) {
+        const SourceFile& file = draft.model.files[index];
+        const SourceCatalog::Entry& entry = draft.catalog.entries()[index];
+        if (file.in_scope && !file.found && entry.users == users) {
             missing.push_back(file.path);
-            recorded.push_back(draft.catalog.entries()[index].recorded);
+            recorded.push_back(entry.recorded);
         }
+    }
+    if (missing.empty()) {
+        return;
+    }
+    std::ranges::sort(missing);
+    const char* advice = users ? "try" : "narrow --include, or get that library's sources and try";
+    draft.model.notes.push_back(
+        {Note::Kind::MissingSources,
+         fmt::format("cannot find {}{}; {} counted, but without text or markers; {} --path-map {}", name_some(missing),
+                     users ? "" : " of the C library or another system library",
+                     missing.size() == 1 ? "it is" : "they are", advice, draft.catalog.suggest_mapping(recorded))});
+}
+
+void note_sources(Draft& draft) {
+    note_missing_sources(draft, true);
+    note_missing_sources(draft, false);
+    Model& model = draft.model;
+    std::vector<std::string> stale;
+    for (const SourceFile& file : model.files) {
         if (file.stale) {
             stale.push_back(file.name);
         }
     }
-    std::ranges::sort(missing);
     std::ranges::sort(stale);
-    if (!missing.empty()) {
-        model.notes.push_back({Note::Kind::MissingSources,
-                               fmt::format("cannot find {}; {} counted, but without text or markers; try --path-map {}",
-                                           name_some(missing), missing.size() == 1 ? "it is" : "they are",
-                                           draft.catalog.suggest_mapping(recorded))});
-    }
     if (!stale.empty()) {
         model.notes.push_back({Note::Kind::StaleSource,
                                fmt::format("{} {} newer than the binary, so lines may not match; rebuild and run again",

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
 namespace emucov {
 namespace {
@@ -24,6 +25,21 @@ std::vector<fs::path> with_ancestors(fs::path folder) {
         folders.push_back(folder);
     }
     return folders;
+}
+
+/// The folder of the tree that holds the most of these paths. All relative paths are in one tree.
+std::string commonest_tree(const std::vector<std::string>& paths) {
+    std::map<std::string, std::vector<std::string_view>> trees;
+    for (const std::string& path : paths) {
+        trees[is_absolute_path(path) ? path.substr(0, path.find('/', 1)) : ""].emplace_back(path);
+    }
+    const auto& files =
+        std::ranges::max_element(trees, {}, [](const auto& tree) { return tree.second.size(); })->second;
+    std::string shared = fs::path(files.front()).parent_path();
+    for (const std::string_view path : files) {
+        shared = shared_folder(shared, path);
+    }
+    return shared.empty() ? "." : shared;
 }
 
 } // namespace
@@ -98,6 +114,7 @@ std::uint32_t SourceCatalog::add(const std::string& recorded, const ElfFile& bin
         entries_.push_back(std::move(located));
     }
     Entry& entry = entries_[known->second];
+    entry.users |= !from_toolchain;
     if (entry.found && entry.in_scope) {
         std::error_code error;
         entry.stale |= fs::last_write_time(entry.path, error) > last_write_time(binary.path(), error);
@@ -148,12 +165,7 @@ std::string SourceCatalog::suggest_mapping(const std::vector<std::string>& recor
             }
         }
     }
-    std::string shared = fs::path(recorded.front()).parent_path();
-    for (const std::string& path : recorded) {
-        const std::string wider = shared_folder(shared, path);
-        shared = wider.size() > 1 ? wider : shared;
-    }
-    return (shared.empty() ? "." : shared) + "=FOLDER";
+    return commonest_tree(recorded) + "=FOLDER";
 }
 
 BinarySources::BinarySources(SourceCatalog& catalog, const DebugInfo& info, const ElfFile& binary,

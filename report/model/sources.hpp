@@ -21,6 +21,7 @@ public:
         bool found = false;
         bool in_scope = false;
         bool stale = false;
+        bool users = false; ///< Whether code other than the C library's and the compiler's comes from it.
     };
 
     /// The one index of a file, by whichever path it is reached.

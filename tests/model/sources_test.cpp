@@ -66,6 +66,24 @@ TEST(Sources, ThatAreMissingAreCountedAndNamedWithTheMappingThatHelps) {
     EXPECT_THROW(parse_path_mapping("/ci/checkout"), Error);
 }
 
+TEST(Sources, OfTheCLibraryAreMissedApartAndMappedFromTheTopOfTheirTree) {
+    write_scratch("libc/sysdeps/private.h", "typedef int word;\n");
+    write_scratch("libc/elf/first.c", "#include <private.h>\nword first(void) { return 0; }\n");
+    write_scratch("libc/io/second.c", "#include <private.h>\nword second(void) { return 0; }\n");
+    write_scratch("main.c", "int main(void) { return 0; }\n");
+    const std::string library = scratch() / "libc";
+    output_of({"gcc", "-g", "-ffile-prefix-map=" + scratch().string() + "=/ci", "-c", "main.c"});
+    output_of({"env", "-C", library, "gcc", "-g", "-ffile-prefix-map=" + library + "=.", "-I./sysdeps", "-c",
+               "elf/first.c", "io/second.c"});
+    output_of({"gcc", "libc/first.o", "libc/second.o", "main.o", "-o", "guest"});
+    std::filesystem::remove_all(library);
+    const Model model = build_static_model(scratch() / "guest", {.include = {"*"}});
+    ASSERT_EQ(model.notes.size(), 2);
+    EXPECT_THAT(model.notes[0].text, testing::EndsWith("; try --path-map /ci=" + scratch().string()));
+    EXPECT_THAT(model.notes[1].text, HasSubstr("second.c of the C library"));
+    EXPECT_THAT(model.notes[1].text, testing::EndsWith("--path-map .=FOLDER"));
+}
+
 TEST(Sources, FromWindowsAreMapped) {
     write_scratch("project/Src/Main.c", "int main(void) {\n return 0; // body\n}\n");
     for (const char* version : {"-gdwarf-4", "-gdwarf-5"}) {
