@@ -2,6 +2,7 @@
 
 #include "loader/demangle.hpp"
 #include "loader/dwarf_file.hpp"
+#include "loader/folded_code.hpp"
 #include "loader/live_code.hpp"
 #include "support/error.hpp"
 
@@ -78,11 +79,13 @@ public:
     }
 
 private:
-    /// A function or inlined call that the walk is inside.
+    /// A function, inlined call or block that the walk is inside.
     struct Scope {
         std::size_t depth = 0;
         std::optional<std::uint32_t> compiled; ///< Empty if the linker discarded it.
         std::uint32_t copy = 0;
+        Dwarf_Die die{};
+        std::optional<std::size_t> variables; ///< In CompiledFunction::scopes, once one is declared.
     };
 
     /// GCC gives a lambda no line of declaration, and a function with a prototype in a system header the prototype's.
@@ -123,11 +126,12 @@ private:
                 sequences_.push_back({std::move(sequence), static_cast<std::uint32_t>(info_.units.size())});
             }
         }
-        read_functions(unit.root);
+        const bool marks_statements = inherited_text(&unit.root, DW_AT_producer).starts_with("GNU ");
+        read_functions(unit.root, !marks_statements);
         info_.units.push_back({.main_file = main_file(unit.root, files),
                                .files = files,
                                .assembly = dwarf_srclang(&unit.root) == DW_LANG_Mips_Assembler,
-                               .marks_statements = inherited_text(&unit.root, DW_AT_producer).starts_with("GNU ")});
+                               .marks_statements = marks_statements});
     }
 
     std::uint32_t main_file(Dwarf_Die& root, const std::vector<std::uint32_t>& files) const {
@@ -138,7 +142,7 @@ private:
         return found != files.end() ? *found : no_file;
     }
 
-    void read_functions(const Dwarf_Die& root) {
+    void read_functions(const Dwarf_Die& root, bool with_variables) {
         std::vector<Scope> scopes;
         for (DieWalker walker(root); walker.next();) {
             Dwarf_Die* die = walker.die();
@@ -152,15 +156,39 @@ private:
                     info_.no_return.push_back(symbol.empty() ? inherited_text(die, DW_AT_name) : symbol);
                 }
                 if (dwarf_hasattr(die, DW_AT_low_pc) != 0 || dwarf_hasattr(die, DW_AT_ranges) != 0) {
-                    scopes.push_back({.depth = walker.depth(), .compiled = add_body(die)});
+                    scopes.push_back({.depth = walker.depth(), .compiled = add_body(die), .die = *die});
+                } else if (dwarf_hasattr(die, DW_AT_declaration) == 0 && dwarf_hasattr(die, DW_AT_inline) == 0) {
+                    const std::uint32_t function = function_of(die);
+                    info_.functions[function].bodiless = true;
                 }
             } else if (tag == DW_TAG_inlined_subroutine && !scopes.empty()) {
                 const Scope outer = scopes.back();
-                scopes.push_back({walker.depth(), outer.compiled, add_inlined(die, outer)});
-            } else if (tag == DW_TAG_variable && walker.depth() > 1 && !guarded_names_.empty()) {
+                scopes.push_back({walker.depth(), outer.compiled, add_inlined(die, outer), *die});
+            } else if (tag == DW_TAG_lexical_block && !scopes.empty()) {
+                scopes.push_back({walker.depth(), scopes.back().compiled, scopes.back().copy, *die});
+            } else if (tag == DW_TAG_variable && walker.depth() > 1) {
                 add_if_guarded(die);
+                if (with_variables && !scopes.empty() && scopes.back().depth + 1 == walker.depth()) {
+                    add_declaration(die, scopes.back());
+                }
             }
         }
+    }
+
+    void add_declaration(Dwarf_Die* variable, Scope& scope) {
+        Dwarf_Attribute attribute;
+        const std::uint32_t line = number_in(dwarf_attr_integrate(variable, DW_AT_decl_line, &attribute));
+        if (line == 0 || !scope.compiled) {
+            return;
+        }
+        std::vector<VariableScope>& known = info_.compiled[*scope.compiled].scopes;
+        if (!scope.variables) {
+            scope.variables = known.size();
+            known.push_back({.copy = scope.copy});
+            read_ranges(&scope.die, scope.copy, known.back().ranges);
+        }
+        const std::uint32_t file = file_in(dwarf_attr_integrate(variable, DW_AT_decl_file, &attribute));
+        known[*scope.variables].declarations.emplace_back(file, line);
     }
 
     std::optional<std::uint32_t> add_body(Dwarf_Die* die) {
@@ -210,7 +238,8 @@ private:
     void add_if_guarded(Dwarf_Die* variable) {
         Dwarf_Attribute attribute;
         Dwarf_Block location{};
-        if (dwarf_formblock(dwarf_attr(variable, DW_AT_location, &attribute), &location) != 0 || location.length == 0) {
+        if (guarded_names_.empty() ||
+            dwarf_formblock(dwarf_attr(variable, DW_AT_location, &attribute), &location) != 0 || location.length == 0) {
             return;
         }
         const std::uint8_t operation = location.data[0];
@@ -322,7 +351,9 @@ std::optional<DebugInfo> read_debug_info(const ElfFile& file, const ElfFile& sym
     if (!dwarf) {
         return std::nullopt;
     }
-    return DebugInfoReader(std::move(dwarf), file, symbols).read(progress);
+    DebugInfo info = DebugInfoReader(std::move(dwarf), file, symbols).read(progress);
+    find_folded_functions(info, symbols);
+    return info;
 }
 
 } // namespace emucov

@@ -24,6 +24,7 @@ struct DebugFunction {
     std::uint32_t line = 0;
     bool implicit = false;  ///< Nobody wrote it: an implicit constructor, say, or the initialiser of a file's globals.
     bool discarded = false; ///< The linker dropped a copy of it. Others may remain.
+    bool bodiless = false;  ///< The compiler neither inlined it nor gave it code of its own.
 };
 
 /// A function's out-of-line body, or one place where it was inlined.
@@ -42,10 +43,19 @@ struct CopyRange {
     std::uint32_t copy = 0;
 };
 
+/// A function's copy or a block in it, and the variables that are declared directly there.
+struct VariableScope {
+    std::uint32_t copy = 0;
+    std::vector<CopyRange> ranges;
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> declarations; ///< The file and line of each.
+};
+
 /// An out-of-line function that the linker kept, with all that was inlined into it.
 struct CompiledFunction {
-    std::vector<FunctionCopy> copies; ///< Its own body first, and parents before their children.
-    std::vector<CopyRange> ranges;    ///< By copy. The body has several if a cold part was split off.
+    std::vector<FunctionCopy> copies;  ///< Its own body first, and parents before their children.
+    std::vector<CopyRange> ranges;     ///< By copy. The body has several if a cold part was split off.
+    std::vector<std::uint32_t> folded; ///< Other functions that have this very code, in DebugInfo::functions.
+    std::vector<VariableScope> scopes; ///< Only where the unit does not mark statements.
     std::uint32_t unit = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <tuple>
 #include <unordered_map>
 
 namespace emucov {
@@ -54,7 +56,72 @@ void add_tables(const FunctionCode& code, std::vector<FoundBranch>& branches) {
     }
 }
 
+/// Where control comes to work, after any alignment and plain jumps.
+std::uint32_t destination(const FunctionCode& code, std::uint32_t index) {
+    constexpr int longest_detour = 8;
+    for (int length = 0; length < longest_detour; ++length) {
+        const Instruction& instruction = code.instructions[index];
+        const FunctionCode::Step& step = code.steps[index];
+        if (instruction.kind == InstructionClass::Nop && step.falls_through) {
+            ++index;
+        } else if (instruction.flow == Flow::Jump && !instruction.conditional && step.target != no_index) {
+            index = step.target;
+        } else {
+            break;
+        }
+    }
+    return index;
+}
+
+/// Where a conditional jump leads when taken and when not. Empty for any other decision.
+std::optional<std::pair<std::uint32_t, std::uint32_t>> ways_of(const FunctionCode& code, const FoundBranch& branch) {
+    const FunctionCode::Step& step = code.steps[branch.site];
+    if (branch.kind != Branch::Kind::Conditional || code.instructions[branch.site].flow != Flow::Jump ||
+        step.target == no_index || !step.falls_through || step.line == 0) {
+        return std::nullopt;
+    }
+    return std::pair(destination(code, step.target), destination(code, branch.site + 1));
+}
+
+/// Adds one line's decisions to the first of them, if they are all one test. Where the line has another, two jumps with
+/// the same ways may still test different things, as in `if (a ? b : c)`.
+void merge_if_one_test(const FunctionCode& code, std::span<FoundBranch* const> branches) {
+    FoundBranch& first = *branches.front();
+    const auto ways = branches.size() > 1 ? ways_of(code, first) : std::nullopt;
+    if (!ways) {
+        return;
+    }
+    const auto is_same_test = [&](const FoundBranch* other) {
+        const auto others = ways_of(code, *other);
+        return code.steps[other->site].column == code.steps[first.site].column &&
+               (others == ways || others == std::pair(ways->second, ways->first));
+    };
+    if (!std::ranges::all_of(branches, is_same_test)) {
+        return;
+    }
+    for (FoundBranch* other : branches.subspan(1)) {
+        if (ways_of(code, *other) != ways) {
+            std::ranges::reverse(other->outcomes);
+        }
+        std::ranges::transform(first.outcomes, other->outcomes, first.outcomes.begin(), std::plus());
+        other->outcomes.clear();
+    }
+}
+
 } // namespace
+
+void merge_duplicated_tests(const FunctionCode& code, const std::function<std::uint32_t(std::uint32_t)>& copy_of,
+                            std::vector<FoundBranch>& branches) {
+    std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>, std::vector<FoundBranch*>> by_line;
+    for (FoundBranch& branch : branches) {
+        const FunctionCode::Step& decider = code.steps[branch.decider];
+        by_line[{copy_of(branch.site), decider.file, decider.line}].push_back(&branch);
+    }
+    for (const auto& [line, decisions] : by_line) {
+        merge_if_one_test(code, decisions);
+    }
+    std::erase_if(branches, [](const FoundBranch& branch) { return branch.outcomes.empty(); });
+}
 
 std::vector<FoundBranch> find_branches(const FunctionCode& code) {
     std::vector<FoundBranch> branches;

@@ -2,6 +2,7 @@
 
 #include "report/model/function_code.hpp"
 
+#include <functional>
 #include <vector>
 
 namespace emucov {
@@ -15,5 +16,10 @@ struct FoundBranch {
 
 /// The decisions of an analysed function, without those that the compiler added.
 std::vector<FoundBranch> find_branches(const FunctionCode& code);
+
+/// Makes one decision of the copies of a test that the optimiser duplicated: conditional jumps from one place in the
+/// source that choose between the same two instructions. `copy_of` gives the inlined call that an instruction is in.
+void merge_duplicated_tests(const FunctionCode& code, const std::function<std::uint32_t(std::uint32_t)>& copy_of,
+                            std::vector<FoundBranch>& branches);
 
 } // namespace emucov

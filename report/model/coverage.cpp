@@ -1,6 +1,7 @@
 #include "report/model/coverage.hpp"
 
 #include "loader/demangle.hpp"
+#include "report/model/lost_lines.hpp"
 #include "report/model/markers.hpp"
 #include "report/model/notes.hpp"
 #include "report/model/source_text.hpp"
@@ -62,8 +63,6 @@ private:
     std::vector<std::uint32_t> first_;
 };
 
-using Lines = std::map<std::uint32_t, Line>;
-
 bool is_nested(const Function& function) {
     return function.symbol.starts_with("_ZZ") || function.symbol.starts_with("operator()") ||
            function.name.find('{') != std::string::npos;
@@ -120,6 +119,13 @@ public:
             if (draft_.catalog.entries()[index].in_scope) {
                 finish_file(index, twins, covered);
             }
+        }
+        if (const std::set<std::string>& folded = draft_.tally.folded; !folded.empty()) {
+            model_.notes.push_back(
+                {Note::Kind::FoldedFunctions,
+                 fmt::format("left out functions that were folded into one, as nothing tells which "
+                             "of them ran: {}; compile with -fno-ipa-icf (GCC) and link without --icf",
+                             name_some({folded.begin(), folded.end()}))});
         }
         if (!unbalanced_.empty()) {
             model_.notes.push_back({Note::Kind::UnbalancedMarker,
@@ -293,6 +299,7 @@ private:
             unbalanced_.push_back(fmt::format("{}:{}", file.path, line));
         }
         count_lines(lines, tally);
+        count_lost_lines(lines, tally, text);
         file.functions = take_functions(index, tally, markers);
         if (file.found) {
             drop_past_end(file, lines, text.size());

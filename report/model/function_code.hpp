@@ -17,6 +17,7 @@ struct FunctionCode {
         std::uint64_t taken = 0;       ///< As Execution::taken.
         std::uint32_t file = no_index; ///< In the SourceCatalog.
         std::uint32_t line = 0;
+        std::uint32_t column = 0;
         std::uint32_t target = no_index; ///< Where a direct jump goes, if that is inside the function.
         std::uint8_t it_state = 0;
         Exemption exemption = Exemption::None;

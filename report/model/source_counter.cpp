@@ -3,15 +3,17 @@
 #include "loader/demangle.hpp"
 #include "report/model/branches.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <optional>
 #include <tuple>
 
 namespace emucov {
 namespace {
 
-/// Within one copy a line has the highest count among its statements. Copies add up.
-void add_lines(Tally& tally, std::vector<SourceCounter::Evidence>& evidence) {
-    std::ranges::sort(evidence);
+/// Within one copy a line has the highest count among its statements. Copies add up. `evidence` is sorted.
+void add_lines(Tally& tally, const std::vector<SourceCounter::Evidence>& evidence) {
     for (auto each = evidence.begin(); each != evidence.end(); ++each) {
         const auto next = std::next(each);
         if (next == evidence.end() ||
@@ -19,6 +21,27 @@ void add_lines(Tally& tally, std::vector<SourceCounter::Evidence>& evidence) {
             tally.files[each->file].line_counts[each->line] += each->count;
         }
     }
+}
+
+/// How often control passed a line that has no code, by the statement that follows it in its block. Empty if the line
+/// has code after all, or if no statement is near. `evidence` is sorted.
+std::optional<std::uint64_t> passages(const VariableScope& scope, std::uint32_t file, std::uint32_t line,
+                                      const std::vector<SourceCounter::Evidence>& evidence) {
+    constexpr std::uint32_t most_lines_apart = 8;
+    const SourceCounter::Evidence* next = nullptr;
+    for (auto each = std::ranges::lower_bound(evidence, SourceCounter::Evidence{scope.copy, file, line});
+         each != evidence.end() && each->copy == scope.copy && each->file == file; ++each) {
+        // Of a loop's statements, the one that starts it has the lowest count.
+        const bool is_settled = next != nullptr && (next->count != 0 || next->line != each->line);
+        if (is_settled || each->line == line || each->line - line > most_lines_apart) {
+            break;
+        }
+        const auto holds = [&](const CopyRange& range) {
+            return range.begin <= each->address && each->address < range.end;
+        };
+        next = std::ranges::any_of(scope.ranges, holds) ? &*each : next;
+    }
+    return next != nullptr ? std::optional(next->count) : std::nullopt;
 }
 
 /// Gives each statement its copy. GCC sometimes loses all statement rows of one inlined call; its instructions then
@@ -94,6 +117,7 @@ void SourceCounter::assign_lines(FunctionCode& code) {
         if (row != nullptr && row->line != 0) {
             code.steps[index].file = sources_.index_of(row->file);
             code.steps[index].line = row->line;
+            code.steps[index].column = row->column;
         }
     }
 }
@@ -122,12 +146,39 @@ void SourceCounter::count(const FunctionCode& code, std::span<const CodeSpan* co
     const auto entered = std::ranges::find(spans, entry, &CodeSpan::begin);
     const CodeSpan* main_span = entered != spans.end() ? *entered : spans.front();
     std::vector<Statement> statements = find_statements(code, spans, compiled, info_, sources_);
-    if (compiled != nullptr) {
-        count_compiled(code, statements, main_span->symbol, *compiled);
-    } else {
+    if (compiled == nullptr) {
         std::erase_if(statements, [&](const Statement& each) { return !sources_.is_index_in_scope(each.file); });
         count_plain(code, statements, main_span->symbol);
+    } else if (compiled->folded.empty() || add_folded(code, *compiled)) {
+        count_compiled(code, statements, main_span->symbol, *compiled);
     }
+}
+
+/// If shared code never ran, all its functions are missed. If it did, nothing tells as which of them, so it counts for
+/// none. The instances of one template at least have the same lines.
+bool SourceCounter::add_folded(const FunctionCode& code, const CompiledFunction& compiled) {
+    const DebugFunction& kept = info_.functions[compiled.copies.front().function];
+    std::vector<std::uint32_t> functions = compiled.folded;
+    functions.push_back(compiled.copies.front().function);
+    const bool ran = std::ranges::any_of(code.steps, [](const FunctionCode::Step& step) { return step.count != 0; });
+    bool same_lines = true;
+    bool any_in_scope = false;
+    std::set<std::string> names;
+    for (const std::uint32_t index : functions) {
+        const DebugFunction& function = info_.functions[index];
+        same_lines &= function.line == kept.line && sources_.index_of(function.file) == sources_.index_of(kept.file);
+        names.insert(demangle(function.linkage_name.empty() ? function.name : function.linkage_name));
+        Tally::TalliedFunction* entry = tallied(index);
+        any_in_scope |= entry != nullptr;
+        if (entry != nullptr && !ran) {
+            entry->linked = true;
+            tally_.files[sources_.index_of(function.file)].line_counts.try_emplace(function.line);
+        }
+    }
+    if (ran && any_in_scope) {
+        tally_.folded.insert(fmt::format("{}", fmt::join(names, " = ")));
+    }
+    return !ran || same_lines;
 }
 
 void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<Statement>& statements,
@@ -141,7 +192,8 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
             continue;
         }
         if (sources_.is_index_in_scope(statement.file)) {
-            evidence.push_back({copy, statement.file, statement.line, statement.count});
+            evidence.push_back(
+                {copy, statement.file, statement.line, statement.count, code.instructions[statement.index].address});
         }
         results[copy].has_statements = true;
         results[copy].ran |= statement.count != 0;
@@ -165,6 +217,14 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
     }
     if (results.front().has_statements && !is_split_off(symbol)) {
         add_opening_lines(code, statements, compiled, results.front().entries, evidence);
+    }
+    // A clone may have lost the tests that guard its first lines.
+    if (symbol.find('.') == std::string::npos) {
+        add_first_lines(code, statements, compiled, finder);
+    }
+    std::ranges::sort(evidence);
+    for (const VariableScope& scope : compiled.scopes) {
+        add_declarations(scope, evidence);
     }
     add_lines(tally_, evidence);
     add_branches(code, &finder, &compiled);
@@ -190,6 +250,56 @@ void SourceCounter::add_opening_lines(const FunctionCode& code, const std::vecto
     }
 }
 
+/// What comes before a function's first decision or call also ran in each inlined copy that has lost it.
+void SourceCounter::add_first_lines(const FunctionCode& code, const std::vector<Statement>& statements,
+                                    const CompiledFunction& compiled, const CopyFinder& finder) {
+    const FunctionCopy& body = compiled.copies.front();
+    Tally::TalliedFunction* entry = tallied(body.function);
+    const std::uint32_t first = code.find(body.entry);
+    if (entry == nullptr || first == no_index) {
+        return;
+    }
+    std::uint32_t last = first;
+    const auto is_plain = [&](std::uint32_t index) {
+        return code.instructions[index].flow == Flow::Next && !code.instructions[index].predicated &&
+               !code.instructions[index].opens_it_block;
+    };
+    while (is_plain(last) && code.steps[last].falls_through && !code.steps[last + 1].is_target) {
+        ++last;
+    }
+    const std::uint32_t file = sources_.index_of(info_.functions[body.function].file);
+    if (finder.owner(last) != 0 || code.steps[last].file != file) {
+        return;
+    }
+    // Code from lines after the decision is here on speculation.
+    const bool is_guarded = code.instructions[last].predicated || code.instructions[last].opens_it_block;
+    const std::uint32_t end_line = code.steps[last].line + (is_guarded ? 0 : 1);
+    for (const Statement& statement : statements) {
+        if (statement.index >= first && statement.index <= last && statement.file == file &&
+            statement.line >= entry->function.line && statement.line < end_line && finder.copy_of(statement) == 0) {
+            entry->first_lines.insert(statement.line);
+        }
+    }
+    for (const VariableScope& scope : compiled.scopes) {
+        const bool is_open = scope.copy == 0 && std::ranges::count(scope.ranges, body.entry, &CopyRange::begin) != 0;
+        for (const auto& [recorded, line] : scope.declarations) {
+            if (is_open && line < end_line && sources_.index_of(recorded) == file) {
+                entry->first_lines.insert(line);
+            }
+        }
+    }
+}
+
+/// LLVM leaves no row for an initialiser that it folded into later code, but it still describes the variable.
+void SourceCounter::add_declarations(const VariableScope& scope, const std::vector<Evidence>& evidence) {
+    for (const auto& [recorded, line] : std::set(scope.declarations.begin(), scope.declarations.end())) {
+        const std::uint32_t file = sources_.index_of(recorded);
+        if (const std::optional<std::uint64_t> count = passages(scope, file, line, evidence)) {
+            tally_.files[file].declaration_counts[line] += *count;
+        }
+    }
+}
+
 /// LLVM leaves no row for a line whose call was inlined, nor for the first line of the function that it called.
 void SourceCounter::add_inlined_calls(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
                                       std::vector<Evidence>& evidence) {
@@ -202,7 +312,7 @@ void SourceCounter::add_inlined_calls(const CompiledFunction& compiled, const st
         if (copy.call_line != 0 && sources_.in_scope(copy.call_file) &&
             !info_.functions[compiled.copies[copy.parent].function].implicit) {
             evidence.push_back(
-                {copy.parent, sources_.index_of(copy.call_file), copy.call_line, results[index].entries});
+                {copy.parent, sources_.index_of(copy.call_file), copy.call_line, results[index].entries, copy.entry});
         }
         if (tallied(copy.function) != nullptr) {
             evidence.push_back({index, sources_.index_of(function.file), function.line, results[index].entries});
@@ -217,7 +327,8 @@ void SourceCounter::add_functions(const FunctionCode& code, const std::string& s
         Tally::TalliedFunction* entry = tallied(copy.function);
         const std::uint32_t first = code.find(copy.entry);
         const bool is_exempt = first != no_index && code.steps[first].exemption != Exemption::None;
-        if (entry == nullptr || (index != 0 && is_exempt && !results[index].has_statements)) {
+        const bool is_anyones = index == 0 && !compiled.folded.empty() && results[index].entries != 0;
+        if (entry == nullptr || is_anyones || (index != 0 && is_exempt && !results[index].has_statements)) {
             continue;
         }
         entry->linked = true;
@@ -227,6 +338,7 @@ void SourceCounter::add_functions(const FunctionCode& code, const std::string& s
                                         : copy.function == compiled.copies[copy.parent].function &&
                                               copy.call_line == info_.functions[copy.function].line;
         entry->function.count += is_rest ? 0 : results[index].entries;
+        entry->inlined_entries += is_rest || index == 0 ? 0 : results[index].entries;
         entry->ran |= results[index].entries != 0;
         if (index == 0) {
             entry->bodies.push_back({binary_, copy.entry});
@@ -244,6 +356,7 @@ void SourceCounter::count_plain(const FunctionCode& code, const std::vector<Stat
     for (const Statement& statement : statements) {
         evidence.push_back({0, statement.file, statement.line, statement.count});
     }
+    std::ranges::sort(evidence);
     add_lines(tally_, evidence);
     add_branches(code, nullptr, nullptr);
     if (symbol.empty() || statements.empty() || symbol.find(".cold") != std::string::npos) {
@@ -266,7 +379,11 @@ void SourceCounter::count_plain(const FunctionCode& code, const std::vector<Stat
 }
 
 void SourceCounter::add_branches(const FunctionCode& code, const CopyFinder* finder, const CompiledFunction* compiled) {
-    for (FoundBranch& found : find_branches(code)) {
+    std::vector<FoundBranch> branches = find_branches(code);
+    if (finder != nullptr) {
+        merge_duplicated_tests(code, [&](std::uint32_t index) { return finder->owner(index); }, branches);
+    }
+    for (FoundBranch& found : branches) {
         const FunctionCode::Step& decider = code.steps[found.decider];
         const bool is_implicit =
             finder != nullptr && info_.functions[compiled->copies[finder->owner(found.site)].function].implicit;

@@ -21,6 +21,7 @@ public:
         std::uint32_t file = 0;
         std::uint32_t line = 0;
         std::uint64_t count = 0;
+        std::uint64_t address = 0;
 
         auto operator<=>(const Evidence&) const = default;
     };
@@ -49,6 +50,11 @@ private:
                            const CompiledFunction& compiled, std::uint64_t entries, std::vector<Evidence>& evidence);
     void add_inlined_calls(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
                            std::vector<Evidence>& evidence);
+    void add_first_lines(const FunctionCode& code, const std::vector<Statement>& statements,
+                         const CompiledFunction& compiled, const CopyFinder& finder);
+    void add_declarations(const VariableScope& scope, const std::vector<Evidence>& evidence);
+    /// Returns whether the lines and branches of the code still count.
+    bool add_folded(const FunctionCode& code, const CompiledFunction& compiled);
     void add_functions(const FunctionCode& code, const std::string& symbol, const CompiledFunction& compiled,
                        const std::vector<CopyResult>& results);
     void count_plain(const FunctionCode& code, const std::vector<Statement>& statements, const std::string& symbol);

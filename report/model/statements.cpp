@@ -123,6 +123,8 @@ private:
         } else if (!marks_statements_ && own.any_work && is_plain_jump(statement.index)) {
             // Clang gives the jump that ends an `if` to the line of the closing brace, as in `} else if (x) {`.
             count.reset();
+        } else if (const std::uint32_t guarded = guarded_rest(statement); guarded != no_index) {
+            count = std::min(*count, effective_count(guarded));
         }
         if (count) {
             statement.count = *count;
@@ -134,7 +136,8 @@ private:
     std::optional<std::uint64_t> count_on_foreign_code(const Statement& statement, const OwnCode& own) {
         if (ends_previous_block(statement)) {
             last_before_label_ = statements_.size();
-            return code_.fallen_into(statement.index);
+            // Where the line's own code ran too, the row is more likely in its place.
+            return std::max(code_.fallen_into(statement.index), std::min(code_.steps[statement.index].count, own.most));
         }
         const std::uint64_t reached = code_.instructions[statement.index].repeats ? effective_count(statement.index)
                                                                                   : code_.steps[statement.index].count;
@@ -152,6 +155,17 @@ private:
         const std::optional<Statement>& test = own_code_[key(code_.steps[condition])].latest;
         const bool is_body = test && test->index == statement.index && test->column < statement.column;
         return is_body ? std::nullopt : std::optional(effective_count(statement.index));
+    }
+
+    /// LLVM may copy a line's operand ahead of the test that guards the line. Gives the instruction with which the line
+    /// goes on after that test, or no_index.
+    [[nodiscard]] std::uint32_t guarded_rest(const Statement& statement) const {
+        const std::uint32_t test = statement.index + 1;
+        const bool is_lifted = !marks_statements_ &&
+                               code_.instructions[statement.index].kind == InstructionClass::Move &&
+                               condition_after(statement) == test && code_.steps[test].falls_through &&
+                               !code_.steps[test + 1].is_target && key(code_.steps[test + 1]) == key(statement);
+        return is_lifted ? test + 1 : no_index;
     }
 
     /// The closest instruction of the statement's line in the same basic block, preferably ahead; or no_index.
@@ -193,8 +207,15 @@ private:
     [[nodiscard]] bool ends_previous_block(const Statement& statement) const {
         constexpr std::uint32_t most_lines_apart = 3;
         const std::uint32_t index = statement.index;
-        if (index == 0 || statements_.empty() || !code_.steps[index].is_target ||
-            !code_.steps[index - 1].falls_through || code_.instructions[index - 1].conditional) {
+        if (index == 0 || statements_.empty() || !code_.steps[index].is_target) {
+            return false;
+        }
+        std::uint32_t before = index - 1;
+        while (before != 0 && code_.instructions[before].kind == InstructionClass::Nop &&
+               !code_.steps[before].is_target) {
+            --before;
+        }
+        if (!code_.steps[before].falls_through || code_.instructions[before].conditional) {
             return false;
         }
         const Statement& previous = statements_.back();

@@ -129,6 +129,98 @@ TEST(Verdicts, AgreeWithGcovOnRealCode) {
     }
 }
 
+TEST(Verdicts, AnInitialiserThatClangFoldedAwayCountsWithItsBlock) {
+    const std::string source = R"(
+volatile int sink, three = 3;
+__attribute__((noinline)) void work(int value) {
+    int factor = 5; // passed
+    int bare; // declares = nothing
+    static int calls = 1; // static
+    sink = bare = value * factor + calls++;
+    if (sink == 1000) {
+        int offset = 7; // skipped
+        sink = bare + offset;
+    }
+    sink = 0;
+}
+int main(void) {
+    for (int index = 0; index < three; ++index) work(index);
+}
+)";
+    write_scratch("main.c", source);
+    output_of({"clang-19", "-g", "-O2", "main.c", "-o", "guest"});
+    const Model model = measure(guest_in_scratch("guest"));
+    EXPECT_THAT(line_with(model, "// passed").instructions, IsEmpty());
+    EXPECT_EQ(count_of(model, "// passed"), 3);
+    EXPECT_EQ(count_of(model, "// skipped"), 0);
+    EXPECT_FALSE(line_with(model, "// declares").counted);
+    EXPECT_FALSE(line_with(model, "// static").counted);
+}
+
+TEST(Verdicts, AFunctionThatRanOnlyInlinedIsNotMissedForItsOtherCopy) {
+    write_scratch("main.c", R"(
+volatile int sink;
+void store(int value) {
+    int scaled = value * 77 + 1; // folded into a constant
+    sink = scaled;
+}
+int main(void) { store(2); }
+)");
+    output_of({"clang-19", "-g", "-O2", "main.c", "-o", "guest"});
+    const Model model = measure(guest_in_scratch("guest"));
+    ASSERT_EQ(routine_named(model, "store").calls, 0);
+    EXPECT_EQ(count_of(model, "// folded into a constant"), 1);
+    EXPECT_EQ(model.totals.lines.covered, model.totals.lines.total) << summarize(model);
+}
+
+TEST(Folding, AFunctionThatNeverRanIsNotHitThroughItsTwin) {
+    write_scratch("main.c", R"(
+volatile int sink;
+#define LOCAL static __attribute__((noinline))
+LOCAL int never(int value) {
+    return sink = sink * 3 + value; // never
+}
+LOCAL int called(int value) {
+    return sink = sink * 3 + value;
+}
+LOCAL int idle(int value) { return sink = sink * 5 - value; }
+LOCAL int also_idle(int value) { return sink = sink * 5 - value; }
+__attribute__((noinline)) void handler(void) { sink = 1; }
+void handler_alias(void) __attribute__((weak, alias("handler")));
+int main(int count, char **arguments) {
+    if (count > 5) return never(sink) + idle(sink) + also_idle(sink);
+    called(sink);
+    handler();
+    return 0;
+}
+)");
+    for (const Arguments& compiler :
+         {Arguments{"gcc", "-O2"}, Arguments{"g++", "-O2", "-Dalias(name)=unused"},
+          Arguments{"gcc", "-fuse-ld=gold", "-Wl,--icf=all"}, Arguments{"clang-19", "-fuse-ld=lld", "-Wl,--icf=all"}}) {
+        SCOPED_TRACE(testing::PrintToString(compiler));
+        output_of(compiler + Arguments{"-g", "-ffunction-sections", "main.c", "-o", "guest"});
+        const Model model = measure(guest_in_scratch("guest"));
+        EXPECT_THAT(notes_of(model, Note::Kind::FoldedFunctions), testing::HasSubstr(": called = never;"));
+        EXPECT_FALSE(line_with(model, "// never").counted);
+        EXPECT_EQ(count_of(model, "int idle"), 0);
+        EXPECT_EQ(count_of(model, "int also_idle"), 0);
+        EXPECT_EQ(model.totals.functions, (Ratio{2, 4})) << summarize(model);
+        EXPECT_THAT(model.discarded, IsEmpty());
+    }
+}
+
+TEST(Branches, DifferentTestsWithTheSameWaysStayApart) {
+    const Model model = measure(build_c(x86_64(), R"(
+volatile int first, second, third;
+int main(void) {
+    if (first ? second > 1 : third < 0) first = 1; // three tests
+    return 0;
+}
+)",
+                                        {"-O2"}));
+    EXPECT_EQ(line_with(model, "// three tests").branch_ratio(), (Ratio{2, 6}));
+}
+
 const std::string switch_source = R"(
 volatile int sink;
 __attribute__((noipa)) void effect(int value) { sink = value; }
@@ -342,12 +434,21 @@ int main() {
     }
 }
 
+TEST(StackProtector, IsKnownWhereOnlySomeObjectsUseThePlt) {
+    write_scratch("other.c", "int other(void) { return 0; }\n");
+    write_scratch("main.c", "int other(void);\nint main(void) { return other(); }\n");
+    output_of({"gcc", "-g", "-fstack-protector-all", "-fno-plt", "-c", "other.c"});
+    output_of({"gcc", "-g", "-fstack-protector-all", "main.c", "other.o", "-o", "guest"});
+    EXPECT_EQ(measure(guest_in_scratch("guest")).totals.branches.total, 0);
+}
+
 class CompilerCode : public ToolchainTest {};
 EMUCOV_FOR_TOOLCHAINS(CompilerCode, (std::vector{aarch64(), thumb(), x86_64()}));
 
 TEST_P(CompilerCode, CountsAgainstNeitherLinesNorBranches) {
-    for (const Arguments& flags : {Arguments{"-O0"}, Arguments{"-O2", "-static"}}) {
-        SCOPED_TRACE(flags[0]);
+    for (const Arguments& flags :
+         {Arguments{"-O0", "-fno-plt"}, Arguments{"-O2"}, Arguments{"-O2", "-fno-plt", "-static"}}) {
+        SCOPED_TRACE(testing::PrintToString(flags));
         const Guest guest = build_guest(GetParam(), {{"subject.cpp", cpp_source}, {"driver.cpp", cpp_driver}},
                                         flags + Arguments{"-fstack-protector-all"});
         const Recording run = record_once(guest);
@@ -355,9 +456,9 @@ TEST_P(CompilerCode, CountsAgainstNeitherLinesNorBranches) {
         const Model model = model_of({run});
         const auto& subject = file_named(model, "subject.cpp");
         EXPECT_EQ(subject.totals.lines.covered, subject.totals.lines.total) << summarize(model);
-        // The optimiser may repeat the `if` on each way out of the inlined constructor.
-        EXPECT_EQ(subject.totals.branches, line_with(model, "if (early)").branch_ratio()) << summarize(model);
-        EXPECT_TRUE(flags[0] != "-O0" || subject.totals.branches == (Ratio{2, 2})) << summarize(model);
+        // The optimiser repeats the `if` on each way out of the inlined constructor.
+        EXPECT_EQ(subject.totals.branches, (Ratio{2, 2})) << summarize(model);
+        EXPECT_THAT(line_with(model, "if (early)").branches.at(0).outcomes, ElementsAre(1, 1));
         EXPECT_EQ(subject.totals.functions, (Ratio{2, 2}));
         for (const Exemption shown : {Exemption::LandingPad, Exemption::StackProtector, Exemption::StaticGuard}) {
             EXPECT_TRUE(std::ranges::any_of(subject.lines, [&](const Line& line) {

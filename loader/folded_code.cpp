@@ -1,0 +1,113 @@
+// Folding leaves one of two traces. With gold, the DWARF of each function points at the one body. With lld and GCC,
+// all but one have no code there, but their symbols lie on that body.
+
+#include "loader/folded_code.hpp"
+
+#include "loader/demangle.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace emucov {
+namespace {
+
+/// A function may be compiled in many units, and a constructor has several symbols.
+bool is_same_function(const DebugFunction& one, const DebugFunction& other) {
+    if (one.linkage_name.empty() || other.linkage_name.empty()) {
+        return one.name == other.name && one.line == other.line;
+    }
+    return one.linkage_name == other.linkage_name || demangle(one.linkage_name) == demangle(other.linkage_name);
+}
+
+/// As DW_AT_name has it.
+std::string unqualified_name(std::string_view symbol) {
+    const std::string name = demangle_name_only(symbol);
+    return name.substr(name.rfind(':') + 1);
+}
+
+class FoldFinder {
+public:
+    explicit FoldFinder(DebugInfo& info) : info_(info) {
+        for (std::uint32_t index = 0; index < info.functions.size(); ++index) {
+            const DebugFunction& function = info.functions[index];
+            if (function.discarded || function.bodiless) {
+                without_code_[function.linkage_name.empty() ? function.name : function.linkage_name].push_back(index);
+            }
+        }
+    }
+
+    void add_if_shared(const FunctionCopy& body) {
+        if (CompiledFunction* kept = entered_at(body.entry)) {
+            add(*kept, body.function);
+        }
+    }
+
+    /// Takes the symbols of one address.
+    void add_aliases(std::span<const Symbol> aliases) {
+        CompiledFunction* kept = aliases.size() > 1 ? entered_at(aliases.front().address) : nullptr;
+        if (kept == nullptr) {
+            return;
+        }
+        const std::string_view own_name = info_.functions[kept->copies.front().function].name;
+        for (const Symbol& alias : aliases) {
+            if (alias.kind != Symbol::Kind::Function) {
+                continue;
+            }
+            const std::string_view symbol = alias.name.substr(0, alias.name.find('.'));
+            if (symbol != own_name || std::ranges::count(aliases, alias.name, &Symbol::name) > 1) {
+                add_all_named(*kept, symbol);
+            }
+            if (alias.local && symbol.starts_with("_Z") && unqualified_name(symbol) != own_name) {
+                add_all_named(*kept, unqualified_name(symbol));
+            }
+        }
+    }
+
+private:
+    CompiledFunction* entered_at(std::uint64_t address) {
+        const CompiledFunction* found = info_.compiled_at(address);
+        if (found == nullptr || found->copies.front().entry != address || info_.units[found->unit].assembly) {
+            return nullptr;
+        }
+        return &info_.compiled[found - info_.compiled.data()];
+    }
+
+    void add_all_named(CompiledFunction& kept, std::string_view name) {
+        const auto found = without_code_.find(name);
+        if (found == without_code_.end()) {
+            return;
+        }
+        for (const std::uint32_t function : found->second) {
+            add(kept, function);
+        }
+    }
+
+    void add(CompiledFunction& kept, std::uint32_t index) {
+        DebugFunction& function = info_.functions[index];
+        function.discarded = false;
+        const auto is_it = [&](std::uint32_t known) { return is_same_function(info_.functions[known], function); };
+        if (!is_it(kept.copies.front().function) && std::ranges::none_of(kept.folded, is_it)) {
+            kept.folded.push_back(index);
+        }
+    }
+
+    DebugInfo& info_;
+    std::unordered_map<std::string_view, std::vector<std::uint32_t>> without_code_;
+};
+
+} // namespace
+
+void find_folded_functions(DebugInfo& info, const ElfFile& symbols) {
+    FoldFinder finder(info);
+    for (const CompiledFunction& compiled : info.compiled) {
+        finder.add_if_shared(compiled.copies.front());
+    }
+    const std::vector<Symbol>& all = symbols.symbols();
+    for (auto first = all.begin(); first != all.end();) {
+        const auto last = std::ranges::upper_bound(first, all.end(), first->address, {}, &Symbol::address);
+        finder.add_aliases({first, last});
+        first = last;
+    }
+}
+
+} // namespace emucov
