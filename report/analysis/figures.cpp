@@ -8,6 +8,42 @@
 #include <set>
 
 namespace emucov {
+namespace {
+
+/// Whether other functions have the same lines, and its own routines account for every time that it was entered.
+bool can_be_told_apart(const Model& model, const SourceFile& file, const Function& function) {
+    std::uint64_t calls = 0;
+    for (const std::uint32_t index : function.routines) {
+        calls += model.routines[index].calls;
+    }
+    return !function.routines.empty() && calls >= function.count &&
+           std::ranges::equal_range(file.functions, function.line, {}, &Function::line).size() > 1;
+}
+
+/// Adds the part of a line that lies in the function's own routines.
+void add_own_share(FunctionFigures& figures, const Model& model, const Function& function, const Line& line) {
+    bool has_code = false;
+    bool ran = false;
+    for (const std::uint32_t index : function.routines) {
+        const Routine& routine = model.routines[index];
+        auto ref = std::ranges::lower_bound(line.instructions, InstructionRef{routine.binary, routine.first});
+        for (; ref != line.instructions.end() && *ref < InstructionRef{routine.binary, routine.last}; ++ref) {
+            has_code = true;
+            ran = ran || model.instruction(*ref).ran();
+            figures.ir += model.execution(*ref).cost.instructions;
+        }
+    }
+    for (const Branch& branch : line.branches) {
+        if (std::ranges::count(function.routines, model.instruction(branch.site).routine) != 0) {
+            figures.branches += branch.ratio();
+        }
+    }
+    if (line.counted) {
+        figures.lines.add(line.count != 0 && (ran || !has_code));
+    }
+}
+
+} // namespace
 
 std::uint64_t scaled(Ratio ratio, std::uint64_t scale) {
     return ratio.total == 0 ? scale : static_cast<std::uint64_t>(__uint128_t{ratio.covered} * scale / ratio.total);
@@ -47,9 +83,14 @@ std::span<const Line> lines_of(const SourceFile& file, const Function& function)
             std::ranges::upper_bound(file.lines, std::max(function.line, function.end_line), {}, &Line::number)};
 }
 
-FunctionFigures figures_of(const SourceFile& file, const Function& function) {
+FunctionFigures figures_of(const Model& model, const SourceFile& file, const Function& function) {
+    const bool own_share = can_be_told_apart(model, file, function);
     FunctionFigures figures;
     for (const Line& line : lines_of(file, function)) {
+        if (own_share) {
+            add_own_share(figures, model, function, line);
+            continue;
+        }
         figures.ir += line.ir;
         figures.branches += line.branch_ratio();
         if (line.counted) {

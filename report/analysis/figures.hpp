@@ -43,13 +43,14 @@ std::vector<std::string> missed_ranges(const SourceFile& file);
 std::span<const Line> lines_of(const SourceFile& file, const Function& function);
 
 /// The coverage and cost of those lines. A function that was never entered covers none, whoever else ran them.
+/// Functions that start on one line, such as template instances, each get their own share unless they were inlined.
 struct FunctionFigures {
     Ratio lines;
     Ratio branches;
     std::uint64_t ir = 0;
 };
 
-FunctionFigures figures_of(const SourceFile& file, const Function& function);
+FunctionFigures figures_of(const Model& model, const SourceFile& file, const Function& function);
 
 /// Whether Model::discarded are in the totals.
 bool counts_discarded(const Model& model);

@@ -48,9 +48,9 @@ std::string bare_name(std::string_view name) {
         if (depth == 0 && bare.ends_with(keyword) && character != '_' && std::isalnum(character) == 0) {
             return bare.append(name.substr(index, name.find('(', index + 1) - index));
         }
-        if (character == '<' || character == '(' || character == '[') {
+        if (character == '<' || character == '(' || character == '[' || character == '{') {
             ++depth;
-        } else if (character == '>' || character == ')' || character == ']') {
+        } else if (character == '>' || character == ')' || character == ']' || character == '}') {
             --depth;
             if (depth == 0 && character == ')' && !name.substr(index + 1).starts_with("::")) {
                 break;

@@ -58,7 +58,7 @@ json file_row(const Model& model, const SourceFile& file) {
 }
 
 json function_row(const Model& model, const SourceFile& file, const std::string& page, const Function& function) {
-    const FunctionFigures figures = figures_of(file, function);
+    const FunctionFigures figures = figures_of(model, file, function);
     json row{{"name", printable(function.name)},
              {"href", fmt::format("{}#L{}", page, function.line)},
              {"place", fmt::format("{}:{}", printable(file.name), function.line)},

@@ -4,6 +4,7 @@
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
 #include "report/analysis/listing.hpp"
+#include "report/model/source_text.hpp"
 #include "report/text/tables.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -47,9 +48,7 @@ void add_neighbours(Document& document, const Model& model, std::string_view hea
     document.left_out(neighbours.size() - table.rows.size(), "function");
 }
 
-void add_part(Document& document, const Model& model, std::vector<InstructionRef> instructions, std::size_t top) {
-    std::ranges::sort(instructions);
-    instructions.erase(std::ranges::unique(instructions).begin(), instructions.end());
+void add_part(Document& document, const Model& model, std::span<const InstructionRef> instructions, std::size_t top) {
     MixCounter counter(model);
     const Mix mix = counter.of(instructions);
     if (!is_static(model)) {
@@ -60,20 +59,32 @@ void add_part(Document& document, const Model& model, std::vector<InstructionRef
     }
 }
 
-/// The instructions on the lines of the functions that a pattern names, wherever they were inlined. Empty if it
-/// names none.
+/// The instructions on a function's lines that lie in routines which are defined elsewhere.
+void list_inlined(const Model& model, const SourceFile& file, const Function& function,
+                  std::vector<InstructionRef>& list) {
+    const auto is_inlined = [&](InstructionRef ref) {
+        const Routine& holder = model.routines[model.instruction(ref).routine];
+        return holder.file == no_index || &model.files[holder.file] != &file || holder.line < function.line ||
+               holder.line > std::max(function.line, function.end_line) || function.routines.empty();
+    };
+    for (const Line& line : lines_of(file, function)) {
+        std::ranges::copy_if(line.instructions, std::back_inserter(list), is_inlined);
+    }
+}
+
+/// The inlined copies of the functions that a pattern names, each instruction once. Empty if it names none.
 std::optional<std::vector<InstructionRef>> inlined_instructions(const Model& model, const std::string& pattern) {
     std::optional<std::vector<InstructionRef>> instructions;
     for (const SourceFile& file : model.files_in_scope()) {
         for (const Function& function : file.functions) {
-            if (!names_function(pattern, function.name, function.symbol)) {
-                continue;
-            }
-            std::vector<InstructionRef>& list = instructions ? *instructions : instructions.emplace();
-            for (const Line& line : lines_of(file, function)) {
-                std::ranges::copy(line.instructions, std::back_inserter(list));
+            if (names_function(pattern, function.name, function.symbol)) {
+                list_inlined(model, file, function, instructions ? *instructions : instructions.emplace());
             }
         }
+    }
+    if (instructions) {
+        std::ranges::sort(*instructions);
+        instructions->erase(std::ranges::unique(*instructions).begin(), instructions->end());
     }
     return instructions;
 }
@@ -89,14 +100,21 @@ void add_function(Document& document, const Model& model, const ReportOptions& r
             list_instructions(routine, instructions);
         }
     }
+    const auto inlined = inlined_instructions(model, pattern);
     if (routines.empty()) {
-        const auto inlined = inlined_instructions(model, pattern);
         if (!inlined) {
             fail("no function that ran or is in scope is named '{}'", printable(pattern));
         }
         document.heading(fmt::format("Function {}, inlined everywhere", pattern));
         add_part(document, model, *inlined, top);
         return;
+    }
+    std::uint64_t inlined_ir = 0;
+    for (const InstructionRef ref : inlined.value_or(std::vector<InstructionRef>{})) {
+        if (!std::ranges::binary_search(routines, model.instruction(ref).routine)) {
+            inlined_ir += model.execution(ref).cost.instructions;
+            instructions.push_back(ref);
+        }
     }
     std::ranges::stable_sort(routines, std::greater{},
                              [&](std::uint32_t index) { return model.routines[index].self.instructions; });
@@ -105,8 +123,16 @@ void add_function(Document& document, const Model& model, const ReportOptions& r
     add_estimates(document, model, routines, 0, report.clock_rate);
     const CallGraph graph(model);
     for (const std::uint32_t index : std::span(routines).first(rows_shown(routines.size(), top))) {
-        add_neighbours(document, model, "Callers of " + model.routines[index].name, graph.callers(index), top);
-        add_neighbours(document, model, "Callees of " + model.routines[index].name, graph.callees(index), top);
+        const Routine& routine = model.routines[index];
+        const std::string name =
+            routines.size() > 1 ? fmt::format("{} at {}", routine.name, place_of(model, routine)) : routine.name;
+        add_neighbours(document, model, "Callers of " + name, graph.callers(index), top);
+        add_neighbours(document, model, "Callees of " + name, graph.callees(index), top);
+    }
+    if (inlined_ir != 0) {
+        document.paragraph(
+            fmt::format("Inlined in other functions, its lines cost another {} Ir, which is included below.",
+                        with_commas(inlined_ir)));
     }
     add_part(document, model, instructions, top);
 }
@@ -179,7 +205,7 @@ std::string render_markdown(const Model& model, const ReportOptions& options) {
     constexpr std::size_t most_files = 100;
     constexpr std::size_t top = 10;
     Document document(Document::Style::Markdown);
-    document.title(options.title.empty() ? default_title(model) : options.title);
+    document.title(valid_utf8(options.title.empty() ? default_title(model) : options.title));
     if (!is_static(model)) {
         document.paragraph(coverage_line(model));
     }

@@ -258,7 +258,7 @@ private:
     }
 
     [[nodiscard]] Json function_json(const SourceFile& file, const Function& function) const {
-        const FunctionFigures figures = figures_of(file, function);
+        const FunctionFigures figures = figures_of(model_, file, function);
         Json routines = Json::array();
         for (const std::uint32_t routine : function.routines) {
             if (routines_.has(routine)) {

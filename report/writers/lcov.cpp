@@ -103,7 +103,6 @@ void append_functions(std::string& out, const SourceFile& file, const ReportOpti
 }
 
 void append_branches(std::string& out, const SourceFile& file) {
-    Ratio written;
     for (const Line& line : file.counted_lines()) {
         std::size_t block = 0;
         for (const Branch& branch : line.branches) {
@@ -115,15 +114,14 @@ void append_branches(std::string& out, const SourceFile& file) {
             ++block;
         }
         const Ratio ratio = line.branch_ratio();
-        written += ratio;
-        // lcov 2 rejects a line that ran while none of its branches did. Leaving them out would hide what was missed,
-        // so the way that the line did take becomes one more outcome.
+        // lcov 2.2 and later reject a line that ran while none of its branches did. Leaving them out would hide what
+        // was missed, so the way that the line did take is written too. It has a name where the others have a number:
+        // lcov 2 shows that name, and lcov 1 skips the record.
         if (line.count != 0 && ratio.total != 0 && ratio.covered == 0) {
-            append(out, "BRDA:{},{},0,{}\n", line.number, block, line.count);
-            written.add(true);
+            append(out, "BRDA:{},{},no branch reached,{}\n", line.number, block, line.count);
         }
     }
-    append(out, "BRF:{}\nBRH:{}\n", written.total, written.covered);
+    append(out, "BRF:{}\nBRH:{}\n", file.totals.branches.total, file.totals.branches.covered);
 }
 
 } // namespace

@@ -177,6 +177,21 @@ TEST(Lcov, NestedAndInlinedFunctionsMeetTheRulesOfBothVersions) {
     }
 }
 
+TEST(Lcov, ALineThatIsLeftBeforeItsBranchKeepsTheTotals) {
+    run(build_c(aarch64(), R"(#include <stdlib.h>
+                              int quit(void) { exit(0); }
+                              int main(void) {
+                                  if (quit())
+                                      return 3;
+                              })",
+                {"-O0", "-static"}),
+        {"--lcov", "out.info"});
+    const std::string text = read_file(scratch() / "out.info");
+    Tracefile(text).expect_consistent();
+    EXPECT_THAT(text, HasSubstr("\nBRF:2\nBRH:0\n"));
+    EXPECT_THAT(quietly({"genhtml", "--branch-coverage", "-o", "html", "out.info"}), HasSubstr("(0 of 2 branches)"));
+}
+
 std::string xpath(const std::string& expression) {
     const std::string text = quietly({"xmllint", "--nonet", "--xpath", "string(" + expression + ")", "out.xml"});
     return text.substr(0, text.find_last_not_of('\n') + 1);
@@ -232,6 +247,24 @@ TEST(Json, HoldsBothSidesOfTheModel) {
     EXPECT_EQ(report["routines"][call["callee"].get<int>()]["name"], "copy");
     EXPECT_EQ(element_with(caller["instructions"], "address", call["site"])["mnemonic"], "bl");
     EXPECT_EQ(element_with(caller["instructions"], "mnemonic", "b.ne")["jumps"][0]["taken"], 999);
+}
+
+TEST(Json, EachTemplateInstanceHasItsOwnCoverage) {
+    const std::string source = R"(template <typename Number> int sign(Number x) {
+                                      if (x < 0)
+                                          return -1;
+                                      return 1;
+                                  }
+                                  int main() { return sign(1) + sign(-1) + sign(1L) - 1; })";
+    run(build_guest(aarch64(), {{"main.cpp", source}}, {"-O0", "-static"}));
+    const json report = json_report();
+    const json& functions = element_with(report["files"], "in_scope", true)["functions"];
+    const json& both_ways = element_with(functions, "name", "int sign<int>(int)");
+    const json& one_way = element_with(functions, "name", "int sign<long>(long)");
+    EXPECT_EQ(both_ways["lines"], R"({"covered":5,"total":5})"_json);
+    EXPECT_EQ(both_ways["branches"], R"({"covered":2,"total":2})"_json);
+    EXPECT_EQ(one_way["lines"], R"({"covered":4,"total":5})"_json);
+    EXPECT_EQ(one_way["branches"], R"({"covered":1,"total":2})"_json);
 }
 
 TEST(Json, MixesAddUpWithStubsPredicatesAndRepeats) {

@@ -23,7 +23,7 @@ json browse(const fs::path& page, const std::string& scenario) {
     // No host name resolves, so the page must work offline.
     const std::string dom =
         output_of({"chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
-                   "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+                   "--window-size=1280,800", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
                    "--user-data-dir=" + (scratch() / "browser").string(), "--dump-dom",
                    "file://" + (folder / "test.html").string()});
     std::string result;
@@ -59,6 +59,7 @@ TEST(Html, TheIndexSortsAndSearches) {
         seen.found = names();
         seen.link = one("#functions tbody a").getAttribute("href");
         seen.discarded = texts("#discarded td.name");
+        seen.hiddenWidth = one("#files .panel").scrollWidth - one("#files .panel").clientWidth;
         seen.light = getComputedStyle(document.body).backgroundColor;
         one("#theme").click();
         seen.dark = getComputedStyle(document.body).backgroundColor;
@@ -70,6 +71,7 @@ TEST(Html, TheIndexSortsAndSearches) {
     EXPECT_EQ(seen["found"], json({"sign"}));
     EXPECT_EQ(seen["link"], "source/" + source_page("main_c").filename().string() + "#L5");
     EXPECT_EQ(seen["discarded"], json({"dropped"}));
+    EXPECT_EQ(seen["hiddenWidth"], 0);
     EXPECT_NE(seen["light"], seen["dark"]);
 }
 
