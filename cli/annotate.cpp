@@ -2,11 +2,14 @@
 
 #include "cli/commands.hpp"
 #include "cli/reading_options.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
 
 #include <unistd.h>
 
 #include <cstdlib>
 #include <memory>
+#include <set>
 
 namespace emucov {
 namespace {
@@ -14,6 +17,16 @@ namespace {
 bool wants_colour(const std::string& when) {
     const char* refusal = std::getenv("NO_COLOR");
     return when == "always" || (when == "auto" && isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == 0));
+}
+
+/// Other annotators take a source as their argument.
+void refuse_sources(const std::vector<std::filesystem::path>& inputs) {
+    static const std::set<std::string> extensions = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".rs", ".s", ".S"};
+    for (const std::filesystem::path& input : inputs) {
+        if (extensions.contains(input.extension()) && !is_directory(input)) {
+            fail("{0} is a source, not a profile; use `--source {0}`", printable(input.string()));
+        }
+    }
 }
 
 } // namespace
@@ -34,20 +47,18 @@ Action set_up_annotate(CLI::App& command) {
                    "  emucov annotate --source ring.c\n"
                    "  emucov annotate --function ring_push --instructions");
     add_profile_arguments(command, options->inputs);
-    command.add_option("-s,--source", options->sources, "Show these sources only")
-        ->type_name("GLOB")
-        ->allow_extra_args(false);
-    command.add_option("-f,--function", options->annotate.functions, "Show these functions only")
-        ->type_name("NAME")
-        ->allow_extra_args(false);
+    command.add_option("-s,--source", options->sources, "Show these sources only")->type_name("GLOB");
+    command.add_option("-f,--function", options->annotate.functions, "Show these functions only")->type_name("NAME");
     command.add_flag("-i,--instructions", options->annotate.instructions,
                      "Expand each line into addresses, operands, counts and outcomes");
     command.add_option("--color", options->colour, "Use colour: auto (the default), always or never")
         ->type_name("WHEN")
         ->check(CLI::IsMember({"auto", "always", "never"}).description(""));
     add_model_options(command, options->model);
+    command.get_option("--source")->excludes("--include");
 
     return [options] {
+        refuse_sources(options->inputs);
         if (!options->sources.empty()) {
             options->model.include = options->sources;
         }

@@ -5,10 +5,7 @@ namespace emucov {
 void add_firmware_options(CLI::App& command, FirmwareOptions& options) {
     const auto add = [&command](const std::string& name, auto& value, const std::string& type,
                                 const std::string& description) {
-        return command.add_option(name, value, description)
-            ->type_name(type)
-            ->allow_extra_args(false)
-            ->group("Bare-metal images");
+        return command.add_option(name, value, description)->type_name(type)->group("Bare-metal images");
     };
     const auto not_empty = [](const std::string& text) { return text.empty() ? "the text is empty" : ""; };
 

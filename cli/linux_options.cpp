@@ -11,11 +11,9 @@ void add_linux_options(CLI::App& command, LinuxOptions& options) {
         ->group(heading);
     command.add_option("-E,--set-env", options.set_environment, "Set an environment variable for the program only")
         ->type_name("NAME=VALUE")
-        ->allow_extra_args(false)
         ->group(heading);
     command.add_option("-U,--unset-env", options.unset_environment, "Hide an environment variable from the program")
         ->type_name("NAME")
-        ->allow_extra_args(false)
         ->group(heading);
     command.add_option("--argv0", options.argv0, "The name that the program sees as its own")
         ->type_name("NAME")

@@ -20,17 +20,54 @@ constexpr Command commands[] = {
     {"static", set_up_static}, {"locstats", set_up_locstats}, {"diff", set_up_diff},
 };
 
+/// Makes each option take exactly one value at a time, as it was typed.
+void take_values_literally(CLI::App& command) {
+    // An empty shell variable leaves an option without its value. It must not swallow the next option, such as a gate.
+    const auto is_no_option = [&command](const std::string& value) {
+        const bool is_option =
+            value.starts_with('-') && command.get_option_no_throw(value.substr(0, value.find('='))) != nullptr;
+        return is_option ? fmt::format("its value is missing before {}", value) : "";
+    };
+    for (CLI::Option* option : command.get_options()) {
+        if (!option->nonpositional() || option->get_items_expected_min() == 0) {
+            continue;
+        }
+        option->check(is_no_option);
+        // Where an option expects several values, CLI11 makes a list of "[a-z]*.[ch]" and drops the outer brackets.
+        if (option->get_expected_max() > 1) {
+            option->expected(1)->allow_extra_args(false)->take_all();
+        }
+    }
+}
+
+void require_command(const std::vector<std::string>& arguments) {
+    if (!arguments.empty() && arguments.front().starts_with('-')) {
+        return;
+    }
+    std::string names;
+    for (const Command& command : commands) {
+        if (!arguments.empty() && arguments.front() == command.name) {
+            return;
+        }
+        names += fmt::format("{}{}", names.empty() ? "" : ", ", command.name);
+    }
+    fail("the first argument must be one of the commands {} (see --help)", names);
+}
+
 int dispatch(int argc, char** argv) {
     CLI::App app("Exact coverage and instruction counts for unmodified ARM, AArch64 and x86-64 ELF files.", "emucov");
     app.set_version_flag("--version", fmt::format("emucov {}", version()));
     app.require_subcommand(1);
+    app.get_formatter()->enable_footer_formatting(false);
     std::map<const CLI::App*, Action> actions;
     for (const Command& command : commands) {
         CLI::App* subcommand = app.add_subcommand(command.name);
         actions[subcommand] = command.set_up(*subcommand);
+        take_values_literally(*subcommand);
     }
     try {
         std::vector<std::string> arguments = respell_qemu_options(*app.get_subcommand("run"), {argv + 1, argv + argc});
+        require_command(arguments);
         std::ranges::reverse(arguments);
         app.parse(std::move(arguments));
     } catch (const CLI::Success& request) {

@@ -2,6 +2,7 @@
 
 #include "profile/file.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
@@ -82,6 +83,40 @@ void refuse_to_replace_input(const Format& format, const fs::path& path) {
     }
 }
 
+/// The same for all names of one file, even if it does not exist yet.
+fs::path identity_of(const fs::path& path) {
+    std::error_code error;
+    const fs::path real = path == "-" ? path : weakly_canonical(path, error);
+    return error ? path : real;
+}
+
+/// Which files are sources is known only once there is a model.
+void refuse_to_replace_source(const Format& format, const fs::path& path, const Model& model) {
+    if (std::ranges::count(model.files, identity_of(path).string(), &SourceFile::path) != 0) {
+        fail("--{} would overwrite {}, which is a source; give it a file name of its own", format.name,
+             printable(path.string()));
+    }
+}
+
+/// Opening /dev/stderr anew would empty the log that it is redirected to.
+void write_report(const fs::path& path, std::string_view text) {
+    if (path != "/dev/stderr") {
+        write_file(path, text);
+    } else if (!write_all(STDERR_FILENO, text)) {
+        fail("cannot write to standard error: {}", std::strerror(errno));
+    }
+}
+
+/// The text as one word for a shell.
+std::string shell_word(const std::string& text) {
+    const auto is_plain = [](unsigned char each) {
+        return std::isalnum(each) != 0 || std::string_view("/._-+").find(static_cast<char>(each)) != std::string::npos;
+    };
+    return std::ranges::all_of(text, is_plain)
+               ? text
+               : fmt::format("'{}'", CLI::detail::find_and_replace(text, "'", R"('\'')"));
+}
+
 void check_writable(const Format& format, const fs::path& path) {
     const auto refuse = [&](std::string_view cause) {
         fail("cannot write {} for --{}: {}", printable(path.string()), format.name, cause);
@@ -94,6 +129,9 @@ void check_writable(const Format& format, const fs::path& path) {
     }
     if (wants_folder && exists(status) && !is_directory(status)) {
         refuse("it is not a folder");
+    }
+    if (wants_folder) {
+        format.check_folder(path);
     }
     if (is_regular_file(status)) {
         refuse_to_replace_input(format, path);
@@ -134,14 +172,13 @@ Model load_with(ModelOptions& options, const std::function<Model()>& build) {
 } // namespace
 
 bool OutputOptions::uses_standard_output() const {
-    return std::ranges::any_of(paths,
-                               [](const auto& each) { return each.second == "-" || each.second == "/dev/stdout"; });
+    return std::ranges::any_of(paths, [](const auto& each) { return each.second == "-"; });
 }
 
 void add_model_options(CLI::App& command, ModelOptions& options) {
     const std::string heading = "What reports count";
     const auto add_list = [&](const char* name, auto& values, const char* type, const char* description) {
-        command.add_option(name, values, description)->type_name(type)->allow_extra_args(false)->group(heading);
+        command.add_option(name, values, description)->type_name(type)->group(heading);
     };
     const auto add_flag = [&](const char* name, bool& value, bool when_given, const char* description) {
         command.add_flag_callback(name, [&value, when_given] { value = when_given; }, description)->group(heading);
@@ -156,7 +193,6 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
             },
             "Find the sources that were compiled under OLD under NEW")
         ->type_name("OLD=NEW")
-        ->allow_extra_args(false)
         ->group(heading);
     add_list("--binaries", options.binary_directories, "DIR", "Search here, by content, for binaries that have moved");
     add_flag("--count-discarded", options.count_discarded, true, "Count functions that the linker discarded as missed");
@@ -169,7 +205,8 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
 void add_output_options(CLI::App& command, OutputOptions& options) {
     const std::string heading = "Reports (a FILE of - is standard output)";
     for (const Format& format : all_formats()) {
-        const auto remember = [&options, &format](const std::string& path) {
+        const auto remember = [&options, &format](const std::string& name) {
+            const std::string path = name == "/dev/stdout" ? "-" : name;
             if (path.empty() || (path == "-" && format.write_folder != nullptr)) {
                 fail("--{} needs the name of a {}", format.name, format.write_folder != nullptr ? "folder" : "file");
             }
@@ -205,7 +242,7 @@ void check_outputs_writable(OutputOptions& options) {
             path = absolute(path);
             check_writable(*format, path);
         }
-        if (!seen.insert(path.lexically_normal()).second && path != "/dev/null") {
+        if (!seen.insert(identity_of(path)).second && path != "/dev/null") {
             fail("two reports would be written to {}", path == "-" ? "standard output" : printable(path.string()));
         }
     }
@@ -222,6 +259,9 @@ Model load_static_model(const fs::path& program, ModelOptions options) {
 
 void write_outputs(const Model& model, const OutputOptions& options) {
     for (const auto& [format, path] : options.paths) {
+        refuse_to_replace_source(*format, path, model);
+    }
+    for (const auto& [format, path] : options.paths) {
         ProgressLine progress;
         ReportOptions report = options.report;
         report.progress = std::bind_front(&ProgressLine::show, &progress);
@@ -230,7 +270,7 @@ void write_outputs(const Model& model, const OutputOptions& options) {
         } else {
             const std::string text = format->render(model, report);
             progress.erase();
-            write_file(path, text);
+            write_report(path, text);
         }
     }
 }
@@ -262,7 +302,7 @@ std::string short_summary(const std::vector<fs::path>& profiles) {
     const bool is_default = equivalent(folder, default_profile_directory(), error);
     return fmt::format("{} instructions ran{}; for coverage: emucov report{}", with_commas(executed),
                        profiles.size() > 1 ? fmt::format(" in {} processes", with_commas(profiles.size())) : "",
-                       is_default ? "" : " " + printable(folder.string()));
+                       is_default ? "" : " " + printable(shell_word(folder)));
 }
 
 } // namespace emucov

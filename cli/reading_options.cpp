@@ -53,11 +53,9 @@ void add_summary_options(CLI::App& command, SummaryChoice& summary) {
         ->group(heading);
     command.add_option("--function", summary.options.functions, "Show a function's cost, callers, callees and mix")
         ->type_name("NAME")
-        ->allow_extra_args(false)
         ->group(heading);
     command.add_option("--line", summary.options.lines, "Show a line's cost and mix")
         ->type_name("FILE:LINE")
-        ->allow_extra_args(false)
         ->group(heading);
     command.add_option("--top", summary.options.top, "The length of ranked lists (default: 10; 0 cuts nothing short)")
         ->type_name("N")

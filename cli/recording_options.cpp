@@ -44,7 +44,6 @@ void add_recording_options(CLI::App& command, RecordingOptions& options) {
         .add_option("--toggle-collect", options.toggle_collect,
                     "Count only while this function runs; a second one, inside the first, is left out again")
         ->type_name("GLOB")
-        ->allow_extra_args(false)
         ->group(heading);
     CLI::Option* trace =
         command
@@ -54,7 +53,6 @@ void add_recording_options(CLI::App& command, RecordingOptions& options) {
             ->group(heading);
     command.add_option("--trace-function", options.trace_functions, "Trace only these functions")
         ->type_name("GLOB")
-        ->allow_extra_args(false)
         ->needs(trace)
         ->group(heading);
     command

@@ -16,7 +16,8 @@ constexpr Format formats[] = {
     {.name = "markdown", .description = "Write a summary for a pull request", .render = render_markdown},
     {.name = "html",
      .description = "Write a report to browse, with sources and instructions",
-     .write_folder = write_html},
+     .write_folder = write_html,
+     .check_folder = check_html_folder},
 };
 
 } // namespace

@@ -24,6 +24,8 @@ struct Format {
     /// One of these two is set: a format is either one file's text or a folder of files.
     std::string (*render)(const Model&, const ReportOptions&) = nullptr;
     void (*write_folder)(const Model&, const ReportOptions&, const std::filesystem::path&) = nullptr;
+    /// Set with `write_folder`. Throws an Error if that would replace a file that emucov did not write.
+    void (*check_folder)(const std::filesystem::path&) = nullptr;
     bool needs_all_instructions = false; ///< See ModelOptions::all_instructions.
 };
 
@@ -35,5 +37,6 @@ std::string render_cobertura(const Model& model, const ReportOptions& options);
 std::string render_json(const Model& model, const ReportOptions& options);
 std::string render_markdown(const Model& model, const ReportOptions& options);
 void write_html(const Model& model, const ReportOptions& options, const std::filesystem::path& folder);
+void check_html_folder(const std::filesystem::path& folder);
 
 } // namespace emucov

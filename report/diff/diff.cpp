@@ -145,13 +145,42 @@ bool fell_past(Ratio before, Ratio after, const Percentage& limit) {
            (Wide{after.covered} * Percentage::units_in_whole + Wide{limit.units} * after.total) * before.total;
 }
 
+std::vector<std::string> collected_parts(const SavedReport& report) {
+    std::vector<std::string> parts;
+    std::ranges::copy_if(report.settings, std::back_inserter(parts),
+                         [](const std::string& setting) { return setting.starts_with("--toggle-collect"); });
+    return parts;
+}
+
+/// Why the two reports measure different things, so that a fall in cost or a rise in coverage would prove nothing.
+std::optional<std::string> why_incomparable(const SavedReport& before, const SavedReport& after) {
+    if (collected_parts(before) != collected_parts(after)) {
+        return "the two reports were recorded with different --toggle-collect options";
+    }
+    if (after.missing_binaries > before.missing_binaries) {
+        return "a binary was missing when the new report was made";
+    }
+    return std::nullopt;
+}
+
+void add_warnings(Document& document, const SavedReport& before, const SavedReport& after) {
+    if (const auto reason = why_incomparable(before, after)) {
+        document.paragraph(fmt::format("Warning: {}.", *reason));
+    }
+    if (before.profiles != after.profiles) {
+        document.paragraph(fmt::format("Warning: the old report adds up {}, and the new one {}.",
+                                       counted(before.profiles, "run"), with_commas(after.profiles)));
+    }
+    if (before.architectures != after.architectures) {
+        document.paragraph("Warning: the two reports are of different architectures.");
+    }
+}
+
 } // namespace
 
 std::string render_diff(const SavedReport& before, const SavedReport& after, Document::Style style, std::size_t top) {
     Document document(style);
-    if (before.settings != after.settings) {
-        document.paragraph("Warning: the two reports were recorded with different options.");
-    }
+    add_warnings(document, before, after);
     document.table(totals_table(before, after));
     const std::vector<Change> changes = changed_functions(before, after);
     if (changes.empty()) {
@@ -176,6 +205,10 @@ std::string render_diff(const SavedReport& before, const SavedReport& after, Doc
 }
 
 std::vector<std::string> failed_gates(const SavedReport& before, const SavedReport& after, const DiffGates& gates) {
+    const auto reason = why_incomparable(before, after);
+    if (reason && (gates.instructions || gates.bytes || gates.coverage)) {
+        return {"the change cannot be judged: " + *reason};
+    }
     std::vector<std::string> failures;
     const auto check_growth = [&](std::string_view what, std::uint64_t from, std::uint64_t to,
                                   const std::optional<Percentage>& limit) {

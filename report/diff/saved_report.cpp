@@ -53,13 +53,19 @@ SavedFigures figures_from(const json& owner, const char* cost_key, bool is_stati
 }
 
 SavedReport interpret(const json& outline, const std::vector<json>& files, const std::vector<json>& routines) {
-    SavedReport report{.is_static = outline.at("profiles") == 0, .settings = outline.at("settings")};
+    SavedReport report{.is_static = outline.at("profiles") == 0,
+                       .profiles = outline.at("profiles"),
+                       .settings = outline.at("settings")};
+    for (const json& binary : outline.value("binaries", json::array())) {
+        report.architectures.insert(binary.at("architecture").get<std::string>());
+    }
     const json& totals = outline.at("totals");
     report.whole = figures_from(outline, "cost", report.is_static);
     report.whole.lines = ratio_from(totals.at("lines"));
     report.whole.branches = ratio_from(totals.at("branches"));
     report.entered_functions = ratio_from(totals.at("functions"));
     for (const json& note : outline.value("notes", json::array())) {
+        report.missing_binaries += note.at("kind") == "missing_binary" ? 1 : 0;
         if (note.value("incomplete", false)) {
             report.gaps.push_back(note.at("text"));
         }

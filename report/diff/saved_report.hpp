@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,11 @@ struct SavedFigures {
 /// As much of a JSON report as a comparison needs.
 struct SavedReport {
     bool is_static = false;
+    std::uint64_t profiles = 0;
     std::vector<std::string> settings;
     std::vector<std::string> gaps; ///< The notes that say why some of the code is in no total.
+    std::set<std::string> architectures;
+    std::size_t missing_binaries = 0; ///< Warnings of programs that had no lines or memory traffic for being gone.
     SavedFigures whole;
     Ratio entered_functions;
     /// By name and then by file, which is empty if unknown. Copies in several binaries are added up.

@@ -87,6 +87,18 @@ std::string escape_html(std::string_view text) {
     return inja::htmlescape(std::string(text));
 }
 
+void check_html_folder(const fs::path& folder) {
+    constexpr std::string_view signature = R"(<meta name="generator" content="emucov )";
+    for (const char* name : {"index.html", "profile.html"}) {
+        std::error_code ignored;
+        const fs::path page = folder / name;
+        if (is_regular_file(page, ignored) && read_file(page).find(signature) == std::string::npos) {
+            fail("--html would overwrite {}, which emucov did not write; remove it, or name another folder",
+                 printable(page.string()));
+        }
+    }
+}
+
 void write_html(const Model& model, const ReportOptions& options, const fs::path& folder) {
     std::error_code error;
     if (create_directories(folder / source_folder, error); error) {

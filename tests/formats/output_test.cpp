@@ -60,6 +60,36 @@ TEST(Output, AForgottenFileNameDoesNotCostTheProgram) {
     EXPECT_EQ(read_file(scratch() / "program"), read_file(kernel().program));
 }
 
+TEST(Output, ReplacesNeitherASourceNorAnotherProgramsPage) {
+    const std::filesystem::path source = write_scratch("kernel.S", kernel_source);
+    output_of({aarch64().prefix + "gcc", "-g", "-nostdlib", "-static", "-DROUNDS=1", source, "-o", "program"});
+    run({scratch() / "program"});
+    EXPECT_THAT(emucov({"report", "--lcov", "kernel.S"}).err, HasSubstr("which is a source"));
+    EXPECT_EQ(read_file(source), kernel_source);
+
+    write_scratch("site/index.html", "<h1>Mine</h1>");
+    EXPECT_THAT(emucov({"report", "--html", "site"}).err, HasSubstr("which emucov did not write"));
+    EXPECT_EQ(read_file(scratch() / "site/index.html"), "<h1>Mine</h1>");
+
+    create_symlink(write_scratch("out.info", ""), scratch() / "link");
+    EXPECT_THAT(emucov({"report", "--lcov", "out.info", "--json", "link"}).err, HasSubstr("two reports"));
+}
+
+TEST(Output, AStandardStreamKeepsWhatItsFileHolds) {
+    run(kernel());
+    for (const std::string target : {"/dev/stdout >> log", "/dev/stderr 2>> log"}) {
+        write_scratch("log", "earlier\n");
+        EXPECT_EQ(shell("\"$0\" report --title $'caf\\xe9' --markdown " + target).status, 0);
+        EXPECT_THAT(read_file(scratch() / "log"), testing::StartsWith("earlier\n## caf\xef\xbf\xbd\n"));
+    }
+}
+
+TEST(Output, TheHintAfterARunCanBePasted) {
+    copy_file(kernel().program, scratch() / "program");
+    const Finished finished = shell(R"(EMUCOV="$0" script -qec '"$EMUCOV" run -o "my runs" ./program' /dev/null)");
+    EXPECT_THAT(finished.out, testing::ContainsRegex("emucov report '[^']*my runs'"));
+}
+
 TEST(Output, PathsAreFromWhereTheUserStood) {
     const Guest guest =
         build_c(aarch64(), "#include <unistd.h>\nint main(void) { return chdir(\"away\"); }", {"-static"});
@@ -100,6 +130,29 @@ TEST(Diff, ShowsAndGatesLostCoverage) {
     EXPECT_THAT(squeezed(output_for({"diff", "old.json", "new.json", "--max-coverage-drop", "50"})),
                 HasSubstr(" 2/2 to 1/2 _start\n"));
     EXPECT_EQ(emucov({"diff", "old.json", "new.json", "--max-coverage-drop", "49.9"}).status, 1);
+}
+
+TEST(Diff, NoGatePassesOnReportsOfDifferentThings) {
+    copy_file(kernel().program, scratch() / "program");
+    run({scratch() / "program"}, {"--json", "old.json"});
+    run(kernel(), {"-o", "part", "--toggle-collect", "copy", "--json", "part.json"});
+    remove(scratch() / "program");
+    ASSERT_EQ(emucov({"report", "--json", "gone.json"}).status, 0);
+    for (const std::string name : {"part.json", "gone.json"}) {
+        EXPECT_THAT(output_for({"diff", "old.json", name}), testing::StartsWith("Warning: "));
+        const Finished finished = emucov({"diff", "old.json", name, "--max-bytes-increase", "1"});
+        EXPECT_EQ(finished.status, 1);
+        EXPECT_THAT(finished.err, HasSubstr("cannot be judged"));
+    }
+}
+
+TEST(Diff, WarnsOfOtherRunsAndArchitectures) {
+    run(kernel(), {"--json", "old.json"});
+    run(sample(x86_64()));
+    output_for({"report", "--json", "new.json"});
+    const std::string text = output_for({"diff", "old.json", "new.json"});
+    EXPECT_THAT(text, HasSubstr("adds up 1 run, and the new one 2."));
+    EXPECT_THAT(text, HasSubstr("different architectures"));
 }
 
 // Teams keep reports as baselines, so this text must stay readable in every later release. Never update it.

@@ -48,6 +48,7 @@ TEST(Figures, AFunctionIsNamedAsUsersTypeIt) {
     }
     EXPECT_TRUE(names_function("operator[]", "Ring::operator[](int)", "_Z"));
     EXPECT_TRUE(names_function("operator<", "Ring::operator<(Ring const&) const", "_Z"));
+    EXPECT_TRUE(names_function("operator()", "main::{lambda(int)#1}::operator()(int) const", "_Z"));
     EXPECT_TRUE(names_function("helper", "(anonymous namespace)::helper(int)", "_Z"));
     EXPECT_TRUE(names_function("crc", "crc.constprop.0", "crc.constprop.0"));
 }
@@ -109,6 +110,42 @@ TEST(Report, ShowsTheMixOfTheProgramAFunctionOrALine) {
     EXPECT_THAT(emucov({"report", "--function", "absent"}).err, HasSubstr("is named 'absent'"));
 }
 
+TEST(Report, AFunctionsCostIncludesItsInlinedCopies) {
+    run(build_c(aarch64(), R"(void pause(void) {
+                                  __asm__ volatile("nop");
+                              }
+                              int main(void) {
+                                  pause();
+                                  pause();
+                                  return 0;
+                              })",
+                {"-O2", "-static"}));
+    const std::string text = squeezed(output_for({"report", "--function", "pause"}));
+    EXPECT_THAT(text, HasSubstr("its lines cost another 2 Ir"));
+    EXPECT_THAT(text, HasSubstr("\nnop 2 100.0%"));
+}
+
+TEST(Options, TakeTheirValuesAsTyped) {
+    run(kernel());
+    EXPECT_THAT(output_for({"report", "--include", "[a-z]*.[sS]", "--include", "absent.c"}), HasSubstr("lines 86.6%"));
+    EXPECT_THAT(output_for({"annotate", "--function", "[c]op[y]"}), HasSubstr("[fadd]"));
+}
+
+TEST(Options, AMissingValueDoesNotSwallowAGate) {
+    run(kernel());
+    for (const std::string option : {"--lcov", "--exclude", "--title"}) {
+        const Finished finished = emucov({"report", option, "--fail-under-lines=99"});
+        EXPECT_EQ(finished.status, 125);
+        EXPECT_THAT(finished.err, HasSubstr(option + ": its value is missing before --fail-under-lines=99"));
+    }
+}
+
+TEST(Options, ANewcomersMistakesNameTheRemedy) {
+    EXPECT_THAT(emucov({"./tests"}).err, HasSubstr("one of the commands run, report"));
+    EXPECT_THAT(emucov({"annotate", "ring.c"}).err, HasSubstr("use `--source ring.c`"));
+    EXPECT_THAT(emucov({"annotate", "--source", "ring.c", "--include", "src"}).err, HasSubstr("excludes"));
+}
+
 TEST(Report, EstimatesTimeAndBandwidthFromAClockRate) {
     run(kernel());
     EXPECT_THAT(squeezed(output_for({"report", "--clock-rate", "2MHz"})),
@@ -146,7 +183,7 @@ TEST(Report, SaysWhereProfilesComeFrom) {
 
 TEST(Report, EveryHelpHasAnExample) {
     for (const std::string command : {"report", "annotate", "static", "diff"}) {
-        EXPECT_THAT(output_for({command, "--help"}), ContainsRegex("Examples:\n *emucov " + command));
+        EXPECT_THAT(output_for({command, "--help"}), HasSubstr("Examples:\n  emucov " + command));
     }
 }
 
