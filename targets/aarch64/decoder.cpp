@@ -359,7 +359,8 @@ public:
         };
         unsigned wanted = word_at(index)(9, 5);
         std::optional<std::uint64_t> offset;
-        for (std::size_t each = index; each-- > 0 && index - each <= furthest;) {
+        for (std::size_t distance = 1; distance <= std::min(index, furthest); ++distance) {
+            const std::size_t each = index - distance;
             if (code[each].flow != Flow::Next && !code[each].conditional) {
                 break;
             }
