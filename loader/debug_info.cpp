@@ -181,7 +181,7 @@ private:
         if (line == 0 || !scope.compiled) {
             return;
         }
-        std::vector<VariableScope>& known = info_.compiled[*scope.compiled].scopes;
+        std::vector<DeclaringScope>& known = info_.compiled[*scope.compiled].scopes;
         if (!scope.variables) {
             scope.variables = known.size();
             known.push_back({.copy = scope.copy});

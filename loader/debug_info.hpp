@@ -44,7 +44,7 @@ struct CopyRange {
 };
 
 /// A function's copy or a block in it, and the variables that are declared directly there.
-struct VariableScope {
+struct DeclaringScope {
     std::uint32_t copy = 0;
     std::vector<CopyRange> ranges;
     std::vector<std::pair<std::uint32_t, std::uint32_t>> declarations; ///< The file and line of each.
@@ -52,10 +52,10 @@ struct VariableScope {
 
 /// An out-of-line function that the linker kept, with all that was inlined into it.
 struct CompiledFunction {
-    std::vector<FunctionCopy> copies;  ///< Its own body first, and parents before their children.
-    std::vector<CopyRange> ranges;     ///< By copy. The body has several if a cold part was split off.
-    std::vector<std::uint32_t> folded; ///< Other functions that have this very code, in DebugInfo::functions.
-    std::vector<VariableScope> scopes; ///< Only where the unit does not mark statements.
+    std::vector<FunctionCopy> copies;   ///< Its own body first, and parents before their children.
+    std::vector<CopyRange> ranges;      ///< By copy. The body has several if a cold part was split off.
+    std::vector<std::uint32_t> folded;  ///< Other functions that have this very code, in DebugInfo::functions.
+    std::vector<DeclaringScope> scopes; ///< Only where the unit does not mark statements.
     std::uint32_t unit = 0;
 };
 

@@ -25,7 +25,7 @@ void add_lines(Tally& tally, const std::vector<SourceCounter::Evidence>& evidenc
 
 /// How often control passed a line that has no code, by the statement that follows it in its block. Empty if the line
 /// has code after all, or if no statement is near. `evidence` is sorted.
-std::optional<std::uint64_t> passages(const VariableScope& scope, std::uint32_t file, std::uint32_t line,
+std::optional<std::uint64_t> passages(const DeclaringScope& scope, std::uint32_t file, std::uint32_t line,
                                       const std::vector<SourceCounter::Evidence>& evidence) {
     constexpr std::uint32_t most_lines_apart = 8;
     const SourceCounter::Evidence* next = nullptr;
@@ -223,7 +223,7 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
         add_first_lines(code, statements, compiled, finder);
     }
     std::ranges::sort(evidence);
-    for (const VariableScope& scope : compiled.scopes) {
+    for (const DeclaringScope& scope : compiled.scopes) {
         add_declarations(scope, evidence);
     }
     add_lines(tally_, evidence);
@@ -280,7 +280,7 @@ void SourceCounter::add_first_lines(const FunctionCode& code, const std::vector<
             entry->first_lines.insert(statement.line);
         }
     }
-    for (const VariableScope& scope : compiled.scopes) {
+    for (const DeclaringScope& scope : compiled.scopes) {
         const bool is_open = scope.copy == 0 && std::ranges::count(scope.ranges, body.entry, &CopyRange::begin) != 0;
         for (const auto& [recorded, line] : scope.declarations) {
             if (is_open && line < end_line && sources_.index_of(recorded) == file) {
@@ -291,7 +291,7 @@ void SourceCounter::add_first_lines(const FunctionCode& code, const std::vector<
 }
 
 /// LLVM leaves no row for an initialiser that it folded into later code, but it still describes the variable.
-void SourceCounter::add_declarations(const VariableScope& scope, const std::vector<Evidence>& evidence) {
+void SourceCounter::add_declarations(const DeclaringScope& scope, const std::vector<Evidence>& evidence) {
     for (const auto& [recorded, line] : std::set(scope.declarations.begin(), scope.declarations.end())) {
         const std::uint32_t file = sources_.index_of(recorded);
         if (const std::optional<std::uint64_t> count = passages(scope, file, line, evidence)) {

@@ -52,7 +52,7 @@ private:
                            std::vector<Evidence>& evidence);
     void add_first_lines(const FunctionCode& code, const std::vector<Statement>& statements,
                          const CompiledFunction& compiled, const CopyFinder& finder);
-    void add_declarations(const VariableScope& scope, const std::vector<Evidence>& evidence);
+    void add_declarations(const DeclaringScope& scope, const std::vector<Evidence>& evidence);
     /// Returns whether the lines and branches of the code still count.
     bool add_folded(const FunctionCode& code, const CompiledFunction& compiled);
     void add_functions(const FunctionCode& code, const std::string& symbol, const CompiledFunction& compiled,
