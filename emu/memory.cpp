@@ -128,11 +128,9 @@ void GuestMemory::set_views(std::map<std::uint64_t, View> views) {
 }
 
 const Region* GuestMemory::region_at(std::uint64_t address) const {
-    auto found = regions_.upper_bound(address);
-    if (found == regions_.begin() || (--found)->second.end <= address) {
-        return nullptr;
-    }
-    return &found->second;
+    const auto above = regions_.upper_bound(address);
+    const Region* below = above == regions_.begin() ? nullptr : &std::prev(above)->second;
+    return below != nullptr && address < below->end ? below : nullptr;
 }
 
 bool GuestMemory::is_free(std::uint64_t address, std::uint64_t size) const {

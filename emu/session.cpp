@@ -59,7 +59,8 @@ std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user
     const Target& target = target_for_machine(program.machine());
     const bool first = machines_made_++ == 0;
     // `--cpu` says nothing about a program of another architecture that the first one starts.
-    const bool named = options_.cpu && (first || std::ranges::count(target.cpus, *options_.cpu, &CpuModel::name) != 0);
+    const bool named = options_.cpu && (first || std::ranges::count(target.cpus, split(*options_.cpu, ',').front(),
+                                                                    &CpuModel::name) != 0);
     const CpuModel& cpu =
         named ? target.find_cpu(*options_.cpu) : target.default_cpu(program.section_bytes(".ARM.attributes"));
     MachineOptions machine{user_mode, options_.deterministic, options_.recording};

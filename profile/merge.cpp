@@ -47,7 +47,7 @@ void absorb(StubCount& entry, const StubCount& other) {
     entry.misses += other.misses;
 }
 
-const std::string& key_of(const std::string& entry) {
+std::string_view key_of(const std::string& entry) {
     return entry;
 }
 void absorb(std::string& /*entry*/, const std::string& /*other*/) {}

@@ -1,6 +1,7 @@
 #include "targets/target.hpp"
 
 #include "support/error.hpp"
+#include "support/text.hpp"
 #include "targets/aarch64/target.hpp"
 #include "targets/arm/target.hpp"
 #include "targets/x86_64/target.hpp"
@@ -22,6 +23,15 @@ bool same_letter(unsigned char left, unsigned char right) {
 } // namespace
 
 const CpuModel& Target::find_cpu(std::string_view cpu_name) const {
+    // Toolchain files give QEMU properties that spare it work which emucov never does.
+    const std::vector<std::string_view> parts = split(cpu_name, ',');
+    for (const std::string_view property : std::span(parts).subspan(1)) {
+        constexpr std::string_view always_so[] = {"sve=off", "sme=off", "pauth=off", "pauth-impdef=on", "pauth-impdef"};
+        if (std::ranges::count(always_so, property) == 0) {
+            fail("cannot give a CPU the property '{}'", property);
+        }
+    }
+    cpu_name = parts.front();
     // QEMU writes "Nehalem" where compilers write "nehalem".
     const auto found = std::ranges::find_if(
         cpus, [&](const CpuModel& cpu) { return std::ranges::equal(cpu.name, cpu_name, same_letter); });

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 namespace emucov {
 namespace {
 
@@ -23,8 +25,8 @@ std::vector<Caller> callers_of(std::uint64_t address, CallGraph& graph) {
         if (nesting > 0) {
             callers.push_back({*stack->stopped_at, true});
         }
-        for (auto frame = stack->frames.rbegin(); frame != stack->frames.rend(); ++frame) {
-            const Block& site = *frame->edge->from->block;
+        for (const Frame& frame : std::views::reverse(stack->frames)) {
+            const Block& site = *frame.edge->from->block;
             if (site.instructions > 0 && !site.stub) {
                 callers.push_back({site.last_step().address});
             }

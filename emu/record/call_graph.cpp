@@ -118,10 +118,9 @@ void CallGraph::follow_jump(Edge& edge, bool by_return) {
         finish_call();
     } else if (edge.kind == Edge::Kind::Entry && (edge.from->block->stub || (level == top.sp && !by_return))) {
         tail_call(edge);
-    } else if (by_return || edge.kind == Edge::Kind::Entry || level > top.sp) {
+    } else if (by_return || edge.kind == Edge::Kind::Entry || level > top.sp ||
+               (edge.kind == Edge::Kind::Foreign && (level < top.sp || is_in_caller(top, *edge.to)))) {
         find_the_stack(edge, by_return);
-    } else if (edge.kind == Edge::Kind::Foreign && (level < top.sp || is_in_caller(top, *edge.to))) {
-        find_the_stack(edge, false);
     }
 }
 
@@ -157,9 +156,14 @@ void CallGraph::find_the_stack(Edge& edge, bool by_return) {
 
     if (may_resume && has_call_returning_with(sp)) {
         unwind_to(sp);
-    } else if (const auto waiting = suspended_.find(sp); may_resume && waiting != suspended_.end()) {
+        return;
+    }
+    if (const auto waiting = suspended_.find(sp); may_resume && waiting != suspended_.end()) {
         go_to_other_stack(waiting);
-    } else if (by_return && edge.to->begin == top.return_address) {
+        return;
+    }
+    // No frame has exactly this stack pointer.
+    if (by_return && edge.to->begin == top.return_address) {
         finish_call();
     } else if (by_return && in_root && sp == top.sp) {
         // A handler has returned to its trampoline, or a coroutine to its ending.

@@ -2,6 +2,8 @@
 
 #include "emu/record/call_graph.hpp"
 
+#include <ranges>
+
 namespace emucov {
 
 void Frames::grow() {
@@ -64,11 +66,9 @@ void CallGraph::set_aside(std::uint64_t key) {
 }
 
 CallGraph::Suspended::iterator CallGraph::suspended_around(std::uint64_t sp) {
-    auto found = suspended_.upper_bound(sp);
-    if (found == suspended_.begin() || (--found)->second.frames.front().sp < sp) {
-        return suspended_.end();
-    }
-    return found;
+    const auto above = suspended_.upper_bound(sp);
+    const bool found = above != suspended_.begin() && std::prev(above)->second.frames.front().sp >= sp;
+    return found ? std::prev(above) : suspended_.end();
 }
 
 void CallGraph::go_to_other_stack(Suspended::iterator other) {
@@ -160,8 +160,8 @@ void CallGraph::with_open_calls_charged(const std::function<void()>& use) {
         }
     });
     use();
-    for (auto entry = before.rbegin(); entry != before.rend(); ++entry) {
-        entry->first->inclusive = entry->second;
+    for (const auto& [edge, inclusive] : std::views::reverse(before)) {
+        edge->inclusive = inclusive;
     }
 }
 

@@ -68,7 +68,10 @@ void Trace::ended(const CallStack& stack) {
 void Trace::branched(const CallStack& stack, const Block& from, const Block& to) {
     const auto [entry, is_new] = branches_.try_emplace(&from);
     Place& place = entry->second;
-    if (is_new && (place = place_of(from, from.last_step().address))) {
+    if (is_new) {
+        place = place_of(from, from.last_step().address);
+    }
+    if (is_new && place) {
         DecodeState state = from.state;
         InstructionText text;
         for (const Step& step : from.steps()) {

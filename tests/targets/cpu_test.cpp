@@ -60,6 +60,12 @@ TEST(Cpu, IsFoundByNameInEitherCase) {
     EXPECT_FALSE(target_named("aarch64").find_cpu("cortex-a53").microcontroller);
 }
 
+TEST(Cpu, TakesOnlyThePropertiesThatChangeNothing) {
+    EXPECT_EQ(target_named("aarch64").find_cpu("max,sve=off,pauth-impdef=on").name, "max");
+    EXPECT_THAT([] { return target_named("aarch64").find_cpu("max,sve256=on"); },
+                ThrowsMessage<Error>(HasSubstr("'sve256=on'")));
+}
+
 TEST(Cpu, ThatCannotBeEmulatedIsRefusedWithTheChoices) {
     EXPECT_THAT([] { return target_named("arm").find_cpu("cortex-m55"); },
                 ThrowsMessage<Error>(AllOf(HasSubstr("'cortex-m55'"), HasSubstr("cortex-m33"))));
