@@ -132,6 +132,10 @@ void check_writable(const Format& format, const fs::path& path) {
     }
     if (wants_folder) {
         format.check_folder(path);
+        // An option whose folder was forgotten takes the first input, which would then be missing from the merge.
+        if (exists(status) && !find_profiles(path).empty() && identity_of(path) != identity_of(".")) {
+            refuse("it holds profiles; give the report a folder of its own");
+        }
     }
     if (is_regular_file(status)) {
         refuse_to_replace_input(format, path);

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -29,7 +30,15 @@ int write_in_place(const std::filesystem::path& path, std::string_view content) 
 
 int write_and_rename(const std::filesystem::path& path, std::string_view content) {
     const std::filesystem::path temporary = fmt::format("{}.{}.partial", path.string(), getpid());
-    int error = write_in_place(temporary, content);
+    int error = 0;
+    if (struct stat old{}; stat(path.c_str(), &old) == 0) {
+        // A file that was private stays so, from its first byte.
+        const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, (old.st_mode & 0777) | S_IWUSR);
+        error = descriptor < 0 || close(descriptor) != 0 ? errno : 0;
+    }
+    if (error == 0) {
+        error = write_in_place(temporary, content);
+    }
     if (error == 0 && rename(temporary.c_str(), path.c_str()) != 0) {
         error = errno;
     }

@@ -60,6 +60,21 @@ TEST(Output, AForgottenFileNameDoesNotCostTheProgram) {
     EXPECT_EQ(read_file(scratch() / "program"), read_file(kernel().program));
 }
 
+TEST(Output, AForgottenFolderDoesNotCostAShard) {
+    run(kernel(), {"-o", "first"});
+    run(kernel(), {"-o", "second"});
+    EXPECT_THAT(emucov({"report", "--html", "first", "second"}).err, HasSubstr("it holds profiles"));
+}
+
+TEST(Output, APrivateFileStaysPrivate) {
+    using std::filesystem::perms;
+    const std::filesystem::path report = write_scratch("private.json", "");
+    permissions(report, perms::owner_read | perms::owner_write);
+    run(kernel(), {"--json", "private.json"});
+    EXPECT_NE(read_file(report), "");
+    EXPECT_EQ(status(report).permissions(), perms::owner_read | perms::owner_write);
+}
+
 TEST(Output, ReplacesNeitherASourceNorAnotherProgramsPage) {
     const std::filesystem::path source = write_scratch("kernel.S", kernel_source);
     output_of({aarch64().prefix + "gcc", "-g", "-nostdlib", "-static", "-DROUNDS=1", source, "-o", "program"});
