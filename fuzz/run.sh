@@ -15,7 +15,7 @@ mkdir -p elf profile board finds
 small=(-g -O2 -nostdlib -e frame_feed -Wl,-z,max-page-size=16,--unresolved-symbols=ignore-all "$examples/unit_test/frame.c")
 arm-none-eabi-gcc -mcpu=cortex-m4 -gdwarf-4 "${small[@]}" -o elf/cortex-m4
 aarch64-linux-gnu-gcc -shared "${small[@]}" -o elf/aarch64
-g++ -static "${small[@]}" -o elf/x86_64
+gcc -static "${small[@]}" -o elf/x86_64
 arm-none-eabi-gcc -mcpu=cortex-m4 -g -Og --specs=rdimon.specs --specs=nano.specs "$examples"/unit_test/*.c -o image
 rm -rf seed
 "$emucov" run -q -o seed --cache-sim --toggle-collect frame_feed image >/dev/null
@@ -34,7 +34,7 @@ for name in "${names[@]}"; do
     cd scratch
     # Unicorn does not free all that it allocates.
     EMUCOV_FUZZ=${name%-*} ASAN_OPTIONS=detect_leaks=0 "$fuzzer" -max_total_time="$seconds" -timeout=10 -len_control=0 \
-      -malloc_limit_mb=1024 -rss_limit_mb=4096 -close_fd_mask=3 -verbosity=0 -print_final_stats=1 \
+      -malloc_limit_mb=1024 -rss_limit_mb=4096 -close_fd_mask=3 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
       -artifact_prefix="../finds/$name-" "../$name" </dev/null
   )
 done

@@ -186,6 +186,8 @@ TEST(BoardFile, DamageGivesAMessage) {
     }
     EXPECT_THROW(parse_board(deep_key + " = 1", "board"), Error);
     EXPECT_THROW(parse_board("a = " + std::string(200'000, '['), "board"), Error);
+    EXPECT_THROW(parse_board("uart = Ћ4000", "board"), Error);
+    EXPECT_THROW(parse_board("uart = é4000", "board"), Error);
 
     std::mt19937 random(1);
     const std::string pieces = "[]{}=.,\"'#\n\r\\x0189-_e \xff";
