@@ -11,11 +11,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+void keep_other_pages(const fs::path& folder) {
+    const fs::path page = folder / "index.html";
+    if (exists(page) && read_file(page).find(R"(content="emucov-locstats")") == std::string::npos) {
+        fail("--html would overwrite {}, which locstats did not write; name another folder", page.string());
+    }
+}
+
 // These only tell `check_outputs_writable` each option's name, and whether it takes a folder.
 constexpr Format text_output{.name = "output", .description = "Write the tables here instead of printing them"};
 constexpr Format json_output{.name = "json", .description = "Write the buckets, totals and lists for scripts"};
-constexpr Format html_output{
-    .name = "html", .description = "Write a page with the histogram as a chart", .write_folder = write_html};
+constexpr Format html_output{.name = "html",
+                             .description = "Write a page with the histogram as a chart",
+                             .write_folder = write_html,
+                             .check_folder = keep_other_pages};
 
 struct Request {
     fs::path program;

@@ -24,9 +24,7 @@ bool continues(const Region& left, const Region& right) {
 } // namespace
 
 GuestMemory::GuestMemory(std::uint64_t limit, std::uint64_t page_size) : limit_(limit), page_size_(page_size) {
-    // Away from the libraries, so that the engine's code buffer lands near them and can call them directly.
-    void* const out_of_the_way = reinterpret_cast<void*>(std::uintptr_t{1} << 45);
-    void* base = mmap(out_of_the_way, limit, host_rights, reservation_flags, -1, 0);
+    void* base = mmap(nullptr, limit, host_rights, reservation_flags, -1, 0);
     if (base == MAP_FAILED) {
         fail("cannot reserve {} GiB of address space for the guest: {} (`ulimit -v` and vm.overcommit_memory=2 forbid "
              "that, although it takes no memory)",

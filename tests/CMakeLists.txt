@@ -20,7 +20,11 @@ list(REMOVE_DUPLICATES areas)
 foreach(area IN LISTS areas)
   file(GLOB sources CONFIGURE_DEPENDS ${area}/*.cpp)
   add_executable(${area}-tests ${sources})
-  target_link_libraries(${area}-tests PRIVATE test-support emucov-emu emucov-report imported::unicorn GTest::gtest_main)
+  target_link_libraries(${area}-tests PRIVATE test-support emucov-report imported::unicorn GTest::gtest_main)
+  # The decoders are checked against Unicorn as it comes, and the engine would replace parts of it.
+  if(NOT area STREQUAL targets)
+    target_link_libraries(${area}-tests PRIVATE emucov-emu)
+  endif()
   target_precompile_headers(${area}-tests REUSE_FROM test-support)
   add_dependencies(${area}-tests emucov)
   gtest_discover_tests(${area}-tests TEST_PREFIX ${area}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60

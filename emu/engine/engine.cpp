@@ -210,7 +210,7 @@ Stop Engine::run() {
     if (stop_->reason == Stop::Reason::SystemCall) {
         return stop_for(Trap::SystemCall);
     }
-    if (stop_->reason == Stop::Reason::Unsupported) {
+    if (std::exchange(pc_is_stale_, false)) {
         set_pc(stop_->instruction);
     }
     stop_->instruction = pc();
@@ -234,9 +234,10 @@ void Engine::stop(Stop::Reason reason) {
     uc_emu_stop(unicorn_.get());
 }
 
-void Engine::refuse(std::uint64_t address) {
-    stop(Stop::Reason::Unsupported);
+void Engine::stop_at(std::uint64_t address, Stop::Reason reason) {
+    stop(reason);
     stop_->instruction = address;
+    pc_is_stale_ = true;
     internals_.abandon_block();
 }
 

@@ -70,10 +70,10 @@ public:
 
     /// Runs from PC. The Stop's `instruction` is PC, which after some traps is the following instruction.
     Stop run();
-    /// From a probe at the start of a block, which then does not run, or at its last instruction, which does.
+    /// From a probe at an instruction that ends its block and goes back to the engine: stops after it.
     void stop(Stop::Reason reason);
-    /// From a probe before an instruction, which then does not run. The guest cannot go on afterwards.
-    [[noreturn]] void refuse(std::uint64_t address);
+    /// From a probe: stops at once, with PC at the address. The guest can go on only if that is the block's start.
+    [[noreturn]] void stop_at(std::uint64_t address, Stop::Reason reason);
 
     void forget_code(std::uint64_t begin, std::uint64_t end) { tlb_.contents_changed(begin, end); }
     /// Drops all translated code and TLB entries, as Unicorn may at any time.
@@ -102,6 +102,7 @@ private:
     AccessObserver* access_observer_ = nullptr;
     std::optional<Stop> stop_;
     std::optional<Trap> trap_;
+    bool pc_is_stale_ = false; ///< Linked blocks do not store it.
 };
 
 } // namespace emucov

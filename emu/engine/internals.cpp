@@ -13,7 +13,10 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <stdio_ext.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unicorn/unicorn.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csetjmp>
@@ -112,6 +115,7 @@ struct UnicornFunctions {
     void (*forget_code)(uc_struct*, std::uint64_t begin, std::uint64_t end) = find("tb_invalidate_phys_range");
     void (*forget_all_code)(void* cpu) = find("tb_flush");
     const std::uint8_t* (*find_next_block)(void* registers) = find("helper_lookup_tb_ptr");
+    void (*emit_test)(void* generator, int, void* value, std::int32_t, void* label) = find("tcg_gen_brcondi_i32");
     void (*emit_exit)(void* generator, void* block, unsigned index) = find("tcg_gen_exit_tb");
     void (*emit_indirect_jump)(void* generator) = find("tcg_gen_lookup_and_goto_ptr");
     void* (*find_region)(uc_struct*, std::uint64_t address) = find("find_memory_mapping");
@@ -125,6 +129,7 @@ Internals* active = nullptr;
 /// The block that is being translated.
 struct {
     const TranslatorSteps* own_steps = nullptr; ///< Those of the architecture.
+    bool stop_test_is_next = false;
     bool ends_in_branch = false;
     bool exit_may_jump = false;
     bool in_instruction = false;
@@ -154,13 +159,20 @@ void translate_block(void* cpu, void* block, int most) {
     }
 }
 
-/// What is emitted here runs before the block's check for a stop request, so a probe can keep its block from running.
 template <typename Address>
 void begin_block(void* opaque_state, void* cpu) {
     const auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
     const bool replay = state.most_instructions == 1;
     translating.own_steps->begin(opaque_state, cpu);
     active->instrumenter->begin_block(state.first, replay);
+    translating.stop_test_is_next = true;
+}
+
+/// Every block would start by testing for a stop request. It need not: a probe that stops leaves the block itself.
+void emit_test(void* generator, int condition, void* value, std::int32_t constant, void* label) {
+    if (!std::exchange(translating.stop_test_is_next, false)) {
+        active->functions.emit_test(generator, condition, value, constant, label);
+    }
 }
 
 /// QEMU links blocks directly only within a page, since a page table could make another page's address mean other
@@ -354,6 +366,10 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
                                    std::uintptr_t host_address) {                                                      \
         return fill_tlb(cpu, address, kind, mode, only_probing, host_address);                                         \
     }                                                                                                                  \
+    void tcg_gen_brcondi_i32_##suffix(void* generator, int condition, void* value, std::int32_t constant,              \
+                                      void* label) {                                                                   \
+        emit_test(generator, condition, value, constant, label);                                                       \
+    }                                                                                                                  \
     void tcg_gen_exit_tb_##suffix(void* generator, void* block, unsigned index) {                                      \
         emit_exit(generator, block, index);                                                                            \
     }                                                                                                                  \
@@ -382,6 +398,18 @@ void arm_gen_test_cc_arm(void* generator, unsigned skip_condition, void* label) 
     static void (*const own)(void*, unsigned, void*) = active->functions.find("arm_gen_test_cc");
     own(generator, skip_condition, label);
     active->instrumenter->condition_passed(skip_condition ^ 1);
+}
+
+/// Puts Unicorn's code buffer, the only memory that is asked for with all rights, just below the executable. Translated
+/// code then reaches the probes by near calls, which saves a tenth of a run.
+void* mmap64(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept {
+    if (address == nullptr && protection == (PROT_READ | PROT_WRITE | PROT_EXEC)) {
+        constexpr std::uintptr_t clearance = 64U << 20;
+        address =
+            reinterpret_cast<void*>((reinterpret_cast<std::uintptr_t>(&init_cpu) - size - clearance) & -clearance);
+    }
+    return reinterpret_cast<void*>(
+        syscall(SYS_mmap, address, size, long{protection}, long{flags}, long{descriptor}, offset));
 }
 
 /// QEMU's translators abort on some encodings that no CPU has, which would lose the run's counts.

@@ -27,9 +27,8 @@ private:
     void emit_entry(Block& block) override { engine_.emit<&BlockRecorder::count>(*this, block); }
 
     [[gnu::noinline]] void enter(Block& block) override {
-        if (admit(block, 1)) {
-            add(block);
-        }
+        admit(block, 1);
+        add(block);
     }
 
     // Most of emucov's own time is spent in the next few functions. Each calls others only as its last act, so that

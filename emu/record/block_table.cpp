@@ -304,7 +304,7 @@ void BlockTable::note_system_instruction(Step& /*step*/) {
 }
 
 void BlockTable::refuse(Step& refused) {
-    engine_.refuse(refused.address);
+    engine_.stop_at(refused.address, Stop::Reason::Unsupported);
 }
 
 } // namespace emucov

@@ -35,9 +35,9 @@ void Recorder::arrive(Block& block) {
     current_ = &nowhere_;
 }
 
-void Recorder::stop_before_block(Stop::Reason reason) {
+void Recorder::stop_before(const Block& block, Stop::Reason reason) {
     current_ = &nowhere_;
-    engine_.stop(reason);
+    engine_.stop_at(block.begin, reason);
 }
 
 void Recorder::pass_gate(Block& block) {
@@ -56,12 +56,12 @@ void Recorder::pass_gate(Block& block) {
         enter(block);
     } else if (block.gate == Block::Gate::CannotExecute) {
         arrive(block);
-        stop_before_block(Stop::Reason::Undefined);
+        stop_before(block, Stop::Reason::Undefined);
     } else if (std::exchange(past_watch_, false) || (engine_.allowance <= 0 && block.state.it == 0)) {
         enter(block);
     } else {
         arrive(block);
-        stop_before_block(Stop::Reason::Watched);
+        stop_before(block, Stop::Reason::Watched);
     }
 }
 

@@ -39,16 +39,14 @@ public:
     [[nodiscard]] virtual Trace* trace() { return nullptr; }
 
 protected:
-    /// At the start of a block: records the edge into it, and says whether it is going to run.
-    bool admit(Block& block, std::uint64_t collecting) {
+    /// At the start of a block: records the edge into it, and does not return if the run is to pause there.
+    void admit(Block& block, std::uint64_t collecting) {
         follow_edge(block, collecting);
         if (engine_.allowance <= 0 && block.state.it == 0) [[unlikely]] {
-            stop_before_block(Stop::Reason::Paused);
-            return false;
+            stop_before(block, Stop::Reason::Paused);
         }
         engine_.allowance -= block.instructions;
         current_ = &block;
-        return true;
     }
 
     void follow_edge(Block& to, std::uint64_t collecting) {
@@ -73,7 +71,7 @@ protected:
 
 private:
     void pass_gate(Block& block);
-    void stop_before_block(Stop::Reason reason);
+    [[noreturn]] void stop_before(const Block& block, Stop::Reason reason);
 
     Block nowhere_;
     Block before_root_;

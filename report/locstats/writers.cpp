@@ -355,6 +355,7 @@ constexpr std::string_view page_start = R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
+<meta name="generator" content="emucov-locstats">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Location coverage · {0}</title>
 <link rel="icon" href="data:,">

@@ -224,6 +224,10 @@ TEST(Locstats, SetsTwoBuildsSideBySide) {
     EXPECT_THAT(page, HasSubstr("&lt;gone&gt;"));
     EXPECT_THAT(page, Not(HasSubstr("<gone>")));
     EXPECT_TRUE(exists(scratch() / "page/emucov.css"));
+
+    EXPECT_EQ(emucov({"locstats", plain, "--html", "page"}).status, 0);
+    EXPECT_EQ(emucov({"static", plain, "--html", "coverage"}).status, 0);
+    EXPECT_THAT(emucov({"locstats", plain, "--html", "coverage"}).err, HasSubstr("would overwrite"));
 }
 
 TEST(Locstats, FollowsCallsAcrossUnits) {
