@@ -402,7 +402,9 @@ void arm_gen_test_cc_arm(void* generator, unsigned skip_condition, void* label) 
 
 /// Puts Unicorn's code buffer, the only memory that is asked for with all rights, just below the executable. Translated
 /// code then reaches the probes by near calls, which saves a tenth of a run.
-void* mmap64(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept {
+void* map_memory(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept
+    asm("mmap64");
+void* map_memory(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept {
     if (address == nullptr && protection == (PROT_READ | PROT_WRITE | PROT_EXEC)) {
         constexpr std::uintptr_t clearance = 64U << 20;
         address =
