@@ -19,6 +19,7 @@ for prefix in "$work/moved here" "$work/root/usr"; do
   zcat -f "$prefix"/share/man/man1/emucov.1* >page
   grep -qF -- '\-\-fail\-under\-lines' page
   grep -rqF 'GNU GENERAL PUBLIC LICENSE' "$prefix/share/doc/emucov/licenses/unicorn"
+  [ -z "$(find "$prefix/share/doc/emucov/licenses" -empty)" ]
 done
 
 source root/usr/share/bash-completion/completions/emucov
