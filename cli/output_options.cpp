@@ -3,6 +3,7 @@
 #include "profile/file.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/folders.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
@@ -146,17 +147,9 @@ void check_writable(const Format& format, const fs::path& path) {
         }
         return;
     }
-    const fs::path folder = wants_folder ? path : path.parent_path();
-    if (create_directories(folder, error); error) {
-        refuse(error.message());
+    if (const std::error_code cause = make_writable_folder(wants_folder ? path : path.parent_path())) {
+        refuse(cause.message());
     }
-    std::string probe = folder / ".emucov-XXXXXX";
-    const int descriptor = mkstemp(probe.data());
-    if (descriptor < 0) {
-        refuse(std::strerror(errno));
-    }
-    close(descriptor);
-    unlink(probe.c_str());
 }
 
 Model load_with(ModelOptions& options, const std::function<Model()>& build) {

@@ -2,6 +2,7 @@
 
 #include "profile/file.hpp"
 #include "support/files.hpp"
+#include "support/folders.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
@@ -23,28 +24,13 @@ std::string random_name() {
     return fmt::format("{:016x}", bits);
 }
 
-void check_writable(const std::filesystem::path& directory) {
-    std::error_code error;
-    std::filesystem::create_directories(directory, error);
-    if (!error) {
-        // Only trying tells: root passes every check of rights, even on a file system that takes no files.
-        std::string name = directory / ".XXXXXX";
-        const int descriptor = mkstemp(name.data());
-        if (descriptor >= 0) {
-            close(descriptor);
-            unlink(name.c_str());
-            return;
-        }
-        error.assign(errno, std::generic_category());
-    }
-    fail("cannot write profiles to {}: {}", printable(directory.string()), error.message());
-}
-
 } // namespace
 
 Session::Session(RunOptions options) : options_(std::move(options)), run_id_(random_name()), first_process_(getpid()) {
     options_.output_directory = std::filesystem::absolute(options_.output_directory);
-    check_writable(options_.output_directory);
+    if (const std::error_code error = make_writable_folder(options_.output_directory)) {
+        fail("cannot write profiles to {}: {}", printable(options_.output_directory.string()), error.message());
+    }
     if (options_.recording.trace) {
         options_.recording.trace = std::filesystem::absolute(*options_.recording.trace);
     }
