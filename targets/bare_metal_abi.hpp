@@ -21,10 +21,4 @@ struct BareMetalAbi {
     std::vector<std::uint64_t> (*snapshot)(const Registers& registers) = nullptr;
 };
 
-extern const BareMetalAbi aarch64_bare_metal_abi;
-extern const BareMetalAbi arm_bare_metal_abi;
-
-/// Throws an Error for an architecture that has none.
-const BareMetalAbi& bare_metal_abi(const Target& target);
-
 } // namespace emucov

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -39,6 +40,12 @@ public:
 
     /// Whether a function reads a table that follows the call, and returns to one of its cases.
     [[nodiscard]] virtual bool is_switch_helper(std::string_view /*name*/) const { return false; }
+
+    /// The fixed address from which the indirect call or jump `code[index]` loads its target, as with -fno-plt.
+    [[nodiscard]] virtual std::optional<std::uint64_t>
+    slot_of(std::span<const Instruction> /*code*/, std::size_t /*index*/, const ReadBytes& /*bytes_at*/) const {
+        return std::nullopt;
+    }
 };
 
 } // namespace emucov

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,6 +36,8 @@ struct Accesses {
 
 /// The facts about one instruction, whatever its architecture.
 struct Instruction {
+    static constexpr std::size_t longest_size = 15; ///< On any architecture.
+
     std::uint64_t address = 0;
     /// Where a direct jump or call goes, without a Thumb bit. Empty for an indirect one.
     std::optional<std::uint64_t> target;

@@ -66,7 +66,8 @@ struct CpuFeatures {
 
 /// All that differs between architectures in Linux's interface to programs, except what follows from the word size.
 struct LinuxAbi {
-    /// The names of all system calls, in order of number and with spaces between. "N:name" sets the number.
+    /// The names of the system calls, in order of number and with spaces between. "N:name" sets the number. Those that
+    /// have one number on every architecture are in linux_abi.cpp.
     std::string_view system_calls;
     int number_register = 0;
     std::array<int, 6> argument_registers{};
@@ -109,12 +110,6 @@ struct LinuxAbi {
     /// Empty for a number that Linux does not use.
     [[nodiscard]] std::string_view system_call_name(std::uint64_t number) const;
 };
-
-const LinuxAbi& linux_abi(const Target& target);
-
-extern const LinuxAbi aarch64_linux_abi;
-extern const LinuxAbi arm_linux_abi;
-extern const LinuxAbi x86_64_linux_abi;
 
 /// For `encode_stat`: each architecture's structure has these members, in its own order and widths.
 template <typename GuestStat>

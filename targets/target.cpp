@@ -22,6 +22,10 @@ bool same_letter(unsigned char left, unsigned char right) {
 
 } // namespace
 
+const CpuModel& Target::default_cpu(Bytes attributes) const {
+    return choose_cpu != nullptr ? find_cpu(choose_cpu(attributes)) : cpus.front();
+}
+
 const CpuModel& Target::find_cpu(std::string_view cpu_name) const {
     // Toolchain files give QEMU properties that spare it work which emucov never does.
     const std::vector<std::string_view> parts = split(cpu_name, ',');

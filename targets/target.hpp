@@ -16,6 +16,7 @@ struct CpuModel {
     bool microcontroller = false; ///< ARM's M profile.
 };
 
+struct BareMetalAbi;
 class CpuDriver;
 struct LinuxAbi;
 
@@ -25,10 +26,15 @@ struct Target {
     std::uint16_t elf_machine = 0;
     unsigned word_size = 0; ///< In bytes.
     std::span<const CpuModel> cpus;
-    /// The CPU that a file was built for, given its `.ARM.attributes` section, which may be empty.
-    const CpuModel& (*default_cpu)(Bytes attributes) = nullptr;
+    /// Names the `default_cpu`. Null where that is always the first of `cpus`.
+    std::string_view (*choose_cpu)(Bytes attributes) = nullptr;
     std::unique_ptr<Decoder> (*make_decoder)(const CpuModel& cpu) = nullptr;
     std::unique_ptr<CpuDriver> (*make_driver)(const CpuModel& cpu) = nullptr;
+    const LinuxAbi& linux_abi;
+    const BareMetalAbi* bare_metal_abi = nullptr; ///< Null if only Linux programs can be run.
+
+    /// The CPU that a file was built for, given its `.ARM.attributes` section, which may be empty.
+    [[nodiscard]] const CpuModel& default_cpu(Bytes attributes) const;
 
     /// Throws an Error that lists the known names.
     [[nodiscard]] const CpuModel& find_cpu(std::string_view cpu_name) const;

@@ -76,6 +76,11 @@ public:
         return number_in(need(key), key, least, most);
     }
 
+    [[nodiscard]] std::optional<std::int64_t> optional_number(std::string_view key, std::int64_t least,
+                                                              std::int64_t most) const {
+        return find(key) != nullptr ? std::optional(number(key, least, most)) : std::nullopt;
+    }
+
     /// The `[[key]]` tables.
     [[nodiscard]] std::vector<Table> tables(std::string_view key, std::initializer_list<std::string_view> keys) const {
         std::vector<Table> result;
@@ -140,12 +145,8 @@ Board::Register read_register(const Table& table) {
             result.sequence.push_back(table.number_in(element, "sequence", 0, largest_word));
         }
     }
-    if (table.find("set") != nullptr) {
-        result.always_set = table.number("set", 0, largest_word);
-    }
-    if (table.find("step") != nullptr) {
-        result.step = table.number("step", -largest_word, largest_word);
-    }
+    result.always_set = table.optional_number("set", 0, largest_word).value_or(0);
+    result.step = table.optional_number("step", -largest_word, largest_word).value_or(0);
     if (const toml::node* follows = table.find("follows")) {
         result.followers = read_followers(table, *follows);
     }
@@ -180,15 +181,9 @@ Board::Skip read_skip(const Table& table) {
 }
 
 void read_settings(const Table& top, Board& board) {
-    if (top.find("clock_hz") != nullptr) {
-        board.clock_hz = top.number("clock_hz", 1, fastest_clock);
-    }
-    if (top.find("uart") != nullptr) {
-        board.uart = top.number("uart", 0, largest_address);
-    }
-    if (top.find("priority_bits") != nullptr) {
-        board.priority_bits = top.number("priority_bits", 2, 8);
-    }
+    board.clock_hz = top.optional_number("clock_hz", 1, fastest_clock).value_or(board.clock_hz);
+    board.uart = top.optional_number("uart", 0, largest_address);
+    board.priority_bits = top.optional_number("priority_bits", 2, 8);
     if (const toml::node* bit_banding = top.find("bit_banding")) {
         if (!bit_banding->is_boolean()) {
             top.reject(*bit_banding, "bit_banding", "must be true or false");

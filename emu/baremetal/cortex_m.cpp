@@ -1,5 +1,8 @@
 #include "emu/baremetal/cortex_m.hpp"
 
+#include "emu/baremetal/vector_table.hpp"
+#include "targets/arm/encodings.hpp"
+
 #include <cstring>
 
 namespace emucov {
@@ -31,10 +34,6 @@ bool is_execute_never(std::uint32_t address) {
     return (address >= 0x40000000 && address < 0x60000000) || address >= 0xa0000000;
 }
 
-bool starts_wide_instruction(std::uint16_t halfword) {
-    return halfword >= 0xe800;
-}
-
 } // namespace
 
 CortexM::CortexM(Machine& machine, const VirtualClock& clock, SystemControl& system, const ElfFile& image,
@@ -46,8 +45,9 @@ void CortexM::reset() {
     open_fault_.reset();
     ++transitions_;
     registers_.reset(layout_.ram.stack_base);
-    const auto vector =
-        layout_.vector_table ? machine_.memory().load<std::uint32_t>(*layout_.vector_table + 4) : std::nullopt;
+    const auto vector = layout_.vector_table
+                            ? machine_.memory().load<std::uint32_t>(*layout_.vector_table + reset_vector)
+                            : std::nullopt;
     machine_.branch_to(vector.value_or(image_.entry()) | 1);
 }
 
@@ -285,7 +285,7 @@ void CortexM::watch_divisions() {
                 divisions_->emplace(range.begin + offset, halves[1]);
                 machine_.watch(range.begin + offset);
             }
-            offset += starts_wide_instruction(halves[0]) ? 4 : 2;
+            offset += halves[0] >= arm::first_wide_halfword ? 4 : 2;
         }
     }
 }

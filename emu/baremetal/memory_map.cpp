@@ -4,11 +4,11 @@
 
 #include "emu/baremetal/memory_map.hpp"
 
+#include "emu/baremetal/vector_table.hpp"
+#include "loader/elf_bytes.hpp"
 #include "support/error.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 
 namespace emucov {
 namespace {
@@ -21,11 +21,8 @@ constexpr std::uint64_t largest_microcontroller_bank = 64 * mebibyte;
 constexpr std::uint64_t largest_application_bank = 4096 * mebibyte;
 constexpr std::uint64_t default_heap_size = 64 * mebibyte;
 constexpr std::uint64_t default_stack_size = 8 * mebibyte;
-constexpr std::uint64_t vector_table_alignment = 128;
 
 using Names = std::initializer_list<std::string_view>;
-const Names vector_table_names{"g_pfnVectors",   "__Vectors",     "__isr_vector",   "__vectors",
-                               "__vector_table", "_vector_table", "__VECTOR_TABLE", "__interrupt_vector"};
 const Names stack_top_names{"_estack",    "__StackTop",   "__stack",  "__stack_top",
                             "_stack_top", "_stack_start", "stack_top"};
 const Names heap_start_names{"__heap_start", "__HeapBase", "__heap_start__", "_heap_start", "_sheap",
@@ -50,84 +47,9 @@ std::optional<std::uint64_t> find_label(const ElfFile& image, Names names) {
     return std::nullopt;
 }
 
-class VectorTableSearch {
-public:
-    explicit VectorTableSearch(const ElfFile& image) : image_(image) {}
-
-    /// Its load address.
-    [[nodiscard]] std::optional<std::uint32_t> find() const {
-        for (const std::string_view name : vector_table_names) {
-            if (const Symbol* symbol = image_.find_symbol(name);
-                symbol != nullptr && starts_like_a_table(symbol->address)) {
-                return load_address(symbol->address);
-            }
-        }
-        const Section* lowest = nullptr;
-        for (const Section& section : image_.sections()) {
-            if (!section.allocated || !section.has_bytes || section.size == 0) {
-                continue;
-            }
-            const bool named = section.name.find("vec") != std::string::npos || section.name.starts_with(".isr");
-            if (named && starts_like_a_table(section.address)) {
-                return load_address(section.address);
-            }
-            if (lowest == nullptr || load_address(section.address) < load_address(lowest->address)) {
-                lowest = &section;
-            }
-        }
-        if (lowest != nullptr && starts_like_a_table(lowest->address)) {
-            return load_address(lowest->address);
-        }
-        return find_behind_header();
-    }
-
-private:
-    /// Some chips want a boot header or a second-stage loader first. A C++ vtable looks much like a vector
-    /// table, but does not hold the entry point.
-    [[nodiscard]] std::optional<std::uint32_t> find_behind_header() const {
-        for (const Segment& segment : image_.segments()) {
-            const std::uint64_t first = segment.address + (-segment.address % vector_table_alignment);
-            for (std::uint64_t at = first; at < segment.address + segment.file_size; at += vector_table_alignment) {
-                if (word(at + 4) == (image_.entry() | 1) && starts_like_a_table(at) && is_handler(word(at + 12))) {
-                    return load_address(at);
-                }
-            }
-        }
-        return std::nullopt;
-    }
-
-    [[nodiscard]] std::uint32_t word(std::uint64_t address) const {
-        std::uint32_t value = 0;
-        if (const Bytes bytes = image_.bytes_at(address); bytes.size() >= sizeof value) {
-            std::memcpy(&value, bytes.data(), sizeof value);
-        }
-        return value;
-    }
-
-    [[nodiscard]] bool is_handler(std::uint32_t vector) const {
-        return vector % 2 == 1 && (vector == (image_.entry() | 1) || image_.is_function_entry(vector - 1));
-    }
-
-    [[nodiscard]] bool starts_like_a_table(std::uint64_t address) const {
-        const std::uint32_t stack_pointer = word(address);
-        const bool points_to_constants =
-            std::ranges::any_of(image_.segments(), [stack_pointer](const Segment& segment) {
-                return !segment.writable && stack_pointer - 1 - segment.address < segment.file_size;
-            });
-        return stack_pointer != 0 && stack_pointer % 4 == 0 && !points_to_constants && is_handler(word(address + 4));
-    }
-
-    [[nodiscard]] std::uint64_t load_address(std::uint64_t address) const {
-        for (const Segment& segment : image_.segments()) {
-            if (address - segment.address < segment.file_size) {
-                return address - segment.address + segment.load_address;
-            }
-        }
-        return address;
-    }
-
-    const ElfFile& image_;
-};
+void map_pages(GuestMemory& memory, std::uint64_t begin, std::uint64_t end, Rights rights) {
+    memory.map(memory.page_down(begin), memory.page_up(end) - memory.page_down(begin), rights);
+}
 
 /// Works out where RAM is, and maps it.
 class RamPlanner {
@@ -173,8 +95,7 @@ public:
             }
         }
         for (const Range& bank : banks) {
-            const std::uint64_t begin = memory_.page_down(bank.begin);
-            memory_.map(begin, memory_.page_up(bank.end) - begin, all_rights);
+            map_pages(memory_, bank.begin, bank.end, all_rights);
         }
     }
 
@@ -197,8 +118,7 @@ void map_flash(GuestMemory& memory, const ElfFile& image) {
                  address);
         }
         if (size != 0) {
-            const std::uint64_t begin = memory.page_down(address);
-            memory.map(begin, memory.page_up(address + size) - begin, may_read | may_execute);
+            map_pages(memory, address, address + size, may_read | may_execute);
         }
     };
     for (const Segment& segment : image.segments()) {
@@ -242,8 +162,7 @@ void map_board_memory(GuestMemory& memory, const Board& board) {
         if (extra.address + extra.size > memory.limit()) {
             fail("{}: 'address' and 'size' reach past the end of the address space", extra.origin);
         }
-        const std::uint64_t begin = memory.page_down(extra.address);
-        memory.map(begin, memory.page_up(extra.address + extra.size) - begin, all_rights);
+        map_pages(memory, extra.address, extra.address + extra.size, all_rights);
     }
 }
 
@@ -264,10 +183,7 @@ void load_segments(GuestMemory& memory, const ElfFile& image) {
 std::optional<std::uint64_t> find_stack_top(const ElfFile& image, std::optional<std::uint32_t> vector_table) {
     for (const Segment& segment : image.segments()) {
         if (vector_table && *vector_table - segment.load_address < segment.file_size) {
-            std::uint32_t stack_pointer = 0;
-            std::memcpy(&stack_pointer, &image.bytes()[segment.file_offset + *vector_table - segment.load_address],
-                        sizeof stack_pointer);
-            return stack_pointer;
+            return record_at<std::uint32_t>(image.bytes(), segment.file_offset + *vector_table - segment.load_address);
         }
     }
     return find_label(image, stack_top_names);
@@ -279,7 +195,7 @@ MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& i
     GuestMemory& memory = machine.memory();
     MemoryLayout layout;
     if (machine.cpu().microcontroller) {
-        layout.vector_table = VectorTableSearch(*image).find();
+        layout.vector_table = find_vector_table(*image);
     }
     map_flash(memory, *image);
 

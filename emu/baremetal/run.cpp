@@ -25,6 +25,13 @@ constexpr std::uint64_t instructions_to_finish_line = 1 << 20;
 constexpr unsigned most_resets = 1000;
 constexpr int failure_status = 1;
 
+const BareMetalAbi& abi_of(const Target& target) {
+    if (target.bare_metal_abi == nullptr) {
+        fail(Status::NotLoadable, "bare-metal images for {} cannot be run, only Linux programs", target.name);
+    }
+    return *target.bare_metal_abi;
+}
+
 Board read_board(const FirmwareOptions& options) {
     Board board;
     if (options.board) {
@@ -114,7 +121,7 @@ private:
 
 Firmware::Firmware(Session& session, std::shared_ptr<const ElfFile> image, const FirmwareOptions& options)
     : session_(session), image_(std::move(image)), options_(options), board_(read_board(options)),
-      machine_(session.make_machine(*image_, false)), abi_(bare_metal_abi(machine_->target())),
+      machine_(session.make_machine(*image_, false)), abi_(abi_of(machine_->target())),
       layout_(map_image(*machine_, image_, board_)), clock_(*machine_),
       console_(options.pass_on, options.fail_on, [this] { machine_->pause(); }),
       peripherals_(*machine_, console_, board_),

@@ -144,6 +144,18 @@ Result Call::expire_after_time_at(std::uint64_t address, TimeUnit unit) {
     return 0;
 }
 
+Result Call::expire_at_time_at(std::uint64_t address, bool is_calendar_time) {
+    if (address == 0 || deadline) {
+        return 0;
+    }
+    const Result time = read_time(address);
+    if (time < 0) {
+        return time;
+    }
+    deadline = time - (is_calendar_time ? process.clock.calendar_offset() : 0);
+    return 0;
+}
+
 bool Call::expired() const {
     return deadline && *deadline <= process.clock.now();
 }

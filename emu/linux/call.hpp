@@ -139,6 +139,8 @@ public:
     void expire_after(Nanoseconds span);
     /// The same from a time structure, where null means never. Gives 0 or minus an errno.
     [[nodiscard]] Result expire_after_time_at(std::uint64_t address, TimeUnit unit = TimeUnit::Nano);
+    /// Sets the deadline to the moment in a timespec, on the calendar or else the monotonic clock. Otherwise as above.
+    [[nodiscard]] Result expire_at_time_at(std::uint64_t address, bool is_calendar_time);
     [[nodiscard]] bool expired() const;
     [[nodiscard]] Nanoseconds time_left() const;
 
@@ -163,6 +165,11 @@ Result host(long number, Arguments... arguments) {
 /// The result of a C library function that sets errno.
 inline Result checked(std::int64_t result) {
     return result == -1 ? -errno : result;
+}
+
+/// Adds a field of a guest's structure: the low `size` bytes of the value.
+inline void append_field(std::string& bytes, std::uint64_t value, unsigned size) {
+    bytes.append(reinterpret_cast<const char*>(&value), size);
 }
 
 } // namespace emucov::kernel

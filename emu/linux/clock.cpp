@@ -26,7 +26,10 @@ timespec to_timespec(Nanoseconds time) {
     return {time / second, time % second};
 }
 
-// NOLINTNEXTLINE(bugprone-random-generator-seed): the fixed seed is the point.
+timeval to_timeval(Nanoseconds time) {
+    return {time / second, time % second / microsecond};
+}
+
 Clock::Clock(bool deterministic) : deterministic_(deterministic), skipped_(fixed_uptime) {}
 
 Nanoseconds Clock::now() const {

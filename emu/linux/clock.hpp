@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/time.h>
+
 #include <cstdint>
 #include <ctime>
 #include <limits>
@@ -12,11 +14,14 @@ using Nanoseconds = std::int64_t;
 inline constexpr Nanoseconds microsecond = 1000;
 inline constexpr Nanoseconds millisecond = 1000 * microsecond;
 inline constexpr Nanoseconds second = 1000 * millisecond;
+/// The unit of `times`.
+inline constexpr Nanoseconds clock_tick = second / 100;
 /// Over a century. No span is longer, so adding one to a time cannot overflow.
 inline constexpr Nanoseconds longest_span = std::numeric_limits<Nanoseconds>::max() / 2;
 
 Nanoseconds host_time(clockid_t clock);
 timespec to_timespec(Nanoseconds time);
+timeval to_timeval(Nanoseconds time);
 
 /// The guest's time and randomness: the host's, or under `--deterministic` functions of what the guest has run.
 class Clock {

@@ -26,8 +26,8 @@ bool has_name(const SystemCall& row, std::string_view name) {
 
 const SystemCall* find_row(std::string_view name) {
     for (const SystemCalls rows :
-         {transfer_calls(), file_calls(), path_calls(), memory_calls(), thread_calls(), signal_calls(), time_calls(),
-          polling_calls(), process_calls(), socket_calls(), system_calls(), ipc_calls()}) {
+         {transfer_calls(), file_calls(), path_calls(), memory_calls(), thread_calls(), futex_calls(), signal_calls(),
+          time_calls(), polling_calls(), process_calls(), socket_calls(), system_calls(), ipc_calls()}) {
         const auto found = std::ranges::find_if(rows, [&](const SystemCall& row) { return has_name(row, name); });
         if (found != rows.end()) {
             return &*found;

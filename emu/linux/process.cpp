@@ -52,7 +52,7 @@ std::string describe_access(const SignalInfo& info, const Process& process) {
 
 Process::Image::Image(Process& process, Program started)
     : program(std::move(started)), machine(process.session.make_machine(*program.file, true)),
-      abi(linux_abi(machine->target())), space(*machine, abi, process.host_state), scheduler(*machine, process.clock),
+      abi(machine->target().linux_abi), space(*machine, abi, process.host_state), scheduler(*machine, process.clock),
       dispatcher(abi, process.options.strace) {}
 
 Process::Process(Session& run_session, const LinuxOptions& linux_options, Program program)

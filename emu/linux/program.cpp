@@ -11,7 +11,6 @@ namespace emucov::kernel {
 namespace {
 
 constexpr std::uint64_t stack_alignment = 16;
-constexpr std::uint64_t clock_ticks_per_second = 100;
 
 /// Fills a new stack from the top down.
 class StackWriter {
@@ -44,8 +43,8 @@ private:
 
 std::string pack(const std::vector<std::uint64_t>& words, unsigned word_size) {
     std::string bytes;
-    for (const std::uint64_t& word : words) {
-        bytes.append(reinterpret_cast<const char*>(&word), word_size);
+    for (const std::uint64_t word : words) {
+        append_field(bytes, word, word_size);
     }
     return bytes;
 }
@@ -117,7 +116,7 @@ std::string start_program(Process& process) {
     const std::pair<std::uint64_t, std::uint64_t> entries[] = {
         {AT_HWCAP, features.hwcap},
         {AT_PAGESZ, machine.memory().page_size()},
-        {AT_CLKTCK, clock_ticks_per_second},
+        {AT_CLKTCK, second / clock_tick},
         {AT_PHDR, bias + program_headers_address(file)},
         {AT_PHENT, word_size == sizeof(Elf64_Addr) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)},
         {AT_PHNUM, file.program_header_count()},

@@ -20,11 +20,8 @@ std::size_t details_offset(unsigned word_size) {
 } // namespace
 
 std::string signal_name(int number) {
-    constexpr std::array names = {"HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",  "FPE",
-                                  "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM", "STKFLT",
-                                  "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",  "XCPU",
-                                  "XFSZ", "VTALRM", "PROF", "WINCH", "IO",   "PWR",  "SYS"};
-    return number < first_queued_signal ? fmt::format("SIG{}", names.at(number - 1)) : fmt::format("signal {}", number);
+    const char* name = sigabbrev_np(number);
+    return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", number);
 }
 
 SignalInfo SignalInfo::from_host(const siginfo_t& info) {

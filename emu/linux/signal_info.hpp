@@ -15,6 +15,10 @@ inline constexpr int last_signal = 64;
 /// The kernel's SIGRTMIN. From here on signals queue up instead of merging.
 inline constexpr int first_queued_signal = 32;
 
+constexpr bool is_signal(int number) {
+    return number >= 1 && number <= last_signal;
+}
+
 constexpr SignalSet signal_bit(int number) {
     return SignalSet{1} << (number - 1);
 }

@@ -19,7 +19,6 @@ constexpr SignalSet crash_signals = fault_signals | signal_bit(SIGABRT) | signal
 constexpr SignalSet library_signals = signal_bit(32) | signal_bit(33);
 
 constexpr std::uint64_t has_restorer = 0x04000000; // SA_RESTORER
-constexpr std::uint32_t disarms_itself = 1U << 31; // SS_AUTODISARM
 constexpr std::uint64_t stack_alignment = 16;
 
 bool accepts(const Thread& thread, SignalSet signals) {

@@ -10,6 +10,9 @@
 
 namespace emucov::kernel {
 
+/// SS_AUTODISARM, a flag of an alternate stack.
+inline constexpr std::uint32_t disarms_itself = 1U << 31;
+
 struct SignalAction {
     static constexpr std::uint64_t default_handler = 0;
     static constexpr std::uint64_t ignoring_handler = 1;

@@ -53,7 +53,7 @@ Sysroot Sysroot::choose(const ElfFile& program, const LinuxOptions& options) {
     if (is_native(target)) {
         candidates.emplace_back();
     }
-    for (const std::string_view folder : linux_abi(target).sysroots) {
+    for (const std::string_view folder : target.linux_abi.sysroots) {
         candidates.push_back(Sysroot(folder));
     }
     const std::string& interpreter = *program.interpreter();

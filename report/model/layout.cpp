@@ -3,7 +3,6 @@
 #include "loader/elf_bytes.hpp"
 #include "loader/imports.hpp"
 #include "report/model/disassembler.hpp"
-#include "targets/slot_finder.hpp"
 #include "targets/target.hpp"
 
 #include <fmt/format.h>
@@ -73,9 +72,8 @@ std::vector<CodeSpan> CodeLayout::named_spans(const DebugInfo* info) {
         if (next != known.end() && next->begin < body.end) {
             continue;
         }
-        const DebugFunction& function = info->functions[info->compiled[body.copy].copies.front().function];
-        spans.push_back(
-            {body.begin, body.end, std::string(function.linkage_name.empty() ? function.name : function.linkage_name)});
+        const DebugFunction& function = info->functions[info->compiled[body.copy].body().function];
+        spans.push_back({body.begin, body.end, std::string(function.symbol())});
         const auto range = std::ranges::upper_bound(ranges_, body.begin, {}, &CodeRange::end);
         if (range == ranges_.end() || range->begin >= body.end) {
             const bool thumb = range != ranges_.end() ? range->thumb : !ranges_.empty() && ranges_.back().thumb;
@@ -177,6 +175,17 @@ void CodeLayout::decode(const CodeSpan& span, FunctionCode& code) const {
     }
 }
 
+std::optional<std::uint64_t> CodeLayout::forwards_to(std::uint64_t address) const {
+    FunctionCode code;
+    decode({.begin = address, .end = address + 2 * Instruction::longest_size}, code);
+    // It may start with a landing pad for indirect calls.
+    const auto work = std::ranges::find_if(code.instructions, [](const Instruction& each) {
+        return each.kind != InstructionClass::System && each.kind != InstructionClass::Nop;
+    });
+    return work != code.instructions.end() && work->flow == Flow::Jump && !work->conditional ? work->target
+                                                                                             : std::nullopt;
+}
+
 std::string_view CodeLayout::callee_at(std::uint64_t address) const {
     const Symbol* function = symbols_ != nullptr ? symbols_->function_at(address) : nullptr;
     if (function == nullptr) {
@@ -201,12 +210,11 @@ std::string_view CodeLayout::callee_at(std::uint64_t address) const {
 }
 
 std::string_view CodeLayout::callee_through_got(const FunctionCode& code, std::uint32_t index) const {
-    const auto* finder = dynamic_cast<const SlotFinder*>(decoder_.get());
-    if (finder == nullptr || got_ == nullptr) {
+    if (got_ == nullptr) {
         return {};
     }
     const auto bytes_at = [this](std::uint64_t address) { return code_at(binary_, address); };
-    const std::optional<std::uint64_t> slot = finder->slot_of(code.instructions, index, bytes_at);
+    const std::optional<std::uint64_t> slot = decoder_->slot_of(code.instructions, index, bytes_at);
     if (!slot || *slot - got_->address >= got_->size) {
         return {};
     }

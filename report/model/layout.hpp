@@ -37,6 +37,9 @@ public:
     [[nodiscard]] std::string_view callee_at(std::uint64_t address) const;
     /// The same for an indirect call or jump, if it goes through the GOT as with -fno-plt.
     [[nodiscard]] std::string_view callee_through_got(const FunctionCode& code, std::uint32_t index) const;
+    /// Where the code at an address goes, if it does nothing but jump.
+    [[nodiscard]] std::optional<std::uint64_t> forwards_to(std::uint64_t address) const;
+
     [[nodiscard]] Decoder& decoder() const { return *decoder_; }
 
 private:

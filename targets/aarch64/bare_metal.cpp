@@ -1,3 +1,4 @@
+#include "targets/aarch64/target.hpp"
 #include "targets/bare_metal_abi.hpp"
 
 #include <unicorn/unicorn.h>

@@ -6,7 +6,6 @@
 #include "targets/bits.hpp"
 #include "targets/capstone.hpp"
 #include "targets/facts.hpp"
-#include "targets/slot_finder.hpp"
 
 #include <algorithm>
 #include <array>
@@ -325,7 +324,7 @@ void decode_word(Bits bits, Instruction& out) {
     }
 }
 
-class Aarch64Decoder final : public Decoder, public SlotFinder {
+class Aarch64Decoder final : public Decoder {
 public:
     Instruction decode(Bytes bytes, std::uint64_t address, DecodeState& /*state*/, InstructionText* text) override {
         Instruction out{.address = address, .size = instruction_size, .valid = bytes.size() >= instruction_size};

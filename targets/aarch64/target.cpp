@@ -23,10 +23,6 @@ constexpr auto cpus = std::to_array<CpuModel>({
     {"neoverse-n1", UC_CPU_ARM64_MAX},
 });
 
-const CpuModel& default_cpu(Bytes /*attributes*/) {
-    return cpus.front();
-}
-
 } // namespace
 
 constinit const Target aarch64_target{
@@ -34,9 +30,10 @@ constinit const Target aarch64_target{
     .elf_machine = EM_AARCH64,
     .word_size = 8,
     .cpus = cpus,
-    .default_cpu = default_cpu,
     .make_decoder = make_aarch64_decoder,
     .make_driver = make_aarch64_driver,
+    .linux_abi = aarch64_linux_abi,
+    .bare_metal_abi = &aarch64_bare_metal_abi,
 };
 
 } // namespace emucov

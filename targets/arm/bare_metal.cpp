@@ -1,14 +1,14 @@
+#include "targets/arm/encodings.hpp"
+#include "targets/arm/target.hpp"
 #include "targets/bare_metal_abi.hpp"
 
 #include <unicorn/arm.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace emucov {
 namespace {
 
-constexpr std::uint32_t cpsr_thumb = 1U << 5;
 constexpr std::uint16_t thumb_bkpt_ab = 0xbeab;
 constexpr std::uint16_t thumb_svc_ab = 0xdfab;
 constexpr std::uint16_t thumb_hlt_3c = 0xbabc;
@@ -17,13 +17,12 @@ constexpr std::uint32_t a32_without_condition = 0x0fffffff;
 constexpr std::uint32_t a32_hlt_f000 = 0xe10f0070;
 
 bool is_semihosting_trap(const CpuModel& cpu, const Registers& registers, Bytes code) {
-    std::uint32_t word = 0;
-    std::memcpy(&word, code.data(), std::min(code.size(), sizeof word));
+    const std::uint32_t word = little_endian(code, std::min(code.size(), sizeof(std::uint32_t)));
     const auto halfword = static_cast<std::uint16_t>(word);
     if (cpu.microcontroller) {
         return halfword == thumb_bkpt_ab;
     }
-    if ((registers.read(UC_ARM_REG_CPSR) & cpsr_thumb) != 0) {
+    if ((registers.read(UC_ARM_REG_CPSR) & arm::cpsr_thumb) != 0) {
         return halfword == thumb_svc_ab || halfword == thumb_hlt_3c;
     }
     return (word & a32_without_condition) == a32_svc_123456 || word == a32_hlt_f000;

@@ -13,9 +13,6 @@ namespace {
 
 constexpr unsigned longest_it_block = 4;
 
-/// A halfword from this up is the first of two.
-constexpr unsigned first_wide_halfword = 0xe800;
-
 /// ITSTATE holds the current condition in bits 7 to 4. Bits 4 to 0 shift left until only their end mark is left.
 std::uint8_t advance_it(std::uint8_t it) {
     const Bits bits(it);
@@ -88,7 +85,7 @@ private:
         const Bits it(state.it);
         const Bits first(bytes.size() >= 2 ? little_endian(bytes, 2) : 0);
         Instruction out{.address = address, .thumb = true, .in_it_block = it(3, 0) != 0};
-        out.size = first.value() >= first_wide_halfword ? 4 : 2;
+        out.size = first.value() >= arm::first_wide_halfword ? 4 : 2;
         out.valid = bytes.size() >= out.size;
         if (out.valid && out.size == 4) {
             arm::decode_thumb32(Bits(first.value() << 16 | little_endian(bytes.subspan(2), 2)), microcontroller_, out);

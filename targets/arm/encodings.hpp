@@ -20,6 +20,9 @@ constexpr unsigned stack_pointer = 13;
 constexpr unsigned link_register = 14;
 constexpr unsigned program_counter = 15;
 constexpr unsigned condition_always = 14;
+constexpr std::uint32_t cpsr_thumb = 1U << 5;
+/// A Thumb halfword from this up is the first of two.
+constexpr unsigned first_wide_halfword = 0xe800;
 
 /// These leave the condition field, and the IT block, to the caller.
 void decode_a32(Bits bits, Instruction& out);

@@ -1,6 +1,8 @@
 // Linux on 32-bit ARM, EABI. The layouts are those of the kernel's arch/arm/include/uapi/asm, and the helpers at
 // the top of memory are specified in its Documentation/arch/arm/kernel_user_helpers.rst.
 
+#include "targets/arm/encodings.hpp"
+#include "targets/arm/target.hpp"
 #include "targets/linux_abi.hpp"
 
 #include <unicorn/unicorn.h>
@@ -48,12 +50,7 @@ constexpr std::string_view system_calls =
     "clock_settime64 clock_adjtime64 clock_getres_time64 clock_nanosleep_time64 timer_gettime64 timer_settime64 "
     "timerfd_gettime64 timerfd_settime64 utimensat_time64 pselect6_time64 ppoll_time64 416:io_pgetevents_time64 "
     "recvmmsg_time64 mq_timedsend_time64 mq_timedreceive_time64 420:semtimedop_time64 rt_sigtimedwait_time64 "
-    "futex_time64 sched_rr_get_interval_time64 pidfd_send_signal io_uring_setup io_uring_enter io_uring_register "
-    "open_tree move_mount fsopen fsconfig fsmount fspick pidfd_open clone3 close_range openat2 pidfd_getfd faccessat2 "
-    "440:process_madvise epoll_pwait2 mount_setattr quotactl_fd landlock_create_ruleset landlock_add_rule "
-    "landlock_restrict_self 448:process_mrelease futex_waitv set_mempolicy_home_node cachestat fchmodat2 "
-    "map_shadow_stack futex_wake futex_wait futex_requeue statmount listmount 462:mseal 983041:breakpoint cacheflush "
-    "983045:set_tls get_tls";
+    "futex_time64 sched_rr_get_interval_time64 983041:breakpoint cacheflush 983045:set_tls get_tls";
 
 constexpr std::string_view sysroots[] = {"/usr/arm-linux-gnueabihf", "/usr/arm-linux-gnueabi"};
 
@@ -156,10 +153,9 @@ constexpr int numbered_registers = 13;
 constexpr int double_registers = 32;
 constexpr std::uint32_t vfp_magic = 0x56465001;
 constexpr std::uint32_t vfp_size = 288;
-constexpr std::uint32_t cpsr_thumb = 1U << 5;
 constexpr std::uint32_t cpsr_it = 0x0600fc00;
 constexpr std::uint32_t cpsr_flags = 0xf80f0000;
-constexpr std::uint32_t cpsr_user_writable = cpsr_flags | cpsr_it | cpsr_thumb;
+constexpr std::uint32_t cpsr_user_writable = cpsr_flags | cpsr_it | arm::cpsr_thumb;
 constexpr std::uint32_t fault_status_write = 1U << 11;
 
 /// struct ucontext. With SA_SIGINFO the siginfo comes before it.
@@ -245,7 +241,7 @@ SignalContext pop_signal_frame(Registers& registers, Bytes bytes, bool with_info
         registers.write(UC_ARM_REG_D0 + index, context.doubles[index]);
     }
     registers.write(UC_ARM_REG_FPSCR, context.fpscr);
-    const std::uint64_t thumb_bit = (context.cpsr & cpsr_thumb) != 0 ? 1 : 0;
+    const std::uint64_t thumb_bit = (context.cpsr & arm::cpsr_thumb) != 0 ? 1 : 0;
     return {
         (context.pc & ~1U) | thumb_bit, context.mask, {context.stack_base, context.stack_size, context.stack_flags}};
 }

@@ -50,7 +50,8 @@ bool needs_cortex_m7(const ArmAttributes& attributes) {
            attributes.cpu_name == "cortex-m7" || attributes.cpu_name == "Cortex-M7";
 }
 
-std::string_view default_cpu_name(const ArmAttributes& attributes) {
+std::string_view choose_cpu(Bytes section) {
+    const ArmAttributes attributes = read_arm_attributes(section);
     switch (attributes.architecture) {
     case ArmAttributes::V6M:
     case ArmAttributes::V6SM:
@@ -71,10 +72,6 @@ std::string_view default_cpu_name(const ArmAttributes& attributes) {
     return attributes.profile == 'R' && attributes.architecture == ArmAttributes::V7 ? "cortex-r5f" : "max";
 }
 
-const CpuModel& default_cpu(Bytes attributes) {
-    return arm_target.find_cpu(default_cpu_name(read_arm_attributes(attributes)));
-}
-
 } // namespace
 
 constinit const Target arm_target{
@@ -82,9 +79,11 @@ constinit const Target arm_target{
     .elf_machine = EM_ARM,
     .word_size = 4,
     .cpus = cpus,
-    .default_cpu = default_cpu,
+    .choose_cpu = choose_cpu,
     .make_decoder = make_arm_decoder,
     .make_driver = make_arm_driver,
+    .linux_abi = arm_linux_abi,
+    .bare_metal_abi = &arm_bare_metal_abi,
 };
 
 } // namespace emucov

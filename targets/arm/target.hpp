@@ -7,6 +7,8 @@
 namespace emucov {
 
 extern const Target arm_target;
+extern const LinuxAbi arm_linux_abi;
+extern const BareMetalAbi arm_bare_metal_abi;
 
 std::unique_ptr<Decoder> make_arm_decoder(const CpuModel& cpu);
 

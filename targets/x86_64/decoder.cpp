@@ -1,7 +1,6 @@
 #include "targets/bits.hpp"
 #include "targets/capstone.hpp"
 #include "targets/facts.hpp"
-#include "targets/slot_finder.hpp"
 #include "targets/x86_64/effects.hpp"
 #include "targets/x86_64/encoding.hpp"
 #include "targets/x86_64/opcodes.hpp"
@@ -171,7 +170,7 @@ bool is_locked_negation(const Encoding& encoding, Bytes bytes) {
            std::ranges::find(bytes, lock) < std::ranges::find(bytes, encoding.opcode);
 }
 
-class X86Decoder final : public Decoder, public SlotFinder {
+class X86Decoder final : public Decoder {
 public:
     explicit X86Decoder(const CpuModel& cpu) : has_lzcnt_(cpu.unicorn_model == UC_CPU_X86_HASWELL) {}
 

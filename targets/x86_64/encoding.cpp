@@ -1,14 +1,13 @@
 #include "targets/x86_64/encoding.hpp"
 
 #include "targets/bits.hpp"
+#include "targets/instruction.hpp"
 
 #include <algorithm>
 #include <string_view>
 
 namespace emucov::x86_64 {
 namespace {
-
-constexpr std::size_t longest_instruction = 15;
 
 // What follows each opcode:
 //   .  nothing             b  8-bit immediate      z  16- or 32-bit immediate   o  an address
@@ -66,7 +65,7 @@ enum Byte : std::uint8_t {
 
 class EncodingReader {
 public:
-    explicit EncodingReader(Bytes bytes) : bytes_(bytes.first(std::min(bytes.size(), longest_instruction))) {}
+    explicit EncodingReader(Bytes bytes) : bytes_(bytes.first(std::min(bytes.size(), Instruction::longest_size))) {}
 
     std::optional<Encoding> read() {
         read_opcode(read_prefixes());

@@ -1,6 +1,7 @@
 // Linux on x86-64. The layouts are those of the kernel's arch/x86/include/uapi/asm.
 
 #include "targets/linux_abi.hpp"
+#include "targets/x86_64/target.hpp"
 
 #include <unicorn/unicorn.h>
 
@@ -40,12 +41,7 @@ constexpr std::string_view system_calls =
     "recvmmsg 300:fanotify_init fanotify_mark prlimit64 name_to_handle_at open_by_handle_at clock_adjtime syncfs "
     "sendmmsg setns getcpu process_vm_readv process_vm_writev kcmp finit_module sched_setattr sched_getattr renameat2 "
     "seccomp getrandom memfd_create 320:kexec_file_load bpf execveat userfaultfd membarrier mlock2 copy_file_range "
-    "preadv2 pwritev2 pkey_mprotect pkey_alloc pkey_free statx io_pgetevents rseq 424:pidfd_send_signal "
-    "io_uring_setup io_uring_enter io_uring_register open_tree move_mount fsopen fsconfig fsmount fspick pidfd_open "
-    "clone3 close_range openat2 pidfd_getfd faccessat2 440:process_madvise epoll_pwait2 mount_setattr quotactl_fd "
-    "landlock_create_ruleset landlock_add_rule landlock_restrict_self memfd_secret process_mrelease futex_waitv "
-    "set_mempolicy_home_node cachestat fchmodat2 map_shadow_stack futex_wake futex_wait futex_requeue statmount "
-    "listmount 462:mseal";
+    "preadv2 pwritev2 pkey_mprotect pkey_alloc pkey_free statx io_pgetevents rseq";
 
 constexpr std::string_view sysroots[] = {"/usr/x86_64-linux-gnu"};
 

@@ -21,10 +21,6 @@ constexpr auto cpus = std::to_array<CpuModel>({
     {"westmere", UC_CPU_X86_WESTMERE},
 });
 
-const CpuModel& default_cpu(Bytes /*attributes*/) {
-    return cpus.front();
-}
-
 } // namespace
 
 constinit const Target x86_64_target{
@@ -32,9 +28,9 @@ constinit const Target x86_64_target{
     .elf_machine = EM_X86_64,
     .word_size = 8,
     .cpus = cpus,
-    .default_cpu = default_cpu,
     .make_decoder = make_x86_64_decoder,
     .make_driver = make_x86_64_driver,
+    .linux_abi = x86_64_linux_abi,
 };
 
 } // namespace emucov

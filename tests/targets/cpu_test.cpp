@@ -49,7 +49,7 @@ TEST(Cpu, IsChosenDespiteDamagedAttributes) {
         for (const std::uint8_t damage : {0x00, 0xff}) {
             std::vector<std::uint8_t> damaged(whole.begin(), whole.end());
             damaged[index] = damage;
-            EXPECT_NO_THROW(arm.default_cpu(damaged));
+            EXPECT_NO_THROW(static_cast<void>(arm.default_cpu(damaged)));
         }
     }
 }

@@ -18,6 +18,7 @@ namespace {
 
 // Linux's limits.
 constexpr std::uint64_t longest_argument = 32 * 4096;
+constexpr std::uint64_t most_argument_bytes = 6 << 20;
 constexpr std::size_t script_header_size = 256;
 constexpr int most_interpreters = 4;
 
@@ -162,7 +163,7 @@ int become_native(Call& call, Command& command, std::optional<Nanoseconds> time_
     if (time_limit && (first_alarm == 0 || *time_limit < first_alarm)) {
         first_alarm = std::max(*time_limit, microsecond);
     }
-    const auto to_timeval = [](Nanoseconds time) { return timeval{time / second, time % second / microsecond}; };
+
     const itimerval setting{to_timeval(alarm.interval), to_timeval(first_alarm)};
     const std::vector<char*> arguments = pointers_to(command.arguments);
     const std::vector<char*> environment = pointers_to(command.environment);
@@ -247,7 +248,7 @@ Result perform_execveat(Call& call) {
         return -ENOENT;
     }
     std::uint64_t room = std::clamp<std::uint64_t>(process.host_state.limit(RLIMIT_STACK).rlim_cur / 4,
-                                                   longest_argument, 48 * longest_argument);
+                                                   longest_argument, most_argument_bytes);
     Result error = read_strings(call, call[2], command.arguments, room);
     error = error < 0 ? error : read_strings(call, call[3], command.environment, room);
     if (command.arguments.empty()) {

@@ -34,7 +34,7 @@ Result duplicate_with_flags(Call& call) {
 
 Result duplicate_onto(Call& call) {
     if (call.integer(0) == call.integer(1)) {
-        return fcntl(call.descriptor(0), F_GETFD) < 0 ? -EBADF : call.integer(1);
+        return if_open(call.descriptor(0), call.integer(1));
     }
     return call.as(duplicate_with_flags, {call[0], call[1], 0});
 }
@@ -208,7 +208,7 @@ Result control_file(Call& call) {
     case F_GET_SEALS:
         return host(SYS_fcntl, descriptor, command, call.signed_word(2));
     default:
-        return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : -EINVAL;
+        return if_open(descriptor, -EINVAL);
     }
 }
 
@@ -284,7 +284,7 @@ Result control_device(Call& call) {
     }
     const Request* request = std::ranges::find(requests, number, &Request::number);
     if (request == std::end(requests)) {
-        return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : -ENOTTY;
+        return if_open(descriptor, -ENOTTY);
     }
     if (request->argument == Number) {
         return host(SYS_ioctl, descriptor, number, call.signed_word(2));
@@ -300,7 +300,7 @@ Result control_device(Call& call) {
 }
 
 Result advise(Call& call) {
-    return fcntl(call.descriptor(0), F_GETFD) < 0 ? -EBADF : 0;
+    return if_open(call.descriptor(0), 0);
 }
 
 constexpr SystemCall rows[] = {

@@ -62,12 +62,8 @@ Result exchange_attributes(Call& call) {
 
 template <Direction Way>
 Result use_queue(Call& call) {
-    if (call[4] != 0 && !call.deadline) {
-        const Result time = call.read_time(call[4]);
-        if (time < 0) {
-            return time;
-        }
-        call.deadline = time - call.process.clock.calendar_offset();
+    if (const Result error = call.expire_at_time_at(call[4], true); error < 0) {
+        return error;
     }
     const int queue = call.descriptor(0);
     const timespec long_ago{};
@@ -180,7 +176,7 @@ public:
     template <typename... Values>
     void add(unsigned size, Values... values) {
         for (const std::uint64_t value : {static_cast<std::uint64_t>(values)...}) {
-            bytes_.append(reinterpret_cast<const char*>(&value), size);
+            append_field(bytes_, value, size);
         }
     }
 

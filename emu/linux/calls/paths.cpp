@@ -120,19 +120,16 @@ Result file_system_status(Call& call) {
         return result;
     }
     std::string bytes;
-    const auto append = [&](std::uint64_t value, unsigned size) {
-        bytes.append(reinterpret_cast<const char*>(&value), size);
-    };
-    append(status.f_type, call.word_size);
-    append(status.f_bsize, call.word_size);
+    append_field(bytes, status.f_type, call.word_size);
+    append_field(bytes, status.f_bsize, call.word_size);
     const unsigned count_size = Is64 ? sizeof(std::uint64_t) : call.word_size;
     for (const std::uint64_t count :
          {status.f_blocks, status.f_bfree, status.f_bavail, status.f_files, status.f_ffree}) {
-        append(count_size < sizeof count ? std::min<std::uint64_t>(count, UINT32_MAX) : count, count_size);
+        append_field(bytes, count_size < sizeof count ? std::min<std::uint64_t>(count, UINT32_MAX) : count, count_size);
     }
     bytes.append(reinterpret_cast<const char*>(&status.f_fsid), sizeof status.f_fsid);
     for (const std::int64_t value : {status.f_namelen, status.f_frsize, status.f_flags, 0L, 0L, 0L, 0L}) {
-        append(value, call.word_size);
+        append_field(bytes, value, call.word_size);
     }
     return call.memory.write(call[Is64 ? 2 : 1], bytes.data(), bytes.size()) ? 0 : -EFAULT;
 }

@@ -40,9 +40,10 @@ void become_child(Call& call, std::uint64_t flags) {
 }
 
 Result wait_for_vfork_child(Call& call) {
+    constexpr unsigned ticks_between_turns = 100;
     while (!call.child_link->try_finish(call.child)) {
         // Other threads may go on only now and then, so that most runs give them the same turns.
-        if (++call.progress % 100 == 0 || call.process.session.deadline()) {
+        if (++call.progress % ticks_between_turns == 0 || call.process.session.deadline()) {
             return call.block({.handler = Wait::Handler::MustWait, .retry = Wait::Retry::Often});
         }
     }

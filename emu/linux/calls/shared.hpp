@@ -47,6 +47,8 @@ private:
 /// `recvmsg` or `sendmsg` of the buffers, with the header's name and control data, blocking only the calling thread.
 Result transfer_on_socket(Call& call, int socket, const Buffers& buffers, msghdr& header, int flags);
 
+/// The result, or -EBADF if the descriptor is not open, which Linux checks first.
+Result if_open(int descriptor, Result result);
 bool is_nonblocking(int descriptor);
 bool is_ready(int descriptor, short events);
 
@@ -55,6 +57,10 @@ std::uint32_t guest_open_flags(const LinuxAbi& abi, int host_flags);
 
 /// Null is no error.
 Result write_usage(const Call& call, std::uint64_t address, const rusage& usage);
+
+/// Tell those who wait that the calling thread, or the whole process, is ending.
+void release_futexes_of_thread(Call& call);
+void release_futexes_of_process(Call& call);
 
 /// Starts a thread, for `clone`.
 Result clone_thread(Call& call);

@@ -11,11 +11,6 @@ namespace emucov::kernel {
 namespace {
 
 constexpr std::uint64_t smallest_alternate_stack = 2048;
-constexpr std::uint32_t disarms_itself = 1U << 31; // SS_AUTODISARM
-
-bool is_signal(int number) {
-    return number >= 1 && number <= last_signal;
-}
 
 Result set_action(Call& call) {
     const int number = call.integer(0);

@@ -203,8 +203,7 @@ std::optional<std::string> convert_control(std::string_view messages, unsigned f
         if (length < from_word + kind_size || length > messages.size()) {
             return std::nullopt;
         }
-        const std::uint64_t new_length = length - from_word + to_word;
-        converted.append(reinterpret_cast<const char*>(&new_length), to_word);
+        append_field(converted, length - from_word + to_word, to_word);
         converted.append(messages.substr(from_word, length - from_word));
         converted.resize(aligned(converted.size(), to_word));
         messages.remove_prefix(std::min(aligned(length, from_word), messages.size()));

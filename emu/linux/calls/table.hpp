@@ -12,6 +12,7 @@ namespace emucov::kernel {
 using SystemCalls = std::span<const SystemCall>;
 
 SystemCalls file_calls();
+SystemCalls futex_calls();
 SystemCalls ipc_calls();
 SystemCalls memory_calls();
 SystemCalls path_calls();

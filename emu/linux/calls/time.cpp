@@ -10,8 +10,6 @@
 namespace emucov::kernel {
 namespace {
 
-constexpr Nanoseconds clock_tick = second / 100;
-
 std::optional<TimeBase> base_of(int clock) {
     switch (clock) {
     case CLOCK_REALTIME:
@@ -186,9 +184,8 @@ Result create_timer(Call& call) {
         timer.thread = how == SIGEV_THREAD_ID ? thread : 0;
         if (how == SIGEV_NONE) {
             timer.signal.reset();
-        } else if (number < 1 || number > last_signal ||
-                   (how != SIGEV_SIGNAL &&
-                    (how != SIGEV_THREAD_ID || call.process.scheduler().find(thread) == nullptr))) {
+        } else if (!is_signal(number) || (how != SIGEV_SIGNAL && (how != SIGEV_THREAD_ID ||
+                                                                  call.process.scheduler().find(thread) == nullptr))) {
             return -EINVAL;
         }
     }
@@ -261,7 +258,7 @@ rusage usage_of(const Call& call, int who) {
     }
     if (who == RUSAGE_THREAD || (who == RUSAGE_SELF && clock.deterministic())) {
         const Nanoseconds time = who == RUSAGE_SELF ? clock.cpu_time() : call.process.scheduler().cpu_time(call.thread);
-        usage.ru_utime = {time / second, time % second / microsecond};
+        usage.ru_utime = to_timeval(time);
         usage.ru_stime = {};
     }
     return usage;

@@ -4,6 +4,7 @@
 #include "emu/linux/calls/table.hpp"
 #include "emu/linux/process.hpp"
 
+#include <linux/major.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -25,11 +26,14 @@ short events_for(Direction direction) {
 
 /// /dev/zero and its like, which never block but do stop short at a signal.
 bool is_memory_device(const struct stat& status) {
-    return S_ISCHR(status.st_mode) && major(status.st_rdev) == 1;
+    return S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR;
 }
 
 bool is_random_device(const struct stat& status) {
-    return is_memory_device(status) && (minor(status.st_rdev) == 8 || minor(status.st_rdev) == 9);
+    constexpr unsigned random_minor = 8;
+    constexpr unsigned urandom_minor = 9;
+    return is_memory_device(status) &&
+           (minor(status.st_rdev) == random_minor || minor(status.st_rdev) == urandom_minor);
 }
 
 Result host_transfer(int descriptor, Direction direction, const std::vector<iovec>& pieces) {
@@ -135,7 +139,7 @@ Result transfer(Call& call, const Buffers& buffers) {
     const bool reads = buffers.direction() == Direction::Read;
     Process& process = call.process;
     if (buffers.error() != 0) {
-        return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : buffers.error();
+        return if_open(descriptor, buffers.error());
     }
     if (EmulatedFile* file = process.descriptors.emulated(descriptor)) {
         if (file->named_thread) {
@@ -305,6 +309,10 @@ constexpr SystemCall rows[] = {
 
 SystemCalls transfer_calls() {
     return rows;
+}
+
+Result if_open(int descriptor, Result result) {
+    return fcntl(descriptor, F_GETFD) < 0 ? -EBADF : result;
 }
 
 bool is_nonblocking(int descriptor) {

@@ -1,0 +1,256 @@
+// Futexes, and the lists of robust mutexes.
+
+#include "emu/linux/calls/shared.hpp"
+#include "emu/linux/calls/table.hpp"
+#include "emu/linux/process.hpp"
+
+#include <linux/futex.h>
+
+#include <algorithm>
+
+namespace emucov::kernel {
+namespace {
+
+using FutexWord = std::uint32_t;
+
+/// Whether other processes may use this futex.
+bool is_shared(const Call& call, std::uint64_t address) {
+    return call.process.space().is_shared(address);
+}
+
+/// A waiter in another process cannot be woken from here, so each looks at a shared futex again and again.
+Result block_on_futex(Call& call, std::uint64_t address, std::uint32_t bits, Wait::Handler handler) {
+    return call.block({.handler = handler,
+                       .retry = is_shared(call, address) ? Wait::Retry::Often : Wait::Retry::Never,
+                       .futex = address,
+                       .futex_bits = bits});
+}
+
+Result wake(const Call& call, std::uint64_t address, int most, std::uint32_t bits = FUTEX_BITSET_MATCH_ANY) {
+    Result woken = call.process.scheduler().wake_futex(address, most, bits);
+    if (woken < most && is_shared(call, address)) {
+        woken += std::max<Result>(
+            host(SYS_futex, call.memory.host(address), FUTEX_WAKE_BITSET, most - woken, nullptr, nullptr, bits), 0);
+    }
+    return woken;
+}
+
+Result wait(Call& call, std::uint32_t bits) {
+    const auto value = call.memory.load<FutexWord>(call[0]);
+    if (call.woken) {
+        return 0;
+    }
+    if (!value) {
+        return -EFAULT;
+    }
+    if (*value != static_cast<FutexWord>(call[2])) {
+        return call.repeated ? 0 : -EAGAIN;
+    }
+    if (call.expired()) {
+        return -ETIMEDOUT;
+    }
+    if (!call.deadline && is_shared(call, call[0]) && call.process.may_block_host()) {
+        return host(SYS_futex, call.memory.host(call[0]), FUTEX_WAIT_BITSET, *value, nullptr, nullptr, bits);
+    }
+    // It may have been moved to another futex since it first blocked.
+    return block_on_futex(call, call.wait.futex.value_or(call[0]), bits, Wait::Handler::MayRestart);
+}
+
+Result requeue(Call& call, bool compares) {
+    if (call.integer(2) < 0 || call.integer(3) < 0) {
+        return -EINVAL;
+    }
+    if (const auto value = call.memory.load<FutexWord>(call[0]); !value) {
+        return -EFAULT;
+    } else if (compares && *value != static_cast<FutexWord>(call[5])) {
+        return -EAGAIN;
+    }
+    const Result woken = wake(call, call[0], call.integer(2));
+    return woken + call.process.scheduler().move_futex_waiters(call[0], call[4], call.integer(3));
+}
+
+Result wake_with_operation(Call& call) {
+    const auto encoded = static_cast<std::uint32_t>(call[5]);
+    const auto twelve_bits_at = [&](int shift) { return static_cast<std::int32_t>(encoded << (20 - shift)) >> 20; };
+    const unsigned operation = (encoded >> 28) & ~FUTEX_OP_OPARG_SHIFT;
+    const unsigned comparison = (encoded >> 24) & 0xf;
+    const bool shifts = ((encoded >> 28) & FUTEX_OP_OPARG_SHIFT) != 0;
+    const FutexWord operand = shifts ? 1U << (twelve_bits_at(12) & 31) : twelve_bits_at(12);
+    const auto old = call.memory.load<FutexWord>(call[4]);
+    if (!old) {
+        return -EFAULT;
+    }
+    const std::array results = {operand, *old + operand, *old | operand, *old & ~operand, *old ^ operand};
+    const auto order = static_cast<std::int32_t>(*old) <=> twelve_bits_at(0);
+    const std::array holds = {std::is_eq(order),   std::is_neq(order), std::is_lt(order),
+                              std::is_lteq(order), std::is_gt(order),  std::is_gteq(order)};
+    if (operation >= results.size() || comparison >= holds.size()) {
+        return -ENOSYS;
+    }
+    if (!call.memory.store(call[4], results[operation])) {
+        return -EFAULT;
+    }
+    return wake(call, call[0], call.integer(2)) + (holds[comparison] ? wake(call, call[4], call.integer(3)) : 0);
+}
+
+/// Priorities mean nothing here, so a priority-inheriting futex is a plain lock that holds its owner's id.
+Result lock_by_owner(Call& call, bool waits) {
+    auto* word = reinterpret_cast<FutexWord*>(call.memory.writable(call[0], sizeof(FutexWord)));
+    if (word == nullptr) {
+        return -EFAULT;
+    }
+    const auto own_id = static_cast<FutexWord>(call.thread.id);
+    const FutexWord owner = *word & FUTEX_TID_MASK;
+    if (owner == 0) {
+        const bool has_waiters = call.process.scheduler().first_futex_waiter(call[0]) != nullptr;
+        *word = own_id | (*word & FUTEX_OWNER_DIED) | (has_waiters ? FUTEX_WAITERS : 0);
+        return 0;
+    }
+    if (owner == own_id) {
+        return -EDEADLK;
+    }
+    if (!waits || call.expired()) {
+        return waits ? -ETIMEDOUT : -EAGAIN;
+    }
+    *word |= FUTEX_WAITERS;
+    return block_on_futex(call, call[0], FUTEX_BITSET_MATCH_ANY, Wait::Handler::Restarts);
+}
+
+Result unlock_by_owner(Call& call) {
+    const auto value = call.memory.load<FutexWord>(call[0]);
+    if (value && (*value & FUTEX_TID_MASK) != static_cast<FutexWord>(call.thread.id)) {
+        return -EPERM;
+    }
+    call.process.scheduler().wake_futex(call[0], 1);
+    return call.store(call[0], FutexWord{0});
+}
+
+/// The engine's atomic instructions are not atomic for other processes, so neither may these changes overlap theirs.
+template <typename Change>
+Result atomically(Call& call, Change change) {
+    const bool locked = call.process.space().shares_writable_memory() && call.process.shared_memory_lock.acquire();
+    const Result result = change();
+    if (locked) {
+        call.process.shared_memory_lock.release();
+    }
+    return result;
+}
+
+Result futex(Call& call) {
+    const int command = call.integer(1) & FUTEX_CMD_MASK;
+    const bool is_calendar_time = (call.integer(1) & FUTEX_CLOCK_REALTIME) != 0;
+    const auto bits = static_cast<std::uint32_t>(call[5]);
+    if (call[0] % sizeof(FutexWord) != 0 ||
+        ((command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET) && bits == 0)) {
+        return -EINVAL;
+    }
+    Result error = 0;
+    switch (command) {
+    case FUTEX_WAIT:
+        error = call.expire_after_time_at(call[3]);
+        return error < 0 ? error : wait(call, FUTEX_BITSET_MATCH_ANY);
+    case FUTEX_WAIT_BITSET:
+        error = call.expire_at_time_at(call[3], is_calendar_time);
+        return error < 0 ? error : wait(call, bits);
+    case FUTEX_WAKE:
+        return wake(call, call[0], std::max(call.integer(2), 1));
+    case FUTEX_WAKE_BITSET:
+        return wake(call, call[0], std::max(call.integer(2), 1), bits);
+    case FUTEX_REQUEUE:
+    case FUTEX_CMP_REQUEUE:
+        return requeue(call, command == FUTEX_CMP_REQUEUE);
+    case FUTEX_WAKE_OP:
+        return atomically(call, [&] { return wake_with_operation(call); });
+    case FUTEX_LOCK_PI:
+    case FUTEX_LOCK_PI2:
+        error = call.expire_at_time_at(call[3], is_calendar_time || command == FUTEX_LOCK_PI);
+        return error < 0 ? error : atomically(call, [&] { return lock_by_owner(call, true); });
+    case FUTEX_TRYLOCK_PI:
+        return atomically(call, [&] { return lock_by_owner(call, false); });
+    case FUTEX_UNLOCK_PI:
+        return atomically(call, [&] { return unlock_by_owner(call); });
+    default:
+        return -ENOSYS;
+    }
+}
+
+/// Marks the robust mutexes that a thread holds as it ends.
+void abandon_robust_mutexes(Call& call, const Thread& thread) {
+    const auto head = call.read_fields<3>(thread.robust_list);
+    if (thread.robust_list == 0 || !head) {
+        return;
+    }
+    const auto [first, offset, being_changed] = *head;
+    // Bit 0 of a link marks a priority-inheriting mutex.
+    const auto abandon = [&, futex_offset = call.sign_extended(offset)](std::uint64_t link) {
+        const std::uint64_t address = (link & ~1ULL) + futex_offset;
+        const FutexWord value = call.memory.load<FutexWord>(address).value_or(0);
+        if ((value & FUTEX_TID_MASK) == static_cast<FutexWord>(thread.id) &&
+            call.memory.store<FutexWord>(address, (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED)) {
+            wake(call, address, 1);
+        }
+    };
+    std::uint64_t link = first;
+    for (int count = 0; count < ROBUST_LIST_LIMIT && (link & ~1ULL) != thread.robust_list; ++count) {
+        const auto next = call.read_fields<1>(link & ~1ULL);
+        if (!next) {
+            break;
+        }
+        abandon(link);
+        link = next->front();
+    }
+    if (being_changed != 0) {
+        abandon(being_changed);
+    }
+}
+
+Result set_robust_list(Call& call) {
+    if (call[1] != 3 * call.word_size) {
+        return -EINVAL;
+    }
+    call.thread.robust_list = call[0];
+    return 0;
+}
+
+Result get_robust_list(Call& call) {
+    const Thread* thread = call.integer(0) == 0 ? &call.thread : call.process.scheduler().find(call.integer(0));
+    if (thread == nullptr) {
+        return -ESRCH;
+    }
+    const Result error = call.write_fields(call[1], {thread->robust_list});
+    return error < 0 ? error : call.write_fields(call[2], {3 * call.word_size});
+}
+
+constexpr SystemCall rows[] = {
+    {"futex futex_time64", "xiixxx", futex},
+    {"set_robust_list", "xl", set_robust_list},
+    {"get_robust_list", "ixx", get_robust_list},
+    {"futex_waitv", "xxxx", absent},
+};
+
+} // namespace
+
+SystemCalls futex_calls() {
+    return rows;
+}
+
+void release_futexes_of_thread(Call& call) {
+    abandon_robust_mutexes(call, call.thread);
+    if (call.thread.clear_id_address != 0 && call.memory.store(call.thread.clear_id_address, FutexWord{0})) {
+        wake(call, call.thread.clear_id_address, 1);
+    }
+}
+
+void release_futexes_of_process(Call& call) {
+    if (!call.process.space().shares_writable_memory()) {
+        return;
+    }
+    atomically(call, [&] {
+        for (const auto& [serial, thread] : call.process.scheduler().threads()) {
+            abandon_robust_mutexes(call, thread);
+        }
+        return 0;
+    });
+}
+
+} // namespace emucov::kernel
