@@ -1,5 +1,7 @@
 #include "loader/call_sites.hpp"
 
+#include "loader/dwarf_file.hpp"
+
 #include <dwarf.h>
 
 #include <algorithm>
@@ -76,16 +78,6 @@ PassedValues entry_values_in(Dwarf_Attribute* attribute, std::span<const Dwarf_O
         }
     }
     return values;
-}
-
-std::string_view symbol_name_of(Dwarf_Die* die) {
-    for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-        Dwarf_Attribute attribute;
-        if (const char* text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute))) {
-            return text;
-        }
-    }
-    return {};
 }
 
 void CallSites::add_function(Dwarf_Die* die, std::uint64_t address) {

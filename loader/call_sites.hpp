@@ -27,9 +27,6 @@ using PassedValues = std::set<PassedValue>;
 /// The entry values that an expression of this attribute uses.
 PassedValues entry_values_in(Dwarf_Attribute* attribute, std::span<const Dwarf_Op> expression);
 
-/// A function's linkage name, or else its name.
-std::string_view symbol_name_of(Dwarf_Die* die);
-
 /// Matches the calls that DWARF describes with the functions that they enter, which are known by their addresses.
 class CallSites {
 public:

@@ -92,4 +92,9 @@ std::shared_ptr<const ElfFile> find_debug_file(const ElfFile& file) {
     return nullptr;
 }
 
+std::shared_ptr<const ElfFile> find_symbol_file(const ElfFile& file) {
+    auto separate = file.stripped() ? find_debug_file(file) : nullptr;
+    return separate && !separate->stripped() ? separate : nullptr;
+}
+
 } // namespace emucov

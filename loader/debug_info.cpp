@@ -15,20 +15,6 @@
 namespace emucov {
 namespace {
 
-/// Real chains of DW_AT_abstract_origin have one or two links. A damaged one may be a circle.
-constexpr int longest_origin_chain = 8;
-
-std::string_view inherited_text(Dwarf_Die* die, unsigned name) {
-    Dwarf_Attribute attribute;
-    const char* text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-    return text != nullptr ? text : "";
-}
-
-std::string_view linkage_name_of(Dwarf_Die* die) {
-    const std::string_view name = inherited_text(die, DW_AT_linkage_name);
-    return name.empty() ? inherited_text(die, DW_AT_MIPS_linkage_name) : name;
-}
-
 std::uint64_t number_in(Dwarf_Attribute* attribute) {
     Dwarf_Word value = 0;
     return dwarf_formudata(attribute, &value) == 0 ? value : 0;
@@ -58,7 +44,7 @@ public:
         constexpr std::string_view guard_of_local = "_ZGVZ";
         for (const Symbol& symbol : symbols.symbols()) {
             if (symbol.name.starts_with(guard_of_local)) {
-                const std::string name = demangle(symbol.name.substr(0, symbol.name.find('.')));
+                const std::string name = demangle(original_symbol(symbol.name));
                 guarded_names_.insert(name.substr(name.rfind(':') + 1));
             }
         }
@@ -94,8 +80,7 @@ private:
         for (const CompiledFunction& compiled : info_.compiled) {
             for (const FunctionCopy& copy : compiled.copies) {
                 DebugFunction& function = info_.functions[copy.function];
-                const bool has_opening_row =
-                    &copy == compiled.copies.data() && info_.units[compiled.unit].marks_statements;
+                const bool has_opening_row = &copy == &compiled.body() && info_.units[compiled.unit].marks_statements;
                 if (function.line != 0 && !has_opening_row) {
                     continue;
                 }
@@ -152,8 +137,7 @@ private:
             const int tag = dwarf_tag(die);
             if (tag == DW_TAG_subprogram) {
                 if (dwarf_hasattr(die, DW_AT_noreturn) != 0) {
-                    const std::string_view symbol = linkage_name_of(die);
-                    info_.no_return.push_back(symbol.empty() ? inherited_text(die, DW_AT_name) : symbol);
+                    info_.no_return.push_back(symbol_name_of(die));
                 }
                 if (dwarf_hasattr(die, DW_AT_low_pc) != 0 || dwarf_hasattr(die, DW_AT_ranges) != 0) {
                     scopes.push_back({.depth = walker.depth(), .compiled = add_body(die), .die = *die});
@@ -252,29 +236,19 @@ private:
     }
 
     void read_ranges(Dwarf_Die* die, std::uint32_t copy, std::vector<CopyRange>& ranges) {
-        Dwarf_Addr base = 0;
-        CopyRange range{.copy = copy};
-        for (std::ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &range.begin, &range.end)) != 0;) {
-            if (next < 0) {
-                fail_with_dwarf_error();
-            }
+        for_each_range(die, [&](std::uint64_t begin, std::uint64_t end) {
             if (ranges_left_-- == 0) {
                 fail("it has more address ranges than its size allows");
             }
-            if (range.begin < range.end) {
-                ranges.push_back(range);
+            if (begin < end) {
+                ranges.push_back({begin, end, copy});
             }
-        }
+        });
     }
 
     std::uint32_t function_of(Dwarf_Die* die) {
-        Dwarf_Die origin = *die;
+        Dwarf_Die origin = original_of(*die);
         Dwarf_Attribute attribute;
-        for (int link = 0; dwarf_attr(&origin, DW_AT_abstract_origin, &attribute) != nullptr; ++link) {
-            if (link == longest_origin_chain || dwarf_formref_die(&attribute, &origin) == nullptr) {
-                fail("a function refers to an entry that is not there");
-            }
-        }
         const auto [known, is_new] = functions_.try_emplace(origin.addr, info_.functions.size());
         if (is_new) {
             DebugFunction function{.name = inherited_text(&origin, DW_AT_name),

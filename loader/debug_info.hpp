@@ -25,6 +25,8 @@ struct DebugFunction {
     bool implicit = false;  ///< Nobody wrote it: an implicit constructor, say, or the initialiser of a file's globals.
     bool discarded = false; ///< The linker dropped a copy of it. Others may remain.
     bool bodiless = false;  ///< The compiler neither inlined it nor gave it code of its own.
+
+    [[nodiscard]] std::string_view symbol() const { return linkage_name.empty() ? name : linkage_name; }
 };
 
 /// A function's out-of-line body, or one place where it was inlined.
@@ -57,6 +59,15 @@ struct CompiledFunction {
     std::vector<std::uint32_t> folded;  ///< Other functions that have this very code, in DebugInfo::functions.
     std::vector<DeclaringScope> scopes; ///< Only where the unit does not mark statements.
     std::uint32_t unit = 0;
+
+    [[nodiscard]] const FunctionCopy& body() const { return copies.front(); }
+};
+
+/// A symbol with code that DWARF does not describe, although it declares the function. GCC leaves such code, most often
+/// one jump, where it has folded a function that needs an address of its own.
+struct Wrapper {
+    std::uint64_t address = 0;
+    std::uint32_t function = 0;
 };
 
 struct DebugUnit {
@@ -77,6 +88,7 @@ struct DebugInfo {
     std::vector<LineRow> discarded_rows; ///< Those of code that the linker dropped. Their addresses mean nothing.
     std::vector<DebugFunction> functions;
     std::vector<CompiledFunction> compiled;
+    std::vector<Wrapper> wrappers;           ///< By address.
     std::vector<CopyRange> bodies;           ///< By address, without overlaps; `copy` is an index into `compiled`.
     std::vector<std::string_view> no_return; ///< The symbols of functions that are declared not to return.
     /// The file and line of each static local that is initialised when first reached.

@@ -31,4 +31,8 @@ std::string demangle_name_only(std::string_view symbol) {
     return demangle_with(symbol, DMGL_ANSI);
 }
 
+std::string_view original_symbol(std::string_view symbol) {
+    return symbol.substr(0, symbol.find('.', 1));
+}
+
 } // namespace emucov

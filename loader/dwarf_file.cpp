@@ -12,18 +12,46 @@
 #include <cstring>
 
 namespace emucov {
-namespace {
-
-std::string text_attribute(Dwarf_Die* die, unsigned name) {
-    Dwarf_Attribute attribute;
-    const char* text = dwarf_formstring(dwarf_attr(die, name, &attribute));
-    return text != nullptr ? text : "";
-}
-
-} // namespace
 
 void fail_with_dwarf_error() {
     fail("{}", dwarf_errmsg(-1));
+}
+
+std::string_view inherited_text(Dwarf_Die* die, unsigned name) {
+    Dwarf_Attribute attribute;
+    const char* text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    return text != nullptr ? text : "";
+}
+
+std::string_view linkage_name_of(Dwarf_Die* die) {
+    const std::string_view name = inherited_text(die, DW_AT_linkage_name);
+    return name.empty() ? inherited_text(die, DW_AT_MIPS_linkage_name) : name;
+}
+
+std::string_view symbol_name_of(Dwarf_Die* die) {
+    const std::string_view name = linkage_name_of(die);
+    return name.empty() ? inherited_text(die, DW_AT_name) : name;
+}
+
+Dwarf_Die referred_to_by(Dwarf_Attribute* attribute) {
+    Dwarf_Die die;
+    if (dwarf_formref_die(attribute, &die) == nullptr) {
+        fail("an entry refers to one that is not there");
+    }
+    return die;
+}
+
+Dwarf_Die original_of(Dwarf_Die die) {
+    // Real chains have one or two links. A damaged one may be a circle.
+    constexpr int longest_chain = 8;
+    Dwarf_Attribute attribute;
+    for (int link = 0; dwarf_attr(&die, DW_AT_abstract_origin, &attribute) != nullptr; ++link) {
+        if (link == longest_chain) {
+            fail("an entry is a copy of itself");
+        }
+        die = referred_to_by(&attribute);
+    }
+    return die;
 }
 
 std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file) {
@@ -75,8 +103,8 @@ std::vector<DwarfUnit> DwarfFile::units() const {
             fail("a unit has an unknown version or type");
         }
         if (type == DW_UT_skeleton && unit.root.addr == nullptr) {
-            unit.missing_split_file =
-                text_attribute(&unit.header, DW_AT_dwo_name) + text_attribute(&unit.header, DW_AT_GNU_dwo_name);
+            unit.missing_split_file = inherited_text(&unit.header, DW_AT_dwo_name);
+            unit.missing_split_file += inherited_text(&unit.header, DW_AT_GNU_dwo_name);
         }
         if (unit.root.addr == nullptr) {
             unit.root = unit.header;
@@ -114,7 +142,7 @@ std::vector<std::string> unit_files(Dwarf_Die unit) {
     if (dwarf_getsrcfiles(&unit, &table, &count) != 0) {
         fail_with_dwarf_error();
     }
-    const std::string folder = text_attribute(&unit, DW_AT_comp_dir) + '/';
+    const std::string folder = std::string(inherited_text(&unit, DW_AT_comp_dir)) + '/';
     const std::string prefix = folder.starts_with('/') ? folder : folder + '/';
     std::vector<std::string> paths;
     for (std::size_t index = 0; index < count; ++index) {

@@ -46,6 +46,31 @@ private:
 /// Throws an Error with libdw's account of its last failure.
 [[noreturn]] void fail_with_dwarf_error();
 
+/// A string attribute of an entry, or of one that it is a copy or the definition of; empty if there is none.
+std::string_view inherited_text(Dwarf_Die* die, unsigned name);
+std::string_view linkage_name_of(Dwarf_Die* die);
+/// A function's linkage name, or else its name.
+std::string_view symbol_name_of(Dwarf_Die* die);
+
+/// The entry that an attribute refers to.
+Dwarf_Die referred_to_by(Dwarf_Attribute* attribute);
+/// The entry that this one is a copy of, or else itself.
+Dwarf_Die original_of(Dwarf_Die die);
+
+/// Calls `visit(begin, end)` for each of an entry's address ranges, even an empty one.
+template <typename Visit>
+void for_each_range(Dwarf_Die* die, Visit visit) {
+    Dwarf_Addr base = 0;
+    Dwarf_Addr begin = 0;
+    Dwarf_Addr end = 0;
+    for (std::ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &begin, &end)) != 0;) {
+        if (next < 0) {
+            fail_with_dwarf_error();
+        }
+        visit(begin, end);
+    }
+}
+
 /// The paths of a unit's file table, by file number, each joined to the compilation folder. Empty without a table.
 /// If that folder is relative, the joint is "//": a prefix map has been at work, and may have cut the rest short too.
 std::vector<std::string> unit_files(Dwarf_Die unit);

@@ -1,5 +1,5 @@
 // Folding leaves one of two traces. With gold, the DWARF of each function points at the one body. With lld and GCC,
-// all but one have no code there, but their symbols lie on that body.
+// all but one have no code there, but their symbols lie on that body, or with GCC on a Wrapper.
 
 #include "loader/folded_code.hpp"
 
@@ -31,7 +31,7 @@ public:
         for (std::uint32_t index = 0; index < info.functions.size(); ++index) {
             const DebugFunction& function = info.functions[index];
             if (function.discarded || function.bodiless) {
-                without_code_[function.linkage_name.empty() ? function.name : function.linkage_name].push_back(index);
+                without_code_[function.symbol()].push_back(index);
             }
         }
     }
@@ -48,12 +48,12 @@ public:
         if (kept == nullptr) {
             return;
         }
-        const std::string_view own_name = info_.functions[kept->copies.front().function].name;
+        const std::string_view own_name = info_.functions[kept->body().function].name;
         for (const Symbol& alias : aliases) {
             if (alias.kind != Symbol::Kind::Function) {
                 continue;
             }
-            const std::string_view symbol = alias.name.substr(0, alias.name.find('.'));
+            const std::string_view symbol = original_symbol(alias.name);
             if (symbol != own_name || std::ranges::count(aliases, alias.name, &Symbol::name) > 1) {
                 add_all_named(*kept, symbol);
             }
@@ -63,21 +63,40 @@ public:
         }
     }
 
+    void add_if_wrapper(const Symbol& symbol) {
+        const bool is_undescribed =
+            symbol.kind == Symbol::Kind::Function && info_.compiled_at(symbol.address) == nullptr;
+        const LineRow* row = is_undescribed ? info_.row_at(symbol.address) : nullptr;
+        if (row == nullptr) {
+            return;
+        }
+        const std::string_view name = original_symbol(symbol.name);
+        for (const std::string& spelling : {std::string(name), unqualified_name(name)}) {
+            for (const std::uint32_t function : named(spelling)) {
+                if (info_.functions[function].bodiless && info_.functions[function].file == row->file) {
+                    info_.wrappers.push_back({symbol.address, function});
+                    return;
+                }
+            }
+        }
+    }
+
 private:
+    [[nodiscard]] std::span<const std::uint32_t> named(std::string_view name) const {
+        const auto found = without_code_.find(name);
+        return found != without_code_.end() ? found->second : std::span<const std::uint32_t>();
+    }
+
     CompiledFunction* entered_at(std::uint64_t address) {
         const CompiledFunction* found = info_.compiled_at(address);
-        if (found == nullptr || found->copies.front().entry != address || info_.units[found->unit].assembly) {
+        if (found == nullptr || found->body().entry != address || info_.units[found->unit].assembly) {
             return nullptr;
         }
         return &info_.compiled[found - info_.compiled.data()];
     }
 
     void add_all_named(CompiledFunction& kept, std::string_view name) {
-        const auto found = without_code_.find(name);
-        if (found == without_code_.end()) {
-            return;
-        }
-        for (const std::uint32_t function : found->second) {
+        for (const std::uint32_t function : named(name)) {
             add(kept, function);
         }
     }
@@ -86,7 +105,7 @@ private:
         DebugFunction& function = info_.functions[index];
         function.discarded = false;
         const auto is_it = [&](std::uint32_t known) { return is_same_function(info_.functions[known], function); };
-        if (!is_it(kept.copies.front().function) && std::ranges::none_of(kept.folded, is_it)) {
+        if (!is_it(kept.body().function) && std::ranges::none_of(kept.folded, is_it)) {
             kept.folded.push_back(index);
         }
     }
@@ -100,13 +119,16 @@ private:
 void find_folded_functions(DebugInfo& info, const ElfFile& symbols) {
     FoldFinder finder(info);
     for (const CompiledFunction& compiled : info.compiled) {
-        finder.add_if_shared(compiled.copies.front());
+        finder.add_if_shared(compiled.body());
     }
     const std::vector<Symbol>& all = symbols.symbols();
     for (auto first = all.begin(); first != all.end();) {
         const auto last = std::ranges::upper_bound(first, all.end(), first->address, {}, &Symbol::address);
         finder.add_aliases({first, last});
         first = last;
+    }
+    for (const Symbol& symbol : all) {
+        finder.add_if_wrapper(symbol);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "loader/live_code.hpp"
 
+#include "loader/demangle.hpp"
+
 #include <algorithm>
 
 namespace emucov {
@@ -37,7 +39,7 @@ bool LiveCode::holds(const CopyRange& range, const DebugFunction& function) cons
     }
     const auto at_zero = std::ranges::equal_range(symbols_.symbols(), std::uint64_t{0}, {}, &Symbol::address);
     return std::ranges::any_of(at_zero, [&](const Symbol& symbol) {
-        const std::string_view name = symbol.name.substr(0, symbol.name.find('.'));
+        const std::string_view name = original_symbol(symbol.name);
         const bool is_namesake = name == function.name || name == function.linkage_name ||
                                  (name.starts_with("_Z") && name.find(function.name) != std::string_view::npos);
         return symbol.kind == Symbol::Kind::Function && is_namesake && symbol.size == code.end - code.begin;
@@ -78,7 +80,7 @@ std::optional<std::uint64_t> LiveCode::misfit(const UnitSequence& candidate, con
             compiled == nullptr && info.units[candidate.unit].assembly && symbols_.function_at(0) != nullptr;
         return sequence.begin() != 0 || is_start_up_code ? std::optional(other_unit + length) : std::nullopt;
     }
-    const DebugFunction& function = info.functions[compiled->copies.front().function];
+    const DebugFunction& function = info.functions[compiled->body().function];
     const LineRow& first = sequence.rows.front();
     const bool follows_declaration = first.file == function.file && first.line >= function.line;
     return length + (follows_declaration ? first.line - function.line : other_file);

@@ -37,7 +37,7 @@ std::uint32_t innermost_copy(const CompiledFunction& compiled, std::uint64_t add
 } // namespace
 
 Symbolizer::Symbolizer(const ElfFile& file)
-    : debug_file_(file.stripped() ? find_debug_file(file) : nullptr), symbols_(debug_file_ ? *debug_file_ : file),
+    : debug_file_(find_symbol_file(file)), symbols_(debug_file_ ? *debug_file_ : file),
       info_(usable_debug_info(file, symbols_)) {}
 
 std::vector<SourceFrame> Symbolizer::frames_at(std::uint64_t address) const {
@@ -47,7 +47,7 @@ std::vector<SourceFrame> Symbolizer::frames_at(std::uint64_t address) const {
         for (std::uint32_t index = innermost_copy(*compiled, address);; index = compiled->copies[index].parent) {
             const FunctionCopy& copy = compiled->copies[index];
             const DebugFunction& function = info_->functions[copy.function];
-            frames.back().function = demangle(function.linkage_name.empty() ? function.name : function.linkage_name);
+            frames.back().function = demangle(function.symbol());
             if (index == 0) {
                 break;
             }

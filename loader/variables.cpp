@@ -19,32 +19,6 @@ bool has(Dwarf_Die* die, unsigned attribute) {
     return dwarf_hasattr(die, attribute) != 0;
 }
 
-std::string_view text_or_nothing(const char* text) {
-    return text != nullptr ? text : "";
-}
-
-Dwarf_Die referred_to_by(Dwarf_Attribute* attribute) {
-    Dwarf_Die die;
-    if (dwarf_formref_die(attribute, &die) == nullptr) {
-        fail("an entry refers to one that is not there");
-    }
-    return die;
-}
-
-/// The entry that this one is a copy of, or else itself.
-Dwarf_Die original_of(Dwarf_Die die) {
-    // Real chains have one or two links. A damaged one may be a circle.
-    constexpr int longest_chain = 8;
-    Dwarf_Attribute attribute;
-    for (int link = 0; dwarf_attr(&die, DW_AT_abstract_origin, &attribute) != nullptr; ++link) {
-        if (link == longest_chain) {
-            fail("an entry is a copy of itself");
-        }
-        die = referred_to_by(&attribute);
-    }
-    return die;
-}
-
 std::optional<std::uint64_t> stored_origin(Dwarf_Die* die) {
     Dwarf_Attribute attribute;
     if (dwarf_attr(die, DW_AT_abstract_origin, &attribute) == nullptr) {
@@ -233,7 +207,7 @@ private:
 
     /// Whether a function's code is there and is its own. A linker points discarded twins at the one that it kept.
     bool claim_body(Dwarf_Die* die, const AddressRange& range) {
-        const DebugFunction function{.name = text_or_nothing(dwarf_diename(die)), .linkage_name = symbol_name_of(die)};
+        const DebugFunction function{.name = inherited_text(die, DW_AT_name), .linkage_name = symbol_name_of(die)};
         if (!live_.holds({range.begin, range.end}, function)) {
             return false;
         }
@@ -252,17 +226,12 @@ private:
 
     std::span<const AddressRange> ranges_of(Dwarf_Die* die) {
         ranges_.clear();
-        Dwarf_Addr base = 0;
-        AddressRange range;
-        for (std::ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &range.begin, &range.end)) != 0;) {
-            if (next < 0) {
-                fail_with_dwarf_error();
-            }
+        for_each_range(die, [&](std::uint64_t begin, std::uint64_t end) {
             spend_allowance();
-            if (range.begin < range.end) {
-                ranges_.push_back(range);
+            if (begin < end) {
+                ranges_.push_back({begin, end});
             }
-        }
+        });
         return keep(ranges_);
     }
 
@@ -354,7 +323,7 @@ private:
         const auto [known, is_new] = originals_.try_emplace(die->addr);
         if (is_new) {
             known->second = {.kind = kind,
-                             .declaration = declare(die, text_or_nothing(dwarf_diename(die)), function),
+                             .declaration = declare(die, inherited_text(die, DW_AT_name), function),
                              .located = is_located_for_all_copies(die),
                              .external = kind == DebugVariable::Kind::Local && has(die, DW_AT_declaration)};
         }
@@ -372,8 +341,8 @@ private:
     std::uint32_t declare(Dwarf_Die* die, std::string_view name, std::uint32_t function) {
         int line = 0;
         dwarf_decl_line(die, &line);
-        SourceDeclaration declaration{function, static_cast<std::uint32_t>(line), name,
-                                      text_or_nothing(dwarf_decl_file(die)),
+        const char* file = dwarf_decl_file(die);
+        SourceDeclaration declaration{function, static_cast<std::uint32_t>(line), name, file != nullptr ? file : "",
                                       function != no_entry && has(die, DW_AT_artificial)};
         // Nobody wrote `this`, so it has no line of its own.
         if (line == 0 && function != no_entry) {
@@ -423,8 +392,8 @@ std::unique_ptr<const VariableInfo> read_variables(const ElfFile& file) {
     if (!info->dwarf) {
         return nullptr;
     }
-    const std::shared_ptr<const ElfFile> debug_file = file.stripped() ? find_debug_file(file) : nullptr;
-    VariableReader(*info, file, debug_file ? *debug_file : file).read();
+    const std::shared_ptr<const ElfFile> symbols = find_symbol_file(file);
+    VariableReader(*info, file, symbols ? *symbols : file).read();
     return info;
 }
 

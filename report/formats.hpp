@@ -14,7 +14,7 @@ struct ReportOptions {
     std::string title;           ///< Of the HTML and Markdown reports. Empty for the programs' names.
     double clock_rate = 0;       ///< In hertz; 0 if unknown.
     bool lcov_end_lines = false; ///< Give every function its last line, which lcov 1 misreads.
-    Progress progress = [](std::string_view, std::size_t, std::size_t) {};
+    Progress progress = no_progress;
 };
 
 /// An output format. Each has an option of its name on `report`, `static` and `run`.

@@ -18,7 +18,7 @@ namespace emucov {
 
 // The model has two sides. The source side (files, lines, branches, functions) is merged over all binaries and is what
 // coverage reports show. The machine side (binaries, routines, instructions, calls) is what profile reports show.
-// It is the same in whatever order the profiles came. Names and paths are valid UTF-8, but may hold any character.
+// It is the same in whatever order the profiles came. Names are valid UTF-8, but may hold any character.
 
 /// An index that refers to nothing.
 inline constexpr std::uint32_t no_index = 0xFFFFFFFF;
@@ -31,6 +31,7 @@ struct Ratio {
         covered += is_covered ? 1 : 0;
         ++total;
     }
+    [[nodiscard]] std::uint64_t missed() const { return total - covered; }
     Ratio& operator+=(const Ratio& other);
     bool operator==(const Ratio&) const = default;
 };
@@ -208,7 +209,9 @@ struct DiscardedFunction {
 };
 
 struct SourceFile {
-    std::string path; ///< After --path-map; absolute unless the compiler recorded too little.
+    /// After --path-map; absolute unless the compiler recorded too little. It has the file system's bytes, UTF-8 or
+    /// not.
+    std::string path;
     std::string name; ///< For display: relative to Model::root if it is under it.
     /// Whether coverage reports hold it. Only then are the members below filled in, and it has at least one line.
     bool in_scope = false;

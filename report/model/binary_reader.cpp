@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 
 namespace emucov {
 namespace {
@@ -28,11 +29,7 @@ std::optional<DebugInfo> read_lines(Draft& draft, const Binary& binary, const El
     const std::string task = "reading the debug information of " + binary.elf->path().filename().string();
     std::optional<DebugInfo> info;
     try {
-        info = read_debug_info(*binary.elf, symbols, [&](std::size_t done, std::size_t total) {
-            if (options.progress) {
-                options.progress(task, done, total);
-            }
-        });
+        info = read_debug_info(*binary.elf, symbols, std::bind_front(options.progress, task));
     } catch (const Error& error) {
         draft.model.notes.push_back(
             {Note::Kind::DamagedDebugInformation,
@@ -74,7 +71,7 @@ CodeInstruction to_model(const Instruction& facts, const FunctionCode::Step& ste
 
 class BinaryReader {
 public:
-    BinaryReader(Draft& draft, const Module& module, const ElfFile* symbols, const DebugInfo* info,
+    BinaryReader(Draft& draft, const Module& module, const ElfFile* symbols, DebugInfo* info,
                  const std::vector<std::uint64_t>& call_targets, bool is_system_library)
         : draft_(draft), binary_(draft.model.binaries.back()), index_(draft.model.binaries.size() - 1), module_(module),
           info_(info), layout_(binary_, symbols, info, module, call_targets),
@@ -83,6 +80,7 @@ public:
             sources_.emplace(draft.catalog, *info, *binary_.elf, is_system_library);
             counter_.emplace(draft.tally, index_, *info, *sources_);
             binary_.has_lines = !info->rows.empty();
+            fold_wrappers(*info);
         }
     }
 
@@ -95,9 +93,7 @@ public:
         }
         const std::string task = "decoding " + std::filesystem::path(binary_.path).filename().string();
         for (std::size_t index = 0; index < decoded_.size(); ++index) {
-            if (draft_.options.progress) {
-                draft_.options.progress(task, index, decoded_.size());
-            }
+            draft_.options.progress(task, index, decoded_.size());
             const CodeSpan& span = layout_.spans()[index];
             const CompiledFunction* compiled = compiled_of(span);
             if (compiled == nullptr) {
@@ -113,6 +109,18 @@ public:
     }
 
 private:
+    /// GCC may send a wrapper's callers straight to the function that it jumps to, so the two are as good as one.
+    void fold_wrappers(DebugInfo& info) {
+        for (const Wrapper& wrapper : info.wrappers) {
+            const std::optional<std::uint64_t> target = layout_.forwards_to(wrapper.address);
+            const CompiledFunction* kept = target ? info.compiled_at(*target) : nullptr;
+            if (kept != nullptr && kept->body().entry == *target) {
+                info.compiled[kept - info.compiled.data()].folded.push_back(wrapper.function);
+                folded_wrappers_.insert(wrapper.address);
+            }
+        }
+    }
+
     [[nodiscard]] const CompiledFunction* compiled_of(const CodeSpan& span) const {
         const CompiledFunction* compiled = info_ != nullptr && !span.stub ? info_->compiled_at(span.begin) : nullptr;
         return compiled != nullptr && !info_->units[compiled->unit].assembly ? compiled : nullptr;
@@ -142,7 +150,7 @@ private:
         if (counter_ && !spans.front()->stub) {
             counter_->assign_lines(code);
         }
-        if (in_scope) {
+        if (in_scope && !folded_wrappers_.contains(spans.front()->begin)) {
             counter_->count(code, spans, compiled);
         }
         for (const CodeSpan* span : spans) {
@@ -222,7 +230,7 @@ private:
         routine.file = instructions.front().file;
         routine.line = instructions.front().line;
         if (const CompiledFunction* compiled = compiled_of(span)) {
-            const DebugFunction& function = info_->functions[compiled->copies.front().function];
+            const DebugFunction& function = info_->functions[compiled->body().function];
             routine.file = function.line != 0 ? sources_->index_of(function.file) : routine.file;
             routine.line = function.line != 0 ? function.line : routine.line;
         }
@@ -243,6 +251,7 @@ private:
     FlowAnalysis flow_;
     std::optional<BinarySources> sources_;
     std::optional<SourceCounter> counter_;
+    std::set<std::uint64_t> folded_wrappers_;           ///< They count with the functions that they jump to.
     std::vector<std::vector<CodeInstruction>> decoded_; ///< For each span.
 };
 
@@ -254,8 +263,9 @@ void read_binary(Draft& draft, const Module& module, const std::vector<std::uint
     std::shared_ptr<const ElfFile> symbols = binary.elf;
     std::optional<DebugInfo> info;
     if (binary.elf) {
-        const auto debug_file = binary.elf->stripped() ? find_debug_file(*binary.elf) : nullptr;
-        symbols = debug_file && !debug_file->stripped() ? debug_file : symbols;
+        if (auto separate = find_symbol_file(*binary.elf)) {
+            symbols = std::move(separate);
+        }
         info = read_lines(draft, binary, *symbols, is_system_library);
     }
     BinaryReader(draft, module, symbols.get(), info ? &*info : nullptr, call_targets, is_system_library).read();

@@ -22,6 +22,7 @@ PathMapping parse_path_mapping(std::string_view text);
 
 /// Told what is being done and how far it has come. It is called often, on the caller's thread.
 using Progress = std::function<void(std::string_view task, std::size_t done, std::size_t total)>;
+inline void no_progress(std::string_view /*task*/, std::size_t /*done*/, std::size_t /*total*/) {}
 
 struct ModelOptions {
     /// Globs for source files. One matches a file's whole path, a run of its components, or a folder that it is in.
@@ -42,10 +43,10 @@ struct ModelOptions {
     /// Decode all code of every binary, as DIr needs. Otherwise the model holds, each one whole, only the routines that
     /// ran or are in scope.
     bool all_instructions = false;
-    Progress progress;
+    Progress progress = no_progress;
 };
 
-/// Merges profile files and reads them against their binaries. Throws an Error that names a damaged one.
+/// Merges distinct profile files and reads them against their binaries. Throws an Error that names a damaged one.
 Model build_model(const std::vector<std::filesystem::path>& profiles, const ModelOptions& options);
 
 /// The model of an executable or shared library in which nothing ran.

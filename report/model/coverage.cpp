@@ -113,9 +113,7 @@ public:
         add_branches(twins);
         std::vector<std::vector<bool>> covered = covered_instructions(twins);
         for (std::uint32_t index = 0; index < model_.files.size(); ++index) {
-            if (draft_.options.progress) {
-                draft_.options.progress("reading sources", index, model_.files.size());
-            }
+            draft_.options.progress("reading sources", index, model_.files.size());
             if (draft_.catalog.entries()[index].in_scope) {
                 finish_file(index, twins, covered);
             }

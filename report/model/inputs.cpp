@@ -83,9 +83,7 @@ private:
             }
         }
         for (std::size_t index = 0; index < paths.size(); ++index) {
-            if (options_.progress) {
-                options_.progress("looking for binaries", index, paths.size());
-            }
+            options_.progress("looking for binaries", index, paths.size());
             consider(paths[index]);
         }
     }
@@ -119,20 +117,6 @@ private:
     std::vector<std::pair<Profile, std::size_t>> parts_;
 };
 
-/// A profile that is named twice, or through a link, counts once.
-std::vector<fs::path> distinct(const std::vector<fs::path>& paths) {
-    std::vector<fs::path> result;
-    std::set<fs::path> seen;
-    for (const fs::path& path : paths) {
-        std::error_code error;
-        const fs::path real = canonical(path, error);
-        if (error || seen.insert(real).second) {
-            result.push_back(path);
-        }
-    }
-    return result;
-}
-
 class InputLoader {
 public:
     explicit InputLoader(const ModelOptions& options) : options_(options), finder_(options) {}
@@ -141,9 +125,7 @@ public:
         // Whether a binary exists somewhere is only known once every profile has said where to look.
         std::vector<fs::path> doubtful;
         for (std::size_t index = 0; index < paths.size(); ++index) {
-            if (options_.progress) {
-                options_.progress("merging profiles", index, paths.size());
-            }
+            options_.progress("merging profiles", index, paths.size());
             Profile profile = read_profile(paths[index]);
             if (rebuilt_files(profile).empty()) {
                 add(std::move(profile));
@@ -279,7 +261,7 @@ private:
 } // namespace
 
 Inputs load_inputs(const std::vector<fs::path>& profiles, const ModelOptions& options) {
-    return InputLoader(options).load(distinct(profiles));
+    return InputLoader(options).load(profiles);
 }
 
 } // namespace emucov

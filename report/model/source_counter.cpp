@@ -74,11 +74,6 @@ bool is_split_off(const std::string& symbol) {
     return symbol.find(".part.") != std::string::npos;
 }
 
-/// Without GCC's suffix for a clone, as in "parse.constprop.0".
-std::string_view original_symbol(std::string_view symbol) {
-    return symbol.substr(0, symbol.find('.', 1));
-}
-
 /// The same function has other symbols on other architectures. The choice must not depend on which came first.
 void offer_symbol(Function& function, std::string_view symbol) {
     const auto rank = [](std::string_view name) { return std::tuple(name.empty(), !name.starts_with("_Z"), name); };
@@ -136,13 +131,13 @@ Tally::TalliedFunction* SourceCounter::tallied(std::uint32_t function) {
     auto& functions = tally_.files[sources_.index_of(described.file)].functions;
     Tally::TalliedFunction& result = functions[{described.line, key}];
     result.function.line = described.line;
-    offer_symbol(result.function, described.linkage_name.empty() ? described.name : described.linkage_name);
+    offer_symbol(result.function, described.symbol());
     return tallied_[function] = &result;
 }
 
 void SourceCounter::count(const FunctionCode& code, std::span<const CodeSpan* const> spans,
                           const CompiledFunction* compiled) {
-    const std::uint64_t entry = compiled != nullptr ? compiled->copies.front().entry : 0;
+    const std::uint64_t entry = compiled != nullptr ? compiled->body().entry : 0;
     const auto entered = std::ranges::find(spans, entry, &CodeSpan::begin);
     const CodeSpan* main_span = entered != spans.end() ? *entered : spans.front();
     std::vector<Statement> statements = find_statements(code, spans, compiled, info_, sources_);
@@ -157,9 +152,9 @@ void SourceCounter::count(const FunctionCode& code, std::span<const CodeSpan* co
 /// If shared code never ran, all its functions are missed. If it did, nothing tells as which of them, so it counts for
 /// none. The instances of one template at least have the same lines.
 bool SourceCounter::add_folded(const FunctionCode& code, const CompiledFunction& compiled) {
-    const DebugFunction& kept = info_.functions[compiled.copies.front().function];
+    const DebugFunction& kept = info_.functions[compiled.body().function];
     std::vector<std::uint32_t> functions = compiled.folded;
-    functions.push_back(compiled.copies.front().function);
+    functions.push_back(compiled.body().function);
     const bool ran = std::ranges::any_of(code.steps, [](const FunctionCode::Step& step) { return step.count != 0; });
     bool same_lines = true;
     bool any_in_scope = false;
@@ -167,7 +162,7 @@ bool SourceCounter::add_folded(const FunctionCode& code, const CompiledFunction&
     for (const std::uint32_t index : functions) {
         const DebugFunction& function = info_.functions[index];
         same_lines &= function.line == kept.line && sources_.index_of(function.file) == sources_.index_of(kept.file);
-        names.insert(demangle(function.linkage_name.empty() ? function.name : function.linkage_name));
+        names.insert(demangle(function.symbol()));
         Tally::TalliedFunction* entry = tallied(index);
         any_in_scope |= entry != nullptr;
         if (entry != nullptr && !ran) {
@@ -236,7 +231,7 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
 void SourceCounter::add_opening_lines(const FunctionCode& code, const std::vector<Statement>& statements,
                                       const CompiledFunction& compiled, std::uint64_t entries,
                                       std::vector<Evidence>& evidence) {
-    const FunctionCopy& body = compiled.copies.front();
+    const FunctionCopy& body = compiled.body();
     Tally::TalliedFunction* entry = tallied(body.function);
     if (entry == nullptr) {
         return;
@@ -253,7 +248,7 @@ void SourceCounter::add_opening_lines(const FunctionCode& code, const std::vecto
 /// What comes before a function's first decision or call also ran in each inlined copy that has lost it.
 void SourceCounter::add_first_lines(const FunctionCode& code, const std::vector<Statement>& statements,
                                     const CompiledFunction& compiled, const CopyFinder& finder) {
-    const FunctionCopy& body = compiled.copies.front();
+    const FunctionCopy& body = compiled.body();
     Tally::TalliedFunction* entry = tallied(body.function);
     const std::uint32_t first = code.find(body.entry);
     if (entry == nullptr || first == no_index) {

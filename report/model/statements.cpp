@@ -263,8 +263,8 @@ std::vector<Statement> find_statements(const FunctionCode& code, std::span<const
     for (const CodeSpan* span : spans) {
         std::span<const LineRow> rows(std::ranges::lower_bound(info.rows, span->begin, {}, &LineRow::address),
                                       std::ranges::lower_bound(info.rows, span->end, {}, &LineRow::address));
-        if (compiled != nullptr && span->begin == compiled->copies.front().entry) {
-            rows = without_leftovers(rows, info.functions[compiled->copies.front().function]);
+        if (compiled != nullptr && span->begin == compiled->body().entry) {
+            rows = without_leftovers(rows, info.functions[compiled->body().function]);
         }
         finder.add_rows(rows);
     }

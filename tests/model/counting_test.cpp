@@ -209,6 +209,36 @@ int main(int count, char **arguments) {
     }
 }
 
+TEST(Folding, NorWhenGccKeepsTheTwinAsAJumpAndInlinesThat) {
+    const std::string source = R"(
+volatile int sink;
+#define WORK for (int index = 0; index < value; ++index) { \
+    sink = sink * 9 + index; if (sink & 3) sink ^= 5; else sink -= value; sink += 2; sink *= 7; }
+int never(int value) {
+    WORK return sink; // never
+}
+int called(int value)
+{
+    WORK return sink;
+}
+int forwards(int value) { return never(value + 1); }
+int main(int count, char **arguments) {
+    if (count > 5) return never(sink) + 4;
+    called(sink);
+    return 0;
+}
+)";
+    for (const Toolchain& toolchain : {x86_64(), aarch64(), thumb()}) {
+        const Model model = measure(build_c(toolchain, source, {"-O2"}));
+        ASSERT_EQ(routine_named(model, "never").calls, 1) << toolchain;
+        EXPECT_THAT(notes_of(model, Note::Kind::FoldedFunctions), testing::HasSubstr(": called = never;"));
+        EXPECT_FALSE(line_with(model, "// never").counted);
+        EXPECT_FALSE(line_with(model, "int called").counted);
+        EXPECT_EQ(function_named(model, "forwards").count, 0);
+        EXPECT_EQ(model.totals.functions, (Ratio{1, 2})) << summarize(model);
+    }
+}
+
 TEST(Branches, DifferentTestsWithTheSameWaysStayApart) {
     const Model model = measure(build_c(x86_64(), R"(
 volatile int first, second, third;

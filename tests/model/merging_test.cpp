@@ -35,7 +35,7 @@ void only_sometimes() {}
 TEST(Merging, OneObjectInTwoBinariesIsCoveredByBothTogether) {
     const Recording small = record_once(build(aarch64(), "small", 1));
     const Recording large = record_once(build(aarch64(), "large", 11));
-    const Model model = model_of({small, large, record_once(guest_in_scratch("large")), large});
+    const Model model = model_of({small, large, record_once(guest_in_scratch("large"))});
     EXPECT_EQ(model.profile_count, 3);
     const Line decision = line_with(model, "// decision");
     EXPECT_EQ(decision.count, 3);
