@@ -142,7 +142,7 @@ Page SourcePages::page(const SourceFile& file) {
     }
     close(data, "}");
     return {.values = {{"heading", printable(file.name)},
-                       {"path", printable(file.path)},
+                       {"path", valid_utf8(printable(file.path))},
                        {"found", file.found},
                        {"stale", file.stale},
                        {"cards", coverage_cards(model_, file.totals)}},

@@ -12,6 +12,7 @@
 #include "targets/target.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <numeric>
 #include <tuple>
 
@@ -76,12 +77,24 @@ std::string root_of(const Model& model, const std::string& working_directory) {
     return root.empty() ? "/" : root;
 }
 
+/// Names in another encoding than UTF-8 must stay apart, so their bytes are spelled out.
+std::string display_name(const std::string& path) {
+    if (valid_utf8(path) == path) {
+        return path;
+    }
+    std::string name;
+    for (const unsigned char byte : path) {
+        name += isascii(byte) != 0 ? std::string(1, byte) : fmt::format("\\x{:02x}", byte);
+    }
+    return name;
+}
+
 void name_files(Model& model, const std::string& working_directory) {
     model.root = root_of(model, working_directory);
     for (SourceFile& file : model.files) {
         const std::size_t prefix =
             is_under(file.path, model.root) ? model.root.size() + (model.root != "/" ? 1 : 0) : 0;
-        file.name = valid_utf8(file.path.substr(prefix));
+        file.name = display_name(file.path.substr(prefix));
     }
     model.root = valid_utf8(model.root);
 }
@@ -94,11 +107,7 @@ void sort_files(Model& model) {
     std::vector<SourceFile> files;
     for (const std::uint32_t old : order) {
         new_index[old] = files.size();
-        SourceFile& file = files.emplace_back(std::move(model.files[old]));
-        // Reports open a source by this path, so one that is not UTF-8 is out of their reach.
-        const std::string path = valid_utf8(file.path);
-        file.found &= path == file.path;
-        file.path = path;
+        files.push_back(std::move(model.files[old]));
     }
     model.files = std::move(files);
 
