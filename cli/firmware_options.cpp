@@ -16,8 +16,9 @@ void add_firmware_options(CLI::App& command, FirmwareOptions& options) {
     add("--fail-on", options.fail_on, "TEXT", "End with status 1 when the console shows TEXT")->check(not_empty);
     add("--stop-at", options.stop_at, "SYMBOL", "End with status 0 on reaching a function or label");
     add("--allow-files", options.allowed_folders, "DIR", "Let semihosting reach DIR as well as the working directory");
-    add("--idle-limit", options.idle_limit, "N", "Give up after waiting silently through N timer events; 0 never does")
-        ->capture_default_str();
+    add("--idle-limit", options.idle_limit, "N",
+        fmt::format("Give up after waiting silently through N timer events (default: {}; 0 never does)",
+                    options.idle_limit));
 }
 
 } // namespace emucov

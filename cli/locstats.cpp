@@ -1,8 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/reading_options.hpp"
 #include "report/locstats/writers.hpp"
-#include "support/error.hpp"
-#include "support/files.hpp"
 
 #include <memory>
 
@@ -11,20 +9,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void keep_other_pages(const fs::path& folder) {
-    const fs::path page = folder / "index.html";
-    if (exists(page) && read_file(page).find(R"(content="emucov-locstats")") == std::string::npos) {
-        fail("--html would overwrite {}, which locstats did not write; name another folder", page.string());
-    }
-}
-
 // These only tell `check_outputs_writable` each option's name, and whether it takes a folder.
 constexpr Format text_output{.name = "output", .description = "Write the tables here instead of printing them"};
 constexpr Format json_output{.name = "json", .description = "Write the buckets, totals and lists for scripts"};
 constexpr Format html_output{.name = "html",
                              .description = "Write a page with the histogram as a chart",
                              .write_folder = write_html,
-                             .check_folder = keep_other_pages};
+                             .check_folder = locstats::check_page_folder};
 
 struct Request {
     fs::path program;
@@ -33,19 +24,6 @@ struct Request {
     locstats::Options options;
     OutputOptions outputs;
 };
-
-void add_output(CLI::App& command, const std::string& names, const Format& format, OutputOptions& outputs) {
-    const bool is_folder = format.write_folder != nullptr;
-    const auto remember = [&outputs, &format, is_folder](const std::string& path) {
-        if (path.empty() || (path == "-" && is_folder)) {
-            fail("--{} needs the name of a {}", format.name, is_folder ? "folder" : "file");
-        }
-        outputs.paths[&format] = path;
-    };
-    command.add_option_function<std::string>(names, remember, format.description)
-        ->type_name(is_folder ? "DIR" : "FILE")
-        ->group("Reports (a FILE of - is standard output)");
-}
 
 void carry_out(Request& request) {
     std::vector<fs::path> programs{request.program};
@@ -62,9 +40,9 @@ void carry_out(Request& request) {
         if (format == &html_output) {
             locstats::write_page(builds, request.options, path);
         } else if (format == &json_output) {
-            write_file(path, locstats::as_json(builds, request.options));
+            write_report(path, locstats::as_json(builds, request.options));
         } else {
-            write_file(path, locstats::as_text(builds, request.options));
+            write_report(path, locstats::as_text(builds, request.options));
         }
     }
 }
@@ -105,9 +83,9 @@ Action set_up_locstats(CLI::App& command) {
         .add_flag("--ignore-entry-values,--ignore-debug-entry-values", options.ignore_entry_values,
                   "Take a location that needs an entry value as none")
         ->group(heading);
-    add_output(command, "-o,--output", text_output, request->outputs);
-    add_output(command, "--json", json_output, request->outputs);
-    add_output(command, "--html", html_output, request->outputs);
+    add_output_option(command, "-o,--output", text_output, request->outputs);
+    add_output_option(command, "--json", json_output, request->outputs);
+    add_output_option(command, "--html", html_output, request->outputs);
 
     return [request] {
         carry_out(*request);

@@ -57,6 +57,7 @@ void require_command(const std::vector<std::string>& arguments) {
 int dispatch(int argc, char** argv) {
     CLI::App app("Exact coverage and instruction counts for unmodified ARM, AArch64 and x86-64 ELF files.", "emucov");
     app.set_version_flag("--version", fmt::format("emucov {}", version()));
+    app.footer("Each command has a --help of its own, with examples.");
     app.require_subcommand(1);
     app.get_formatter()->enable_footer_formatting(false);
     std::map<const CLI::App*, Action> actions;

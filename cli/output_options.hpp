@@ -28,12 +28,18 @@ struct OutputOptions {
 /// Adds the options that choose what a model holds.
 void add_model_options(CLI::App& command, ModelOptions& options);
 
-/// Adds those, and one for each format.
+/// Adds the option that names where a format goes.
+void add_output_option(CLI::App& command, const std::string& names, const Format& format, OutputOptions& options);
+
+/// Adds the model's options, and one for each format.
 void add_output_options(CLI::App& command, OutputOptions& options);
 
 /// Throws an Error if an output could not be written, so that no long run is wasted. Makes the folders on the way,
 /// and makes the paths absolute, because a guest may change the working directory.
 void check_outputs_writable(OutputOptions& options);
+
+/// The rest of that check: which files are sources is known only once there is a model.
+void refuse_to_replace_sources(const OutputOptions& options, const Model& model);
 
 /// Builds the model of some profiles, with progress on a terminal, and says the model's notes.
 Model load_model(const std::vector<std::filesystem::path>& profiles, ModelOptions options);
@@ -41,12 +47,9 @@ Model load_model(const std::vector<std::filesystem::path>& profiles, ModelOption
 /// The same for a program that is not run.
 Model load_static_model(const std::filesystem::path& program, ModelOptions options);
 
+/// Writes a file, or to one of the standard streams.
+void write_report(const std::filesystem::path& path, std::string_view text);
+
 void write_outputs(const Model& model, const OutputOptions& options);
-
-/// Writes the requested formats for the profiles of one run.
-void report_on_run(const std::vector<std::filesystem::path>& profiles, const OutputOptions& options);
-
-/// One line, without a line end, on what a run recorded. It reads the profiles and nothing else.
-std::string short_summary(const std::vector<std::filesystem::path>& profiles);
 
 } // namespace emucov

@@ -61,8 +61,9 @@ void add_recording_options(CLI::App& command, RecordingOptions& options) {
             [&options](const std::string& name) {
                 options.recorder = name == "blocks" ? RecorderKind::Blocks : RecorderKind::Instructions;
             },
-            "How to count. Both give the same counts, and the default, blocks, is faster")
-        ->check(CLI::IsMember({"blocks", "instructions"}))
+            "Count by blocks (the default) or by instructions, which is slower and gives the same")
+        ->type_name("UNIT")
+        ->check(CLI::IsMember({"blocks", "instructions"}).description(""))
         ->group(heading);
 }
 

@@ -11,11 +11,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 
 namespace emucov {
 namespace {
+
+namespace fs = std::filesystem;
 
 struct RunCommand {
     RunOptions run;
@@ -27,13 +30,13 @@ struct RunCommand {
 };
 
 /// A name without a slash that is no file here is looked for on PATH, as `env` and `timeout` do.
-std::filesystem::path find_program(const std::filesystem::path& name) {
+fs::path find_program(const fs::path& name) {
     const char* folders = std::getenv("PATH");
     if (name.has_parent_path() || folders == nullptr || access(name.c_str(), F_OK) == 0) {
         return name;
     }
     for (const std::string_view folder : split(folders, ':')) {
-        if (std::filesystem::path path = folder / name; access(path.c_str(), X_OK) == 0) {
+        if (fs::path path = folder / name; access(path.c_str(), X_OK) == 0) {
             return path;
         }
     }
@@ -64,6 +67,44 @@ void take_guest_command(const std::vector<std::string>& words, RunOptions& optio
     sigprocmask(SIG_UNBLOCK, &only, nullptr);
     kill(getpid(), signal);
     _exit(128 + signal);
+}
+
+/// The text as one word for a shell.
+std::string shell_word(const std::string& text) {
+    const auto is_plain = [](unsigned char each) {
+        return std::isalnum(each) != 0 || std::string_view("/._-+").find(static_cast<char>(each)) != std::string::npos;
+    };
+    return std::ranges::all_of(text, is_plain)
+               ? text
+               : fmt::format("'{}'", CLI::detail::find_and_replace(text, "'", R"('\'')"));
+}
+
+/// One line on what a run recorded. It reads the profiles and nothing else.
+std::string short_summary(const std::vector<fs::path>& profiles) {
+    if (profiles.empty()) {
+        return "no profile was written";
+    }
+    std::uint64_t executed = 0;
+    for (const fs::path& path : profiles) {
+        for (const Module& module : read_profile(path).modules) {
+            for (const InstructionCount& instruction : module.instructions) {
+                executed += instruction.count;
+            }
+        }
+    }
+    std::error_code error;
+    const fs::path folder = profiles.front().parent_path();
+    const bool is_default = equivalent(folder, default_profile_directory(), error);
+    return fmt::format("{} instructions ran{}; for coverage: emucov report{}", with_commas(executed),
+                       profiles.size() > 1 ? fmt::format(" in {} processes", with_commas(profiles.size())) : "",
+                       is_default ? "" : " " + printable(shell_word(folder)));
+}
+
+void report_on_run(const std::vector<fs::path>& profiles, const OutputOptions& options) {
+    // Reports name files from where the user stood, wherever the guest has gone since.
+    std::error_code ignored;
+    fs::current_path(options.working_directory, ignored);
+    write_outputs(load_model(profiles, options.model), options);
 }
 
 int run(RunCommand& command) {
@@ -101,9 +142,11 @@ Action set_up_run(CLI::App& command) {
     const auto options = std::make_shared<RunCommand>();
     RunOptions& run_options = options->run;
     run_options.output_directory = default_profile_directory();
-    command.description("Run a Linux program or a firmware image, and write a profile of what it executed.");
+    command.description("Run a Linux program or a firmware image, and write a profile of what it executed");
     command.usage("emucov run [OPTION...] PROGRAM [ARG...]");
-    command.footer("Example:\n  emucov run build/tests --gtest_filter='Parser.*' && emucov report");
+    command.footer("Examples:\n"
+                   "  emucov run build/tests --gtest_filter='Parser.*' && emucov report\n"
+                   "  emucov run --uart 0x40004404 --pass-on OK --fail-on FAIL tests.elf");
     // As positional options, the guest's arguments would be reinterpreted: CLI11 makes a list of "[a,b]".
     command.prefix_command(CLI::PrefixCommandMode::PositionalOnly);
     command
@@ -113,8 +156,9 @@ Action set_up_run(CLI::App& command) {
     command
         .add_option("--cpu", run_options.cpu, "The CPU, such as cortex-m4 (default: the one that the file asks for)")
         ->type_name("NAME");
-    command.add_option("--world", options->world, "What the program runs on (default: what it was linked for)")
-        ->check(CLI::IsMember({"linux", "bare-metal"}));
+    command.add_option("--world", options->world, "Run it as linux or bare-metal (default: what it was linked for)")
+        ->type_name("NAME")
+        ->check(CLI::IsMember({"linux", "bare-metal"}).description(""));
     command.add_option("--timeout", run_options.timeout_seconds, "End the run after this long, with status 124")
         ->type_name("SECONDS")
         ->check(CLI::PositiveNumber.description(""));

@@ -1,5 +1,6 @@
 #include "report/analysis/figures.hpp"
 
+#include "report/append.hpp"
 #include "support/text.hpp"
 
 #include <fmt/format.h>
@@ -60,6 +61,19 @@ std::string fraction(Ratio ratio) {
 
 std::string counted(std::uint64_t count, std::string_view noun) {
     return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+std::size_t rows_shown(std::size_t count, std::size_t top) {
+    return top == 0 ? count : std::min(count, top);
+}
+
+std::string list_some(const std::vector<std::string>& items, std::size_t top) {
+    const std::size_t shown = rows_shown(items.size(), top);
+    std::string text;
+    for (std::size_t index = 0; index < shown; ++index) {
+        append(text, "{}{}", index == 0 ? "" : ", ", items[index]);
+    }
+    return shown < items.size() ? fmt::format("{} and {} more", text, with_commas(items.size() - shown)) : text;
 }
 
 std::vector<std::string> missed_ranges(const SourceFile& file) {
@@ -127,11 +141,7 @@ std::string default_title(const Model& model) {
     if (names.size() > most_names) {
         return counted(names.size(), "program");
     }
-    std::string title;
-    for (const std::string& name : names) {
-        title += (title.empty() ? "" : ", ") + name;
-    }
-    return title;
+    return list_some({names.begin(), names.end()}, 0);
 }
 
 std::string file_name_of(const std::string& path) {

@@ -24,6 +24,12 @@ std::string fraction(Ratio ratio);
 /// As in "1 file" and "1,200 files".
 std::string counted(std::uint64_t count, std::string_view noun);
 
+/// How many of `count` rows are shown. A `top` of 0 is no limit.
+std::size_t rows_shown(std::size_t count, std::size_t top);
+
+/// As in "a, b and 7 more".
+std::string list_some(const std::vector<std::string>& items, std::size_t top);
+
 /// One of the four kinds of coverage.
 struct Measure {
     const char* name;

@@ -21,12 +21,9 @@ void add_clause(std::string& text, std::string_view clause) {
 
 template <typename Item, typename Describe>
 std::string list_of(std::span<const Item> items, Describe describe_item) {
-    std::string text;
-    for (const Item& item : items.first(std::min(items.size(), most_targets_listed))) {
-        text += (text.empty() ? "" : ", ") + describe_item(item);
-    }
-    return items.size() > most_targets_listed ? fmt::format("{} and {} more", text, items.size() - most_targets_listed)
-                                              : text;
+    std::vector<std::string> texts;
+    std::ranges::transform(items, std::back_inserter(texts), describe_item);
+    return list_some(texts, most_targets_listed);
 }
 
 const Branch* table_at(const Line* line, InstructionRef ref) {

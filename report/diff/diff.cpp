@@ -1,7 +1,6 @@
 #include "report/diff/diff.hpp"
 
 #include "report/analysis/figures.hpp"
-#include "report/text/tables.hpp"
 #include "support/text.hpp"
 
 #include <fmt/format.h>
@@ -24,16 +23,12 @@ std::uint64_t distance(std::uint64_t left, std::uint64_t right) {
     return left > right ? left - right : right - left;
 }
 
-std::uint64_t missed(Ratio ratio) {
-    return ratio.total - ratio.covered;
-}
-
 auto magnitude(const Change& change) {
     const SavedFigures before = change.before.value_or(SavedFigures{});
     const SavedFigures after = change.after.value_or(SavedFigures{});
     return std::tuple(distance(before.instructions, after.instructions), distance(before.bytes, after.bytes),
-                      distance(missed(before.lines), missed(after.lines)),
-                      distance(missed(before.branches), missed(after.branches)));
+                      distance(before.lines.missed(), after.lines.missed()),
+                      distance(before.branches.missed(), after.branches.missed()));
 }
 
 /// A name that is unique in both reports is one function, even if its file has moved.

@@ -53,7 +53,7 @@ json file_row(const Model& model, const SourceFile& file) {
     for (const Measure& measure : measures) {
         row["ratios"].push_back(ratio_values(file.totals.*measure.ratio));
     }
-    row["numbers"] = numbers({file.totals.lines.total - file.totals.lines.covered, file.ir});
+    row["numbers"] = numbers({file.totals.lines.missed(), file.ir});
     return row;
 }
 

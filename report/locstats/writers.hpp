@@ -8,11 +8,15 @@
 
 namespace emucov::locstats {
 
-// Each takes one build, or two to set side by side. Text and HTML list the worst of the first.
+/// One build, or two to set side by side. Text and HTML list the worst of the first.
+using Builds = std::span<const Statistics>;
 
-std::string as_text(std::span<const Statistics> builds, const Options& options);
-std::string as_json(std::span<const Statistics> builds, const Options& options);
+std::string as_text(Builds builds, const Options& options);
+std::string as_json(Builds builds, const Options& options);
 /// Writes index.html, with its style sheet and script, into a folder that exists.
-void write_page(std::span<const Statistics> builds, const Options& options, const std::filesystem::path& folder);
+void write_page(Builds builds, const Options& options, const std::filesystem::path& folder);
+
+/// Throws an Error if that would replace a page that locstats did not write.
+void check_page_folder(const std::filesystem::path& folder);
 
 } // namespace emucov::locstats

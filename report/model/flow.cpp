@@ -1,5 +1,6 @@
 #include "report/model/flow.hpp"
 
+#include "loader/demangle.hpp"
 #include "report/model/disassembler.hpp"
 
 #include <algorithm>
@@ -235,7 +236,7 @@ Callee FlowAnalysis::classify(std::string_view symbol) const {
         return Callee::SwitchHelper;
     }
     const bool throws = symbol.starts_with("_ZSt") && symbol.find("__throw_") != std::string_view::npos;
-    return throws || no_return_.contains(symbol.substr(0, symbol.find('.'))) ? Callee::NoReturn : Callee::Ordinary;
+    return throws || no_return_.contains(original_symbol(symbol)) ? Callee::NoReturn : Callee::Ordinary;
 }
 
 Callee FlowAnalysis::callee_of(const FunctionCode& code, std::uint32_t index) {

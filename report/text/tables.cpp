@@ -16,15 +16,6 @@ using Row = std::vector<std::string>;
 constexpr std::size_t most_ranges = 20;
 constexpr std::size_t most_discarded_names = 8;
 
-std::string joined(const std::vector<std::string>& items, std::size_t top) {
-    const std::size_t shown = rows_shown(items.size(), top);
-    std::string text;
-    for (std::size_t index = 0; index < shown; ++index) {
-        append(text, "{}{}", index == 0 ? "" : ", ", items[index]);
-    }
-    return shown < items.size() ? fmt::format("{} and {} more", text, with_commas(items.size() - shown)) : text;
-}
-
 Row coverage_row(const std::string& name, const Totals& totals, const std::string& missed) {
     Row row{name};
     for (const Measure& measure : measures) {
@@ -75,7 +66,7 @@ Table covered_files(const Model& model, const std::vector<const SourceFile*>& fi
     table.columns.push_back({"Missed lines", Column::Kind::Words});
     for (const SourceFile* file : files) {
         table.rows.push_back(
-            coverage_row(file->name, file->totals, joined(missed_ranges(*file), all_ranges ? 0 : most_ranges)));
+            coverage_row(file->name, file->totals, list_some(missed_ranges(*file), all_ranges ? 0 : most_ranges)));
     }
     return table;
 }
@@ -103,10 +94,6 @@ void add_mix_rows(Document& document, const Model& model, const Mix& mix, const 
 
 } // namespace
 
-std::size_t rows_shown(std::size_t count, std::size_t top) {
-    return top == 0 ? count : std::min(count, top);
-}
-
 std::string coverage_line(const Model& model) {
     if (model.totals.lines.total == 0) {
         return "Coverage: no source line is in scope";
@@ -128,9 +115,8 @@ void add_files(Document& document, const Model& model, std::size_t top, bool all
     }
     const std::size_t count = files.size();
     if (rows_shown(count, top) < count) {
-        std::ranges::stable_sort(files, std::greater{}, [](const SourceFile* file) {
-            return file->totals.lines.total - file->totals.lines.covered;
-        });
+        std::ranges::stable_sort(files, std::greater{},
+                                 [](const SourceFile* file) { return file->totals.lines.missed(); });
         files.resize(top);
     }
     document.table(is_static(model) ? static_files(model, files) : covered_files(model, files, all_ranges));
@@ -151,7 +137,7 @@ void add_discarded(Document& document, const Model& model, std::size_t top) {
     Table table{.columns = {{"File", Column::Kind::Name}, {"Functions", Column::Kind::Name}}};
     for (const auto& [file, functions] : names) {
         if (table.rows.size() < rows_shown(names.size(), top)) {
-            table.rows.push_back({model.files[file].name, joined(functions, top == 0 ? 0 : most_discarded_names)});
+            table.rows.push_back({model.files[file].name, list_some(functions, top == 0 ? 0 : most_discarded_names)});
         }
     }
     document.table(table);

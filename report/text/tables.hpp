@@ -13,9 +13,6 @@ namespace emucov {
 
 // The parts of the terminal and Markdown summaries. `top` limits the rows of a list, and 0 lifts the limit.
 
-/// How many of `count` rows are shown.
-std::size_t rows_shown(std::size_t count, std::size_t top);
-
 /// One line that scripts can rely on, as in "Coverage: lines 95.7%, branches 83.3%, ...".
 std::string coverage_line(const Model& model);
 

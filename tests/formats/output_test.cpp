@@ -99,6 +99,33 @@ TEST(Output, AStandardStreamKeepsWhatItsFileHolds) {
     }
 }
 
+TEST(Output, LocstatsKeepsALogToo) {
+    for (const std::string target : {"/dev/stdout >> log", "/dev/stderr 2>> log"}) {
+        write_scratch("log", "earlier\n");
+        EXPECT_EQ(shell("\"$0\" locstats '" + sample().program.string() + "' -o " + target).status, 0);
+        EXPECT_THAT(read_file(scratch() / "log"), testing::StartsWith("earlier\nLocation coverage"));
+    }
+}
+
+TEST(Output, SourcesWhoseNamesAreNotUtf8AreShownAndKeptApart) {
+    const std::string first =
+        write_scratch("\xe8.c", "int other(void);\nint main(void) { return other(); } // grave\n");
+    const std::string second = write_scratch("\xe9.c", "int other(void) { return 0; } // acute\n");
+    output_of({"gcc", "-g", first, second, "-o", "program"});
+    ASSERT_EQ(emucov({"run", "--html", "pages", "--lcov", "out.info", "--json", "out.json", "./program"}).status, 0);
+
+    EXPECT_THAT(emucov({"annotate"}).out,
+                testing::AllOf(HasSubstr("\\xe8.c: lines 100.0%"), HasSubstr("// grave"), HasSubstr("// acute")));
+    std::string pages;
+    for (const auto& page : std::filesystem::directory_iterator(scratch() / "pages/source")) {
+        pages += read_file(page);
+    }
+    EXPECT_THAT(pages, testing::AllOf(HasSubstr("// grave"), HasSubstr("// acute")));
+    EXPECT_THAT(read_file(scratch() / "out.info"), HasSubstr("SF:" + second + "\n"));
+    EXPECT_EQ(emucov({"diff", "out.json", "out.json"}).status, 0);
+    EXPECT_THAT(emucov({"report", "--lcov", second}).err, HasSubstr("which is a source"));
+}
+
 TEST(Output, TheHintAfterARunCanBePasted) {
     copy_file(kernel().program, scratch() / "program");
     const Finished finished = shell(R"(EMUCOV="$0" script -qec '"$EMUCOV" run -o "my runs" ./program' /dev/null)");
