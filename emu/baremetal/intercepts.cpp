@@ -1,5 +1,6 @@
 #include "emu/baremetal/intercepts.hpp"
 
+#include "loader/result_sizes.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -13,6 +14,11 @@ namespace {
 /// A Cortex-M's LR after reset, without the Thumb bit.
 constexpr std::uint64_t no_caller = 0xfffffffe;
 constexpr std::size_t longest_stub = 10;
+
+std::uint64_t size_to_hold(std::int64_t value) {
+    return std::in_range<std::int32_t>(value) || std::in_range<std::uint32_t>(value) ? sizeof(std::int32_t)
+                                                                                     : sizeof value;
+}
 
 std::uint64_t without_thumb_bit(std::uint64_t address) {
     return address & ~std::uint64_t{1};
@@ -32,13 +38,14 @@ Intercepts::Intercepts(Machine& machine, const BareMetalAbi& abi, const ElfFile&
         }
         stops_.insert(addresses.begin(), addresses.end());
     }
+    const auto sizes = board.skips.empty() ? std::map<std::uint64_t, std::uint64_t>() : read_result_sizes(image);
     for (const Board::Skip& skip : board.skips) {
         const std::vector<std::uint64_t> addresses = watch_all(skip.function);
         if (addresses.empty()) {
             fail("{}: 'function': the image has no code named '{}'{}", skip.origin, printable(skip.function), advice);
         }
         for (const std::uint64_t address : addresses) {
-            skips_[address] = skip.result;
+            skips_[address] = {skip.result, sizes.contains(address) ? sizes.at(address) : size_to_hold(skip.result)};
         }
     }
 }
@@ -150,15 +157,19 @@ void Intercepts::write_for_stub() {
     const auto* text = reinterpret_cast<const char*>(machine_.memory().readable(argument(1), size));
     if (text != nullptr && (descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO)) {
         console_.write({text, size}, descriptor == STDOUT_FILENO ? Console::Stream::Output : Console::Stream::Error);
-        return_from_function(size);
+        return_from_function({size, sizeof(int)});
     }
 }
 
-void Intercepts::return_from_function(std::int64_t result) {
+/// It writes no register but the result's: GCC keeps values in all those that it knows a callee to leave alone.
+void Intercepts::return_from_function(Result result) {
     Registers& registers = machine_.registers();
-    registers.write(abi_.arguments[0], result);
-    // For a 64-bit result on a 32-bit core. No caller expects this register to be kept.
-    registers.write(abi_.arguments[1], result >> 32);
+    if (result.size != 0) {
+        registers.write(abi_.arguments[0], result.value);
+    }
+    if (result.size > machine_.target().word_size) {
+        registers.write(abi_.arguments[1], result.value >> 32);
+    }
     machine_.branch_to(registers.read(abi_.link_register));
     machine_.returned_from_function();
 }

@@ -44,6 +44,10 @@ public:
     [[nodiscard]] bool exited() const { return exited_; }
 
 private:
+    struct Result {
+        std::int64_t value = 0;
+        std::uint64_t size = 0; ///< In bytes.
+    };
     struct Caller {
         std::uint64_t address = 0;
         std::uint64_t stack_pointer = 0;
@@ -55,14 +59,14 @@ private:
     [[nodiscard]] bool is_stub_write();
     void write_for_stub();
     void enter_main();
-    void return_from_function(std::int64_t result);
+    void return_from_function(Result result);
 
     Machine& machine_;
     const BareMetalAbi& abi_;
     const ElfFile& image_;
     Console& console_;
     std::set<std::uint64_t> stops_;
-    std::map<std::uint64_t, std::int64_t> skips_;
+    std::map<std::uint64_t, Result> skips_;
     std::optional<std::uint64_t> main_;
     std::optional<std::uint64_t> exit_;
     std::optional<std::uint64_t> write_;

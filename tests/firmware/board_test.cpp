@@ -141,6 +141,21 @@ TEST(BoardFile, CanSkipAHandler) {
     EXPECT_EQ(record(guest, board("[[skip]]\nfunction = 'PendSV_Handler'")).status, 4);
 }
 
+TEST(BoardFile, SkippingKeepsTheRegistersThatHoldNoResult) {
+    const Guest guest = semihosted(R"c(
+        typedef unsigned word;
+        void nothing(void) { abort(); }
+        word narrow(void) { abort(); }
+        long long wide(void) { abort(); }
+        #define CALL(name) { register int r0 asm("r0") = 5, r1 asm("r1") = 6; \
+            asm volatile("bl " #name : "+r"(r0), "+r"(r1) : : "lr"); printf("%d %d\n", r0, r1); }
+        int main(void) { CALL(nothing) CALL(narrow) CALL(wide) return 0; })c");
+    const Recording run = record(guest, board("[[skip]]\nfunction = 'nothing'\n"
+                                              "[[skip]]\nfunction = 'narrow'\nreturns = -2\n"
+                                              "[[skip]]\nfunction = 'wide'\nreturns = -3\n"));
+    EXPECT_EQ(run.out, "5 6\n-2 6\n-3 -1\n") << run;
+}
+
 TEST(BoardFile, GivesAnApplicationCoreAUart) {
     const std::string source =
         "int main(void) { *(volatile int*)0x9000000 = 'A' + *(volatile int*)0x9000018; return 0; }";
