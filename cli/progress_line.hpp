@@ -30,13 +30,16 @@ public:
         }
         next_ = Clock::now() + interval;
         shown_ = true;
-        write_diagnostics(
-            fmt::format("{}emucov: {}: {} of {}", erase_line, printable(task), with_commas(done), with_commas(total)));
+        write_diagnostics(fmt::format("{}{}emucov: {}: {} of {}{}", erase_line, stop_wrapping, printable(task),
+                                      with_commas(done), with_commas(total), resume_wrapping));
     }
 
 private:
     using Clock = std::chrono::steady_clock;
     static constexpr std::string_view erase_line = "\r\x1b[K";
+    // Only one row can be erased, so on a narrow terminal the text must be cut and not wrap.
+    static constexpr std::string_view stop_wrapping = "\x1b[?7l";
+    static constexpr std::string_view resume_wrapping = "\x1b[?7h";
     static constexpr std::chrono::milliseconds delay{500};
     static constexpr std::chrono::milliseconds interval{100};
 
