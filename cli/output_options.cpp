@@ -101,7 +101,6 @@ void add_output_option(CLI::App& command, const std::string& names, const Format
 }
 
 void add_output_options(CLI::App& command, OutputOptions& options) {
-
     for (const Format& format : all_formats()) {
         add_output_option(command, fmt::format("--{}", format.name), format, options);
     }

@@ -130,7 +130,6 @@ private:
 
     /// The user's own sources come first, or a C++ program's list would hold nothing but the standard library.
     [[nodiscard]] Ranking rank(bool functions) const {
-
         std::unordered_map<std::string_view, bool> is_own;
         std::vector<std::tuple<bool, std::uint64_t, std::uint64_t, std::int64_t>> order;
         for (std::uint32_t index = 0; index < tallies_.size(); ++index) {

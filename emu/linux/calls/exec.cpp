@@ -163,7 +163,6 @@ int become_native(Call& call, Command& command, std::optional<Nanoseconds> time_
     if (time_limit && (first_alarm == 0 || *time_limit < first_alarm)) {
         first_alarm = std::max(*time_limit, microsecond);
     }
-
     const itimerval setting{to_timeval(alarm.interval), to_timeval(first_alarm)};
     const std::vector<char*> arguments = pointers_to(command.arguments);
     const std::vector<char*> environment = pointers_to(command.environment);
