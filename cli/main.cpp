@@ -1,11 +1,13 @@
 #include "cli/commands.hpp"
 #include "cli/linux_options.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>
 #include <map>
+#include <sstream>
 
 namespace emucov {
 namespace {
@@ -72,7 +74,10 @@ int dispatch(int argc, char** argv) {
         std::ranges::reverse(arguments);
         app.parse(std::move(arguments));
     } catch (const CLI::Success& request) {
-        return app.exit(request);
+        std::ostringstream text;
+        const int status = app.exit(request, text);
+        print(text.str());
+        return status;
     } catch (const CLI::ParseError& error) {
         fail("{} (see --help)", error.what());
     }

@@ -57,13 +57,14 @@ void check_writable(const Format& format, const fs::path& path) {
     if (is_regular_file(status)) {
         refuse_to_replace_input(format, path);
     }
-    if (!wants_folder && exists(status) && !is_regular_file(fs::symlink_status(path, error))) {
+    const std::optional<fs::path> file = replaceable_file(path);
+    if (!wants_folder && !file) {
         if (access(path.c_str(), W_OK) != 0) {
             refuse(std::strerror(errno));
         }
         return;
     }
-    if (const std::error_code cause = make_writable_folder(wants_folder ? path : path.parent_path())) {
+    if (const std::error_code cause = make_writable_folder(wants_folder ? path : file->parent_path())) {
         refuse(cause.message());
     }
 }

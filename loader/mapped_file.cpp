@@ -14,6 +14,9 @@
 namespace emucov {
 namespace {
 
+/// All of a file is hashed, so a far larger one would take minutes.
+constexpr off_t largest_file = off_t{32} << 30;
+
 [[noreturn]] void cannot_read(const std::filesystem::path& path, int error) {
     const Status status = error == ENOENT || error == ENOTDIR ? Status::NotFound : Status::NotLoadable;
     fail(status, "{}: {}", printable(path.string()), std::strerror(error));
@@ -31,7 +34,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
     void* mapping = nullptr;
     if (fstat(descriptor, &status) != 0) {
         mapping = MAP_FAILED;
-    } else if (S_ISREG(status.st_mode) && status.st_size > 0) {
+    } else if (S_ISREG(status.st_mode) && status.st_size > 0 && status.st_size <= largest_file) {
         mapping = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     }
     const int error = errno;
@@ -42,6 +45,9 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
     if (!S_ISREG(status.st_mode)) {
         fail(Status::NotLoadable, "{}: is {}, not a program", printable(path.string()),
              S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device");
+    }
+    if (status.st_size > largest_file) {
+        fail(Status::NotLoadable, "{}: is past the limit of {} GiB", printable(path.string()), largest_file >> 30);
     }
     bytes_ = {static_cast<const std::uint8_t*>(mapping), static_cast<std::size_t>(status.st_size)};
 }

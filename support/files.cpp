@@ -1,6 +1,7 @@
 #include "support/files.hpp"
 
 #include "support/error.hpp"
+#include "support/folders.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,18 +9,22 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <optional>
+#include <random>
 
 namespace emucov {
 namespace {
 
-constexpr mode_t new_file_mode = 0666;
+constexpr std::uint64_t largest_file = std::uint64_t{4} << 30;
 
-/// Returns 0 or an errno value.
-int write_in_place(const std::filesystem::path& path, std::string_view content) {
-    const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, new_file_mode);
+// These three return 0 or an errno value.
+
+/// Takes the result of `open`, whether that worked or not.
+int write_and_close(int descriptor, std::string_view content) {
     if (descriptor < 0) {
         return errno;
     }
@@ -28,17 +33,21 @@ int write_in_place(const std::filesystem::path& path, std::string_view content) 
     return write_error != 0 ? write_error : close_error;
 }
 
+int write_in_place(const std::filesystem::path& path, std::string_view content) {
+    return write_and_close(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), content);
+}
+
 int write_and_rename(const std::filesystem::path& path, std::string_view content) {
-    const std::filesystem::path temporary = fmt::format("{}.{}.partial", path.string(), getpid());
-    int error = 0;
-    if (struct stat old{}; stat(path.c_str(), &old) == 0) {
-        // A file that was private stays so, from its first byte.
-        const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, (old.st_mode & 0777) | S_IWUSR);
-        error = descriptor < 0 || close(descriptor) != 0 ? errno : 0;
-    }
-    if (error == 0) {
-        error = write_in_place(temporary, content);
-    }
+    // Containers that share a folder have the same process ids, so the name is random.
+    constexpr std::size_t longest_stem = 200;
+    std::random_device random;
+    const std::filesystem::path temporary =
+        path.parent_path() /
+        fmt::format("{}.{:08x}{:08x}.partial", path.filename().string().substr(0, longest_stem), random(), random());
+    // A file that was private stays so, from its first byte.
+    struct stat old{};
+    const mode_t mode = stat(path.c_str(), &old) == 0 ? (old.st_mode & ACCESSPERMS) | S_IWUSR : DEFFILEMODE;
+    int error = write_and_close(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), content);
     if (error == 0 && rename(temporary.c_str(), path.c_str()) != 0) {
         error = errno;
     }
@@ -48,23 +57,43 @@ int write_and_rename(const std::filesystem::path& path, std::string_view content
     return error;
 }
 
+/// Returns why it could not, or nothing.
+std::optional<std::string> read_all(int descriptor, std::string& content) {
+    struct stat status{};
+    if (descriptor < 0 || fstat(descriptor, &status) != 0) {
+        return std::strerror(errno);
+    }
+    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
+        return "it is a device";
+    }
+    const auto stated_size = static_cast<std::uint64_t>(status.st_size);
+    std::array<char, 65536> buffer;
+    while (std::max(stated_size, content.size()) <= largest_file) {
+        content.reserve(stated_size);
+        const ssize_t count = read(descriptor, buffer.data(), buffer.size());
+        if (count == 0) {
+            return std::nullopt;
+        }
+        if (count > 0) {
+            content.append(buffer.data(), count);
+        } else if (errno != EINTR) {
+            return std::strerror(errno);
+        }
+    }
+    return fmt::format("it is past the limit of {} GiB", largest_file >> 30);
+}
+
 } // namespace
 
 std::string read_file(const std::filesystem::path& path) {
     const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        fail("cannot read {}: {}", path.string(), std::strerror(errno));
-    }
     std::string content;
-    std::array<char, 65536> buffer;
-    ssize_t count = 0;
-    while ((count = read(descriptor, buffer.data(), buffer.size())) > 0 || (count < 0 && errno == EINTR)) {
-        content.append(buffer.data(), std::max<ssize_t>(count, 0));
+    const std::optional<std::string> problem = read_all(descriptor, content);
+    if (descriptor >= 0) {
+        close(descriptor);
     }
-    const int error = errno;
-    close(descriptor);
-    if (count < 0) {
-        fail("cannot read {}: {}", path.string(), std::strerror(error));
+    if (problem) {
+        fail("cannot read {}: {}", path.string(), *problem);
     }
     return content;
 }
@@ -74,10 +103,8 @@ void write_file(const std::filesystem::path& path, std::string_view content) {
         print(content);
         return;
     }
-    std::error_code ignored;
-    const auto status = std::filesystem::symlink_status(path, ignored);
-    const bool replaceable = !exists(status) || is_regular_file(status);
-    if (const int error = replaceable ? write_and_rename(path, content) : write_in_place(path, content); error != 0) {
+    const std::optional<std::filesystem::path> file = replaceable_file(path);
+    if (const int error = file ? write_and_rename(*file, content) : write_in_place(path, content); error != 0) {
         fail("cannot write {}: {}", path.string(), std::strerror(error));
     }
 }

@@ -10,11 +10,11 @@ namespace emucov {
 
 using Bytes = std::span<const std::uint8_t>;
 
-/// The whole file. Throws an Error that names it.
+/// The whole of a file or pipe, up to 4 GiB. Throws an Error that names it.
 std::string read_file(const std::filesystem::path& path);
 
-/// Writes under a temporary name and renames, so that a reader finds the whole file or none. "-" is standard
-/// output, and a device or pipe is written in place. Throws an Error that names the file.
+/// Writes under a temporary name and renames, so that a reader finds the whole file or none. Links are followed. "-" is
+/// standard output, and a device, pipe or /dev/fd/N is appended to. Throws an Error that names the file.
 void write_file(const std::filesystem::path& path, std::string_view content);
 
 /// Writes to standard output. Throws an Error if any of it is lost.
