@@ -6,10 +6,12 @@
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 
@@ -24,9 +26,27 @@ std::string random_name() {
     return fmt::format("{:016x}", bits);
 }
 
+template <typename Value>
+std::shared_ptr<Value> make_shared_across_forks() {
+    void* memory = mmap(nullptr, sizeof(Value), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        fail("cannot map shared memory: {}", std::strerror(errno));
+    }
+    return {new (memory) Value, [](Value* value) { munmap(value, sizeof(Value)); }};
+}
+
 } // namespace
 
-Session::Session(RunOptions options) : options_(std::move(options)), run_id_(random_name()), first_process_(getpid()) {
+/// What all processes of a run share.
+struct Session::Family {
+    std::atomic<std::uint64_t> profiles_named = 0;
+    /// A guest need not look at its children's statuses, so the first process must fail for them.
+    std::atomic<bool> profile_lost = false;
+};
+
+Session::Session(RunOptions options)
+    : options_(std::move(options)), run_id_(random_name()), first_process_(getpid()),
+      family_(make_shared_across_forks<Family>()) {
     options_.output_directory = std::filesystem::absolute(options_.output_directory);
     if (const std::error_code error = make_writable_folder(options_.output_directory)) {
         fail("cannot write profiles to {}: {}", printable(options_.output_directory.string()), error.message());
@@ -41,7 +61,7 @@ Session::Session(RunOptions options) : options_(std::move(options)), run_id_(ran
     }
 }
 
-std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user_mode) const {
+std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user_mode) {
     const Target& target = target_for_machine(program.machine());
     const bool first = machines_made_++ == 0;
     // `--cpu` says nothing about a program of another architecture that the first one starts.
@@ -75,19 +95,30 @@ std::optional<Outcome> Session::limit_reached(const Machine& machine) const {
                                                          machine.backtrace(machine.pc())));
 }
 
-void Session::save(Machine& machine, const ElfFile& program) {
+void Session::write_profile(const Profile& profile, const ElfFile& program) {
     constexpr std::size_t longest_stem = 100;
-    Profile profile = machine.profile();
-    profile.commands = {program.path().string()};
     const std::string name = fmt::format("{}-{}-{}{}", program.path().filename().string().substr(0, longest_stem),
-                                         run_id_, saved_any_ || in_child() ? random_name() : "0", profile_extension);
+                                         run_id_, family_->profiles_named++, profile_extension);
     // A test that cleans up after itself may have taken the folder with it.
     std::error_code reported_by_the_write;
     std::filesystem::create_directories(options_.output_directory, reported_by_the_write);
-    write_file(options_.output_directory / name, serialize_profile(profile));
-    saved_any_ = true;
+    try {
+        write_file(options_.output_directory / name, serialize_profile(profile));
+    } catch (const std::exception&) {
+        family_->profile_lost = true;
+        throw;
+    }
+}
+
+void Session::save(Machine& machine, const ElfFile& program) {
+    Profile profile = machine.profile();
+    profile.commands = {program.path().string()};
+    write_profile(profile, program);
     earlier_instructions_ += machine.clock();
     machine.finish_trace();
+    if (family_->profile_lost && !in_child()) {
+        fail("a child process could not write its profile, so counts are missing");
+    }
     if (!options_.recording.toggle_collect.empty() && profile.calls.empty() && !in_child()) {
         warn(
             "nothing was collected: no function that --toggle-collect names was called (one that is inlined never is)");
@@ -99,10 +130,14 @@ bool Session::in_child() const {
 }
 
 std::vector<std::filesystem::path> Session::profiles() const {
-    std::vector<std::filesystem::path> paths = find_profiles(options_.output_directory);
-    std::erase_if(paths, [&](const std::filesystem::path& path) {
-        return path.filename().string().find(run_id_) == std::string::npos;
-    });
+    // Folders below hold none of them, and may be unreadable, as lost+found is.
+    std::vector<std::filesystem::path> paths;
+    for (const std::filesystem::path& path : std::filesystem::directory_iterator(options_.output_directory)) {
+        if (path.extension() == profile_extension && path.filename().string().find(run_id_) != std::string::npos) {
+            paths.push_back(path);
+        }
+    }
+    std::ranges::sort(paths);
     return paths;
 }
 

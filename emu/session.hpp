@@ -48,7 +48,7 @@ public:
     [[nodiscard]] const RunOptions& options() const { return options_; }
 
     /// A machine with the CPU that `--cpu` or the file asks for, and nothing mapped.
-    [[nodiscard]] std::unique_ptr<Machine> make_machine(const ElfFile& program, bool user_mode) const;
+    [[nodiscard]] std::unique_ptr<Machine> make_machine(const ElfFile& program, bool user_mode);
 
     /// `wanted`, or less if `--max-instructions` comes first.
     [[nodiscard]] std::uint64_t budget(const Machine& machine, std::uint64_t wanted) const;
@@ -58,7 +58,7 @@ public:
     [[nodiscard]] std::optional<Outcome> limit_reached(const Machine& machine) const;
 
     /// Writes the machine's counts as one profile. A world calls it once per machine, however the guest ended.
-    /// The guest's working directory does not matter.
+    /// The guest's working directory does not matter. Throws an Error if it cannot, or if a child could not.
     void save(Machine& machine, const ElfFile& program);
 
     /// Whether this process is a forked child of the one that the user started.
@@ -67,13 +67,17 @@ public:
     [[nodiscard]] std::vector<std::filesystem::path> profiles() const;
 
 private:
+    struct Family;
+
+    void write_profile(const Profile& profile, const ElfFile& program);
+
     RunOptions options_;
     std::optional<std::chrono::steady_clock::time_point> deadline_;
     std::string run_id_;
     int first_process_ = 0;
     std::uint64_t earlier_instructions_ = 0; ///< Run by the machines before an exec.
-    mutable unsigned machines_made_ = 0;
-    bool saved_any_ = false;
+    unsigned machines_made_ = 0;
+    std::shared_ptr<Family> family_;
 };
 
 } // namespace emucov
