@@ -9,8 +9,6 @@
 namespace emucov {
 namespace {
 
-constexpr std::size_t largest_text = std::size_t{1} << 30;
-
 /// Counts shrink to a fifth or so. A frame that claims far more is refused before anything is allocated for it.
 constexpr std::size_t largest_ratio = 1000;
 
@@ -21,18 +19,32 @@ std::size_t checked(std::size_t result) {
     return result;
 }
 
-} // namespace
+bool is_plausible(std::size_t text_size, std::string_view frame) {
+    return text_size / largest_ratio <= frame.size();
+}
 
-std::string compress(std::string_view text) {
-    if (text.size() > largest_text) {
-        fail("the profile is past the limit of {} MiB of text", largest_text >> 20);
-    }
+/// A `window_log` of 0 leaves the window to zstd.
+std::string frame_of(std::string_view text, int window_log) {
     const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
     ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setParameter(context.get(), ZSTD_c_windowLog, window_log);
     std::string frame(ZSTD_compressBound(text.size()), '\0');
     frame.resize(checked(ZSTD_compress2(context.get(), frame.data(), frame.size(), text.data(), text.size())));
     return frame;
+}
+
+} // namespace
+
+std::string compress(std::string_view text) {
+    if (text.size() > largest_profile) {
+        fail("the profile is past the limit of {} GiB of text", largest_profile >> 30);
+    }
+    // A million equal instructions shrink further than a reader believes. A window of 1 KiB prevents that: no block is
+    // larger, and each takes at least 4 bytes.
+    constexpr int smallest_window_log = 10;
+    const std::string frame = frame_of(text, 0);
+    return is_plausible(text.size(), frame) ? frame : frame_of(text, smallest_window_log);
 }
 
 std::string decompress(std::string_view frame) {
@@ -40,7 +52,7 @@ std::string decompress(std::string_view frame) {
     if (size == ZSTD_CONTENTSIZE_ERROR || size == ZSTD_CONTENTSIZE_UNKNOWN) {
         fail("it is damaged, or not an emucov profile");
     }
-    if (size > largest_text || size / largest_ratio > frame.size()) {
+    if (size > largest_profile || !is_plausible(size, frame)) {
         fail("it is damaged (it claims to hold {} bytes)", size);
     }
     std::string text(size, '\0');

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 namespace emucov {
+
+/// In bytes, compressed or not.
+inline constexpr std::size_t largest_profile = std::size_t{1} << 30;
 
 /// One zstd frame that states its size and ends in a checksum.
 std::string compress(std::string_view text);

@@ -257,6 +257,10 @@ Profile parse_profile(std::string_view bytes) {
 }
 
 Profile read_profile(const std::filesystem::path& path) {
+    if (std::error_code error; file_size(path, error) > largest_profile && !error) {
+        fail("cannot read the profile {}: it is past the limit of {} GiB", printable(path.string()),
+             largest_profile >> 30);
+    }
     const std::string bytes = read_file(path);
     try {
         return parse_profile(bytes);
