@@ -30,6 +30,8 @@ if(EMUCOV_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
     $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
   add_link_options(-fsanitize=address,undefined)
+  # An index past the end of a span, a view or a vector often stays within its allocation, where ASan sees nothing.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
 
 include(cmake/Dependencies.cmake)

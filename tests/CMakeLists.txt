@@ -3,6 +3,10 @@ include(GoogleTest)
 
 # Test code is not worth optimising: its time goes to the programs that it starts.
 add_compile_options(-O0)
+if(EMUCOV_SANITIZE)
+  add_compile_definitions(EMUCOV_SANITIZED)
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=fuzzer-no-link>)
+endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test-support STATIC ${support_sources})

@@ -122,7 +122,7 @@ TEST(Refusal, DamagedHeadersNeverCrashOrTakeMuchMemory) {
         }
     }
     EXPECT_GT(refused, rounds / 10);
-#ifndef __SANITIZE_ADDRESS__
+#ifndef EMUCOV_SANITIZED
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
     EXPECT_LT(usage.ru_maxrss, most_kibibytes);

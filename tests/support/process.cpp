@@ -61,6 +61,38 @@ Arguments environment_with(const Arguments& additions) {
     return environment;
 }
 
+#ifdef EMUCOV_SANITIZED
+constexpr bool sanitized = true;
+#else
+constexpr bool sanitized = false;
+#endif
+
+/// Makes a sanitizer's report fail the test. Status and standard error cannot be relied on for that: a test may expect
+/// a failure, and the report may come from a child of the guest, or after the guest has closed its streams.
+class SanitizerReports {
+public:
+    SanitizerReports() : folder_(scratch().concat(".sanitizer")) {
+        std::filesystem::remove_all(folder_);
+        std::filesystem::create_directories(folder_);
+    }
+    SanitizerReports(const SanitizerReports&) = delete;
+    SanitizerReports& operator=(const SanitizerReports&) = delete;
+    ~SanitizerReports() {
+        for (const std::filesystem::path& report : std::filesystem::directory_iterator(folder_)) {
+            ADD_FAILURE() << read_file(report);
+        }
+    }
+
+    /// Leaks are not looked for: neither Unicorn nor a process that is about to exec frees everything.
+    [[nodiscard]] Arguments environment() const {
+        const std::string common = fmt::format("log_path='{}/report':handle_abort=1", folder_.string());
+        return {"ASAN_OPTIONS=detect_leaks=0:" + common, "UBSAN_OPTIONS=print_stacktrace=1:" + common};
+    }
+
+private:
+    std::filesystem::path folder_;
+};
+
 } // namespace
 
 Arguments operator+(Arguments left, const Arguments& right) {
@@ -91,7 +123,8 @@ Finished run_command(const Arguments& command, const Launch& launch) {
     posix_spawn_file_actions_addchdir_np(&actions, directory.c_str());
 
     Arguments words = command;
-    Arguments environment = environment_with(launch.environment);
+    const auto reports = sanitized ? std::make_unique<SanitizerReports>() : nullptr;
+    Arguments environment = environment_with(launch.environment + (reports ? reports->environment() : Arguments{}));
     pid_t child = 0;
     const int error = posix_spawnp(&child, words.front().c_str(), &actions, nullptr, pointers_to(words).data(),
                                    pointers_to(environment).data());
