@@ -1,4 +1,4 @@
-# The libraries that emucov links. `./dev` installs them; see docs/development.md.
+# The libraries that emucov links. `./dev` installs them; see docs/install.md.
 name: emucov
 channels:
   - conda-forge

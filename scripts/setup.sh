@@ -29,7 +29,7 @@ need_packages() {
 # need_environment FILE: sets $environment to a conda environment that holds what FILE pins.
 # Clones share it, since its folder is named after the file's content.
 need_environment() {
-  local file=$1 tool
+  local file=$1 tool packages
   environment=$environments/${file%.yml}-$(grep -v '^ *#' "$file" | sha256sum | cut -c1-12)
   [ ! -e "$environment/.complete" ] || return 0
   tool=$(command -v micromamba || command -v mamba || command -v conda) ||
@@ -37,6 +37,8 @@ need_environment() {
   echo "dev: installing $file into $environment" >&2
   rm -rf "$environment"
   mkdir -p "$environments"
-  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$tool" env create --quiet --prefix "$environment" --file "$file"
+  # Not `env create --file`: there conda 26.7 takes "nodefaults" for a channel, and fails where a mirror lacks it.
+  mapfile -t packages < <(sed -n '/^dependencies:/,$ s/^  - //p' "$file")
+  "$tool" create --yes --quiet --prefix "$environment" --override-channels --channel conda-forge "${packages[@]}"
   touch "$environment/.complete"
 }
