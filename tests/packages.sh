@@ -29,3 +29,6 @@ _emucov root/usr/bin/emucov
 COMP_WORDS=(emucov run --det) COMP_CWORD=2
 _emucov root/usr/bin/emucov
 [ "${COMPREPLY[*]}" = --deterministic ]
+COMP_WORDS=(emucov diff --max-i) COMP_CWORD=2
+_emucov root/usr/bin/emucov
+[ "${COMPREPLY[*]}" = --max-ir-increase ]
