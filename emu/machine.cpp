@@ -211,6 +211,10 @@ std::uint64_t Machine::current_block() const {
     return parts_->recorder->current().begin;
 }
 
+bool Machine::take_over_host_fault(void* context) {
+    return parts_->engine.take_over_host_fault(context);
+}
+
 void Machine::set_devices(Devices* devices) {
     parts_->engine.set_devices(devices);
 }

@@ -72,6 +72,10 @@ public:
     /// From a device: the address of the block that is running.
     [[nodiscard]] std::uint64_t current_block() const;
 
+    /// Once the host enforces the memory's rights, a handler for SIGSEGV and SIGBUS must call this with its third
+    /// argument. If the fault is the guest's, it returns true, and so must the handler.
+    bool take_over_host_fault(void* context);
+
     void set_devices(Devices* devices);
     /// Makes `run` stop before each execution of the instruction at this address.
     void watch(std::uint64_t address);

@@ -1,4 +1,4 @@
-// What is not mapped reads as zero on the host, so mapping a free range costs no system call.
+// What is not mapped reads as zero on the host, so mapping a free range need not clear it.
 
 #include "emu/memory.hpp"
 
@@ -15,26 +15,32 @@ namespace {
 
 constexpr int host_rights = PROT_READ | PROT_WRITE;
 constexpr int reservation_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+/// Before and after the guest's memory, where accesses that stray a little always fault.
+constexpr std::uint64_t margin = 2U << 20;
+/// Each region and each gap is a mapping of the host's, which allows 65,530.
+constexpr std::size_t most_enforced_regions = 16000;
 
 bool continues(const Region& left, const Region& right) {
     return left.end == right.begin && left.rights == right.rights && left.device == right.device &&
-           left.never_writable == right.never_writable;
+           left.never_writable == right.never_writable && left.shared == right.shared;
 }
 
 } // namespace
 
 GuestMemory::GuestMemory(std::uint64_t limit, std::uint64_t page_size) : limit_(limit), page_size_(page_size) {
-    void* base = mmap(nullptr, limit, host_rights, reservation_flags, -1, 0);
+    void* base = mmap(nullptr, limit + 2 * margin, host_rights, reservation_flags, -1, 0);
     if (base == MAP_FAILED) {
         fail("cannot reserve {} GiB of address space for the guest: {} (`ulimit -v` and vm.overcommit_memory=2 forbid "
              "that, although it takes no memory)",
              limit >> 30, std::strerror(errno));
     }
-    base_ = static_cast<std::uint8_t*>(base);
+    base_ = static_cast<std::uint8_t*>(base) + margin;
+    mprotect(base, margin, PROT_NONE);
+    mprotect(host(limit), margin, PROT_NONE);
 }
 
 GuestMemory::~GuestMemory() {
-    munmap(base_, limit_);
+    munmap(base_ - margin, limit_ + 2 * margin);
 }
 
 void GuestMemory::map(std::uint64_t address, std::uint64_t size, Rights rights) {
@@ -58,15 +64,20 @@ int GuestMemory::map_from_host(std::uint64_t address, std::uint64_t size, Rights
     if (pages == MAP_FAILED) {
         return errno;
     }
-    if (mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, host(address)) == MAP_FAILED) {
+    return adopt({address, address + size, rights, false, never_writable, (flags & MAP_SHARED) != 0}, pages);
+}
+
+int GuestMemory::adopt(const Region& region, void* pages) {
+    const std::uint64_t size = region.end - region.begin;
+    if (mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, host(region.begin)) == MAP_FAILED) {
         const int error = errno;
         munmap(pages, size);
         return error;
     }
-    const bool was_free = is_free(address, size);
-    set_region({address, address + size, rights, false, never_writable});
+    const bool was_free = is_free(region.begin, size);
+    set_region(region);
     if (!was_free && listener_ != nullptr) {
-        listener_->rights_changed(address, address + size);
+        listener_->rights_changed(region.begin, region.end);
     }
     return 0;
 }
@@ -108,21 +119,13 @@ int GuestMemory::protect(std::uint64_t address, std::uint64_t size, Rights right
         part.begin = next;
         next = part.end = std::min(part.end, end);
         set_region(part);
-        // The engine remembers only what is allowed, so more rights alone outdate nothing.
-        if ((before & ~rights) != 0 && listener_ != nullptr) {
+        // The engine remembers only what is allowed, so more rights outdate nothing, unless code can now change.
+        const bool exposes_code = (before & may_execute) != 0 && (rights & ~before & may_write) != 0;
+        if (((before & ~rights) != 0 || exposes_code) && listener_ != nullptr) {
             listener_->rights_changed(part.begin, part.end);
         }
     }
     return 0;
-}
-
-void GuestMemory::set_views(std::map<std::uint64_t, View> views) {
-    if (views != views_) {
-        views_ = std::move(views);
-        if (listener_ != nullptr) {
-            listener_->rights_changed(0, 0);
-        }
-    }
 }
 
 const Region* GuestMemory::region_at(std::uint64_t address) const {
@@ -240,6 +243,32 @@ bool GuestMemory::covers(std::uint64_t address, std::uint64_t size, Rights right
     return true;
 }
 
+void GuestMemory::enforce_rights(bool on) {
+    host_enforces_rights_ = on;
+    bool done = true;
+    std::uint64_t gap = 0;
+    for (const auto& [begin, region] : regions_) {
+        done = protect_on_host({gap, begin}) && protect_on_host(region) && done;
+        gap = region.end;
+    }
+    if (protect_on_host({gap, limit_}) && done) {
+        return;
+    }
+    fail("cannot protect the guest's memory: {}", std::strerror(errno));
+}
+
+int GuestMemory::host_protection(const Region& region) const {
+    if (host_enforces_rights_ && (region.rights == no_rights || region.device)) {
+        return PROT_NONE;
+    }
+    return region.never_writable || (host_enforces_rights_ && (region.rights & may_write) == 0) ? PROT_READ
+                                                                                                : host_rights;
+}
+
+bool GuestMemory::protect_on_host(const Region& region) const {
+    return mprotect(host(region.begin), region.end - region.begin, host_protection(region)) == 0;
+}
+
 void GuestMemory::clear_host_pages(std::uint64_t address, std::uint64_t size) {
     static const auto host_page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
     const std::uint64_t end = address + size;
@@ -247,7 +276,7 @@ void GuestMemory::clear_host_pages(std::uint64_t address, std::uint64_t size) {
     const std::uint64_t whole_end = std::max(end & ~(host_page - 1), whole_begin);
     std::fill(host(address), host(whole_begin), 0);
     std::fill(host(whole_end), host(end), 0);
-    if (whole_begin < whole_end && mmap(host(whole_begin), whole_end - whole_begin, host_rights,
+    if (whole_begin < whole_end && mmap(host(whole_begin), whole_end - whole_begin, host_protection({}),
                                         reservation_flags | MAP_FIXED, -1, 0) == MAP_FAILED) {
         fail("cannot release the guest's memory: {}", std::strerror(errno));
     }
@@ -269,6 +298,8 @@ void GuestMemory::set_region(Region region) {
     if (region.begin == region.end) {
         return;
     }
+    const bool enforceable =
+        !host_enforces_rights_ || (regions_.size() < most_enforced_regions && protect_on_host(region));
     erase_regions(region.begin, region.end);
     if (const auto above = regions_.find(region.end); above != regions_.end() && continues(region, above->second)) {
         region.end = above->second.end;
@@ -278,6 +309,9 @@ void GuestMemory::set_region(Region region) {
         region.begin = below->begin;
     }
     regions_[region.begin] = region;
+    if (!enforceable) {
+        enforce_rights(false);
+    }
 }
 
 } // namespace emucov

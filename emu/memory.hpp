@@ -28,18 +28,12 @@ struct Region {
     bool device = false;
     /// A shared mapping of a file that is not open for writing, which not even the host may write to.
     bool never_writable = false;
-};
-
-/// Writable pages that show the same shared memory as executable pages elsewhere, as a JIT compiler maps them.
-struct View {
-    std::uint64_t end = 0;
-    std::uint64_t home = 0; ///< The executable address of its first byte.
-
-    bool operator==(const View&) const = default;
+    /// It can change through another address, or by another process.
+    bool shared = false;
 };
 
 /// A guest's address space. It is one reserved range of the host's, so guest address A is host address base + A,
-/// and rights are kept here, not by the host. Addresses and sizes that change the map are multiples of the page size.
+/// and rights are kept here. Addresses and sizes that change the map are multiples of the page size.
 class GuestMemory {
 public:
     /// What the engine must forget when memory changes.
@@ -66,14 +60,17 @@ public:
     /// descriptor and offset. Returns 0, or an errno value with nothing changed.
     int map_from_host(std::uint64_t address, std::uint64_t size, Rights rights, int flags, int descriptor,
                       std::uint64_t offset);
+    /// Moves pages of the host's, from outside, over whatever was there. Returns 0 or an errno value.
+    int adopt(const Region& region, void* pages);
     void map_device(std::uint64_t address, std::uint64_t size);
     void unmap(std::uint64_t address, std::uint64_t size);
     /// Returns 0, ENOMEM if part is unmapped, or EACCES for a shared mapping of a file that is not open for writing.
     int protect(std::uint64_t address, std::uint64_t size, Rights rights);
 
-    /// By first address. A write to a view counts as a write to its home, so code translated from there is forgotten.
-    void set_views(std::map<std::uint64_t, View> views);
-    [[nodiscard]] const std::map<std::uint64_t, View>& views() const { return views_; }
+    /// From now on the host faults on any access that the guest may not make, even through `host`. That ends by itself
+    /// when the map has more parts than the host could keep.
+    void let_host_enforce_rights() { enforce_rights(true); }
+    [[nodiscard]] bool host_enforces_rights() const { return host_enforces_rights_; }
 
     /// By first address. Neighbours that are alike are one region.
     [[nodiscard]] const std::map<std::uint64_t, Region>& regions() const { return regions_; }
@@ -116,6 +113,9 @@ public:
 private:
     void check_range(std::uint64_t address, std::uint64_t size) const;
     [[nodiscard]] bool covers(std::uint64_t address, std::uint64_t size, Rights rights, bool devices_too) const;
+    void enforce_rights(bool on);
+    [[nodiscard]] int host_protection(const Region& region) const;
+    [[nodiscard]] bool protect_on_host(const Region& region) const;
     void clear_host_pages(std::uint64_t address, std::uint64_t size);
     void erase_regions(std::uint64_t begin, std::uint64_t end);
     void set_region(Region region);
@@ -133,7 +133,7 @@ private:
     std::map<std::uint64_t, Region> regions_;
     mutable Search search_;
     Listener* listener_ = nullptr;
-    std::map<std::uint64_t, View> views_;
+    bool host_enforces_rights_ = false;
 };
 
 } // namespace emucov

@@ -25,6 +25,8 @@ struct EngineKind {
     std::string_view symbol_suffix; ///< What Unicorn appends to the names of this architecture's internal functions.
     int pc_register = 0;
     int sp_register = 0;
+    unsigned pc_offset = 0;   ///< In QEMU's structure of the registers.
+    unsigned state_words = 0; ///< QEMU's TARGET_INSN_START_WORDS.
     unsigned bytes_pushed_by_call = 0;
     bool page_size_varies = false;
     unsigned smallest_page = 4096;

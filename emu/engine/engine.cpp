@@ -1,5 +1,6 @@
 #include "emu/engine/engine.hpp"
 
+#include "emu/codegen/generator.hpp"
 #include "emu/machine.hpp"
 #include "support/error.hpp"
 
@@ -80,7 +81,7 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
               setup.user_mode ? linux_page_size : kind_.smallest_page),
       unicorn_(open_unicorn(kind_, model, memory_.page_size())),
       internals_(unicorn_.get(), kind_.symbol_suffix, memory_.page_size()),
-      tlb_(memory_, internals_, setup.user_mode ? kind_.ignored_address_bits : 0) {
+      tlb_(memory_, internals_, setup.user_mode ? kind_.ignored_address_bits : 0), word_size_(target.word_size) {
     internals_.pager = this;
     memory_.set_listener(&tlb_);
     check(uc_ctl_tlb_mode(unicorn_.get(), UC_TLB_VIRTUAL), "use a virtual TLB");
@@ -99,7 +100,9 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     uc_hook hook = 0;
     check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_INTR, reinterpret_cast<void*>(on_interrupt), this, 1, 0),
           "report traps");
-    internals_.jumps.watch({locate(kind_.pc_register), target.word_size == 8}, locate_instruction_set());
+    pc_ = locate(kind_.pc_register);
+    internals_.registers = pc_ - kind_.pc_offset;
+    internals_.jumps.watch({pc_, target.word_size == 8}, locate_instruction_set());
     internals_.microcontroller = model.microcontroller;
     driver_->set_up(*this, setup);
     sp_ = {locate(kind_.sp_register), target.word_size == 8};
@@ -136,6 +139,15 @@ void Engine::observe_accesses(AccessObserver& observer) {
     check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, reinterpret_cast<void*>(on_access),
                       this, 1, 0),
           "report accesses");
+}
+
+void Engine::count_in_code(const codegen::Counters& counters) {
+    internals_.generate_code({word_size_, kind_.pc_offset, kind_.state_words, memory_.host(0), memory_.limit()},
+                             counters, tlb_);
+}
+
+bool Engine::take_over_host_fault(void* context) const {
+    return internals_.generator != nullptr && internals_.generator->take_over_fault(*static_cast<ucontext_t*>(context));
 }
 
 void Engine::read_into(int id, void* value) const {
@@ -199,6 +211,12 @@ Stop Engine::run() {
     stop_.reset();
     trap_.reset();
     internals_.activate();
+    if (internals_.generator != nullptr) {
+        internals_.generator->forget_last_jump();
+        if (checks_ && tighten_checks()) {
+            forget_everything();
+        }
+    }
     const uc_err error = uc_emu_start(unicorn_.get(), pc() | (decode_state().thumb ? 1 : 0), 0, 0, 0);
     if (error == UC_ERR_INSN_INVALID) {
         return stop_for(Trap::Undefined);
@@ -239,6 +257,22 @@ void Engine::stop_at(std::uint64_t address, Stop::Reason reason) {
     stop_->instruction = address;
     pc_is_stale_ = true;
     internals_.abandon_block();
+}
+
+void Engine::start_again_at(std::uint64_t address) {
+    // Unicorn's own way to set PC would end the run.
+    std::memcpy(pc_, &address, word_size_);
+    internals_.abandon_block();
+}
+
+std::optional<codegen::Checks> Engine::admit_code(std::uint64_t begin, std::uint64_t end) {
+    tlb_.note_translated(begin, end);
+    return tighten_checks() ? std::nullopt : checks_;
+}
+
+bool Engine::tighten_checks() {
+    const codegen::Checks needed = tlb_.checks_needed();
+    return std::exchange(checks_, needed).value_or(needed) < needed;
 }
 
 std::optional<PageEntry> Engine::look_up(std::uint64_t address, Rights access) {

@@ -60,6 +60,20 @@ public:
     /// Slows every access down. Call before the first run.
     void observe_accesses(AccessObserver& observer);
 
+    /// Makes the translated code count by itself, as the instrumenter plans. Call before the first run.
+    void count_in_code(const codegen::Counters& counters);
+    [[nodiscard]] JumpCache& jumps() { return internals_.jumps; }
+    /// From a follower: the block at PC, or null if it has no code yet.
+    [[nodiscard]] const tcg::Translation* find_next_block() const { return internals_.find_next_block(); }
+    /// What a follower returns then.
+    [[nodiscard]] const std::uint8_t* way_out() const { return internals_.context->way_out; }
+    bool take_over_host_fault(void* context) const;
+
+    /// While translating, with counters: makes the code add 1 to `counter`, and `traffic` to the total unless it is
+    /// null.
+    void emit_count(std::uint64_t& counter, void* traffic) {
+        internals_.emit(codegen::count_in_place, &counter, traffic);
+    }
     /// While translating: makes the translated code call `Method` of `object` with `argument`.
     template <auto Method, typename Object, typename Argument>
     void emit(Object& object, Argument& argument) {
@@ -75,6 +89,9 @@ public:
     /// From a probe: stops at once, with PC at the address. The guest can go on only if that is the block's start.
     [[noreturn]] void stop_at(std::uint64_t address, Stop::Reason reason);
 
+    /// From a probe at a block's start: leaves the block, and goes on with what is at its address now.
+    [[noreturn]] void start_again_at(std::uint64_t address);
+
     void forget_code(std::uint64_t begin, std::uint64_t end) { tlb_.contents_changed(begin, end); }
     /// Drops all translated code and TLB entries, as Unicorn may at any time.
     void forget_everything();
@@ -86,6 +103,9 @@ private:
 
     std::optional<PageEntry> look_up(std::uint64_t address, Rights access) override;
     void fault(std::uint64_t address, Rights access) override;
+    std::optional<codegen::Checks> admit_code(std::uint64_t begin, std::uint64_t end) override;
+    /// Returns whether there is code that checks less than is needed now.
+    bool tighten_checks();
     void attach_memory();
     const std::uint8_t* locate_instruction_set();
     Stop stop_for(Trap trap);
@@ -96,7 +116,10 @@ private:
     std::unique_ptr<uc_struct, Close> unicorn_;
     Internals internals_;
     Tlb tlb_;
+    unsigned word_size_;
+    std::uint8_t* pc_ = nullptr;
     RegisterView sp_;
+    std::optional<codegen::Checks> checks_; ///< Of the generated code, once there is any.
     std::uint64_t clock_when_spent_ = 0;
     Devices* devices_ = nullptr;
     AccessObserver* access_observer_ = nullptr;

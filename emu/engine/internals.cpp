@@ -7,6 +7,7 @@
 
 #include "emu/engine/internals.hpp"
 
+#include "emu/codegen/generator.hpp"
 #include "emu/engine/floating_point.hpp"
 #include "support/error.hpp"
 
@@ -40,25 +41,10 @@ struct TranslatorSteps {
 
 enum class BlockEnd : int { NotYet, AfterThisInstruction };
 
-/// The start of QEMU's TranslationBlock, which lies just before the block's host code.
-template <typename Address>
-struct Translation {
-    static constexpr std::uint32_t invalid = 0x40000; // CF_INVALID
-
-    Address pc;
-    Address segment_base;
-    std::uint32_t cpu_flags;
-    std::uint16_t size;
-    std::uint16_t instructions;
-    std::uint32_t options;
-    std::uint32_t tracing;
-    const std::uint8_t* code;
-};
-
 /// The start of QEMU's DisasContextBase.
 template <typename Address>
 struct TranslatorState {
-    Translation<Address>* block;
+    void* block;
     Address first;
     Address next;
     BlockEnd end;
@@ -83,9 +69,9 @@ struct UnicornFunctions {
 
     struct Found {
         void* address;
-        template <typename Function>
-        operator Function*() const {
-            return reinterpret_cast<Function*>(address);
+        template <typename Thing>
+        operator Thing*() const {
+            return reinterpret_cast<Thing*>(address);
         }
     };
     [[nodiscard]] Found find(std::string_view name) const {
@@ -100,7 +86,15 @@ struct UnicornFunctions {
 
     std::string suffix;
     void (*init_cpu)(void* cpu) = find("qemu_init_vcpu");
+    void (*start_buffer)(void* generator) = find("tcg_prologue_init");
     void (*start_function)(void* generator) = find("tcg_func_start");
+    int (*generate_code)(void* generator, void* block) = find("tcg_gen_code");
+    bool* uses_vectors = find("have_avx1");
+    bool host_has_vectors = __builtin_cpu_supports("avx");
+    tcg::AccessHelpers access_helpers{
+        {find("helper_ret_ldub_mmu"), find("helper_le_lduw_mmu"), find("helper_le_ldul_mmu"),
+         find("helper_le_ldq_mmu")},
+        {find("helper_ret_stb_mmu"), find("helper_le_stw_mmu"), find("helper_le_stl_mmu"), find("helper_le_stq_mmu")}};
     void (*translate_block)(void* cpu, void* block, int most) = find("gen_intermediate_code");
     void (*translator_loop)(const TranslatorSteps*, void* state, void* cpu, void* block,
                             int most) = find("translator_loop");
@@ -146,15 +140,31 @@ void init_cpu(void* cpu) {
     active->functions.init_cpu(cpu);
 }
 
-void start_function(void* generator) {
-    active->code_generator = generator;
-    active->functions.start_function(generator);
+void start_buffer(tcg::Context* context) {
+    active->context = context;
+    active->room_for_routines = context->buffer;
+    context->buffer += codegen::Routines::room;
+    context->buffer_size -= codegen::Routines::room;
+    active->functions.start_buffer(context);
+}
+
+int generate_code(tcg::Context* context, void* block) {
+    if (active->generator == nullptr) {
+        return active->functions.generate_code(context, block);
+    }
+    const codegen::BlockPlan plan = active->instrumenter->plan();
+    if (const std::optional<codegen::Checks> checks = active->pager->admit_code(plan.begin, plan.end)) {
+        return active->generator->generate(block, plan, *checks);
+    }
+    context->free_code = context->high_water;
+    return codegen::BlockWriter::buffer_is_full;
 }
 
 void translate_block(void* cpu, void* block, int most) {
+    *active->functions.uses_vectors = active->generator == nullptr && active->functions.host_has_vectors;
     active->functions.translate_block(cpu, block, most);
     while (!active->instrumenter->end_block()) {
-        active->functions.start_function(active->code_generator);
+        active->functions.start_function(active->context);
         active->functions.translate_block(cpu, block, most);
     }
 }
@@ -175,16 +185,11 @@ void emit_test(void* generator, int condition, void* value, std::int32_t constan
     }
 }
 
-/// QEMU links blocks directly only within a page, since a page table could make another page's address mean other
-/// code. Here it cannot, and the link is made by pretending that the block starts where it leads.
 template <typename Address>
 void translate_instruction(void* opaque_state, void* cpu) {
     auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
     const Instruction& instruction = active->instrumenter->begin_instruction(state.next);
     translating.ends_in_branch = instruction.flow != Flow::Next;
-    if (instruction.target && (!instruction.conditional || *instruction.target < instruction.address)) {
-        state.block->pc = static_cast<Address>(*instruction.target);
-    }
     if (sigsetjmp(translating.instruction_start, 0) == 0) {
         translating.in_instruction = true;
         translating.own_steps->translate_instruction(opaque_state, cpu);
@@ -193,22 +198,16 @@ void translate_instruction(void* opaque_state, void* cpu) {
         active->instrumenter->cannot_translate();
         state.end = BlockEnd::AfterThisInstruction;
     }
-    state.block->pc = state.first;
     const bool last = state.end != BlockEnd::NotYet;
     if (active->instrumenter->end_instruction(state.next, last) && !last) {
         state.end = BlockEnd::AfterThisInstruction;
     }
 }
 
-template <typename Address>
-void stop_block(void* opaque_state, void* cpu) {
-    auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
-    state.block->pc = state.next;
+void stop_block(void* state, void* cpu) {
     translating.exit_may_jump = active->microcontroller && translating.ends_in_branch;
-    translating.own_steps->stop_block(opaque_state, cpu);
+    translating.own_steps->stop_block(state, cpu);
     translating.exit_may_jump = false;
-    state.block->pc = state.first;
-    active->jumps.note_block(state.block->code, reinterpret_cast<const std::uint8_t*>(&state.block->options));
 }
 
 /// A Cortex-M return that might end an exception goes back to QEMU's main loop even if it does not.
@@ -220,19 +219,11 @@ void emit_exit(void* generator, void* block, unsigned index) {
     }
 }
 
-[[gnu::noinline]] const std::uint8_t* find_next_block_slowly(void* registers, const void* site) {
-    const std::uint8_t* code = active->functions.find_next_block(registers);
-    active->jumps.remember(site, code);
-    return code;
-}
-
-[[gnu::always_inline]] inline const std::uint8_t* find_next_block(void* registers, const void* site) {
-    const std::uint8_t* code = active->jumps.find(site, Translation<std::uint64_t>::invalid);
-    return code != nullptr ? code : find_next_block_slowly(registers, site);
-}
-
 void forget_all_code(void* cpu) {
-    active->jumps.clear();
+    if (active->generator != nullptr) {
+        active->jumps.clear();
+        active->generator->forget_last_jump();
+    }
     active->functions.forget_all_code(cpu);
 }
 
@@ -253,7 +244,7 @@ void translator_loop(const TranslatorSteps* steps, void* state, void* cpu, void*
     TranslatorSteps followed = *steps;
     followed.begin = begin_block<Address>;
     followed.translate_instruction = translate_instruction<Address>;
-    followed.stop_block = stop_block<Address>;
+    followed.stop_block = stop_block;
     active->functions.translator_loop(&followed, state, cpu, block, most);
 }
 
@@ -296,20 +287,30 @@ std::span<std::uint8_t> Internals::cpu_bytes() const {
     return {static_cast<std::uint8_t*>(cpu), malloc_usable_size(cpu)};
 }
 
+void Internals::generate_code(codegen::Guest guest, const codegen::Counters& counters, codegen::PlainMemory& memory) {
+    guest.helpers = functions.access_helpers;
+    generator = std::make_unique<codegen::Generator>(*context, room_for_routines, guest, counters, memory);
+    context->execute = [](void* state, const std::uint8_t* code) { return active->generator->execute(state, code); };
+}
+
+const tcg::Translation* Internals::find_next_block() const {
+    const std::uint8_t* code = functions.find_next_block(registers);
+    return code != context->way_out ? &generator->translation_of(code) : nullptr;
+}
+
 void Internals::emit(Probe probe, void* first, void* second) {
     // A handle of a temporary is its offset in the code generator.
-    auto* base = static_cast<std::uint8_t*>(code_generator);
-    void* arguments[] = {base + functions.new_constant(code_generator, first),
-                         base + functions.new_constant(code_generator, second)};
+    auto* base = reinterpret_cast<std::uint8_t*>(context);
+    void* arguments[] = {base + functions.new_constant(context, first), base + functions.new_constant(context, second)};
     if (std::ranges::find(declared_probes, probe) == declared_probes.end()) {
         declared_probes.push_back(probe);
         Hook hook{.callback = probe};
         functions.declare_and_emit_call(unicorn, &hook, arguments, std::size(arguments));
     } else {
-        functions.emit_call(code_generator, probe, nullptr, std::size(arguments), arguments);
+        functions.emit_call(context, probe, nullptr, std::size(arguments), arguments);
     }
     for (void* argument : arguments) {
-        functions.free_temporary(code_generator, argument);
+        functions.free_temporary(context, argument);
     }
 }
 
@@ -353,8 +354,11 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     void qemu_init_vcpu_##suffix(void* cpu) {                                                                          \
         init_cpu(cpu);                                                                                                 \
     }                                                                                                                  \
-    void tcg_func_start_##suffix(void* generator) {                                                                    \
-        start_function(generator);                                                                                     \
+    void tcg_prologue_init_##suffix(tcg::Context* context) {                                                           \
+        start_buffer(context);                                                                                         \
+    }                                                                                                                  \
+    int tcg_gen_code_##suffix(tcg::Context* context, void* block) {                                                    \
+        return generate_code(context, block);                                                                          \
     }                                                                                                                  \
     void gen_intermediate_code_##suffix(void* cpu, void* block, int most) {                                            \
         translate_block(cpu, block, most);                                                                             \
@@ -372,9 +376,6 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     }                                                                                                                  \
     void tcg_gen_exit_tb_##suffix(void* generator, void* block, unsigned index) {                                      \
         emit_exit(generator, block, index);                                                                            \
-    }                                                                                                                  \
-    const void* helper_lookup_tb_ptr_##suffix(void* registers) {                                                       \
-        return find_next_block(registers, __builtin_return_address(0));                                                \
     }                                                                                                                  \
     void tb_flush_##suffix(void* cpu) {                                                                                \
         forget_all_code(cpu);                                                                                          \

@@ -1,10 +1,12 @@
 #pragma once
 
+#include "emu/codegen/accesses.hpp"
 #include "emu/engine/instrumenter.hpp"
 #include "emu/engine/jump_cache.hpp"
 #include "emu/memory.hpp"
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -13,6 +15,10 @@
 struct uc_struct;
 
 namespace emucov {
+
+namespace codegen {
+class Generator;
+}
 
 using Probe = void (*)(void* first, void* second);
 
@@ -29,6 +35,8 @@ public:
     virtual std::optional<PageEntry> look_up(std::uint64_t address, Rights access) = 0;
     /// The access was not allowed, and the instruction is about to be abandoned.
     virtual void fault(std::uint64_t address, Rights access) = 0;
+    /// Code is about to be generated for these bytes. Empty if all other code must be dropped first.
+    virtual std::optional<codegen::Checks> admit_code(std::uint64_t begin, std::uint64_t end) = 0;
 };
 
 struct UnicornFunctions;
@@ -46,6 +54,11 @@ struct Internals {
     /// The structure that holds the CPU's registers.
     [[nodiscard]] std::span<std::uint8_t> cpu_bytes() const;
 
+    /// Makes emucov's own generator write all code from now on. `guest` gets its helpers here.
+    void generate_code(codegen::Guest guest, const codegen::Counters& counters, codegen::PlainMemory& memory);
+    /// From generated code: the block at PC, or null if it has no code yet.
+    [[nodiscard]] const tcg::Translation* find_next_block() const;
+
     /// While translating: adds a call.
     void emit(Probe probe, void* first, void* second);
     /// From a probe: leaves the translated code at once.
@@ -60,8 +73,11 @@ struct Internals {
     std::uint64_t page_size;
     Pager* pager = nullptr;
     Instrumenter* instrumenter = nullptr;
-    void* cpu = nullptr;            ///< Unicorn's CPUState.
-    void* code_generator = nullptr; ///< Its TCGContext.
+    void* cpu = nullptr;       ///< Unicorn's CPUState.
+    void* registers = nullptr; ///< Its CPUArchState.
+    tcg::Context* context = nullptr;
+    std::uint8_t* room_for_routines = nullptr;
+    std::unique_ptr<codegen::Generator> generator; ///< Null while Unicorn's own is used.
     std::vector<Probe> declared_probes;
     JumpCache jumps;
     bool microcontroller = false;

@@ -1,5 +1,7 @@
 #include "emu/engine/tlb.hpp"
 
+#include "emu/codegen/generator.hpp"
+
 #include <algorithm>
 
 namespace emucov {
@@ -18,7 +20,7 @@ Tlb::Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ig
 std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
     if (access != may_execute && (address & ignored_address_bits_) != 0) {
         address &= ~ignored_address_bits_;
-        has_aliases_ = true;
+        has_aliases_ = uses_aliases_ = true;
     }
     const Region* region = memory_.region_at(address);
     if (region == nullptr || region->rights == no_rights || ((region->rights | may_read) & access) == 0) {
@@ -29,16 +31,7 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
     if (region->device) {
         return PageEntry{memory_.limit() + page, may_read | may_write};
     }
-    const auto& views = memory_.views();
-    if (const auto above = views.upper_bound(page); above != views.begin() && page < std::prev(above)->second.end) {
-        const auto& [first, view] = *std::prev(above);
-        // With its home's physical address, and executable if that is, the engine notices stores to code.
-        const std::uint64_t home = view.home + (page - first);
-        has_aliases_ = true;
-        return PageEntry{home, may_read | may_write | (code_pages_.contains(home) ? may_execute : no_rights)};
-    }
-    if (access == may_execute && code_pages_.insert(page).second &&
-        ((region->rights & may_write) != 0 || !views.empty())) {
+    if (access == may_execute && code_pages_.insert(page).second && (region->rights & may_write) != 0) {
         // Another privilege level may have an entry that lets stores pass unnoticed.
         if (has_aliases_) {
             internals_.flush_tlb();
@@ -53,7 +46,11 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
 void Tlb::rights_changed(std::uint64_t begin, std::uint64_t end) {
     contents_changed(begin, end);
     code_pages_.erase(code_pages_.lower_bound(begin), code_pages_.lower_bound(end));
-    if (has_aliases_ || !memory_.views().empty() || end - begin > most_pages_flushed_singly * memory_.page_size()) {
+    for (auto code = writable_code_.upper_bound(begin); code != writable_code_.end() && code->first <= end;) {
+        code = code->second >= begin ? writable_code_.erase(code) : std::next(code);
+    }
+    forget_plain_ranges();
+    if (has_aliases_ || end - begin > most_pages_flushed_singly * memory_.page_size()) {
         internals_.flush_tlb();
         has_aliases_ = false;
         fills_before_growing_ = first_growth;
@@ -66,16 +63,51 @@ void Tlb::rights_changed(std::uint64_t begin, std::uint64_t end) {
 }
 
 void Tlb::contents_changed(std::uint64_t begin, std::uint64_t end) {
-    for (const auto& [first, view] : memory_.views()) {
-        if (first < end && begin < view.end) {
-            // A home is executable and a view is not, so this goes no deeper.
-            contents_changed(view.home + (std::max(begin, first) - first),
-                             view.home + (std::min(end, view.end) - first));
-        }
-    }
     for (auto page = code_pages_.lower_bound(memory_.page_down(begin)); page != code_pages_.end() && *page < end;
          ++page) {
         internals_.forget_code(std::max(*page, begin), std::min(*page + memory_.page_size(), end));
+    }
+}
+
+codegen::AddressRange Tlb::plain_range(std::uint64_t address, bool stores) {
+    const Region* region = memory_.region_at(address);
+    if (region == nullptr || region->device || (region->rights & (stores ? may_write : all_rights)) == 0) {
+        return {};
+    }
+    codegen::AddressRange range{region->begin, region->end};
+    if (stores) {
+        const auto above = writable_code_.upper_bound(address);
+        range.end = above != writable_code_.end() ? std::min(range.end, above->second) : range.end;
+        range.begin = above != writable_code_.begin() ? std::max(range.begin, std::prev(above)->first) : range.begin;
+    }
+    return address < range.end ? range : codegen::AddressRange{};
+}
+
+void Tlb::note_translated(std::uint64_t begin, std::uint64_t end) {
+    if (!memory_.allows(begin, 1, may_write) && !memory_.allows(end - 1, 1, may_write)) {
+        return;
+    }
+    uses_writable_code_ = true;
+    for (auto code = writable_code_.lower_bound(begin); code != writable_code_.end() && code->second <= end;) {
+        begin = std::min(begin, code->second);
+        end = std::max(end, code->first);
+        code = writable_code_.erase(code);
+    }
+    writable_code_[end] = begin;
+    forget_plain_ranges();
+}
+
+codegen::Checks Tlb::checks_needed() const {
+    // The host would fault on every access by an alias, which is slower than checking them all.
+    if (!memory_.host_enforces_rights() || uses_aliases_) {
+        return codegen::Checks::All;
+    }
+    return uses_writable_code_ ? codegen::Checks::Stores : codegen::Checks::None;
+}
+
+void Tlb::forget_plain_ranges() const {
+    if (internals_.generator != nullptr) {
+        internals_.generator->accesses().forget_ranges();
     }
 }
 

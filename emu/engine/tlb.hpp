@@ -1,9 +1,11 @@
 #pragma once
 
+#include "emu/codegen/accesses.hpp"
 #include "emu/engine/internals.hpp"
 #include "emu/memory.hpp"
 
 #include <cstdint>
+#include <map>
 #include <set>
 
 namespace emucov {
@@ -11,8 +13,9 @@ namespace emucov {
 /// Keeps the engine's TLB and translated code in step with the guest's memory.
 ///
 /// Every store to a page whose entry is executable takes a slow path that looks for translated code to forget. So
-/// only pages that code has been fetched from get that right, and they always get it.
-class Tlb final : public GuestMemory::Listener {
+/// only pages that code has been fetched from get that right, and they always get it. Code from emucov's own generator
+/// goes round the TLB wherever memory is plain: allowed, no device and, for a store, not translated.
+class Tlb final : public GuestMemory::Listener, public codegen::PlainMemory {
 public:
     /// Device pages get physical addresses from `memory.limit()` up.
     Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ignored_address_bits);
@@ -21,14 +24,23 @@ public:
     void rights_changed(std::uint64_t begin, std::uint64_t end) override;
     void contents_changed(std::uint64_t begin, std::uint64_t end) override;
 
+    codegen::AddressRange plain_range(std::uint64_t address, bool stores) override;
+    void note_translated(std::uint64_t begin, std::uint64_t end);
+    /// What generated code cannot leave to the host's protection. It never goes back to less.
+    [[nodiscard]] codegen::Checks checks_needed() const;
+
 private:
     void grow_if_busy();
+    void forget_plain_ranges() const;
 
     const GuestMemory& memory_;
     const Internals& internals_;
     std::uint64_t ignored_address_bits_;
     bool has_aliases_ = false; ///< Whether an address with ignored bits has an entry.
+    bool uses_aliases_ = false;
+    bool uses_writable_code_ = false;
     std::set<std::uint64_t> code_pages_;
+    std::map<std::uint64_t, std::uint64_t> writable_code_; ///< The end and the beginning of each stretch.
     std::uint64_t fills_ = 0;
     std::uint64_t fills_before_growing_;
 };

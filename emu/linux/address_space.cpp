@@ -71,14 +71,6 @@ std::shared_ptr<const ElfFile> open_if_elf(const Backing& backing, std::uint16_t
     }
 }
 
-/// Maps pages that cannot be made writable, like those of a file that is shared and open only for reading.
-bool map_unwritable(GuestMemory& memory, std::uint64_t address, std::uint64_t size, Rights rights) {
-    const int zeroes = open("/dev/zero", O_RDONLY | O_CLOEXEC);
-    const int error = memory.map_from_host(address, size, rights, MAP_SHARED, zeroes, 0);
-    close(zeroes);
-    return error == 0;
-}
-
 Rights rights_of(const Segment& segment) {
     return effective((segment.readable ? may_read : 0) | (segment.writable ? may_write : 0) |
                      (segment.executable ? may_execute : 0));
@@ -141,61 +133,14 @@ void AddressSpace::forget(std::uint64_t begin, std::uint64_t end) {
     }
 }
 
-/// Finds the writable mappings of memory that is also mapped as code.
-void AddressSpace::link_views() {
-    if (!shares_code_) {
-        return;
-    }
-    struct Piece {
-        std::uint64_t address;
-        std::uint64_t offset;
-        std::uint64_t size;
-    };
-    struct Pieces {
-        std::vector<Piece> code;
-        std::vector<Piece> data;
-    };
-    std::map<std::pair<std::uint64_t, std::uint64_t>, Pieces> files;
-    for (const auto& [first, mapping] : mappings_) {
-        const Backing& backing = *mapping.backing;
-        for (std::uint64_t begin = first, end = 0; backing.shared && backing.inode != 0 && begin < mapping.end;
-             begin = end) {
-            const Region& region = *memory_.region_at(begin);
-            end = std::min(region.end, mapping.end);
-            const Piece piece{begin, mapping.offset + (begin - first), end - begin};
-            Pieces& pieces = files[{backing.device, backing.inode}];
-            if ((region.rights & may_execute) != 0 && !region.never_writable) {
-                pieces.code.push_back(piece);
-            } else if (region.rights == (may_read | may_write)) {
-                pieces.data.push_back(piece);
-            }
-        }
-    }
-    std::map<std::uint64_t, View> views;
-    for (const auto& [file, pieces] : files) {
-        for (const Piece& data : pieces.data) {
-            for (const Piece& code : pieces.code) {
-                const std::uint64_t low = std::max(data.offset, code.offset);
-                const std::uint64_t high = std::min(data.offset + data.size, code.offset + code.size);
-                if (low < high) {
-                    views[data.address + (low - data.offset)] = {data.address + (high - data.offset),
-                                                                 code.address + (low - code.offset)};
-                }
-            }
-        }
-    }
-    memory_.set_views(std::move(views));
-}
-
 void AddressSpace::announce_code(std::uint64_t begin, std::uint64_t end) {
     for (auto next = first_ending_after(begin); next != mappings_.end() && next->first < end; ++next) {
         const auto& [first, mapping] = *next;
         Backing& backing = *mapping.backing;
-        shares_code_ = shares_code_ || backing.shared;
         if (!std::exchange(backing.examined, true)) {
             backing.file = open_if_elf(backing, machine_.target().elf_machine);
         }
-        if (backing.inode != 0 && (backing.shared || !backing.file)) {
+        if (backing.inode != 0 && !backing.shared && !backing.file) {
             code_files_.emplace(backing.device, backing.inode);
         }
         if (!backing.file) {
@@ -289,7 +234,6 @@ Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Rights rig
     if ((rights & may_execute) != 0) {
         announce_code(address, address + *size);
     }
-    link_views();
     return static_cast<Result>(address);
 }
 
@@ -300,7 +244,6 @@ Result AddressSpace::unmap(std::uint64_t address, std::uint64_t length) {
     }
     memory_.unmap(address, *size);
     forget(address, address + *size);
-    link_views();
     return 0;
 }
 
@@ -319,13 +262,12 @@ Result AddressSpace::attach(int segment, std::uint64_t address, int flags) {
     if (place < 0) {
         return place == -EEXIST ? -EINVAL : place;
     }
-    Result result = -ENOMEM;
-    if (!read_only || map_unwritable(memory_, place, memory_.page_up(status.shm_segsz), rights)) {
-        result = host(SYS_shmat, segment, memory_.host(place), SHM_REMAP | (flags & SHM_RDONLY));
-    }
-    if (result < 0) {
+    const Result pages = host(SYS_shmat, segment, nullptr, flags & SHM_RDONLY);
+    const auto begin = static_cast<std::uint64_t>(place);
+    const Region region{begin, begin + memory_.page_up(status.shm_segsz), rights, false, read_only, true};
+    if (const Result error = pages < 0 ? pages : -memory_.adopt(region, reinterpret_cast<void*>(pages)); error != 0) {
         unmap(place, status.shm_segsz);
-        return result;
+        return error;
     }
     mappings_.at(place).backing->attached = true;
     return place;
@@ -361,7 +303,6 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Rights
     if ((rights & may_execute) != 0) {
         announce_code(address, end);
     }
-    link_views();
     return 0;
 }
 
@@ -376,7 +317,9 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
         memory_.map(from + old_size, new_size - old_size, rights);
         return static_cast<Result>(to);
     }
-    const bool never_writable = memory_.region_at(from)->never_writable;
+    Region region = *memory_.region_at(from);
+    region.begin = to;
+    region.end = to + new_size;
     // The pages wait outside guest memory while its map is changed.
     void* moved = mremap(memory_.host(from), old_size, new_size, MREMAP_MAYMOVE);
     if (moved == MAP_FAILED && mapping) {
@@ -384,16 +327,15 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
     }
     if (moved == MAP_FAILED) {
         // To the host this is several mappings.
-        memory_.map(to, new_size, rights);
+        memory_.protect(from, old_size, may_read);
+        memory_.map(to, new_size, may_read | may_write);
         std::memcpy(memory_.host(to), memory_.host(from), std::min(old_size, new_size));
+        memory_.protect(to, new_size, rights);
     } else {
         if (to == from) {
             unmap(from, old_size);
         }
-        if (!never_writable || !map_unwritable(memory_, to, new_size, rights)) {
-            memory_.map(to, new_size, rights);
-        }
-        mremap(moved, new_size, new_size, MREMAP_MAYMOVE | MREMAP_FIXED, memory_.host(to));
+        memory_.adopt(region, moved);
     }
     if (to != from) {
         unmap(from, old_size);
@@ -405,7 +347,6 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
     if ((rights & may_execute) != 0) {
         announce_code(to, to + new_size);
     }
-    link_views();
     return static_cast<Result>(to);
 }
 

@@ -75,7 +75,6 @@ private:
     [[nodiscard]] bool may_commit(std::uint64_t size, bool reserves_swap) const;
     [[nodiscard]] std::map<std::uint64_t, Mapping>::const_iterator first_ending_after(std::uint64_t address) const;
     void forget(std::uint64_t begin, std::uint64_t end);
-    void link_views();
     void announce_code(std::uint64_t begin, std::uint64_t end);
     Result move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size, Rights rights);
 
@@ -93,7 +92,6 @@ private:
     /// The device and inode of each file that has been mapped as code, but for libraries.
     std::set<std::pair<std::uint64_t, std::uint64_t>> code_files_;
     bool shares_writable_memory_ = false;
-    bool shares_code_ = false; ///< Whether any shared mapping has ever been executable.
 };
 
 } // namespace emucov::kernel

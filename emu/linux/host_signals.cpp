@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -17,6 +18,8 @@ constexpr int tick_signal = last_signal;
 /// just become a native program.
 constexpr int death_signal = SIGCONT;
 constexpr std::uint32_t death_request = 0x6b696c6c;
+
+constexpr int always_caught[] = {tick_signal, death_signal, SIGSEGV, SIGBUS};
 
 /// A page that zeroes stand in for.
 struct MovedPage {
@@ -64,12 +67,13 @@ bool stand_in_for_page(const void* address) {
     return true;
 }
 
-void catch_signal(int number, siginfo_t* info, void* /*context*/) {
+void catch_signal(int number, siginfo_t* info, void* context) {
     const int saved_errno = errno;
     if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &mailbox) {
         ++mailbox.ticks;
     } else if ((signal_bit(number) & fault_signals) != 0 && info->si_code > 0) {
-        if (number != SIGBUS || !stand_in_for_page(info->si_addr)) {
+        const bool is_guests = mailbox.machine != nullptr && mailbox.machine->take_over_host_fault(context);
+        if (!is_guests && (number != SIGBUS || !stand_in_for_page(info->si_addr))) {
             // The fault is emucov's own. It happens again on return, and then takes its course.
             sigaction(number, &mailbox.original[number], nullptr);
         }
@@ -90,8 +94,9 @@ HostSignals::HostSignals() {
         }
     }
     host(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &inherited_mask_, sizeof inherited_mask_);
-    treat(tick_signal, Treatment::Catch);
-    treat(death_signal, Treatment::Catch);
+    for (const int number : always_caught) {
+        treat(number, Treatment::Catch);
+    }
     start_ticking();
 }
 
@@ -107,7 +112,7 @@ HostSignals::~HostSignals() {
 void HostSignals::treat(int number, Treatment treatment, int flags) {
     struct sigaction action = {};
     action.sa_flags = flags;
-    if (treatment == Treatment::Catch || number == tick_signal || number == death_signal || number == SIGBUS) {
+    if (treatment == Treatment::Catch || std::ranges::count(always_caught, number) != 0) {
         action.sa_sigaction = catch_signal;
         action.sa_flags |= SA_SIGINFO;
         sigfillset(&action.sa_mask);

@@ -69,6 +69,7 @@ void Process::load(Program program) {
     profile_saved_ = false;
     HostSignals::guard(&machine());
     image_->auxiliary_vector = start_program(*this);
+    machine().memory().let_host_enforce_rights();
     scheduler().current().name =
         std::filesystem::path(image_->program.given_path).filename().string().substr(0, Thread::longest_name);
 }

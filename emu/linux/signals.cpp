@@ -262,9 +262,7 @@ bool Signals::awaits_other_processes() const {
 void Signals::hand_to_host(Thread& thread) {
     HostSignals::set_mask(~SignalSet{0});
     for (int number = 1; number <= last_signal; ++number) {
-        if (actions_[number].handler != SignalAction::ignoring_handler) {
-            std::signal(number, SIG_DFL);
-        }
+        std::signal(number, actions_[number].handler == SignalAction::ignoring_handler ? SIG_IGN : SIG_DFL);
     }
     collect();
     while (const auto info = take(thread, ~SignalSet{0})) {

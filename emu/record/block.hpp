@@ -1,9 +1,10 @@
 #pragma once
 
+#include "emu/memory.hpp"
 #include "emu/record/code_map.hpp"
 #include "loader/elf_file.hpp"
 #include "profile/profile.hpp"
-#include "targets/decoder.hpp"
+#include "targets/driver.hpp"
 
 #include <cstdint>
 #include <span>
@@ -59,17 +60,16 @@ struct alignas(64) Block {
     /// What must be done before the block may run.
     enum class Gate : std::uint8_t { Open, Watched, Replay, CannotExecute };
 
-    // All that an ordinary block's probe touches is in the first cache line.
-    std::uint64_t count = 0;
-    std::uint64_t taken = 0; ///< Times the next block was not the one at `end`.
-    std::uint32_t begin_low = 0;
-    std::uint32_t end_low = 0;
-    std::uint32_t instructions = 0;
-    Exit exit = Exit::Nothing;
+    // All that its code touches is in the first cache line.
     Traffic traffic; ///< Of the steps that are not guarded.
-
+    std::uint64_t count = 0;
+    std::uint64_t taken = 0; ///< Times the next block was not the one at `end`, if it is conditional or repeats.
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
+
+    std::uint32_t instructions = 0;
+    Exit exit = Exit::Nothing;
+    std::uint64_t fingerprint = 0;
     Junction* junction = nullptr;
     Step* first_step = nullptr;
     const ElfFile* file = nullptr;
@@ -78,6 +78,7 @@ struct alignas(64) Block {
     std::uint32_t module = 0; ///< Of the file.
     DecodeState state;        ///< At its start.
     bool stub = false;
+    bool shared = false;   ///< Its code can change without the engine's knowing.
     bool complete = false; ///< False while it is translated, and if that was abandoned.
     Gate gate = Gate::Open;
 
@@ -99,6 +100,15 @@ struct alignas(64) Block {
     }
     [[nodiscard]] const Symbol* function() const { return file != nullptr ? file->function_at(begin - bias) : nullptr; }
 
+    /// Of its place and of the code that is there now.
+    [[nodiscard]] std::uint64_t fingerprint_in(const GuestMemory& memory) const {
+        const auto* code = reinterpret_cast<const char*>(begin < end ? memory.host(begin) : nullptr);
+        return std::hash<std::string_view>()({code, end - begin}) ^ repeatable_random(begin);
+    }
+    [[nodiscard]] bool is_stale(const GuestMemory& memory) const {
+        return shared && fingerprint_in(memory) != fingerprint;
+    }
+
     void forget_counts() {
         count = taken = 0;
         for (Step& step : steps()) {
@@ -109,7 +119,6 @@ struct alignas(64) Block {
 
     void place(std::uint64_t address, const CodeMap::Mapping& mapping) {
         begin = end = address;
-        begin_low = end_low = static_cast<std::uint32_t>(address);
         file = mapping.file;
         bias = mapping.bias;
         module = mapping.module;

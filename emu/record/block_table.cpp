@@ -13,8 +13,8 @@ constexpr std::uint64_t shortest_copy = 8;         // Anything shorter could be 
 constexpr std::size_t steps_in_a_chunk = 16 * most_steps_in_a_block;
 
 bool same_place(const Block& left, const Block& right) {
-    return std::tie(left.begin, left.end, left.file, left.bias, left.state, left.gate) ==
-           std::tie(right.begin, right.end, right.file, right.bias, right.state, right.gate);
+    return std::tie(left.begin, left.end, left.file, left.bias, left.state, left.gate, left.shared) ==
+           std::tie(right.begin, right.end, right.file, right.bias, right.state, right.gate, right.shared);
 }
 
 /// Whether a direct jump can only be a branch within a function.
@@ -87,6 +87,10 @@ void BlockTable::start_new_block(std::uint64_t address, bool replay) {
     block_->number = static_cast<std::uint32_t>(repeatable_random(blocks_.size()));
     block_->first_step = free_steps_.data();
     block_->state = engine_.decode_state();
+    for (const std::uint64_t byte : {address, address + longest_instruction}) {
+        const Region* region = engine_.memory().region_at(byte);
+        block_->shared = block_->shared || (region != nullptr && region->shared);
+    }
     if (!engine_.driver().can_execute(block_->state)) {
         block_->gate = Block::Gate::CannotExecute;
     } else if (replay) {
@@ -145,7 +149,11 @@ void BlockTable::begin_block(std::uint64_t address, bool replay) {
     const GuestMemory& memory = engine_.memory();
     executable_end_ = address;
     while (executable_end_ < address + 2 * memory.page_size() && memory.allows(executable_end_, 1, may_execute)) {
-        executable_end_ = memory.region_at(executable_end_)->end;
+        const Region& region = *memory.region_at(executable_end_);
+        if (region.shared && !block_->shared) {
+            break;
+        }
+        executable_end_ = region.end;
     }
     translated_ = 0;
     state_ = block_->state;
@@ -234,6 +242,10 @@ bool BlockTable::end_block() {
     return true;
 }
 
+codegen::BlockPlan BlockTable::plan() {
+    return recorder_.plan(*block_);
+}
+
 Block& BlockTable::first_like(Block& block) {
     const auto slot_for = [this](std::uint64_t fingerprint, const Block& wanted) -> KnownBlock& {
         for (std::size_t index = fingerprint;; ++index) {
@@ -251,13 +263,10 @@ Block& BlockTable::first_like(Block& block) {
             }
         }
     }
-    const auto* code =
-        reinterpret_cast<const char*>(block.instructions > 0 ? engine_.memory().host(block.begin) : nullptr);
-    const std::uint64_t fingerprint =
-        std::hash<std::string_view>()({code, block.end - block.begin}) ^ repeatable_random(block.begin);
-    KnownBlock& known = slot_for(fingerprint, block);
+    block.fingerprint = block.fingerprint_in(engine_.memory());
+    KnownBlock& known = slot_for(block.fingerprint, block);
     if (known.block == nullptr) {
-        known = {fingerprint, &block};
+        known = {block.fingerprint, &block};
     }
     return *known.block;
 }
@@ -274,7 +283,6 @@ void BlockTable::complete(Block& block) {
             block.traffic += each.traffic();
         }
     }
-    block.end_low = static_cast<std::uint32_t>(block.end);
     block.stub = block.file != nullptr && block.file->is_stub(block.begin - block.bias);
     block.flow = instruction_.flow;
     block.conditional = instruction_.conditional;

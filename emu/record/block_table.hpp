@@ -36,6 +36,7 @@ public:
     void condition_passed(unsigned condition) override;
     bool end_instruction(std::uint64_t end, bool last) override;
     bool end_block() override;
+    codegen::BlockPlan plan() override;
 
 private:
     struct AmendedInstruction {

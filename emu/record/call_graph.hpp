@@ -106,9 +106,9 @@ public:
     // These do the same for the usual case of one kind of exit, without calling anything, and else do nothing and
     // return false. They are for the default recording only.
 
-    [[gnu::always_inline]] bool follow_usual_return(const Block& to) {
+    [[gnu::always_inline]] bool follow_usual_return(std::uint64_t target) {
         const Frame& top = stack_.frames.back();
-        if (to.begin != top.return_address || engine_.sp() != top.sp) {
+        if (target != top.return_address || engine_.sp() != top.sp) {
             return false;
         }
         while (close_frame().tail) {
@@ -118,8 +118,7 @@ public:
         return true;
     }
 
-    [[gnu::always_inline]] bool follow_usual_call(const Block& from, const Block& to) {
-        Edge* edge = from.junction != nullptr ? from.junction->edge_to(to) : nullptr;
+    [[gnu::always_inline]] bool follow_usual_call(const Block& from, Edge* edge) {
         if (edge == nullptr || edge->kind != Edge::Kind::Call || stack_.frames.full()) {
             return false;
         }
@@ -128,9 +127,12 @@ public:
         return true;
     }
 
-    [[gnu::always_inline]] bool follow_usual_jump(const Block& from, const Block& to) {
-        Junction* junction = from.exit == Block::Exit::Stub ? stack_.stub : from.junction;
-        Edge* edge = junction != nullptr && junction->block == &from ? junction->edge_to(to) : nullptr;
+    [[gnu::always_inline]] bool follow_usual_jump(const Block& from, const Block& to, Edge* edge) {
+        Junction* junction = from.junction;
+        if (from.exit == Block::Exit::Stub) {
+            junction = stack_.stub;
+            edge = junction != nullptr && junction->block == &from ? junction->edge_to(to) : nullptr;
+        }
         if (edge == nullptr || from.conditional || from.flow != Flow::Jump) {
             return false;
         }

@@ -34,6 +34,13 @@ public:
         }
     }
 
+    void instrument(Block& block) override {
+        if (block.gate == Block::Gate::Open && !block.shared) {
+            engine_.emit<&InstructionRecorder::enter>(*this, block);
+        } else {
+            engine_.emit<&InstructionRecorder::pass_gate>(*this, block);
+        }
+    }
     void instrument_step(Step& step, bool /*repeats*/) override {
         engine_.emit<&InstructionRecorder::count>(*this, step);
     }
@@ -41,8 +48,6 @@ public:
     Trace* trace() override { return trace_ ? &*trace_ : nullptr; }
 
 private:
-    void emit_entry(Block& block) override { engine_.emit<&InstructionRecorder::enter>(*this, block); }
-
     void enter(Block& block) override {
         leaving_for(block);
         admit(block, graph_.stack().collecting);

@@ -11,14 +11,6 @@ Recorder::Recorder(Engine& engine, const RecordingOptions& options)
     before_root_.exit = Block::Exit::StartStack;
 }
 
-void Recorder::instrument(Block& block) {
-    if (block.gate == Block::Gate::Open) {
-        emit_entry(block);
-    } else {
-        engine_.emit<&Recorder::pass_gate>(*this, block);
-    }
-}
-
 void Recorder::begin_run(bool past_watch) {
     current_ = graph_.stack().frames.empty() ? &before_root_ : &nowhere_;
     past_watch_ = past_watch;
@@ -41,7 +33,13 @@ void Recorder::stop_before(const Block& block, Stop::Reason reason) {
 }
 
 void Recorder::pass_gate(Block& block) {
-    if (block.gate == Block::Gate::Replay) {
+    if (block.is_stale(engine_.memory())) {
+        engine_.forget_code(block.begin, block.end);
+        engine_.start_again_at(block.begin);
+    }
+    if (block.gate == Block::Gate::Open) {
+        enter(block);
+    } else if (block.gate == Block::Gate::Replay) {
         const std::span<Step> steps = current_->steps();
         const auto store = std::ranges::find(steps, block.begin, &Step::address);
         if (store != steps.end()) {

@@ -24,10 +24,13 @@ public:
     [[nodiscard]] const Block& current() const { return *current_; }
 
     // While a block is translated, these add the recorder's probes.
-    void instrument(Block& block);
+    virtual void instrument(Block& block) = 0;
     virtual void instrument_step(Step& step, bool repeats) = 0;
     /// Where a predicated instruction has passed.
     virtual void instrument_pass(Step& step) = 0;
+
+    /// For a recorder that has given the engine counters.
+    [[nodiscard]] virtual codegen::BlockPlan plan(Block& /*block*/) const { return {}; }
 
     /// No edge leads to the first block of a run. With `past_watch`, a watch on that block does not stop it.
     void begin_run(bool past_watch);
@@ -51,14 +54,15 @@ protected:
 
     void follow_edge(Block& to, std::uint64_t collecting) {
         Block& from = *current_;
-        from.taken += from.end_low != to.begin_low ? collecting : 0;
+        from.taken += from.end != to.begin ? collecting : 0;
         if (from.exit != Block::Exit::Nothing) {
             graph_.follow(from, to);
         }
     }
 
-    virtual void emit_entry(Block& block) = 0;
-    /// What the probe of `emit_entry` does.
+    /// At the start of a block, if it has a gate or may be stale, and else as good as `enter`.
+    void pass_gate(Block& block);
+    /// Records the edge into a block, and its start.
     virtual void enter(Block& block) = 0;
     /// Told of an edge that `enter` will not see.
     virtual void leaving_for(const Block& /*block*/) {}
@@ -68,12 +72,11 @@ protected:
     Engine& engine_;
     Block* current_ = &nowhere_;
     CallGraph graph_;
+    Block nowhere_;
 
 private:
-    void pass_gate(Block& block);
     [[noreturn]] void stop_before(const Block& block, Stop::Reason reason);
 
-    Block nowhere_;
     Block before_root_;
     bool past_watch_ = false;
 };

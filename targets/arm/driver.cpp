@@ -52,6 +52,8 @@ public:
                 .symbol_suffix = "arm",
                 .pc_register = UC_ARM_REG_PC,
                 .sp_register = UC_ARM_REG_SP,
+                .pc_offset = 0x3c,
+                .state_words = 3,
                 .page_size_varies = true,
                 .smallest_page = 1024};
     }

@@ -116,6 +116,8 @@ public:
                 .symbol_suffix = "x86_64",
                 .pc_register = UC_X86_REG_RIP,
                 .sp_register = UC_X86_REG_RSP,
+                .pc_offset = 0x80,
+                .state_words = 2,
                 .bytes_pushed_by_call = 8};
     }
 

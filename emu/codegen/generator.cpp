@@ -1,0 +1,59 @@
+#include "emu/codegen/generator.hpp"
+
+namespace emucov::codegen {
+
+Generator::Generator(tcg::Context& context, std::uint8_t* place, const Guest& guest, const Counters& counters,
+                     PlainMemory& memory)
+    : guest_(guest), counters_(counters), accesses_(guest_, memory), routines_(place, guest_, counters_, accesses_),
+      lowering_(context, guest_, program_), writer_(context, guest_, counters_, routines_, program_, accesses_) {
+    context.way_out = routines_.leave_without_link;
+}
+
+int Generator::generate(void* whole_translation, const BlockPlan& plan, Checks checks) {
+    const auto name = reinterpret_cast<std::uintptr_t>(whole_translation);
+    tcg::Translation& translation = translation_named(name);
+    name_to_code_ = reinterpret_cast<std::uintptr_t>(translation.code) - name;
+    translation.block = plan.block;
+    lowering_.lower_block();
+    return writer_.write(plan, checks, translation, name);
+}
+
+std::uintptr_t Generator::execute(void* cpu, const std::uint8_t* code) {
+    // QEMU links no jump to a block that lies on two pages, as a page table could make the second mean other code.
+    if (tcg::Translation& next = translation_of(code); last_jump_ != 0 && next.pages[1] != tcg::Translation::no_page) {
+        link(last_jump_, next);
+    }
+    last_jump_ = 0; // The code may leave by longjmp.
+    return last_jump_ = routines_.execute(cpu, code);
+}
+
+/// As QEMU's `tb_add_jump` does, so that QEMU undoes it when it drops either block.
+void Generator::link(std::uintptr_t jump, tcg::Translation& to) {
+    const std::size_t index = jump % 2;
+    tcg::Translation& from = translation_named(jump - index);
+    if (from.linked_blocks[index] == 0) {
+        from.linked_blocks[index] = reinterpret_cast<std::uintptr_t>(to.code) - name_to_code_;
+        from.next_incoming_jumps[index] = std::exchange(to.first_incoming_jump, jump);
+        x86::Assembler::aim(from.code + from.jump_places[index], to.code);
+    }
+}
+
+tcg::Translation& Generator::translation_named(std::uintptr_t name) const {
+    return *reinterpret_cast<tcg::Translation*>(name + 2 * guest_.word_size);
+}
+
+tcg::Translation& Generator::translation_of(const std::uint8_t* code) const {
+    return translation_named(reinterpret_cast<std::uintptr_t>(code) - name_to_code_);
+}
+
+bool Generator::take_over_fault(ucontext_t& context) {
+    greg_t* registers = context.uc_mcontext.gregs;
+    const AccessSite* site = accesses_.find(reinterpret_cast<const std::uint8_t*>(registers[REG_RIP]));
+    if (site != nullptr) {
+        registers[REG_RAX] = reinterpret_cast<greg_t>(site);
+        registers[REG_RIP] = reinterpret_cast<greg_t>(routines_.access);
+    }
+    return site != nullptr;
+}
+
+} // namespace emucov::codegen

@@ -1,0 +1,201 @@
+#include "emu/codegen/program.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace emucov::codegen {
+namespace {
+
+using enum Operation;
+
+constexpr std::uint64_t mask_of(unsigned size) {
+    return ~std::uint64_t{0} >> (64 - 8 * size);
+}
+
+constexpr std::uint64_t extended(std::uint64_t value, unsigned size, bool is_signed) {
+    const unsigned unused = 64 - 8 * size;
+    return is_signed ? static_cast<std::int64_t>(value << unused) >> unused : value & mask_of(size);
+}
+
+constexpr bool commutes(Operation operation) {
+    return operation == Add || (operation >= Multiply && operation <= Xor);
+}
+
+std::optional<std::uint64_t> evaluate(Operation operation, unsigned size, std::uint64_t left, std::uint64_t right) {
+    const unsigned count = right & (8 * size - 1);
+    switch (operation) {
+    case Add:
+        return left + right;
+    case Subtract:
+        return left - right;
+    case And:
+        return left & right;
+    case Or:
+        return left | right;
+    case Xor:
+        return left ^ right;
+    case ShiftLeft:
+        return left << count;
+    case ShiftRight:
+        return (left & mask_of(size)) >> count;
+    default:
+        return std::nullopt;
+    }
+}
+
+/// Whether a node needs the upper half of one of its inputs.
+bool uses_upper_half(const Node& node, std::size_t input) {
+    switch (node.operation) {
+    case Load:
+    case GuestLoad:
+    case Call:
+        return true;
+    case Store:
+    case GuestStore:
+        return input == 0 || node.size == 8;
+    case Select:
+        return input < 2 ? node.size == 8 : node.upper_half_used;
+    default:
+        return node.size == 8;
+    }
+}
+
+} // namespace
+
+void Program::start() {
+    nodes_.clear();
+    add(Nothing, 8);
+    add(Cpu, 8);
+    add(Frame, 8);
+}
+
+Node& Program::add(Operation operation, unsigned size, std::initializer_list<Value> inputs) {
+    Node& node = nodes_.emplace_back();
+    node.operation = operation;
+    node.size = size;
+    for (const Value input : inputs) {
+        node.inputs[node.input_count++] = input;
+    }
+    return node;
+}
+
+Value Program::constant(std::uint64_t value) {
+    Node& node = add(Constant, 8);
+    node.constant = value;
+    node.bits = std::bit_width(value);
+    return last();
+}
+
+Value Program::unary(Operation operation, unsigned size, Value input) {
+    if (const auto known = constant_of(input); known && operation == Not) {
+        return constant(~*known & mask_of(size));
+    }
+    add(operation, size, {input}).bits = 8 * size;
+    return last();
+}
+
+std::optional<Value> Program::simplify(Operation operation, unsigned size, Value left, std::uint64_t right) {
+    if (const auto known = constant_of(left)) {
+        if (const auto result = evaluate(operation, size, *known, right)) {
+            return constant(*result & mask_of(size));
+        }
+    }
+    if (operation == And) {
+        for (const unsigned kept : {1U, 2U, 4U, 8U}) {
+            if (right == mask_of(kept)) {
+                return kept == size ? left : extend(kept, false, left);
+            }
+        }
+    }
+    if (right == 0) {
+        return operation == And || operation == Multiply ? constant(0) : left;
+    }
+    if (operation == Subtract) {
+        return with_constant(Add, size, left, -right);
+    }
+    if (const Node& sum = nodes_[left]; operation == Add && sum.operation == Add && sum.size == size) {
+        if (const auto addend = constant_of(sum.inputs[1])) {
+            return with_constant(Add, size, sum.inputs[0], *addend + right);
+        }
+    }
+    return std::nullopt;
+}
+
+Value Program::binary(Operation operation, unsigned size, Value left, Value right) {
+    if (commutes(operation) && constant_of(left)) {
+        std::swap(left, right);
+    }
+    const auto known = constant_of(right);
+    if (const auto simpler = known ? simplify(operation, size, left, *known & mask_of(size)) : std::nullopt) {
+        return *simpler;
+    }
+    if (left == right && (operation == And || operation == Or)) {
+        return left;
+    }
+    if (left == right && (operation == Xor || operation == Subtract)) {
+        return constant(0);
+    }
+    const unsigned left_bits = std::min<unsigned>(nodes_[left].bits, 8 * size);
+    const unsigned right_bits = std::min<unsigned>(nodes_[right].bits, 8 * size);
+    unsigned bits = 8 * size;
+    if (operation == And) {
+        bits = std::min(left_bits, right_bits);
+        size = bits <= 32 ? 4 : size;
+    } else if (operation == Or || operation == Xor) {
+        bits = std::max(left_bits, right_bits);
+    } else if (operation == ShiftRight) {
+        bits = left_bits - std::min<unsigned>(left_bits, known.value_or(0) & (8 * size - 1));
+    }
+    add(operation, size, {left, right}).bits = bits;
+    return last();
+}
+
+Value Program::extend(unsigned size, bool is_signed, Value input) {
+    if (const auto known = constant_of(input)) {
+        return constant(extended(*known, size, is_signed));
+    }
+    if (size == 8 || nodes_[input].bits <= 8 * size - (is_signed ? 1 : 0)) {
+        return input;
+    }
+    Node& node = add(Extend, size, {input});
+    node.is_signed = is_signed;
+    node.bits = is_signed ? 64 : 8 * size;
+    return last();
+}
+
+Value Program::set_if(x86::Condition condition, unsigned size, Value left, Value right) {
+    Node& node = add(SetIf, size, {left, right});
+    node.condition = condition;
+    node.bits = 1;
+    return last();
+}
+
+Value Program::load(unsigned size, bool is_signed, Value base, std::int64_t offset) {
+    Node& node = add(Load, size, {base});
+    node.is_signed = is_signed;
+    node.constant = offset;
+    node.bits = is_signed ? 64 : 8 * size;
+    return last();
+}
+
+void Program::finish() {
+    for (Value value = last(); value > frame; --value) {
+        Node& node = nodes_[value];
+        if (node.operation <= Load && (node.last_use == 0 || node.operation == Nothing)) {
+            node.operation = Nothing;
+            continue;
+        }
+        const bool short_shift = node.operation == ShiftLeft && constant_of(node.inputs[1]).value_or(32) < 32;
+        if (!node.upper_half_used && ((node.operation >= Add && node.operation <= Negate) || short_shift)) {
+            node.size = 4;
+            node.bits = std::min<std::uint8_t>(node.bits, 32);
+        }
+        for (std::size_t index = 0; index < node.input_count; ++index) {
+            Node& input = nodes_[node.inputs[index]];
+            input.last_use = std::max(input.last_use, value);
+            input.upper_half_used = input.upper_half_used || uses_upper_half(node, index);
+        }
+    }
+}
+
+} // namespace emucov::codegen

@@ -1,0 +1,168 @@
+#include "emu/codegen/routines.hpp"
+
+#include "emu/codegen/frame.hpp"
+
+#include <ranges>
+
+namespace emucov::codegen {
+namespace {
+
+using namespace x86;
+
+constexpr std::array callee_saved = {Rbx, Rbp, R12, R13, R14, R15};
+/// In the allowance's register until the first block is entered. It covers no block, and no true allowance is so low.
+constexpr std::uint64_t counters_not_loaded = std::uint64_t{3} << 62;
+/// A call leaves the stack this far from the alignment that the next needs.
+constexpr int return_address_size = 8;
+
+class RoutineWriter {
+public:
+    RoutineWriter(Routines& routines, std::uint8_t* place, const Counters& counters)
+        : routines_(routines), code_(place), counters_(counters) {}
+
+    void execute_and_leave(const Guest& guest) {
+        routines_.execute = reinterpret_cast<decltype(routines_.execute)>(code_.here());
+        for (const Register name : callee_saved) {
+            code_.push(name);
+        }
+        move_stack(-frame::size - return_address_size);
+        code_.move(frame::cpu, Rdi);
+        code_.point(frame::guest_memory, guest.memory);
+        code_.move(Rax, guest.memory_size);
+        code_.emit(store, 8, Rax, {Rsp, frame::guest_memory_size});
+        code_.move(frame::allowance, counters_not_loaded);
+        code_.jump_to(Rsi);
+
+        routines_.leave_without_link = code_.here();
+        code_.move(Rax, std::uint64_t{0});
+        routines_.leave = code_.here();
+        move_stack(frame::size + return_address_size);
+        for (const Register name : std::views::reverse(callee_saved)) {
+            code_.pop(name);
+        }
+        code_.give_back();
+    }
+
+    void store_and_load_counters() {
+        routines_.store_counters = code_.here();
+        code_.emit(store, 8, Rax, code_.at(counters_.current, Rcx));
+        code_.emit(store, 8, frame::allowance, code_.at(counters_.allowance, Rcx));
+        store_totals();
+        code_.give_back();
+
+        routines_.load_counters = code_.here();
+        code_.emit(load, 8, frame::allowance, code_.at(counters_.allowance, Rcx));
+        code_.emit(load, 8, frame::instructions_at_end, code_.at(counters_.instructions, Rcx));
+        code_.compute(Arithmetic::Add, 8, frame::instructions_at_end, frame::allowance);
+        move_traffic(code_, load_vector, counters_);
+        code_.give_back();
+    }
+
+    void enter() {
+        routines_.enter = code_.here();
+        code_.move(Rsi, Rax);
+        code_.move(Rax, counters_not_loaded);
+        code_.compute(Arithmetic::Compare, 8, Rax, frame::allowance);
+        std::uint8_t* from_main_loop = code_.jump_if(Condition::Equal);
+        // Whoever jumped here has recorded the edge.
+        code_.point(Rax, counters_.nowhere);
+        code_.call(routines_.store_counters);
+        Assembler::aim(from_main_loop, code_.here());
+        call_recorder(reinterpret_cast<const void*>(counters_.enter));
+        code_.jump(routines_.load_counters);
+    }
+
+    const std::uint8_t* follow(Follower quick) {
+        const auto call_follower = [this](Follower follower) {
+            code_.move(Rsi, Rbx);
+            code_.move(Rdx, R12);
+            call_recorder(reinterpret_cast<const void*>(follower));
+        };
+        const std::uint8_t* start = code_.here();
+        store_totals();
+        call_follower(quick);
+        move_traffic(code_, load_vector, counters_);
+        code_.emit(test, 8, Rax, Rax);
+        std::uint8_t* unusual = code_.jump_if(Condition::Equal);
+        code_.give_back();
+
+        Assembler::aim(unusual, code_.here());
+        code_.move(Rax, Rbx);
+        code_.call(routines_.store_counters);
+        call_follower(counters_.follow);
+        code_.jump(routines_.load_counters);
+        return start;
+    }
+
+    void access(Accesses& accesses) {
+        const auto move_register = [this](Opcode direction, Register name) {
+            code_.emit(direction, 8, name, {Rsp, frame::saved_registers + 8 * name});
+        };
+        routines_.access = code_.here();
+        for (const Register name : frame::value_registers) {
+            move_register(store, name);
+        }
+        for (const Register name : {Rcx, Rdx, frame::cpu}) {
+            move_register(store, name);
+        }
+        code_.move(Rsi, Rax);
+        code_.test_byte({Rsi, offsetof(AccessSite, counters_are_stored)}, 1);
+        std::uint8_t* stored = code_.jump_if(Condition::NotEqual);
+        code_.emit(load, 8, Rax, {Rsi, offsetof(AccessSite, block)});
+        code_.call(routines_.store_counters);
+        Assembler::aim(stored, code_.here());
+        code_.point(Rdi, &accesses);
+        code_.emit(load_address, 8, Rdx, {Rsp, frame::saved_registers});
+        code_.call(reinterpret_cast<const void*>(&Accesses::perform));
+        code_.call(routines_.load_counters);
+        for (const Register name : frame::value_registers) {
+            move_register(load, name);
+        }
+        code_.jump_to(Rax);
+    }
+
+private:
+    void move_stack(int bytes) { code_.compute_immediate(Arithmetic::Add, 8, Rsp, bytes); }
+
+    void store_totals() {
+        code_.move(Rax, frame::instructions_at_end);
+        code_.compute(Arithmetic::Subtract, 8, Rax, frame::allowance);
+        code_.emit(store, 8, Rax, code_.at(counters_.instructions, Rcx));
+        move_traffic(code_, store_vector, counters_);
+    }
+
+    /// From a routine that was itself called.
+    void call_recorder(const void* function) {
+        code_.point(Rdi, counters_.recorder);
+        move_stack(-return_address_size);
+        code_.call(function);
+        move_stack(return_address_size);
+    }
+
+    Routines& routines_;
+    Assembler code_;
+    const Counters& counters_;
+};
+
+} // namespace
+
+Routines::Routines(std::uint8_t* place, const Guest& guest, const Counters& counters, Accesses& accesses) {
+    RoutineWriter writer(*this, place, counters);
+    writer.execute_and_leave(guest);
+    writer.store_and_load_counters();
+    writer.enter();
+    for (std::size_t kind = 0; kind < follow.size(); ++kind) {
+        follow[kind] = writer.follow(counters.quick_followers[kind]);
+    }
+    writer.access(accesses);
+}
+
+void move_traffic(Assembler& code, Opcode direction, const Counters& counters) {
+    Operand place = code.at(counters.traffic, Rcx);
+    for (const unsigned name : frame::traffic) {
+        code.emit(direction, 4, name, place);
+        place.displacement += 16;
+    }
+}
+
+} // namespace emucov::codegen

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "emu/codegen/accesses.hpp"
+#include "emu/codegen/assembler.hpp"
+#include "emu/codegen/counters.hpp"
+#include "emu/codegen/guest.hpp"
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace emucov::codegen {
+
+/// The code that all blocks share.
+struct Routines {
+    static constexpr std::size_t room = 4096;
+
+    Routines(std::uint8_t* place, const Guest& guest, const Counters& counters, Accesses& accesses);
+
+    /// Runs blocks, from this code on, until one jumps to `leave`.
+    std::uintptr_t (*execute)(void* cpu, const std::uint8_t* code) = nullptr;
+    /// Jumped to with the counters stored, and in RAX the jump that QEMU is to link.
+    const std::uint8_t* leave = nullptr;
+    const std::uint8_t* leave_without_link = nullptr;
+
+    // These are called with the block in RAX, and keep the registers that hold values.
+    const std::uint8_t* store_counters = nullptr;
+    const std::uint8_t* load_counters = nullptr;
+
+    /// Calls `Counters::enter` with the block in RAX.
+    const std::uint8_t* enter = nullptr;
+    /// Called with the block in RBX and the site in R12. They return in RAX the code to jump to.
+    std::array<const std::uint8_t*, std::tuple_size_v<decltype(Counters::quick_followers)>> follow{};
+    /// Jumped to with an AccessSite in RAX, in place of its instruction.
+    const std::uint8_t* access = nullptr;
+};
+
+/// Moves the traffic between its registers and `Counters::traffic`. It may change RCX.
+void move_traffic(x86::Assembler& code, x86::Opcode direction, const Counters& counters);
+
+} // namespace emucov::codegen
