@@ -1,7 +1,5 @@
 #include "emu/codegen/accesses.hpp"
 
-#include "emu/codegen/frame.hpp"
-
 #include <algorithm>
 
 namespace emucov::codegen {
@@ -46,16 +44,15 @@ const std::uint8_t* Accesses::perform(Accesses& self, AccessSite& site, std::uin
     const std::uint64_t address = guest.word_size == 4 ? static_cast<std::uint32_t>(sum) : sum;
     self.learn_range(site, address);
 
-    void* cpu = reinterpret_cast<void*>(registers[frame::cpu]);
     const std::uint8_t* after = site.instruction + site.length;
     const unsigned unused_bits = 64 - 8 * site.access.size();
     std::uint64_t& data = registers[site.data];
     if (site.stores) {
-        guest.helpers.store[site.access.log_size()](cpu, address, data << unused_bits >> unused_bits, site.access.bits,
-                                                    after);
+        guest.helpers.store[site.access.log_size()](guest.cpu, address, data << unused_bits >> unused_bits,
+                                                    site.access.bits, after);
     } else {
-        const std::uint64_t high = guest.helpers.load[site.access.log_size()](cpu, address, site.access.bits, after)
-                                   << unused_bits;
+        const std::uint64_t high =
+            guest.helpers.load[site.access.log_size()](guest.cpu, address, site.access.bits, after) << unused_bits;
         data = site.access.is_signed() ? static_cast<std::int64_t>(high) >> unused_bits : high >> unused_bits;
     }
     return after;

@@ -79,7 +79,7 @@ Register Allocator::result_from(Value value) {
 
 void Allocator::prepare_call() {
     constexpr Register argument_registers[] = {Rdi, Rsi, Rdx, Rcx, R8, R9};
-    for (const Register name : {Rsi, Rdi, R8, R9, R10, R11}) {
+    for (const Register name : frame::changed_by_calls) {
         if (owners_[name] != 0 && program_[owners_[name]].last_use > node_) {
             spill(name);
         }

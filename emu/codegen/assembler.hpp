@@ -51,6 +51,7 @@ struct Opcode {
 // Instructions of the form `name register, operand`, unless they store.
 inline constexpr Opcode load{0x8b};
 inline constexpr Opcode store{0x89};
+inline constexpr Opcode add_to_memory{0x01};
 inline constexpr Opcode load_address{0x8d};
 inline constexpr Opcode test{0x85};
 inline constexpr Opcode multiply{0xaf, true};
@@ -60,6 +61,7 @@ inline constexpr Opcode count_ones{0xb8, true, 0xf3};
 inline constexpr Opcode load_vector{0x6f, true, 0x66};
 inline constexpr Opcode store_vector{0x7f, true, 0x66};
 inline constexpr Opcode add_vector{0xd4, true, 0x66}; // paddq
+inline constexpr Opcode subtract_vector{0xfb, true, 0x66};
 
 // Groups of instructions, each numbered as the encoding has it.
 enum class Arithmetic : std::uint8_t { Add = 0, Or = 1, And = 4, Subtract = 5, Xor = 6, Compare = 7 };
@@ -211,11 +213,15 @@ public:
 
     void jump_to(Register target) { emit({0xff}, 4, 4, target); }
 
+    std::uint8_t* call_ahead() {
+        put<std::uint8_t>(0xe8);
+        return put_distance(nullptr);
+    }
+
     /// Changes RAX.
     void call(const void* function) {
         if (is_near(function)) {
-            put<std::uint8_t>(0xe8);
-            put_distance(function);
+            aim(call_ahead(), function);
         } else {
             move(Rax, std::uintptr_t(function));
             emit({0xff}, 4, 2, Rax);

@@ -11,9 +11,9 @@ namespace emucov::codegen {
 using namespace x86;
 
 BlockWriter::BlockWriter(tcg::Context& context, const Guest& guest, const Counters& counters, const Routines& routines,
-                         const Program& program, Accesses& accesses)
+                         const Program& program, Accesses& accesses, Routes& routes)
     : context_(context), guest_(guest), counters_(counters), routines_(routines), program_(program),
-      accesses_(accesses) {}
+      accesses_(accesses), routes_(routes) {}
 
 int BlockWriter::write(const BlockPlan& plan, Checks checks, tcg::Translation& translation, std::uintptr_t name) {
     plan_ = plan;
@@ -63,6 +63,9 @@ Value BlockWriter::next_node(Value value) const {
 void BlockWriter::start_block() {
     jumps_if_changed_.clear();
     jump_if_not_allowed_ = nullptr;
+    if (plan_.count == nullptr) {
+        return;
+    }
     if (plan_.always_enter) {
         code_.point(Rax, plan_.block);
         code_.call(routines_.enter);
@@ -163,10 +166,17 @@ void BlockWriter::access_guest(const Node& node) {
         known_in_range_[address] = true;
     }
 
+    if (guest_.observer != nullptr) {
+        code_.emit(load_address, 8, Rax, {site.base, site.displacement});
+    }
     site.instruction = code_.here();
     const Operand place(frame::guest_memory, site.displacement, site.base);
     site.stores ? code_.store_register(node.size, place, site.data)
                 : code_.extend(site.data, node.size, node.is_signed, place);
+    if (guest_.observer != nullptr) {
+        code_.move(Rdx, std::uint64_t{node.size});
+        code_.call(routines_.observe[site.stores ? 1 : 0]);
+    }
     site.length = code_.here() - site.instruction;
 }
 
@@ -235,11 +245,23 @@ void BlockWriter::go_to(std::uint64_t target) {
     links_.push_back({code_.jump(), target});
 }
 
+/// The host foresees where a `ret` leads by its own record of calls. So a guest's call makes one, whose return address
+/// is thrown away at once, and the guest's return is a `ret` to the same place.
 void BlockWriter::follow() {
-    constexpr std::uint32_t golden_ratio = 0x9e3779b9;
-    code_.point(Rbx, plan_.block);
-    code_.move(R12, std::uint64_t{++sites_ * golden_ratio});
-    code_.call(routines_.follow[plan_.follower]);
+    Exit& exit = routes_.add_exit(plan_.block);
+    code_.point(Rbx, &exit);
+    if (plan_.returns) {
+        code_.jump(plan_.follower);
+        return;
+    }
+    code_.call(plan_.follower);
+    if (plan_.calls) {
+        std::uint8_t* over_landing = code_.call_ahead();
+        exit.landing = code_.here();
+        code_.jump_to(Rax);
+        Assembler::aim(over_landing, code_.here());
+        code_.pop(Rcx);
+    }
     code_.jump_to(Rax);
 }
 
@@ -285,7 +307,7 @@ void BlockWriter::store_pc(std::uint64_t target) {
 }
 
 void BlockWriter::store_counters() {
-    if (!std::exchange(counters_are_stored_, true)) {
+    if (plan_.count != nullptr && !std::exchange(counters_are_stored_, true)) {
         code_.point(Rax, plan_.block);
         code_.call(routines_.store_counters);
     }

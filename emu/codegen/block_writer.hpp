@@ -19,7 +19,7 @@ public:
     static constexpr int block_is_too_long = -2;
 
     BlockWriter(tcg::Context& context, const Guest& guest, const Counters& counters, const Routines& routines,
-                const Program& program, Accesses& accesses);
+                const Program& program, Accesses& accesses, Routes& routes);
 
     /// Returns the size of the code. `name` is the address of QEMU's whole structure for the block.
     int write(const BlockPlan& plan, Checks checks, tcg::Translation& translation, std::uintptr_t name);
@@ -63,10 +63,10 @@ private:
     const Routines& routines_;
     const Program& program_;
     Accesses& accesses_;
+    Routes& routes_;
     x86::Assembler code_{nullptr};
     Allocator values_{program_, code_};
     ArithmeticWriter arithmetic_{program_, values_, code_};
-    std::uint32_t sites_ = 0;
 
     // The block that is being written.
     BlockPlan plan_;

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 namespace emucov::codegen {
-
-/// Follows a jump from the end of a block to where PC says, and returns the code to go on with. `site` is a well-mixed
-/// number that no other place in the code has.
-using Follower = const std::uint8_t* (*)(void* recorder, void* block, std::uint32_t site);
 
 /// A recorder's running totals. Generated code keeps them in registers, and has stored them whenever it calls out.
 struct Counters {
@@ -21,11 +16,6 @@ struct Counters {
     /// Does all that the code at the start of a block does, and more. It is called instead if the allowance does not
     /// cover the block, or the block is reached from the main loop.
     void (*enter)(void* recorder, void* block) = nullptr;
-    /// For the usual cases of each kind of block. They see `instructions` and `traffic` only, change neither, and
-    /// return null for other cases.
-    std::array<Follower, 4> quick_followers{};
-    /// For any case.
-    Follower follow = nullptr;
 };
 
 /// What the code of one block counts.
@@ -34,7 +24,7 @@ struct BlockPlan {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
     std::uint32_t instructions = 0;
-    std::uint64_t* count = nullptr;
+    std::uint64_t* count = nullptr; ///< Null if the recorder counts by probes alone.
     const void* traffic = nullptr;  ///< Null if it has none.
     std::uint64_t* taken = nullptr; ///< Counts the exits to elsewhere than `end`, unless it is null.
     bool always_enter = false;      ///< `Counters::enter` is called every time.
@@ -42,7 +32,11 @@ struct BlockPlan {
     // An exit to a fixed address is linked to its target, unless it must be followed.
     bool follow_to_end = false;
     bool follow_elsewhere = false;
-    unsigned follower = 0;
+    /// Is called with the Exit in RBX, and returns in RAX the code to go on with. That of a return is jumped to, and
+    /// goes on by itself.
+    const std::uint8_t* follower = nullptr;
+    bool calls = false;
+    bool returns = false;
 };
 
 /// A call of this in a block, with constant arguments, becomes code that adds 1 to the counter, and the traffic to its

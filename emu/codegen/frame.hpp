@@ -19,6 +19,7 @@ inline constexpr std::array<unsigned, 2> traffic = {14, 15};
 /// For values, in order of preference.
 inline constexpr std::array value_registers = {x86::Rbx, x86::R12, x86::R10, x86::R11,
                                                x86::R9,  x86::R8,  x86::Rsi, x86::Rdi};
+inline constexpr std::array changed_by_calls = {x86::Rsi, x86::Rdi, x86::R8, x86::R9, x86::R10, x86::R11};
 
 // Offsets from RSP.
 inline constexpr int guest_memory_size = 0;

@@ -4,8 +4,9 @@ namespace emucov::codegen {
 
 Generator::Generator(tcg::Context& context, std::uint8_t* place, const Guest& guest, const Counters& counters,
                      PlainMemory& memory)
-    : guest_(guest), counters_(counters), accesses_(guest_, memory), routines_(place, guest_, counters_, accesses_),
-      lowering_(context, guest_, program_), writer_(context, guest_, counters_, routines_, program_, accesses_) {
+    : context_(context), guest_(guest), counters_(counters), accesses_(guest_, memory), routes_(guest_),
+      routines_(place, guest_, counters_, accesses_), lowering_(context, guest_, program_),
+      writer_(context, guest_, counters_, routines_, program_, accesses_, routes_) {
     context.way_out = routines_.leave_without_link;
 }
 
@@ -19,12 +20,48 @@ int Generator::generate(void* whole_translation, const BlockPlan& plan, Checks c
 }
 
 std::uintptr_t Generator::execute(void* cpu, const std::uint8_t* code) {
+    notice_dropped_code();
     // QEMU links no jump to a block that lies on two pages, as a page table could make the second mean other code.
     if (tcg::Translation& next = translation_of(code); last_jump_ != 0 && next.pages[1] != tcg::Translation::no_page) {
         link(last_jump_, next);
     }
     last_jump_ = 0; // The code may leave by longjmp.
     return last_jump_ = routines_.execute(cpu, code);
+}
+
+void Generator::forget_code() {
+    forget_last_jump();
+    routes_.forget_exits();
+}
+
+void Generator::notice_dropped_code() {
+    if (std::exchange(dropped_blocks_, context_.dropped_blocks) != context_.dropped_blocks) {
+        routes_.forget();
+    }
+}
+
+const std::uint8_t* Generator::add_plain_follower() {
+    Counters own = counters_;
+    own.recorder = this;
+    const std::uint8_t* unknown = routines_.add_follower(own, [](void* generator, Exit& exit, void*) {
+        auto& self = *static_cast<Generator*>(generator);
+        const std::uint8_t* code = self.guest_.find_code_at_pc(self.guest_.cpu);
+        if (code != self.way_out()) {
+            self.routes_.remember(exit, code, nullptr);
+        }
+        return code;
+    });
+    x86::Assembler& code = routines_.free_space;
+    const std::uint8_t* start = code.here();
+    routes_.write_find(code, unknown);
+    code.emit(x86::load, 8, x86::Rax, {x86::Rsi, offsetof(Route, code)});
+    code.give_back();
+    return start;
+}
+
+const tcg::Translation* Generator::next_block() const {
+    const std::uint8_t* code = guest_.find_code_at_pc(guest_.cpu);
+    return code != way_out() ? &translation_of(code) : nullptr;
 }
 
 /// As QEMU's `tb_add_jump` does, so that QEMU undoes it when it drops either block.

@@ -28,8 +28,27 @@ public:
     /// The next code to run does not follow from the last.
     void forget_last_jump() { last_jump_ = 0; }
 
-    [[nodiscard]] tcg::Translation& translation_of(const std::uint8_t* code) const;
+    /// QEMU is dropping all blocks.
+    void forget_code();
+    /// QEMU may have dropped some.
+    void notice_dropped_code();
+
+    [[nodiscard]] const Guest& guest() const { return guest_; }
     [[nodiscard]] Accesses& accesses() { return accesses_; }
+    [[nodiscard]] Routes& routes() { return routes_; }
+    [[nodiscard]] Routines& routines() { return routines_; }
+    const std::uint8_t* add_follower(Routines::Function function) {
+        return routines_.add_follower(counters_, function);
+    }
+
+    /// A follower that records nothing.
+    const std::uint8_t* add_plain_follower();
+
+    /// From a follower: the block at PC. If it has no code yet this is null, and the follower returns `way_out`.
+    [[nodiscard]] const tcg::Translation* next_block() const;
+    [[nodiscard]] const std::uint8_t* way_out() const { return routines_.leave_without_link; }
+    [[nodiscard]] tcg::Translation& translation_of(const std::uint8_t* code) const;
+
     /// From a signal handler: if the fault is that of a guest's access, makes the code go on to deal with it.
     bool take_over_fault(ucontext_t& context);
 
@@ -37,15 +56,18 @@ private:
     [[nodiscard]] tcg::Translation& translation_named(std::uintptr_t name) const;
     void link(std::uintptr_t jump, tcg::Translation& to);
 
+    const tcg::Context& context_;
     Guest guest_;
     Counters counters_;
     Accesses accesses_;
+    Routes routes_;
     Routines routines_;
     Program program_;
     Lowering lowering_;
     BlockWriter writer_;
     std::uintptr_t name_to_code_ = 0;
     std::uintptr_t last_jump_ = 0;
+    std::size_t dropped_blocks_ = 0;
 };
 
 } // namespace emucov::codegen

@@ -17,8 +17,8 @@ constexpr int return_address_size = 8;
 
 class RoutineWriter {
 public:
-    RoutineWriter(Routines& routines, std::uint8_t* place, const Counters& counters)
-        : routines_(routines), code_(place), counters_(counters) {}
+    RoutineWriter(Routines& routines, const Counters& counters)
+        : routines_(routines), code_(routines.free_space), counters_(counters) {}
 
     void execute_and_leave(const Guest& guest) {
         routines_.execute = reinterpret_cast<decltype(routines_.execute)>(code_.here());
@@ -47,7 +47,10 @@ public:
         routines_.store_counters = code_.here();
         code_.emit(store, 8, Rax, code_.at(counters_.current, Rcx));
         code_.emit(store, 8, frame::allowance, code_.at(counters_.allowance, Rcx));
-        store_totals();
+        code_.move(Rax, frame::instructions_at_end);
+        code_.compute(Arithmetic::Subtract, 8, Rax, frame::allowance);
+        code_.emit(store, 8, Rax, code_.at(counters_.instructions, Rcx));
+        move_traffic(code_, store_vector, counters_);
         code_.give_back();
 
         routines_.load_counters = code_.here();
@@ -68,28 +71,16 @@ public:
         code_.point(Rax, counters_.nowhere);
         code_.call(routines_.store_counters);
         Assembler::aim(from_main_loop, code_.here());
-        call_recorder(reinterpret_cast<const void*>(counters_.enter));
+        call_method(counters_.recorder, reinterpret_cast<const void*>(counters_.enter));
         code_.jump(routines_.load_counters);
     }
 
-    const std::uint8_t* follow(Follower quick) {
-        const auto call_follower = [this](Follower follower) {
-            code_.move(Rsi, Rbx);
-            code_.move(Rdx, R12);
-            call_recorder(reinterpret_cast<const void*>(follower));
-        };
+    const std::uint8_t* follower(Routines::Function function) {
         const std::uint8_t* start = code_.here();
-        store_totals();
-        call_follower(quick);
-        move_traffic(code_, load_vector, counters_);
-        code_.emit(test, 8, Rax, Rax);
-        std::uint8_t* unusual = code_.jump_if(Condition::Equal);
-        code_.give_back();
-
-        Assembler::aim(unusual, code_.here());
-        code_.move(Rax, Rbx);
+        code_.emit(load, 8, Rax, {Rbx, offsetof(Exit, block)});
         code_.call(routines_.store_counters);
-        call_follower(counters_.follow);
+        code_.move(Rsi, Rbx);
+        call_method(counters_.recorder, reinterpret_cast<const void*>(function));
         code_.jump(routines_.load_counters);
         return start;
     }
@@ -102,7 +93,7 @@ public:
         for (const Register name : frame::value_registers) {
             move_register(store, name);
         }
-        for (const Register name : {Rcx, Rdx, frame::cpu}) {
+        for (const Register name : {Rcx, Rdx}) {
             move_register(store, name);
         }
         code_.move(Rsi, Rax);
@@ -121,40 +112,53 @@ public:
         code_.jump_to(Rax);
     }
 
+    const std::uint8_t* observe(AccessObserver* observer, bool stores) {
+        void (*const tell)(AccessObserver*, std::uint64_t, unsigned, bool) =
+            [](AccessObserver* whom, std::uint64_t address, unsigned size, bool write) { whom->accessed(address, size, write); };
+        const std::uint8_t* start = code_.here();
+        for (const Register name : frame::changed_by_calls) {
+            code_.push(name);
+        }
+        code_.move(Rsi, Rax);
+        code_.move(Rcx, std::uint64_t{stores});
+        call_method(observer, reinterpret_cast<const void*>(tell));
+        for (const Register name : std::views::reverse(frame::changed_by_calls)) {
+            code_.pop(name);
+        }
+        code_.give_back();
+        return start;
+    }
+
 private:
     void move_stack(int bytes) { code_.compute_immediate(Arithmetic::Add, 8, Rsp, bytes); }
 
-    void store_totals() {
-        code_.move(Rax, frame::instructions_at_end);
-        code_.compute(Arithmetic::Subtract, 8, Rax, frame::allowance);
-        code_.emit(store, 8, Rax, code_.at(counters_.instructions, Rcx));
-        move_traffic(code_, store_vector, counters_);
-    }
-
     /// From a routine that was itself called.
-    void call_recorder(const void* function) {
-        code_.point(Rdi, counters_.recorder);
+    void call_method(const void* object, const void* function) {
+        code_.point(Rdi, object);
         move_stack(-return_address_size);
         code_.call(function);
         move_stack(return_address_size);
     }
 
     Routines& routines_;
-    Assembler code_;
+    Assembler& code_;
     const Counters& counters_;
 };
 
 } // namespace
 
-Routines::Routines(std::uint8_t* place, const Guest& guest, const Counters& counters, Accesses& accesses) {
-    RoutineWriter writer(*this, place, counters);
+Routines::Routines(std::uint8_t* place, const Guest& guest, const Counters& counters, Accesses& accesses)
+    : free_space(place) {
+    RoutineWriter writer(*this, counters);
     writer.execute_and_leave(guest);
     writer.store_and_load_counters();
     writer.enter();
-    for (std::size_t kind = 0; kind < follow.size(); ++kind) {
-        follow[kind] = writer.follow(counters.quick_followers[kind]);
-    }
     writer.access(accesses);
+    observe = {writer.observe(guest.observer, false), writer.observe(guest.observer, true)};
+}
+
+const std::uint8_t* Routines::add_follower(const Counters& counters, Function function) {
+    return RoutineWriter(*this, counters).follower(function);
 }
 
 void move_traffic(Assembler& code, Opcode direction, const Counters& counters) {

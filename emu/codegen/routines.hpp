@@ -4,6 +4,7 @@
 #include "emu/codegen/assembler.hpp"
 #include "emu/codegen/counters.hpp"
 #include "emu/codegen/guest.hpp"
+#include "emu/codegen/routes.hpp"
 
 #include <array>
 #include <cstddef>
@@ -17,6 +18,10 @@ struct Routines {
 
     Routines(std::uint8_t* place, const Guest& guest, const Counters& counters, Accesses& accesses);
 
+    /// Writes a `BlockPlan::follower` that calls a function with the counters stored, and hands RDX on to it.
+    using Function = const std::uint8_t* (*)(void* recorder, Exit& exit, void* detail);
+    const std::uint8_t* add_follower(const Counters& counters, Function function);
+
     /// Runs blocks, from this code on, until one jumps to `leave`.
     std::uintptr_t (*execute)(void* cpu, const std::uint8_t* code) = nullptr;
     /// Jumped to with the counters stored, and in RAX the jump that QEMU is to link.
@@ -29,10 +34,13 @@ struct Routines {
 
     /// Calls `Counters::enter` with the block in RAX.
     const std::uint8_t* enter = nullptr;
-    /// Called with the block in RBX and the site in R12. They return in RAX the code to jump to.
-    std::array<const std::uint8_t*, std::tuple_size_v<decltype(Counters::quick_followers)>> follow{};
     /// Jumped to with an AccessSite in RAX, in place of its instruction.
     const std::uint8_t* access = nullptr;
+    /// Tell the observer of a load and of a store, with the address in RAX and the size in RDX. They keep the values
+    /// but not the traffic, so they are for code that counts nothing.
+    std::array<const std::uint8_t*, 2> observe{};
+
+    x86::Assembler free_space;
 };
 
 /// Moves the traffic between its registers and `Counters::traffic`. It may change RCX.

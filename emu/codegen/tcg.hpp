@@ -55,7 +55,8 @@ struct Context {
     const std::uint8_t* free_code;
     const void* unused_data;
     const std::uint8_t* high_water; ///< A kilobyte before the buffer's end.
-    std::uint8_t unused_lists[688];
+    std::size_t dropped_blocks;
+    std::uint8_t unused_lists[680];
     Temporary temporaries[most_temporaries];
     const Operation* first_operation;
     std::uint8_t unused_allocation[296];

@@ -81,7 +81,12 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
               setup.user_mode ? linux_page_size : kind_.smallest_page),
       unicorn_(open_unicorn(kind_, model, memory_.page_size())),
       internals_(unicorn_.get(), kind_.symbol_suffix, memory_.page_size()),
-      tlb_(memory_, internals_, setup.user_mode ? kind_.ignored_address_bits : 0), word_size_(target.word_size) {
+      tlb_(memory_, internals_, setup.user_mode ? kind_.ignored_address_bits : 0),
+      guest_{.word_size = target.word_size,
+             .pc_offset = kind_.pc_offset,
+             .state_words = kind_.state_words,
+             .memory = memory_.host(0),
+             .memory_size = memory_.limit()} {
     internals_.pager = this;
     memory_.set_listener(&tlb_);
     check(uc_ctl_tlb_mode(unicorn_.get(), UC_TLB_VIRTUAL), "use a virtual TLB");
@@ -100,12 +105,12 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     uc_hook hook = 0;
     check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_INTR, reinterpret_cast<void*>(on_interrupt), this, 1, 0),
           "report traps");
-    pc_ = locate(kind_.pc_register);
-    internals_.registers = pc_ - kind_.pc_offset;
-    internals_.jumps.watch({pc_, target.word_size == 8}, locate_instruction_set());
+    guest_.cpu = locate(kind_.pc_register) - kind_.pc_offset;
+    guest_.thumb_offset = locate_instruction_set();
     internals_.microcontroller = model.microcontroller;
     driver_->set_up(*this, setup);
     sp_ = {locate(kind_.sp_register), target.word_size == 8};
+    guest_.sp_offset = sp_.bytes - guest_.cpu;
 }
 
 Engine::~Engine() {
@@ -129,11 +134,11 @@ void Engine::attach_memory() {
     internals_.ram_size = memory_.limit();
 }
 
-void Engine::observe_accesses(AccessObserver& observer) {
-    access_observer_ = &observer;
+void Engine::observe_accesses(codegen::AccessObserver& observer) {
+    guest_.observer = &observer;
     const uc_cb_hookmem_t on_access = [](uc_engine*, uc_mem_type type, std::uint64_t address, int size, std::int64_t,
                                          void* self) {
-        static_cast<Engine*>(self)->access_observer_->accessed(address, size, type == UC_MEM_WRITE);
+        static_cast<Engine*>(self)->guest_.observer->accessed(address, size, type == UC_MEM_WRITE);
     };
     uc_hook hook = 0;
     check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, reinterpret_cast<void*>(on_access),
@@ -141,9 +146,9 @@ void Engine::observe_accesses(AccessObserver& observer) {
           "report accesses");
 }
 
-void Engine::count_in_code(const codegen::Counters& counters) {
-    internals_.generate_code({word_size_, kind_.pc_offset, kind_.state_words, memory_.host(0), memory_.limit()},
-                             counters, tlb_);
+codegen::Generator& Engine::generate_code(const codegen::Counters& counters) {
+    internals_.generate_code(guest_, counters, tlb_);
+    return *internals_.generator;
 }
 
 bool Engine::take_over_host_fault(void* context) const {
@@ -172,15 +177,14 @@ std::uint8_t* Engine::locate(int id) {
     return static_cast<std::uint8_t*>(found);
 }
 
-/// The byte that becomes 1 in Thumb state, or one that is always 0 where there is no such state.
-const std::uint8_t* Engine::locate_instruction_set() {
-    static constexpr std::uint8_t only_one_set = 0;
+/// The offset of the byte that becomes 1 in Thumb state, if there is such a state.
+std::optional<std::int64_t> Engine::locate_instruction_set() {
     const std::span<const std::uint8_t> bytes = internals_.cpu_bytes();
     driver_->set_decode_state(*this, {.thumb = true});
     const std::vector<std::uint8_t> in_thumb_state(bytes.begin(), bytes.end());
     driver_->set_decode_state(*this, {.thumb = false});
     const auto changed = std::ranges::mismatch(bytes, in_thumb_state).in1;
-    return changed != bytes.end() ? &*changed : &only_one_set;
+    return changed != bytes.end() ? std::optional(&*changed - guest_.cpu) : std::nullopt;
 }
 
 void Engine::set_pc(std::uint64_t address) {
@@ -261,7 +265,7 @@ void Engine::stop_at(std::uint64_t address, Stop::Reason reason) {
 
 void Engine::start_again_at(std::uint64_t address) {
     // Unicorn's own way to set PC would end the run.
-    std::memcpy(pc_, &address, word_size_);
+    std::memcpy(guest_.cpu + guest_.pc_offset, &address, guest_.word_size);
     internals_.abandon_block();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emu/codegen/register_view.hpp"
 #include "emu/engine/instrumenter.hpp"
 #include "emu/engine/internals.hpp"
 #include "emu/engine/tlb.hpp"
@@ -16,13 +17,6 @@ struct uc_context;
 namespace emucov {
 
 class Devices;
-
-/// Told of every load and store, in pieces of at most 8 bytes.
-class AccessObserver {
-public:
-    virtual ~AccessObserver() = default;
-    virtual void accessed(std::uint64_t address, unsigned size, bool write) = 0;
-};
 
 /// Unicorn, with its faults hidden. It stops only between blocks, or at an instruction that traps.
 class Engine final : public Cpu, private Pager {
@@ -57,16 +51,12 @@ public:
 
     void set_instrumenter(Instrumenter& instrumenter) { internals_.instrumenter = &instrumenter; }
     void set_devices(Devices* devices) { devices_ = devices; }
-    /// Slows every access down. Call before the first run.
-    void observe_accesses(AccessObserver& observer);
+    /// Slows every access down. Call before `generate_code` and the first run.
+    void observe_accesses(codegen::AccessObserver& observer);
 
-    /// Makes the translated code count by itself, as the instrumenter plans. Call before the first run.
-    void count_in_code(const codegen::Counters& counters);
-    [[nodiscard]] JumpCache& jumps() { return internals_.jumps; }
-    /// From a follower: the block at PC, or null if it has no code yet.
-    [[nodiscard]] const tcg::Translation* find_next_block() const { return internals_.find_next_block(); }
-    /// What a follower returns then.
-    [[nodiscard]] const std::uint8_t* way_out() const { return internals_.context->way_out; }
+    /// From now on emucov's own generator writes the code, which counts as the instrumenter plans. Call before the
+    /// first run.
+    codegen::Generator& generate_code(const codegen::Counters& counters);
     bool take_over_host_fault(void* context) const;
 
     /// While translating, with counters: makes the code add 1 to `counter`, and `traffic` to the total unless it is
@@ -107,7 +97,7 @@ private:
     /// Returns whether there is code that checks less than is needed now.
     bool tighten_checks();
     void attach_memory();
-    const std::uint8_t* locate_instruction_set();
+    std::optional<std::int64_t> locate_instruction_set();
     Stop stop_for(Trap trap);
 
     std::unique_ptr<CpuDriver> driver_;
@@ -116,13 +106,11 @@ private:
     std::unique_ptr<uc_struct, Close> unicorn_;
     Internals internals_;
     Tlb tlb_;
-    unsigned word_size_;
-    std::uint8_t* pc_ = nullptr;
+    codegen::Guest guest_;
     RegisterView sp_;
     std::optional<codegen::Checks> checks_; ///< Of the generated code, once there is any.
     std::uint64_t clock_when_spent_ = 0;
     Devices* devices_ = nullptr;
-    AccessObserver* access_observer_ = nullptr;
     std::optional<Stop> stop_;
     std::optional<Trap> trap_;
     bool pc_is_stale_ = false; ///< Linked blocks do not store it.

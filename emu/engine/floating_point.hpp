@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 
@@ -22,8 +23,8 @@ struct FloatStatus {
 };
 
 /// The result of an operation, where the host's own is sure to be the guest's and no new flag is due: rounding is to
-/// nearest, "inexact" is raised already, and the result is an ordinary number. QEMU takes the same short cut, but in
-/// Unicorn's build its tests are half a dozen library calls.
+/// nearest, "inexact" is raised already, and the result is an ordinary number or 0. QEMU takes the same short cut, but
+/// in Unicorn's build its tests are half a dozen library calls.
 template <typename Float, typename Operation, typename Bits>
 std::optional<Bits> host_result(Bits left, Bits right, const FloatStatus& status) {
     if ((status.raised & FloatStatus::inexact) == 0 || status.rounding != FloatStatus::nearest_even ||
@@ -32,7 +33,11 @@ std::optional<Bits> host_result(Bits left, Bits right, const FloatStatus& status
     }
     const Float result = Operation()(std::bit_cast<Float>(left), std::bit_cast<Float>(right));
     const Float magnitude = std::abs(result);
-    if (magnitude > std::numeric_limits<Float>::min() && magnitude <= std::numeric_limits<Float>::max()) {
+    // A sum is never too small to tell from 0, but a product or a quotient may be.
+    constexpr bool sums = std::is_same_v<Operation, std::plus<>> || std::is_same_v<Operation, std::minus<>>;
+    const bool is_exactly_zero = magnitude == 0 && (sums || left << 1 == 0 || right << 1 == 0);
+    if (is_exactly_zero ||
+        (magnitude > std::numeric_limits<Float>::min() && magnitude <= std::numeric_limits<Float>::max())) {
         return std::bit_cast<Bits>(result);
     }
     return std::nullopt;

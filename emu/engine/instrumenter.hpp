@@ -24,7 +24,7 @@ public:
     virtual bool end_instruction(std::uint64_t end, bool last) = 0;
     /// Returns false to have this translation thrown away and made again.
     virtual bool end_block() = 0;
-    /// Then, if the engine has counters: what the block's code is to count.
+    /// Then, if emucov's own generator is used: what the block's code is to count.
     virtual codegen::BlockPlan plan() = 0;
 };
 

@@ -107,6 +107,8 @@ struct UnicornFunctions {
     void (*flush_tlb)(void* cpu) = find("tlb_flush");
     void (*flush_tlb_page)(void* cpu, std::uint64_t address) = find("tlb_flush_page");
     void (*forget_code)(uc_struct*, std::uint64_t begin, std::uint64_t end) = find("tb_invalidate_phys_range");
+    void (*forget_overwritten_code)(uc_struct*, void* pages, std::uint64_t address, int size,
+                                    std::uintptr_t host_address) = find("tb_invalidate_phys_page_fast");
     void (*forget_all_code)(void* cpu) = find("tb_flush");
     const std::uint8_t* (*find_next_block)(void* registers) = find("helper_lookup_tb_ptr");
     void (*emit_test)(void* generator, int, void* value, std::int32_t, void* label) = find("tcg_gen_brcondi_i32");
@@ -219,10 +221,15 @@ void emit_exit(void* generator, void* block, unsigned index) {
     }
 }
 
+void notice_dropped_code(const Internals& internals) {
+    if (internals.generator != nullptr) {
+        internals.generator->notice_dropped_code();
+    }
+}
+
 void forget_all_code(void* cpu) {
     if (active->generator != nullptr) {
-        active->jumps.clear();
-        active->generator->forget_last_jump();
+        active->generator->forget_code();
     }
     active->functions.forget_all_code(cpu);
 }
@@ -289,13 +296,9 @@ std::span<std::uint8_t> Internals::cpu_bytes() const {
 
 void Internals::generate_code(codegen::Guest guest, const codegen::Counters& counters, codegen::PlainMemory& memory) {
     guest.helpers = functions.access_helpers;
+    guest.find_code_at_pc = functions.find_next_block;
     generator = std::make_unique<codegen::Generator>(*context, room_for_routines, guest, counters, memory);
     context->execute = [](void* state, const std::uint8_t* code) { return active->generator->execute(state, code); };
-}
-
-const tcg::Translation* Internals::find_next_block() const {
-    const std::uint8_t* code = functions.find_next_block(registers);
-    return code != context->way_out ? &generator->translation_of(code) : nullptr;
 }
 
 void Internals::emit(Probe probe, void* first, void* second) {
@@ -330,6 +333,7 @@ void Internals::flush_tlb_page(std::uint64_t address) const {
 void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     // The guest's memory is the engine's only RAM, so an offset into RAM is a guest address.
     functions.forget_code(unicorn, begin, end);
+    notice_dropped_code(*this);
 }
 
 #define EMUCOV_REPLACE_OPERATION(name, suffix, Float, Bits, Operation)                                                 \
@@ -376,6 +380,11 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     }                                                                                                                  \
     void tcg_gen_exit_tb_##suffix(void* generator, void* block, unsigned index) {                                      \
         emit_exit(generator, block, index);                                                                            \
+    }                                                                                                                  \
+    void tb_invalidate_phys_page_fast_##suffix(uc_struct* unicorn, void* pages, std::uint64_t address, int size,       \
+                                               std::uintptr_t host_address) {                                          \
+        active->functions.forget_overwritten_code(unicorn, pages, address, size, host_address);                        \
+        notice_dropped_code(*active);                                                                                  \
     }                                                                                                                  \
     void tb_flush_##suffix(void* cpu) {                                                                                \
         forget_all_code(cpu);                                                                                          \

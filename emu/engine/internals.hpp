@@ -2,7 +2,6 @@
 
 #include "emu/codegen/accesses.hpp"
 #include "emu/engine/instrumenter.hpp"
-#include "emu/engine/jump_cache.hpp"
 #include "emu/memory.hpp"
 
 #include <cstdint>
@@ -56,8 +55,6 @@ struct Internals {
 
     /// Makes emucov's own generator write all code from now on. `guest` gets its helpers here.
     void generate_code(codegen::Guest guest, const codegen::Counters& counters, codegen::PlainMemory& memory);
-    /// From generated code: the block at PC, or null if it has no code yet.
-    [[nodiscard]] const tcg::Translation* find_next_block() const;
 
     /// While translating: adds a call.
     void emit(Probe probe, void* first, void* second);
@@ -73,13 +70,11 @@ struct Internals {
     std::uint64_t page_size;
     Pager* pager = nullptr;
     Instrumenter* instrumenter = nullptr;
-    void* cpu = nullptr;       ///< Unicorn's CPUState.
-    void* registers = nullptr; ///< Its CPUArchState.
+    void* cpu = nullptr; ///< Unicorn's CPUState.
     tcg::Context* context = nullptr;
     std::uint8_t* room_for_routines = nullptr;
     std::unique_ptr<codegen::Generator> generator; ///< Null while Unicorn's own is used.
     std::vector<Probe> declared_probes;
-    JumpCache jumps;
     bool microcontroller = false;
     std::uint64_t ram_size = 0; ///< Once the RAM is mapped.
     void* ram_region = nullptr; ///< Unicorn's MemoryRegion for it.

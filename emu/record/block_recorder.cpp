@@ -1,6 +1,7 @@
 // The default recorder. The translated code itself counts each block, and each instruction that may have no effect;
-// it calls in here only where the call graph may change.
+// it calls in here only for what is unusual.
 
+#include "emu/record/quick_calls.hpp"
 #include "emu/record/recorder.hpp"
 
 #include <map>
@@ -8,23 +9,16 @@
 namespace emucov {
 namespace {
 
-using Exit = Block::Exit;
-
 class BlockRecorder final : public Recorder {
 public:
-    BlockRecorder(Engine& engine, const RecordingOptions& options) : Recorder(engine, options), jumps_(engine.jumps()) {
-        Spent& spent = graph_.stack().spent;
-        engine.count_in_code({.recorder = this,
-                              .allowance = &engine.allowance,
-                              .instructions = &spent.instructions,
-                              .traffic = &spent.traffic,
-                              .current = reinterpret_cast<void**>(&current_),
-                              .nowhere = &nowhere_,
-                              .enter = enter_from_code,
-                              .quick_followers = {follow_quickly<Exit::Nothing>, follow_quickly<Exit::Return>,
-                                                  follow_quickly<Exit::Call>, follow_quickly<Exit::Jump>},
-                              .follow = follow_from_code});
-    }
+    BlockRecorder(Engine& engine, const RecordingOptions& options)
+        : Recorder(engine, options), generator_(engine.generate_code(counters())), routes_(generator_.routes()),
+          follow_(generator_.add_follower(
+              [](void* self, codegen::Exit& exit, void*) { return static_cast<BlockRecorder*>(self)->follow(exit); })),
+          quick_(generator_, graph_.stack(), engine.kind().bytes_pushed_by_call, follow_,
+                 generator_.add_follower([](void* self, codegen::Exit& exit, void* call) {
+                     return static_cast<BlockRecorder*>(self)->resume(exit, *static_cast<Edge*>(call));
+                 })) {}
 
     void instrument(Block& /*block*/) override {}
 
@@ -49,14 +43,40 @@ public:
                 .taken = block.conditional || block.repeats ? &block.taken : nullptr,
                 .always_enter = block.gate != Block::Gate::Open,
                 .may_change = block.shared,
-                .follow_to_end = block.exit != Exit::Nothing && (block.stub || !block.conditional),
-                .follow_elsewhere = block.exit != Exit::Nothing,
-                .follower = static_cast<unsigned>(std::min(block.exit, Exit::Jump))};
+                .follow_to_end = block.exit != Block::Exit::Nothing && (block.stub || !block.conditional),
+                .follow_elsewhere = block.exit != Block::Exit::Nothing,
+                .follower = follower_for(block),
+                .calls = block.flow == Flow::Call,
+                .returns = block.exit == Block::Exit::Return};
     }
 
 private:
-    static void enter_from_code(void* self, void* block) {
-        static_cast<BlockRecorder*>(self)->pass_gate(*static_cast<Block*>(block));
+    codegen::Counters counters() {
+        Spent& spent = graph_.stack().spent;
+        return {.recorder = this,
+                .allowance = &engine_.allowance,
+                .instructions = &spent.instructions,
+                .traffic = &spent.traffic,
+                .current = reinterpret_cast<void**>(&current_),
+                .nowhere = &nowhere_,
+                .enter = [](void* self, void* block) {
+                    static_cast<BlockRecorder*>(self)->pass_gate(*static_cast<Block*>(block));
+                }};
+    }
+
+    [[nodiscard]] const std::uint8_t* follower_for(const Block& block) const {
+        switch (block.exit) {
+        case Block::Exit::Call:
+            return quick_.call;
+        case Block::Exit::Return:
+            return quick_.give_back;
+        case Block::Exit::Jump:
+            return block.conditional ? follow_ : quick_.jump;
+        case Block::Exit::Stub:
+            return block.conditional || block.flow != Flow::Jump ? follow_ : quick_.jump_from_stub;
+        default:
+            return follow_;
+        }
     }
 
     void enter(Block& block) override {
@@ -67,49 +87,45 @@ private:
         spent.traffic += block.traffic;
     }
 
-    /// Most of emucov's own time is spent here. It calls nothing, so that it need save no register.
-    template <Exit Kind>
-    static const std::uint8_t* follow_quickly(void* recorder, void* block, std::uint32_t site) {
-        auto& self = *static_cast<BlockRecorder*>(recorder);
-        Block& from = *static_cast<Block*>(block);
-        const Route* route = self.jumps_.find(site);
-        if (route == nullptr) [[unlikely]] {
-            return nullptr;
+    const std::uint8_t* follow(codegen::Exit& exit) {
+        if (const codegen::Route* route = routes_.find(exit)) {
+            const auto* edge = static_cast<const Edge*>(route->edge);
+            follow_edge(edge != nullptr ? *edge->to : block_of(generator_.translation_of(route->code)), 1);
+            return route->code;
         }
-        const std::uint8_t* code = self.jumps_.code_of(*route);
-        if constexpr (Kind == Exit::Return) {
-            return self.graph_.follow_usual_return(route->block->begin) ? code : nullptr;
-        } else if constexpr (Kind == Exit::Call) {
-            return self.graph_.follow_usual_call(from, route->edge) ? code : nullptr;
-        } else if constexpr (Kind == Exit::Jump) {
-            return self.graph_.follow_usual_jump(from, *route->block, route->edge) ? code : nullptr;
-        } else {
-            from.taken += from.end != route->block->begin ? 1 : 0;
-            return code;
+        const tcg::Translation* next = generator_.next_block();
+        if (next == nullptr || block_of(*next).is_stale(engine_.memory())) {
+            return generator_.way_out();
         }
-    }
-
-    static const std::uint8_t* follow_from_code(void* self, void* /*block*/, std::uint32_t site) {
-        return static_cast<BlockRecorder*>(self)->follow(site);
-    }
-
-    const std::uint8_t* follow(std::uint32_t site) {
-        if (const Route* route = jumps_.find(site)) {
-            follow_edge(*route->block, 1);
-            return jumps_.code_of(*route);
-        }
-        const tcg::Translation* next = engine_.find_next_block();
-        auto* to = static_cast<Block*>(next != nullptr ? next->block : nullptr);
-        if (to == nullptr || to->is_stale(engine_.memory())) {
-            return engine_.way_out();
-        }
-        follow_edge(*to, 1);
-        // A route would record calls of shared code that has been replaced.
-        if (const Junction* junction = current_->junction; !to->shared || current_->exit == Exit::Return) {
-            jumps_.remember(site, *next, to, junction != nullptr ? junction->edge_to(*to) : nullptr);
+        Block& to = block_of(*next);
+        const Junction* stub = graph_.stack().stub;
+        follow_edge(to, 1);
+        // A route would go on recording calls of shared code that has been replaced.
+        if (!to.shared) {
+            const Junction* junction = current_->stub ? stub : current_->junction;
+            Edge* edge = junction != nullptr ? junction->edge_to(to) : nullptr;
+            routes_.remember(exit, next->code, edge);
+            if (edge != nullptr && exit.landing != nullptr) {
+                routes_.set_landing(edge->comeback, exit.landing);
+            }
         }
         return next->code;
     }
+
+    const std::uint8_t* resume(codegen::Exit& exit, Edge& call) {
+        current_ = &nowhere_;
+        const tcg::Translation* next = generator_.next_block();
+        if (next == nullptr) {
+            return generator_.way_out();
+        }
+        if (call.comeback.landing == nullptr) {
+            routes_.set_landing(call.comeback, quick_.any_landing);
+        }
+        routes_.remember_return(exit, call.comeback, *next);
+        return next->code;
+    }
+
+    static Block& block_of(const tcg::Translation& translation) { return *static_cast<Block*>(translation.block); }
 
     Traffic& lasting(const Traffic& traffic) {
         const auto [accesses, bytes] = traffic;
@@ -138,7 +154,10 @@ private:
         }
     }
 
-    JumpCache& jumps_;
+    codegen::Generator& generator_;
+    codegen::Routes& routes_;
+    const std::uint8_t* follow_;
+    QuickCalls quick_;
     std::map<std::array<std::uint64_t, 4>, Traffic> traffic_of_steps_;
 };
 

@@ -50,6 +50,10 @@ public:
     [[nodiscard]] const Frame& front() const { return *begin(); }
     [[nodiscard]] const Frame& back() const { return top_[-1]; }
 
+    /// For generated code, which pushes and pops by itself.
+    [[nodiscard]] Frame* const& top() const { return top_; }
+    [[nodiscard]] Frame* const& limit() const { return limit_; }
+
     Frame& push_back(const Frame& frame) { return *top_++ = frame; }
     void pop_back() { --top_; }
     void grow();
@@ -103,55 +107,6 @@ public:
     /// Control has gone from the end of one block, whose exit is not Nothing, to the start of another.
     void follow(Block& from, Block& to);
 
-    // These do the same for the usual case of one kind of exit, without calling anything, and else do nothing and
-    // return false. They are for the default recording only.
-
-    [[gnu::always_inline]] bool follow_usual_return(std::uint64_t target) {
-        const Frame& top = stack_.frames.back();
-        if (target != top.return_address || engine_.sp() != top.sp) {
-            return false;
-        }
-        while (close_frame().tail) {
-            stack_.frames.pop_back();
-        }
-        stack_.frames.pop_back();
-        return true;
-    }
-
-    [[gnu::always_inline]] bool follow_usual_call(const Block& from, Edge* edge) {
-        if (edge == nullptr || edge->kind != Edge::Kind::Call || stack_.frames.full()) {
-            return false;
-        }
-        open_frame(*edge, from.end, entry_level());
-        ++edge->calls;
-        return true;
-    }
-
-    [[gnu::always_inline]] bool follow_usual_jump(const Block& from, const Block& to, Edge* edge) {
-        Junction* junction = from.junction;
-        if (from.exit == Block::Exit::Stub) {
-            junction = stack_.stub;
-            edge = junction != nullptr && junction->block == &from ? junction->edge_to(to) : nullptr;
-        }
-        if (edge == nullptr || from.conditional || from.flow != Flow::Jump) {
-            return false;
-        }
-        if (edge->kind == Edge::Kind::Entry) {
-            const Frame& top = stack_.frames.back();
-            if (top.binds || edge->callee->active || entry_level() != top.sp || to.begin == top.return_address ||
-                stack_.frames.full()) {
-                return false;
-            }
-            open_frame(*edge, top.return_address, top.sp).tail = true;
-            ++edge->calls;
-        } else if (edge->kind != Edge::Kind::Local || from.stub) {
-            return false;
-        }
-        ++junction->visits;
-        ++edge->jumps;
-        return true;
-    }
-
     // These are Machine's methods of the same names.
     void enter_handler();
     void leave_handler(bool at_function_entry);
@@ -170,7 +125,7 @@ private:
     /// On entering a function: the stack pointer that its return will leave.
     [[nodiscard]] std::uint64_t entry_level() const { return engine_.sp() + pushed_by_call_; }
 
-    [[gnu::always_inline]] Frame& open_frame(Edge& edge, std::uint64_t return_address, std::uint64_t sp) {
+    Frame& open_frame(Edge& edge, std::uint64_t return_address, std::uint64_t sp) {
         const bool outermost = !edge.callee->active;
         Frame& frame = stack_.frames.push_back({return_address, sp, &edge, outermost});
         stack_.stub = edge.stub;
@@ -183,7 +138,7 @@ private:
     }
 
     /// Charges the top frame, and leaves it on the stack.
-    [[gnu::always_inline]] const Frame& close_frame() {
+    const Frame& close_frame() {
         const Frame& frame = stack_.frames.back();
         if (frame.outermost) {
             Edge& edge = *frame.edge;

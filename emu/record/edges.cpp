@@ -41,7 +41,7 @@ Edge& Edges::between(Junction& from, Block& to) {
 }
 
 Edge& Edges::add_edge(Junction& from, Block& to) {
-    Edge& edge = edges_.emplace_back(Edge{.to = &to, .kind = kind_of(*from.block, to), .from = &from});
+    Edge& edge = edges_.emplace_back(Edge{.to = &to, .from = &from, .kind = kind_of(*from.block, to)});
     if (edge.kind == Edge::Kind::Call || edge.kind == Edge::Kind::Entry) {
         const auto [callee, is_new] = callees_.try_emplace(to.location());
         if (is_new && toggles_) {
@@ -57,9 +57,8 @@ Edge& Edges::add_edge(Junction& from, Block& to) {
         edge.stub = stub;
     }
 
+    const std::pair earlier(std::exchange(from.latest_block, &to), std::exchange(from.latest_edge, &edge));
     if (++from.edge_count == 1) {
-        from.first_block = &to;
-        from.first_edge = &edge;
         return edge;
     }
     if (2 * std::size_t{from.edge_count} > from.table.size()) {
@@ -70,7 +69,7 @@ Edge& Edges::add_edge(Junction& from, Block& to) {
             }
         }
     }
-    from.table[from.slot_for(to)] = {&to, &edge};
+    from.table[from.slot_for(*earlier.first)] = earlier;
     return edge;
 }
 

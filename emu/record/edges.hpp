@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emu/codegen/routes.hpp"
 #include "emu/record/block.hpp"
 #include "profile/profile.hpp"
 
@@ -36,12 +37,13 @@ struct Edge {
     };
 
     Block* to = nullptr;
+    Junction* from = nullptr;
+    std::uint64_t jumps = 0;
+    codegen::Comeback comeback;
+    Kind kind = Kind::Call;
     Callee* callee = nullptr; ///< If it is a Call or an Entry.
     Junction* stub = nullptr; ///< If it leads into a stub: that stub's block, as this edge's caller uses it.
     std::uint64_t calls = 0;
-    std::uint64_t jumps = 0;
-    Kind kind = Kind::Call;
-    Junction* from = nullptr;
     /// The stack's running total is subtracted from this when a call starts, and added when it ends.
     Spent inclusive;
 };
@@ -50,8 +52,8 @@ struct Edge {
 struct Junction {
     /// Null if control has never gone there.
     [[nodiscard]] Edge* edge_to(const Block& to) const {
-        if (first_block == &to) {
-            return first_edge;
+        if (latest_block == &to) {
+            return latest_edge;
         }
         return table.empty() ? nullptr : table[slot_for(to)].second;
     }
@@ -65,9 +67,10 @@ struct Junction {
         return index;
     }
 
-    // Most junctions have one edge. The others are found by open addressing.
-    const Block* first_block = nullptr;
-    Edge* first_edge = nullptr;
+    // Most junctions have one edge, or one since the dynamic linker bound them. The others are found by open
+    // addressing.
+    const Block* latest_block = nullptr;
+    Edge* latest_edge = nullptr;
     std::vector<std::pair<const Block*, Edge*>> table;
     std::uint32_t edge_count = 0;
     const Block* block = nullptr;

@@ -1,6 +1,8 @@
 // The reference recorder: a probe before every instruction, which works out predicates from the flags. It also
 // carries what the default one is too lean for: cache simulation, tracing, and collecting only a part of the run.
+// As the reference it runs on Unicorn's own code generator, so that it checks emucov's too.
 
+#include "emu/codegen/generator.hpp"
 #include "emu/record/cache.hpp"
 #include "emu/record/recorder.hpp"
 #include "emu/record/trace.hpp"
@@ -21,7 +23,16 @@ struct Caches {
     Cache last_level;
 };
 
-class InstructionRecorder final : public Recorder, private AccessObserver {
+/// Somewhere for generated code to keep the totals that it does not count.
+struct UnusedCounters {
+    codegen::Counters counters() { return {nullptr, &allowance, &spent.instructions, &spent.traffic, &current}; }
+
+    std::int64_t allowance = 0;
+    Spent spent;
+    void* current = nullptr;
+};
+
+class InstructionRecorder final : public Recorder, private codegen::AccessObserver {
 public:
     InstructionRecorder(Engine& engine, Decoder& decoder, const RecordingOptions& options) : Recorder(engine, options) {
         if (options.caches) {
@@ -31,6 +42,9 @@ public:
         if (options.trace) {
             trace_.emplace(engine, decoder, options);
             graph_.set_observer(&*trace_);
+        }
+        if (options.recorder != RecorderKind::Instructions) {
+            follower_ = engine.generate_code(unused_.counters()).add_plain_follower();
         }
     }
 
@@ -45,6 +59,9 @@ public:
         engine_.emit<&InstructionRecorder::count>(*this, step);
     }
     void instrument_pass(Step& /*step*/) override {}
+    [[nodiscard]] codegen::BlockPlan plan(Block& block) const override {
+        return {.block = &block, .begin = block.begin, .end = block.end, .follower = follower_};
+    }
     Trace* trace() override { return trace_ ? &*trace_ : nullptr; }
 
 private:
@@ -150,6 +167,8 @@ private:
     std::optional<Caches> caches_;
     std::deque<CacheMisses> misses_;
     std::optional<Trace> trace_;
+    UnusedCounters unused_;
+    const std::uint8_t* follower_ = nullptr;
 };
 
 } // namespace

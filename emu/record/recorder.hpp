@@ -29,8 +29,8 @@ public:
     /// Where a predicated instruction has passed.
     virtual void instrument_pass(Step& step) = 0;
 
-    /// For a recorder that has given the engine counters.
-    [[nodiscard]] virtual codegen::BlockPlan plan(Block& /*block*/) const { return {}; }
+    /// Once it is translated, if emucov's own generator is used.
+    [[nodiscard]] virtual codegen::BlockPlan plan(Block& block) const = 0;
 
     /// No edge leads to the first block of a run. With `past_watch`, a watch on that block does not stop it.
     void begin_run(bool past_watch);
