@@ -21,7 +21,7 @@ ROUNDS = {
     "heap": 30,
     "recursion": 15,
 }
-FIRMWARE_ROUNDS = 5000000
+FIRMWARE_ROUNDS = 30000000
 DATA_GAPS = {"code and data apart": 8192, "code and data in a page": 0}
 
 

@@ -93,6 +93,8 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     if (internals_.cpu == nullptr) {
         fail("this libunicorn.so was linked with -Bsymbolic; emucov needs a build that was not, such as conda-forge's");
     }
+    // Unless it has been flushed once, a full code buffer is used again from its start with its blocks still in use.
+    check(uc_ctl_flush_tb(unicorn_.get()), "flush its code");
     // With no list of exits, Unicorn takes address 0 for one.
     check(uc_ctl_exits_enable(unicorn_.get()), "do without an exit address");
     attach_memory();

@@ -3,8 +3,21 @@
 #include "support/error.hpp"
 
 #include <algorithm>
+#include <csignal>
 
 namespace emucov::test {
+
+namespace {
+
+Machine* protected_machine = nullptr;
+
+void hand_fault_to_machine(int number, siginfo_t* /*info*/, void* context) {
+    if (!protected_machine->take_over_host_fault(context)) {
+        std::signal(number, SIG_DFL);
+    }
+}
+
+} // namespace
 
 Guest assemble(const Toolchain& toolchain, const std::string& source) {
     std::string preamble = ".section .code, \"awx\"\n.globl _start\n";
@@ -36,6 +49,20 @@ BareMachine::BareMachine(const Guest& guest, RecorderKind recorder, std::string_
     memory.map(data, data_size, may_read | may_write);
     machine_->set_sp(data + data_size);
     machine_->branch_to(file_->entry());
+}
+
+void BareMachine::protect_like_a_process() {
+    GuestMemory& memory = machine_->memory();
+    for (const Segment& segment : file_->segments()) {
+        const std::uint64_t begin = memory.page_down(segment.address);
+        memory.protect(begin, memory.page_up(segment.address + segment.memory_size) - begin, may_read | may_execute);
+    }
+    memory.let_host_enforce_rights();
+    protected_machine = machine_.get();
+    struct sigaction action = {};
+    action.sa_sigaction = hand_fault_to_machine;
+    action.sa_flags = SA_SIGINFO;
+    sigaction(SIGSEGV, &action, nullptr);
 }
 
 Stop BareMachine::run() {

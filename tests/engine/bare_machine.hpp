@@ -20,6 +20,8 @@ public:
     BareMachine(const Guest& guest, RecorderKind recorder, std::string_view cpu = {});
 
     Machine* operator->() { return machine_.get(); }
+    /// Makes the text read-only, and lets the host enforce all rights, so that accesses check nothing.
+    void protect_like_a_process();
     /// Runs until a stop that is not a pause.
     Stop run();
     [[nodiscard]] std::uint64_t address_of(std::string_view symbol) const;

@@ -125,8 +125,11 @@ struct Result {
     std::vector<std::uint8_t> memory;
 };
 
-Result run_to_the_end(const Guest& guest, RecorderKind recorder, std::mt19937* disturbance) {
+Result run_to_the_end(const Guest& guest, RecorderKind recorder, bool like_a_process, std::mt19937* disturbance) {
     BareMachine machine(guest, recorder);
+    if (like_a_process) {
+        machine.protect_like_a_process();
+    }
     Stop stop;
     while (stop.reason == Stop::Reason::Paused) {
         if (disturbance == nullptr) {
@@ -157,9 +160,9 @@ TEST_P(RandomPrograms, GiveTheSameOnBothRecordersWhateverIsFlushed) {
         SCOPED_TRACE(fmt::format("seed {}", seed));
         std::mt19937 random(seed);
         const Guest guest = assemble(GetParam(), random_program(dialect, random));
-        const Result reference = run_to_the_end(guest, RecorderKind::Instructions, nullptr);
+        const Result reference = run_to_the_end(guest, RecorderKind::Instructions, false, nullptr);
         for (const RecorderKind recorder : {RecorderKind::Blocks, RecorderKind::Instructions}) {
-            const Result disturbed = run_to_the_end(guest, recorder, &random);
+            const Result disturbed = run_to_the_end(guest, recorder, seed % 2 == 0, &random);
             EXPECT_TRUE(disturbed.memory == reference.memory);
             EXPECT_TRUE(disturbed.profile == reference.profile);
         }
