@@ -71,8 +71,7 @@ struct Machine::Parts {
 };
 
 Instruction Machine::Parts::decode(std::uint64_t address, DecodeState& state, InstructionText* text) {
-    constexpr std::uint64_t longest_instruction = 15;
-    std::uint64_t size = longest_instruction;
+    std::uint64_t size = Instruction::longest_size;
     while (size > 0 && engine.memory().readable(address, size) == nullptr) {
         --size;
     }

@@ -1,17 +1,10 @@
-// Unicorn's API has no way to follow translation, and its hooks are slow or inexact where emucov needs them most.
-// But libunicorn.so exports QEMU's internal functions and calls them through its global offset table, so a function
-// of the same name in the executable takes their place. This file holds those replacements, and is the only one that
-// knows any of Unicorn's private layouts. They are those of release 2.1.2; the engine refuses any other.
-//
-// QEMU leaves a failed fetch or access by longjmp, so no frame here may own anything that needs destroying.
+// The replacements that follow translation, and that stand in for Unicorn's TLB fill and its code generator.
 
 #include "emu/engine/internals.hpp"
 
 #include "emu/codegen/generator.hpp"
-#include "emu/engine/floating_point.hpp"
-#include "support/error.hpp"
+#include "emu/engine/replacements.hpp"
 
-#include <dlfcn.h>
 #include <malloc.h>
 #include <stdio_ext.h>
 #include <sys/mman.h>
@@ -67,21 +60,8 @@ struct Hook {
 struct UnicornFunctions {
     explicit UnicornFunctions(std::string_view architecture) : suffix(architecture) {}
 
-    struct Found {
-        void* address;
-        template <typename Thing>
-        operator Thing*() const {
-            return reinterpret_cast<Thing*>(address);
-        }
-    };
-    [[nodiscard]] Found find(std::string_view name) const {
-        const std::string symbol = fmt::format("{}_{}", name, suffix);
-        void* address = dlsym(RTLD_NEXT, symbol.c_str());
-        if (address == nullptr) {
-            fail("this libunicorn.so does not export {}; emucov needs a build that does, such as conda-forge's",
-                 symbol);
-        }
-        return {address};
+    [[nodiscard]] Original find(std::string_view name) const {
+        return Original(fmt::format("{}_{}", name, suffix).c_str());
     }
 
     std::string suffix;
@@ -336,21 +316,6 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     notice_dropped_code(*this);
 }
 
-#define EMUCOV_REPLACE_OPERATION(name, suffix, Float, Bits, Operation)                                                 \
-    Bits name##_##suffix(Bits left, Bits right, FloatStatus* status) {                                                 \
-        if (const std::optional<Bits> result = host_result<Float, Operation>(left, right, *status)) {                  \
-            return *result;                                                                                            \
-        }                                                                                                              \
-        static Bits (*const own)(Bits, Bits, FloatStatus*) = functions_for(#suffix).find(#name);                       \
-        return own(left, right, status);                                                                               \
-    }
-
-#define EMUCOV_REPLACE_ARITHMETIC(type, suffix, Float, Bits)                                                           \
-    EMUCOV_REPLACE_OPERATION(type##_add, suffix, Float, Bits, std::plus<>)                                             \
-    EMUCOV_REPLACE_OPERATION(type##_sub, suffix, Float, Bits, std::minus<>)                                            \
-    EMUCOV_REPLACE_OPERATION(type##_mul, suffix, Float, Bits, std::multiplies<>)                                       \
-    EMUCOV_REPLACE_OPERATION(type##_div, suffix, Float, Bits, std::divides<>)
-
 // Two functions are replaced by nothing. `check_exit_request` makes translated code test for a stop after every load
 // and store, and the engine stops only between blocks. `tlb_reset_dirty_by_vaddr` searches the whole TLB after every
 // translation for entries that let stores into the code pass unnoticed, and the engine never makes such entries.
@@ -392,8 +357,6 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     void* find_memory_mapping_##suffix(uc_struct* unicorn, std::uint64_t address) {                                    \
         return find_region(unicorn, address);                                                                          \
     }                                                                                                                  \
-    EMUCOV_REPLACE_ARITHMETIC(float32, suffix, float, std::uint32_t)                                                   \
-    EMUCOV_REPLACE_ARITHMETIC(float64, suffix, double, std::uint64_t)                                                  \
     void check_exit_request_##suffix() {}                                                                              \
     void tlb_reset_dirty_by_vaddr_##suffix() {}
 
@@ -411,7 +374,7 @@ void arm_gen_test_cc_arm(void* generator, unsigned skip_condition, void* label) 
 }
 
 /// Puts Unicorn's code buffer, the only memory that is asked for with all rights, just below the executable. Translated
-/// code then reaches the probes by near calls, which saves a tenth of a run.
+/// code then reaches the counters and the probes with short instructions.
 void* map_memory(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept
     asm("mmap64");
 void* map_memory(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept {
@@ -430,7 +393,7 @@ void abort() noexcept {
         __fpurge(stdout); // It has printed its complaint to the guest's output.
         siglongjmp(translating.instruction_start, 1);
     }
-    reinterpret_cast<void (*)()>(dlsym(RTLD_NEXT, "abort"))();
+    static_cast<void (*)()>(Original("abort"))();
     __builtin_unreachable();
 }
 

@@ -7,7 +7,6 @@
 namespace emucov {
 namespace {
 
-constexpr std::size_t longest_instruction = 15;
 constexpr std::size_t most_steps_in_a_block = 512; // QEMU's TCG_MAX_INSNS.
 constexpr std::uint64_t shortest_copy = 8;         // Anything shorter could be alike by chance.
 constexpr std::size_t steps_in_a_chunk = 16 * most_steps_in_a_block;
@@ -87,7 +86,7 @@ void BlockTable::start_new_block(std::uint64_t address, bool replay) {
     block_->number = static_cast<std::uint32_t>(repeatable_random(blocks_.size()));
     block_->first_step = free_steps_.data();
     block_->state = engine_.decode_state();
-    for (const std::uint64_t byte : {address, address + longest_instruction}) {
+    for (const std::uint64_t byte : {address, address + Instruction::longest_size}) {
         const Region* region = engine_.memory().region_at(byte);
         block_->shared = block_->shared || (region != nullptr && region->shared);
     }
@@ -161,7 +160,8 @@ void BlockTable::begin_block(std::uint64_t address, bool replay) {
 }
 
 Bytes BlockTable::executable_bytes(std::uint64_t address) const {
-    return {engine_.memory().host(address), std::min<std::uint64_t>(longest_instruction, executable_end_ - address)};
+    return {engine_.memory().host(address),
+            std::min<std::uint64_t>(Instruction::longest_size, executable_end_ - address)};
 }
 
 const Instruction& BlockTable::begin_instruction(std::uint64_t address) {
@@ -222,8 +222,8 @@ bool BlockTable::end_instruction(std::uint64_t end, bool last) {
     done.size = static_cast<std::uint8_t>(std::clamp<std::uint64_t>(size, 1, executable_bytes(done.address).size()));
     ++translated_;
     // A failed fetch abandons the whole block, so an instruction that may not be all there starts its own.
-    return instruction_.flow != Flow::Next || end + longest_instruction > executable_end_ || end >= mapping_end_ ||
-           watched_.contains(end);
+    return instruction_.flow != Flow::Next || end + Instruction::longest_size > executable_end_ ||
+           end >= mapping_end_ || watched_.contains(end);
 }
 
 bool BlockTable::end_block() {

@@ -71,6 +71,9 @@ void decode_coprocessor(Bits bits, bool extension, Instruction& out) {
     out.sets_flags = !transfer && bits[20] && bits[4] && bits(15, 12) == program_counter; // vmrs or mrc to APSR
     if (extension && (coprocessor == Complex || coprocessor == DotProduct)) {
         out.kind = float_or_integer(coprocessor == Complex);
+        // In vcmla and vcadd, Unicorn flushes small halves to zero, and by a scalar it always writes two registers.
+        const bool is_right = transfer ? bits[20] : bits[23] && bits[6];
+        out.unsupported = coprocessor == Complex && !bits[4] && !is_right;
     } else if (vfp && transfer) {
         decode_vfp_transfer(bits, out);
     } else if (vfp) {
