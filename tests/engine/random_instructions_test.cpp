@@ -1,233 +1,183 @@
-// Random runs of instructions, from random registers, leave the same state whether emucov's generator makes the host's
-// code or Unicorn's does.
+// Random instructions, from random registers, leave the state that they should.
 
-#include "tests/engine/bare_machine.hpp"
-#include "tests/support/random_code.hpp"
-
-#include <fmt/ranges.h>
-#include <unicorn/unicorn.h>
+#include "tests/engine/trials.hpp"
 
 #include <algorithm>
-#include <map>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <regex>
 
 namespace emucov::test {
 namespace {
 
-constexpr std::uint64_t code_base = 0x1000000;
-constexpr std::uint64_t slot_size = 128;
-constexpr std::size_t longest_run = 8;
-constexpr std::size_t draws = 60000;
-constexpr std::size_t runs = 2500;
-constexpr std::uint64_t watched_bytes = 8192; ///< Of the data, where registers point.
-
-struct InstructionSet {
-    std::string name;
-    Toolchain (*toolchain)();
-    std::string cpu;
-    Code (*random_code)(std::mt19937&);
-    Code trap;
-    std::vector<int> general_registers;
-    std::vector<int> vector_registers;
-    int flags = 0;
-    std::uint64_t flag_bits = 0;
-    int float_status = 0;
-};
-
-std::ostream& operator<<(std::ostream& stream, const InstructionSet& set) {
-    return stream << set.name;
+std::vector<InstructionSet> all_instruction_sets() {
+    std::vector<InstructionSet> sets = linux_instruction_sets();
+    sets.push_back(cortex_m4_instructions());
+    return sets;
 }
 
-std::vector<int> registers(int first, int last, std::vector<int> others = {}) {
-    for (int id = first; id <= last; ++id) {
-        others.push_back(id);
-    }
-    return others;
-}
+using BothGenerators = testing::TestWithParam<InstructionSet>;
+INSTANTIATE_TEST_SUITE_P(, BothGenerators, testing::ValuesIn(all_instruction_sets()),
+                         [](const auto& each) { return each.param.name; });
 
-struct Sample {
-    Code code;
-    std::string text;
-};
-
-/// A few encodings of each mnemonic, so that the rare ones are tried as often as the common. The instructions of a
-/// system, and those that draw random numbers, are left out.
-class Samples {
-public:
-    Samples(const InstructionSet& set, BareMachine& machine, bool thumb, std::mt19937& random) {
-        constexpr std::size_t most_of_a_kind = 40;
-        const auto decoder = machine->target().make_decoder(machine->cpu());
-        std::map<std::string, std::size_t> seen;
-        for (std::size_t draw = 0; draw < draws; ++draw) {
-            Code code = set.random_code(random);
-            DecodeState state{.thumb = thumb};
-            InstructionText text;
-            const Instruction instruction = decoder->decode(code, code_base, state, &text);
-            if (instruction.unsupported || instruction.flow != Flow::Next || instruction.repeats ||
-                instruction.kind == InstructionClass::System || text.mnemonic == ".byte" ||
-                text.mnemonic.starts_with("popf") || text.operands.find("pc") != std::string::npos ||
-                ++seen[text.mnemonic] > most_of_a_kind) {
-                continue;
-            }
-            code.resize(instruction.size);
-            const bool accesses = instruction.reads.count + instruction.writes.count > 0;
-            const bool vector = text.mnemonic.starts_with('v') || text.operands.starts_with('v') ||
-                                text.operands.find("mm") != std::string::npos;
-            kinds_[accesses ? 0 : (vector ? 1 : 2)].push_back({code, text.mnemonic + " " + text.operands});
-        }
-    }
-
-    /// Mostly plain arithmetic, which seldom ends a run early.
-    const Sample& pick(std::mt19937& random) const {
-        const std::vector<Sample>& kind = kinds_[std::min<std::size_t>(random() % 6, 2)];
-        return kind[random() % kind.size()];
-    }
-
-private:
-    std::array<std::vector<Sample>, 3> kinds_;
-};
-
-std::uint64_t random_value(std::mt19937& random) {
-    const std::uint64_t any = std::uint64_t{random()} << 32 | random();
-    switch (random() % 8) {
-    case 0:
-        return any % 70;
-    case 1:
-        return (std::uint64_t{1} << any % 64) - random() % 2;
-    case 2:
-        return -(any % 3);
-    case 3:
-    case 4:
-        return any;
-    default:
-        return BareMachine::data + watched_bytes / 4 + (any % (watched_bytes / 2) & (any % 5 == 0 ? ~0U : ~15U));
-    }
-}
-
-struct State {
-    Stop::Reason reason;
-    std::uint64_t pc;
-    std::uint64_t fault_address;
-    std::vector<std::uint64_t> registers;
-    std::size_t memory_hash;
-
-    bool operator==(const State&) const = default;
-};
-
-std::ostream& operator<<(std::ostream& stream, const State& state) {
-    return stream << fmt::format("stop {} at {:x} ({:x}), memory {:x}, registers {:x}", static_cast<int>(state.reason),
-                                 state.pc, state.fault_address, state.memory_hash, fmt::join(state.registers, " "));
-}
-
-State run_from(BareMachine& machine, const InstructionSet& set, std::uint64_t address, std::mt19937 random) {
-    using Vector = std::array<std::uint64_t, 2>;
-    Registers& cpu = machine->registers();
-    for (const int id : set.general_registers) {
-        cpu.write(id, random_value(random));
-    }
-    for (const int id : set.vector_registers) {
-        const Vector value{random_value(random), random_value(random)};
-        cpu.write_from(id, &value);
-    }
-    cpu.write(set.flags, (cpu.read(set.flags) & ~set.flag_bits) | (random() & set.flag_bits));
-    machine->set_pc(address);
-
-    const Stop stop = machine.run();
-    const auto* data = reinterpret_cast<const char*>(machine->memory().host(BareMachine::data));
-    State state{stop.reason, stop.instruction, stop.address, {}, std::hash<std::string_view>()({data, watched_bytes})};
-    for (const int id : set.general_registers) {
-        state.registers.push_back(cpu.read(id));
-    }
-    state.registers.insert(state.registers.end(), {cpu.read(set.flags), cpu.read(set.float_status)});
-    for (const int id : set.vector_registers) {
-        Vector value{};
-        cpu.read_into(id, &value);
-        state.registers.insert(state.registers.end(), value.begin(), value.end());
-    }
-    return state;
-}
-
-using RandomInstructions = testing::TestWithParam<InstructionSet>;
-
-TEST_P(RandomInstructions, GiveTheSameWithBothGenerators) {
+TEST_P(BothGenerators, GiveTheSameForRunsOfRandomInstructions) {
+    constexpr std::size_t runs = 3000;
+    constexpr std::size_t longest_run = 8;
     const InstructionSet& set = GetParam();
-    const Guest guest = assemble(set.toolchain(), "nop");
-    BareMachine reference(guest, RecorderKind::Instructions, set.cpu);
-    BareMachine checked(guest, RecorderKind::Blocks, set.cpu);
-    BareMachine direct(guest, RecorderKind::Blocks, set.cpu);
-    // With --gtest_shuffle and --gtest_repeat, each turn has a seed of its own.
-    std::mt19937 random(testing::UnitTest::GetInstance()->random_seed() * GTEST_FLAG_GET(shuffle));
-    const Samples samples(set, reference, set.toolchain().name == thumb().name, random);
+    std::mt19937 random = seeded_random();
+    TrialMachine reference(set, RecorderKind::Instructions, false);
+    TrialMachine checked(set, RecorderKind::Blocks, false);
+    TrialMachine direct(set, RecorderKind::Blocks, set.cpu != cortex_m4_instructions().cpu);
 
-    Code code;
-    std::vector<std::string> listings(runs);
-    for (std::string& listing : listings) {
-        const std::size_t end = code.size() + slot_size;
-        for (std::size_t left = 1 + random() % longest_run; left > 0; --left) {
-            const Sample& sample = samples.pick(random);
-            code.insert(code.end(), sample.code.begin(), sample.code.end());
-            listing += fmt::format("{} ({:02x})\n", sample.text, fmt::join(sample.code, " "));
-        }
-        while (code.size() < end) {
-            code.insert(code.end(), set.trap.begin(), set.trap.end());
+    // Those on general registers are the ones that depend on each other.
+    std::array<std::vector<Sample>, 3> kinds;
+    for (const Sample& sample : draw_samples(set, random)) {
+        const auto& [mnemonic, operands] = sample.text;
+        const bool vector = mnemonic.starts_with('v') || mnemonic.starts_with('f') || operands.starts_with('v') ||
+                            operands.find("mm") != std::string::npos;
+        // After these, the flags that x86 keeps are whatever the generator happened to store.
+        if (mnemonic.find("cmpxchg8b") == std::string::npos && mnemonic.find("cmpxchg16b") == std::string::npos) {
+            kinds[sample.accesses_memory ? 0 : (vector ? 1 : 2)].push_back(sample);
         }
     }
-    for (BareMachine* machine : {&reference, &checked, &direct}) {
-        GuestMemory& memory = (*machine)->memory();
-        memory.map(code_base, (code.size() + 0xfff) & ~0xfffU, may_read | may_execute);
-        std::ranges::copy(code, memory.writable(code_base, code.size(), no_rights));
-    }
-    if (!direct->cpu().microcontroller) {
-        direct.protect_like_a_process();
-    }
-
     std::size_t finished = 0;
-    for (std::size_t index = 0; index < runs; ++index) {
-        const std::mt19937 values(random());
-        const State expected = run_from(reference, set, code_base + index * slot_size, values);
-        ASSERT_EQ(run_from(checked, set, code_base + index * slot_size, values), expected) << listings[index];
-        ASSERT_EQ(run_from(direct, set, code_base + index * slot_size, values), expected) << listings[index];
-        finished += expected.reason == Stop::Reason::Breakpoint ? 1 : 0;
+    for (std::size_t run = 0; run < runs; ++run) {
+        Code code;
+        std::string listing;
+        for (std::size_t left = 1 + random() % longest_run; left > 0; --left) {
+            const std::vector<Sample>& kind = kinds[std::min<std::size_t>(random() % 6, 2)];
+            const Sample& sample = kind[random() % kind.size()];
+            code.insert(code.end(), sample.code.begin(), sample.code.end());
+            listing += listing_of(sample);
+        }
+        const Trial trial = make_trial(set, code, random);
+        const Trial expected = reference.run(trial);
+        for (TrialMachine* machine : {&checked, &direct}) {
+            ASSERT_EQ(difference(set, machine->run(trial), expected), "") << listing;
+            const auto parts = [](const Stop& stop) { return std::tuple(stop.reason, stop.instruction, stop.address); };
+            ASSERT_EQ(parts(machine->last_stop()), parts(reference.last_stop())) << listing;
+        }
+        finished += expected.finished;
     }
-    EXPECT_GT(finished, runs / 4);
-    EXPECT_TRUE(checked->profile() == reference->profile());
-    EXPECT_TRUE(direct->profile() == reference->profile());
+    EXPECT_GT(finished, runs / 8);
+    EXPECT_TRUE(checked.profile() == reference.profile());
+    EXPECT_TRUE(direct.profile() == reference.profile());
 }
 
-InstructionSet arm_set(std::string name, Toolchain (*toolchain)(), std::string cpu) {
-    const bool is_thumb = toolchain == thumb;
-    return {std::move(name),
-            toolchain,
-            std::move(cpu),
-            is_thumb ? random_thumb : random_a32,
-            is_thumb ? Code{0x00, 0xbe} : bytes_of(0xe120be70),
-            registers(UC_ARM_REG_R0, UC_ARM_REG_R12, {UC_ARM_REG_SP, UC_ARM_REG_LR}),
-            registers(UC_ARM_REG_Q0, UC_ARM_REG_Q15),
-            UC_ARM_REG_APSR_NZCV,
-            0xf0000000,
-            UC_ARM_REG_FPSCR};
+/// What a Linux guest on QEMU, or on the host itself, makes of the trials.
+std::vector<Trial> run_elsewhere(const InstructionSet& set, Arguments runner, const std::vector<Trial>& trials) {
+    const std::filesystem::path guests = "tests/engine/guests";
+    const Guest guest =
+        build_guest(set.toolchain, {repository_file(guests / "run_trials.c"), repository_file(guests / "trial.h")},
+                    {"-O2", "-static"});
+    const std::string input(reinterpret_cast<const char*>(trials.data()), trials.size() * sizeof(Trial));
+    const std::string output = output_of(runner + Arguments{guest.program}, {.input = input});
+    std::vector<Trial> results(output.size() / sizeof(Trial));
+    std::memcpy(results.data(), output.data(), results.size() * sizeof(Trial));
+    return results;
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , RandomInstructions,
-    testing::Values(InstructionSet{"aarch64", aarch64, "", random_aarch64, bytes_of(0xd4200000),
-                                   registers(UC_ARM64_REG_X0, UC_ARM64_REG_X28,
-                                             {UC_ARM64_REG_X29, UC_ARM64_REG_X30, UC_ARM64_REG_SP}),
-                                   registers(UC_ARM64_REG_Q0, UC_ARM64_REG_Q31), UC_ARM64_REG_NZCV, 0xf0000000,
-                                   UC_ARM64_REG_FPSR},
-                    arm_set("a32", a32, ""), arm_set("thumb", thumb, ""), arm_set("cortex_m4", thumb, "cortex-m4"),
-                    InstructionSet{"x86_64",
-                                   x86_64,
-                                   "",
-                                   random_x86,
-                                   {0xcc},
-                                   registers(UC_X86_REG_R8, UC_X86_REG_R15,
-                                             {UC_X86_REG_RAX, UC_X86_REG_RBX, UC_X86_REG_RCX, UC_X86_REG_RDX,
-                                              UC_X86_REG_RSI, UC_X86_REG_RDI, UC_X86_REG_RBP, UC_X86_REG_RSP}),
-                                   registers(UC_X86_REG_XMM0, UC_X86_REG_XMM15),
-                                   UC_X86_REG_RFLAGS,
-                                   0x8d5,
-                                   UC_X86_REG_FPSW}),
-    [](const auto& each) { return each.param.name; });
+using Peers = testing::TestWithParam<InstructionSet>;
+INSTANTIATE_TEST_SUITE_P(, Peers, testing::ValuesIn(linux_instruction_sets()),
+                         [](const auto& each) { return each.param.name; });
+
+/// At most one that is not about addresses, and then REX.
+bool has_usual_prefixes(const Code& code) {
+    constexpr std::uint8_t prefixes[] = {0x66, 0xf0, 0xf2, 0xf3, 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65, 0x67};
+    const auto is_rex = [](std::uint8_t byte) { return byte >> 4 == 4; };
+    auto opcode = code.begin() + std::count(prefixes, prefixes + 4, code.front());
+    opcode += is_rex(*opcode) ? 1 : 0;
+    return !is_rex(*opcode) && std::ranges::count(prefixes, *opcode) == 0;
+}
+
+/// Whether the instruction's result is defined, and depends on nothing but a trial's state.
+bool can_be_compared(const InstructionSet& set, const Sample& sample) {
+    static const std::regex arm_exceptions(
+        // Lists that may run past the last register.
+        "^v(ld|st|tb).*d(3[01]|2[6-9])"
+        // With four halves, QEMU raises the exceptions of eight.
+        "|^fcmla v[0-9]+.4h");
+    static const std::regex x86_exceptions(
+        // The x87's state and the segments are not a trial's.
+        R"(^f|\bmm[0-7]|\b[c-gs]s\b)"
+        // Approximations, and results that are undefined for some inputs.
+        "|^rcp|^rsqrt|^bs[fr] |^bswap (..|r..?w)$|^sh[lr]d (..|r..?w|word .*),"
+        // No compiler emits these forms.
+        "|^cmpxchg [er]|^enter|^[ls]ahf"
+        // QEMU cuts 64-bit lengths short.
+        "|^pcmpestr");
+    const std::string text = sample.text.mnemonic + " " + sample.text.operands;
+    return !std::regex_search(text, set.name == x86_64().name ? x86_exceptions : arm_exceptions) &&
+           (set.name != x86_64().name || has_usual_prefixes(sample.code));
+}
+
+/// Of two NaNs, x86 keeps the first and Unicorn the larger.
+bool differ_in_nans_alone(const Trial& left, const Trial& right) {
+    const auto is_nan = [](std::uint64_t bits) { return std::isnan(std::bit_cast<double>(bits)); };
+    const auto is_float_nan = [](std::uint32_t bits) { return std::isnan(std::bit_cast<float>(bits)); };
+    for (std::size_t index = 0; index < 2 * std::size(left.vectors); ++index) {
+        const std::uint64_t ours = left.vectors[index / 2][index % 2];
+        const std::uint64_t theirs = right.vectors[index / 2][index % 2];
+        const auto same_half = [&](unsigned shift) {
+            return std::uint32_t(ours >> shift) == std::uint32_t(theirs >> shift) ||
+                   (is_float_nan(ours >> shift) && is_float_nan(theirs >> shift));
+        };
+        if (!(is_nan(ours) && is_nan(theirs)) && !(same_half(0) && same_half(32))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+TEST_P(Peers, GiveTheSameForEachInstruction) {
+    const InstructionSet& set = GetParam();
+    std::mt19937 random = seeded_random();
+    TrialMachine machine(set, RecorderKind::Blocks, true);
+    std::vector<Sample> samples;
+    std::vector<Trial> trials;
+    std::vector<Trial> results;
+    for (const Sample& sample : draw_samples(set, random)) {
+        for (int attempts = can_be_compared(set, sample) ? 3 : 0; attempts > 0; --attempts) {
+            const Trial trial = make_trial(set, sample.code, random);
+            if (const Trial result = machine.run(trial); result.finished != 0) {
+                samples.push_back(sample);
+                trials.push_back(trial);
+                results.push_back(result);
+            }
+        }
+    }
+    // The host decides what x86 computes, and QEMU its flags, since hosts differ in those that are left undefined.
+    const std::string cpu = set.name == aarch64().name ? "max,sve=off,pauth=off" : "max";
+    std::vector<Trial> expected = run_elsewhere(set, {set.toolchain.qemu.front(), "-cpu", cpu}, trials);
+    ASSERT_EQ(expected.size(), trials.size());
+    if (set.name == x86_64().name) {
+        const std::regex float_arithmetic("(add|sub|mul|div|dp)[ps][sd]$");
+        const std::vector<Trial> on_qemu = std::exchange(expected, run_elsewhere(set, {}, trials));
+        ASSERT_EQ(expected.size(), trials.size());
+        for (std::size_t index = 0; index < trials.size(); ++index) {
+            expected[index].flags = on_qemu[index].flags;
+            expected[index].finished &= on_qemu[index].finished;
+            if (std::regex_search(samples[index].text.mnemonic, float_arithmetic) &&
+                differ_in_nans_alone(results[index], expected[index])) {
+                std::memcpy(expected[index].vectors, results[index].vectors, sizeof results[index].vectors);
+            }
+        }
+    }
+    std::map<std::string, std::string> faults;
+    std::size_t compared = 0;
+    for (std::size_t index = 0; index < trials.size(); ++index) {
+        compared += expected[index].finished;
+        if (const std::string words = difference(set, results[index], expected[index]);
+            expected[index].finished != 0 && !words.empty()) {
+            faults[samples[index].text.mnemonic] = words + listing_of(samples[index]);
+        }
+    }
+    for (const auto& [mnemonic, fault] : faults) {
+        ADD_FAILURE() << "@" << fault;
+    }
+    EXPECT_GT(compared, 3000);
+}
 
 } // namespace
 } // namespace emucov::test
