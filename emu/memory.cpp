@@ -173,17 +173,14 @@ std::uint8_t* GuestMemory::writable(std::uint64_t address, std::uint64_t size, R
     if (!allows(address, size, needed)) {
         return nullptr;
     }
-    for (std::uint64_t next = address; (needed & may_write) == 0 && next < address + size;) {
-        const Region& region = *region_at(next);
-        if (region.never_writable) {
-            return nullptr;
-        }
-        next = region.end;
-    }
-    if (listener_ != nullptr && size > 0) {
-        listener_->contents_changed(address, address + size);
-    }
+    note_change(address, address + size);
     return host(std::min(address, limit_));
+}
+
+void GuestMemory::note_change(std::uint64_t begin, std::uint64_t end) {
+    if (listener_ != nullptr && begin < end) {
+        listener_->contents_changed(begin, end);
+    }
 }
 
 bool GuestMemory::read(std::uint64_t address, void* destination, std::uint64_t size) const {
@@ -232,9 +229,7 @@ bool GuestMemory::covers(std::uint64_t address, std::uint64_t size, Rights right
         if (region == nullptr || (region->device && !devices_too)) {
             return false;
         }
-        // As on the hardware, a page that can be written or run can be read.
-        const Rights granted = region->rights == no_rights ? no_rights : region->rights | may_read;
-        if ((granted & rights) != rights) {
+        if ((effective(region->rights) & rights) != rights) {
             return false;
         }
         size -= std::min(size, region->end - address);

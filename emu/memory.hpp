@@ -19,6 +19,11 @@ inline constexpr Rights may_write = 2;
 inline constexpr Rights may_execute = 4;
 inline constexpr Rights all_rights = may_read | may_write | may_execute;
 
+/// No supported CPU has pages that can be written or run but not read.
+constexpr Rights effective(Rights rights) {
+    return rights == no_rights ? no_rights : rights | may_read;
+}
+
 /// Whole pages with the same rights.
 struct Region {
     std::uint64_t begin = 0;
@@ -85,8 +90,11 @@ public:
     /// The host's view of a range that the guest may read, or null. Valid until the map changes.
     [[nodiscard]] const std::uint8_t* readable(std::uint64_t address, std::uint64_t size) const;
     /// The same for a range that is about to be written; code translated from it is forgotten. A loader passes
-    /// `no_rights` to write to read-only pages.
+    /// `no_rights` to write to read-only pages, which it can until the host enforces rights.
     [[nodiscard]] std::uint8_t* writable(std::uint64_t address, std::uint64_t size, Rights needed = may_write);
+
+    /// The host has changed the bytes by other means.
+    void note_change(std::uint64_t begin, std::uint64_t end);
 
     /// These fail where the guest's own access would, and then copy nothing.
     [[nodiscard]] bool read(std::uint64_t address, void* destination, std::uint64_t size) const;

@@ -6,6 +6,7 @@
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -35,6 +36,19 @@ std::shared_ptr<Value> make_shared_across_forks() {
     return {new (memory) Value, [](Value* value) { munmap(value, sizeof(Value)); }};
 }
 
+/// A recording makes many small records and touches them in no order. In huge pages they cost far fewer page faults and
+/// TLB misses. The advice holds only for what the heap has already, so it is made to grow once.
+void put_heap_in_huge_pages() {
+    constexpr int room = 256 << 20;
+    constexpr int largest_in_heap = 4 << 20;
+    mallopt(M_TOP_PAD, room);
+    mallopt(M_MMAP_THRESHOLD, largest_in_heap);
+    auto* const old_end = static_cast<char*>(sbrk(0));
+    void* volatile more = std::malloc(largest_in_heap / 2);
+    std::free(more);
+    madvise(old_end, static_cast<char*>(sbrk(0)) - old_end, MADV_HUGEPAGE);
+}
+
 } // namespace
 
 /// What all processes of a run share.
@@ -47,6 +61,7 @@ struct Session::Family {
 Session::Session(RunOptions options)
     : options_(std::move(options)), run_id_(random_name()), first_process_(getpid()),
       family_(make_shared_across_forks<Family>()) {
+    put_heap_in_huge_pages();
     options_.output_directory = std::filesystem::absolute(options_.output_directory);
     if (const std::error_code error = make_writable_folder(options_.output_directory)) {
         fail("cannot write profiles to {}: {}", printable(options_.output_directory.string()), error.message());
@@ -111,6 +126,7 @@ void Session::write_profile(const Profile& profile, const ElfFile& program) {
 }
 
 void Session::save(Machine& machine, const ElfFile& program) {
+    machine.forget_translations(); // Their memory makes room for the profile.
     Profile profile = machine.profile();
     profile.commands = {program.path().string()};
     write_profile(profile, program);

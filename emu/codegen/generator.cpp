@@ -1,5 +1,7 @@
 #include "emu/codegen/generator.hpp"
 
+#include "support/error.hpp"
+
 namespace emucov::codegen {
 
 Generator::Generator(tcg::Context& context, std::uint8_t* place, const Guest& guest, const Counters& counters,
@@ -11,6 +13,9 @@ Generator::Generator(tcg::Context& context, std::uint8_t* place, const Guest& gu
 }
 
 int Generator::generate(void* whole_translation, const BlockPlan& plan, Checks checks) {
+    if (routines_.free_space.here() > routines_.end) {
+        fail("the routines of generated code need more than {} bytes", Routines::room);
+    }
     const auto name = reinterpret_cast<std::uintptr_t>(whole_translation);
     tcg::Translation& translation = translation_named(name);
     name_to_code_ = reinterpret_cast<std::uintptr_t>(translation.code) - name;
@@ -32,6 +37,7 @@ std::uintptr_t Generator::execute(void* cpu, const std::uint8_t* code) {
 void Generator::forget_code() {
     forget_last_jump();
     routes_.forget_exits();
+    accesses_.drop_from(nullptr);
 }
 
 void Generator::notice_dropped_code() {

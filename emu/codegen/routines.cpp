@@ -113,8 +113,10 @@ public:
     }
 
     const std::uint8_t* observe(AccessObserver* observer, bool stores) {
-        void (*const tell)(AccessObserver*, std::uint64_t, unsigned, bool) =
-            [](AccessObserver* whom, std::uint64_t address, unsigned size, bool write) { whom->accessed(address, size, write); };
+        void (*const tell)(AccessObserver*, std::uint64_t, unsigned,
+                           bool) = [](AccessObserver* whom, std::uint64_t address, unsigned size, bool write) {
+            whom->accessed(address, size, write);
+        };
         const std::uint8_t* start = code_.here();
         for (const Register name : frame::changed_by_calls) {
             code_.push(name);
@@ -148,7 +150,7 @@ private:
 } // namespace
 
 Routines::Routines(std::uint8_t* place, const Guest& guest, const Counters& counters, Accesses& accesses)
-    : free_space(place) {
+    : free_space(place), end(place + room) {
     RoutineWriter writer(*this, counters);
     writer.execute_and_leave(guest);
     writer.store_and_load_counters();

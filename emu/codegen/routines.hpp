@@ -41,6 +41,7 @@ struct Routines {
     std::array<const std::uint8_t*, 2> observe{};
 
     x86::Assembler free_space;
+    const std::uint8_t* end;
 };
 
 /// Moves the traffic between its registers and `Counters::traffic`. It may change RCX.

@@ -211,7 +211,14 @@ void forget_all_code(void* cpu) {
     if (active->generator != nullptr) {
         active->generator->forget_code();
     }
+    const tcg::Context& context = *active->context;
+    const std::uint8_t* end = context.free_code;
     active->functions.forget_all_code(cpu);
+    constexpr std::uintptr_t host_page = 4096;
+    std::uint8_t* begin = context.buffer + -reinterpret_cast<std::uintptr_t>(context.buffer) % host_page;
+    if (begin < end) {
+        madvise(begin, end - begin, MADV_DONTNEED);
+    }
 }
 
 /// Unicorn asks this of every access that takes the slow path, several times, and its answer is a long search.

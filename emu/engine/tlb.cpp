@@ -23,7 +23,7 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
         has_aliases_ = uses_aliases_ = true;
     }
     const Region* region = memory_.region_at(address);
-    if (region == nullptr || region->rights == no_rights || ((region->rights | may_read) & access) == 0) {
+    if (region == nullptr || (effective(region->rights) & access) == 0) {
         return std::nullopt;
     }
     grow_if_busy();
@@ -71,7 +71,7 @@ void Tlb::contents_changed(std::uint64_t begin, std::uint64_t end) {
 
 codegen::AddressRange Tlb::plain_range(std::uint64_t address, bool stores) {
     const Region* region = memory_.region_at(address);
-    if (region == nullptr || region->device || (region->rights & (stores ? may_write : all_rights)) == 0) {
+    if (region == nullptr || region->device || (effective(region->rights) & (stores ? may_write : may_read)) == 0) {
         return {};
     }
     codegen::AddressRange range{region->begin, region->end};

@@ -1,10 +1,6 @@
 #include "emu/linux/address_space.hpp"
 
-#include "support/error.hpp"
-#include "support/messages.hpp"
-
-#include <elf.h>
-#include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -12,9 +8,7 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <fstream>
 
 namespace emucov::kernel {
 namespace {
@@ -27,11 +21,6 @@ constexpr int map_in_low_2_gib = 0x40; // MAP_32BIT
 constexpr std::uint64_t two_gibibytes = 2048 * mebibyte;
 /// Linux's default vm.max_map_count, less some for emucov's own mappings.
 constexpr std::size_t most_regions = 65000;
-
-/// No supported CPU has pages that can be written or run but not read.
-Rights effective(Rights rights) {
-    return rights == no_rights ? no_rights : rights | may_read;
-}
 
 std::uint64_t largest_stack(const GuestMemory& memory) {
     return std::min(memory.limit() / 16, 4096 * mebibyte);
@@ -49,31 +38,6 @@ std::shared_ptr<Backing> backing_of(int descriptor, bool shared) {
     std::error_code ignored;
     const std::string name = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), ignored);
     return std::make_shared<Backing>(Backing{name, status.st_dev, status.st_ino, shared});
-}
-
-std::shared_ptr<const ElfFile> open_if_elf(const Backing& backing, std::uint16_t machine) {
-    struct stat status = {};
-    if (stat(backing.name.c_str(), &status) != 0 || status.st_ino != backing.inode || !S_ISREG(status.st_mode)) {
-        return nullptr;
-    }
-    try {
-        const auto file = ElfFile::open(backing.name);
-        // Now, because the guest may write another library over this one once it has unloaded it.
-        static_cast<void>(file->hash());
-        return file->machine() == machine ? file : nullptr;
-    } catch (const Error& error) {
-        std::string magic(SELFMAG, '\0');
-        std::ifstream(backing.name).read(magic.data(), SELFMAG);
-        if (magic == ELFMAG) {
-            warn("{}; what runs from it is counted as generated code", error.what());
-        }
-        return nullptr;
-    }
-}
-
-Rights rights_of(const Segment& segment) {
-    return effective((segment.readable ? may_read : 0) | (segment.writable ? may_write : 0) |
-                     (segment.executable ? may_execute : 0));
 }
 
 } // namespace
@@ -129,62 +93,6 @@ void AddressSpace::forget(std::uint64_t begin, std::uint64_t end) {
         }
         if (mapping.end > end) {
             mappings_[end] = {mapping.end, mapping.offset + (end - first), mapping.backing};
-        }
-    }
-}
-
-void AddressSpace::announce_code(std::uint64_t begin, std::uint64_t end) {
-    for (auto next = first_ending_after(begin); next != mappings_.end() && next->first < end; ++next) {
-        const auto& [first, mapping] = *next;
-        Backing& backing = *mapping.backing;
-        if (!std::exchange(backing.examined, true)) {
-            backing.file = open_if_elf(backing, machine_.target().elf_machine);
-        }
-        if (backing.inode != 0 && !backing.shared && !backing.file) {
-            code_files_.emplace(backing.device, backing.inode);
-        }
-        if (!backing.file) {
-            continue;
-        }
-        // Where offset 0 of the file would be, which may be below address 0.
-        const auto origin = static_cast<std::int64_t>(first - mapping.offset);
-        for (const Segment& segment : backing.file->segments()) {
-            const auto start = static_cast<std::int64_t>(origin + segment.file_offset);
-            const auto low = std::max<std::int64_t>(std::max(first, begin), memory_.page_down(start));
-            const auto high =
-                std::min<std::int64_t>(std::min(mapping.end, end), memory_.page_up(start + segment.file_size));
-            if (segment.executable && low < high) {
-                machine_.map_code(low, high, backing.file, start - segment.address);
-            }
-        }
-    }
-}
-
-void AddressSpace::forget_code(std::uint64_t begin, std::uint64_t end) {
-    while (begin < end) {
-        const Region region = *memory_.region_at(begin);
-        const std::uint64_t first = memory_.page_down(begin);
-        const std::uint64_t size = memory_.page_up(std::min(region.end, end)) - first;
-        if (memory_.writable(begin, std::min(region.end, end) - begin, no_rights) == nullptr) {
-            memory_.protect(first, size, no_rights);
-            memory_.protect(first, size, region.rights);
-        }
-        begin = region.end;
-    }
-}
-
-void AddressSpace::file_written(int descriptor, std::optional<std::uint64_t> offset, std::uint64_t size) {
-    struct stat status = {};
-    if (code_files_.empty() || fstat(descriptor, &status) != 0 ||
-        !code_files_.contains({status.st_dev, status.st_ino})) {
-        return;
-    }
-    const std::uint64_t start = offset ? *offset : lseek(descriptor, 0, SEEK_CUR) - size;
-    for (const auto& [first, mapping] : mappings_) {
-        const std::uint64_t low = std::max(start, mapping.offset);
-        const std::uint64_t high = std::min(start + size, mapping.offset + (mapping.end - first));
-        if (mapping.backing->device == status.st_dev && mapping.backing->inode == status.st_ino && low < high) {
-            forget_code(first + (low - mapping.offset), first + (high - mapping.offset));
         }
     }
 }
@@ -388,14 +296,6 @@ Result AddressSpace::remap(std::uint64_t address, std::uint64_t old_length, std:
     return room ? move(address, *old_size, *room, *new_size, rights) : -ENOMEM;
 }
 
-void AddressSpace::load_program(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred) {
-    program_bias_ = load(file, preferred);
-    for (const Segment& segment : file->segments()) {
-        heap_start_ = std::max(heap_start_, memory_.page_up(program_bias_ + segment.address + segment.memory_size));
-    }
-    break_ = heap_start_;
-}
-
 Result AddressSpace::set_break(std::uint64_t address) {
     if (address >= heap_start_ && address <= mappings_top_ &&
         address - heap_start_ <= host_state_.limit(RLIMIT_DATA).rlim_cur) {
@@ -412,67 +312,6 @@ Result AddressSpace::set_break(std::uint64_t address) {
         break_ = address;
     }
     return static_cast<Result>(break_);
-}
-
-std::uint64_t AddressSpace::load(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred) {
-    std::uint64_t low = memory_.limit();
-    std::uint64_t high = 0;
-    std::uint64_t alignment = memory_.page_size();
-    for (const Segment& segment : file->segments()) {
-        if (segment.address > mappings_top_ || segment.memory_size > mappings_top_ - segment.address) {
-            fail(Status::NotLoadable, "{}: its segment at {:#x} lies outside the address space, which ends at {:#x}",
-                 file->path().string(), segment.address, mappings_top_);
-        }
-        low = std::min(low, memory_.page_down(segment.address));
-        high = std::max(high, memory_.page_up(segment.address + segment.memory_size));
-        alignment = std::max(alignment, std::bit_floor(std::min(segment.alignment, 4 * mebibyte)));
-    }
-    std::uint64_t bias = 0;
-    if (file->position_independent()) {
-        const auto room = find_room(preferred, high - low + alignment);
-        if (!room) {
-            fail(Status::NotLoadable, "{}: it is too large for the address space", file->path().string());
-        }
-        bias = (*room + alignment - 1) / alignment * alignment - low;
-    }
-
-    struct stat status = {};
-    stat(file->path().c_str(), &status);
-    std::error_code ignored;
-    const auto backing = std::make_shared<Backing>(
-        Backing{std::filesystem::canonical(file->path(), ignored), status.st_dev, status.st_ino, false, true, file});
-    std::uint64_t mapped_end = 0;
-    for (const Segment& segment : file->segments()) {
-        const std::uint64_t address = segment.address + bias;
-        const std::uint64_t begin = memory_.page_down(address);
-        const std::uint64_t end = memory_.page_up(address + segment.memory_size);
-        if (segment.memory_size == 0) {
-            continue;
-        }
-        // A page that two segments share keeps the first one's bytes.
-        const std::uint64_t fresh = begin < mapped_end ? std::min(mapped_end, end) : begin;
-        if (fresh < end) {
-            memory_.map(fresh, end - fresh, rights_of(segment));
-        }
-        if (const Region* shared_page = fresh > begin ? memory_.region_at(begin) : nullptr) {
-            memory_.protect(begin, fresh - begin, shared_page->rights | rights_of(segment));
-        }
-        mapped_end = end;
-        if (segment.file_size == 0) {
-            continue;
-        }
-        // Programs find the ELF header in the part of the first page that comes before the segment.
-        const std::uint64_t lead = fresh == begin ? std::min(address - begin, segment.file_offset) : 0;
-        std::memcpy(memory_.host(address - lead), &file->bytes()[segment.file_offset - lead], lead + segment.file_size);
-        const std::uint64_t file_end = memory_.page_up(address + segment.file_size);
-        if (fresh < file_end) {
-            mappings_[fresh] = {file_end, segment.file_offset + fresh - address, backing};
-        }
-        if (segment.executable) {
-            machine_.map_code(begin, file_end, file, bias);
-        }
-    }
-    return bias;
 }
 
 void AddressSpace::grow_stack() {

@@ -41,9 +41,8 @@ public:
     Result attach(int segment, std::uint64_t address, int flags);
     Result detach(std::uint64_t address);
 
-    /// Makes the engine forget what it has translated from mapped pages, which may be ones that nobody can write to.
-    void forget_code(std::uint64_t begin, std::uint64_t end);
-    /// The same for the mappings of bytes that were just written to a file: at an offset, or up to its position.
+    /// Makes the engine forget what it has translated from bytes that were just written to a file: at an offset, or up
+    /// to its position.
     void file_written(int descriptor, std::optional<std::uint64_t> offset, std::uint64_t size);
 
     /// Maps an ELF file's segments, at `preferred` if it can move and that is not 0. Returns the load bias.
@@ -89,7 +88,7 @@ private:
     std::uint64_t program_bias_ = 0;
     std::uint64_t heap_start_ = 0;
     std::uint64_t break_ = 0;
-    /// The device and inode of each file that has been mapped as code, but for libraries.
+    /// The device and inode of each file that has been mapped as code, privately, but for libraries.
     std::set<std::pair<std::uint64_t, std::uint64_t>> code_files_;
     bool shares_writable_memory_ = false;
 };

@@ -11,9 +11,10 @@ constexpr std::size_t most_steps_in_a_block = 512; // QEMU's TCG_MAX_INSNS.
 constexpr std::uint64_t shortest_copy = 8;         // Anything shorter could be alike by chance.
 constexpr std::size_t steps_in_a_chunk = 16 * most_steps_in_a_block;
 
-bool same_place(const Block& left, const Block& right) {
-    return std::tie(left.begin, left.end, left.file, left.bias, left.state, left.gate, left.shared) ==
-           std::tie(right.begin, right.end, right.file, right.bias, right.state, right.gate, right.shared);
+bool same_code(const Block& left, const Block& right) {
+    return std::tie(left.fingerprint, left.begin, left.end, left.file, left.bias, left.state, left.gate, left.shared) ==
+           std::tie(right.fingerprint, right.begin, right.end, right.file, right.bias, right.state, right.gate,
+                    right.shared);
 }
 
 /// Whether a direct jump can only be a branch within a function.
@@ -57,7 +58,7 @@ BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder
 
 Block& BlockTable::unreachable_block(std::uint64_t address) {
     start_new_block(address, false);
-    Block& first = first_like(*block_);
+    Block& first = first_like_last();
     first.complete = true;
     return first;
 }
@@ -233,7 +234,7 @@ bool BlockTable::end_block() {
     Block& block = *block_;
     block.instructions = translated_;
     block.end = block.last_step().address + block.last_step().size;
-    if (Block& first = first_like(block); &first != &block) {
+    if (Block& first = first_like_last(); &first != &block) {
         known_ = &first;
         return false;
     }
@@ -246,29 +247,31 @@ codegen::BlockPlan BlockTable::plan() {
     return recorder_.plan(*block_);
 }
 
-Block& BlockTable::first_like(Block& block) {
-    const auto slot_for = [this](std::uint64_t fingerprint, const Block& wanted) -> KnownBlock& {
+Block& BlockTable::first_like_last() {
+    const auto slot_for = [this](std::uint32_t fingerprint, const auto& is_wanted) -> KnownBlock& {
         for (std::size_t index = fingerprint;; ++index) {
             KnownBlock& known = known_blocks_[index & (known_blocks_.size() - 1)];
-            if (known.block == nullptr || (known.fingerprint == fingerprint && same_place(*known.block, wanted))) {
+            if (known.number == 0 || (known.fingerprint == fingerprint && is_wanted(blocks_[known.number - 1]))) {
                 return known;
             }
         }
     };
     if (2 * blocks_.size() > known_blocks_.size()) {
-        const std::size_t slots = std::max<std::size_t>(4096, 4 * known_blocks_.size());
+        const std::size_t slots = std::max<std::size_t>(4096, 2 * known_blocks_.size());
         for (const KnownBlock& known : std::exchange(known_blocks_, std::vector<KnownBlock>(slots))) {
-            if (known.block != nullptr) {
-                slot_for(known.fingerprint, *known.block) = known;
+            if (known.number != 0) {
+                slot_for(known.fingerprint, [](const Block&) { return false; }) = known;
             }
         }
     }
+    Block& block = blocks_.back();
     block.fingerprint = block.fingerprint_in(engine_.memory());
-    KnownBlock& known = slot_for(block.fingerprint, block);
-    if (known.block == nullptr) {
-        known = {block.fingerprint, &block};
+    const auto fingerprint = static_cast<std::uint32_t>(block.fingerprint);
+    KnownBlock& known = slot_for(fingerprint, [&](const Block& other) { return same_code(other, block); });
+    if (known.number == 0) {
+        known = {fingerprint, static_cast<std::uint32_t>(blocks_.size())};
     }
-    return *known.block;
+    return blocks_[known.number - 1];
 }
 
 void BlockTable::complete(Block& block) {

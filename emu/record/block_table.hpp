@@ -45,16 +45,16 @@ private:
     };
 
     struct KnownBlock {
-        std::uint64_t fingerprint = 0;
-        Block* block = nullptr;
+        std::uint32_t fingerprint = 0; ///< Its low half.
+        std::uint32_t number = 0;      ///< In `blocks_`, from 1.
     };
 
     void start_new_block(std::uint64_t address, bool replay);
     void recognise_copy(std::uint64_t address);
     void amend(Bytes instruction);
     void complete(Block& block);
-    /// The block that was made earlier from the same code, or else this one, which is known from now on.
-    Block& first_like(Block& block);
+    /// The block that was made earlier from the same code as the last, or else the last, which is known from now on.
+    Block& first_like_last();
     [[nodiscard]] Bytes executable_bytes(std::uint64_t address) const;
     [[nodiscard]] Step& step() const { return block_->first_step[translated_]; }
 

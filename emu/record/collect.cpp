@@ -106,6 +106,15 @@ Profile collect_profile(const std::deque<Block>& blocks, CallGraph& graph, const
     for (const CodeMap::Source& source : code.sources()) {
         profile.modules.push_back(module_for(source, architecture, cpu));
     }
+    std::vector<std::size_t> steps(profile.modules.size());
+    for (const Block& block : blocks) {
+        if (block.file != nullptr) {
+            steps[block.module] += block.instructions;
+        }
+    }
+    for (std::size_t module = 0; module < steps.size(); ++module) {
+        profile.modules[module].instructions.reserve(steps[module]);
+    }
     for (const Block& block : blocks) {
         if (block.complete) {
             add_block(profile, block);

@@ -41,13 +41,11 @@ Edge& Edges::between(Junction& from, Block& to) {
 }
 
 Edge& Edges::add_edge(Junction& from, Block& to) {
-    Edge& edge = edges_.emplace_back(Edge{.to = &to, .from = &from, .kind = kind_of(*from.block, to)});
+    Edge& edge = edges_.emplace_back(Edge{.kind = kind_of(*from.block, to), .to = &to, .from = &from});
     if (edge.kind == Edge::Kind::Call || edge.kind == Edge::Kind::Entry) {
-        const auto [callee, is_new] = callees_.try_emplace(to.location());
-        if (is_new && toggles_) {
-            callee->second.toggles = toggles_(to);
-        }
-        edge.callee = &callee->second;
+        Callee*& callee = callees_by_location_[to.location()];
+        callee = callee != nullptr ? callee : &callees_.emplace_back(Callee{.toggles = toggles_ && toggles_(to)});
+        edge.callee = callee;
     }
 
     const Block* origin = from.block->stub || from.block->instructions == 0 ? from.origin : from.block;

@@ -26,7 +26,7 @@ struct Callee {
 };
 
 /// A way from the end of one block to the start of another, where that may matter to the call graph.
-struct Edge {
+struct alignas(64) Edge {
     /// What the symbols say of it.
     enum class Kind : std::uint8_t {
         Call,
@@ -36,14 +36,15 @@ struct Edge {
         Unnamed, ///< A jump between places that no symbol covers.
     };
 
-    Block* to = nullptr;
-    Junction* from = nullptr;
-    std::uint64_t jumps = 0;
+    // The usual call and its return touch only the first two cache lines.
     codegen::Comeback comeback;
-    Kind kind = Kind::Call;
     Callee* callee = nullptr; ///< If it is a Call or an Entry.
     Junction* stub = nullptr; ///< If it leads into a stub: that stub's block, as this edge's caller uses it.
     std::uint64_t calls = 0;
+    std::uint64_t jumps = 0;
+    Kind kind = Kind::Call;
+    Block* to = nullptr;
+    Junction* from = nullptr;
     /// The stack's running total is subtracted from this when a call starts, and added when it ends.
     Spent inclusive;
 };
@@ -106,7 +107,8 @@ private:
     std::deque<Edge> edges_;
     std::deque<Junction> junctions_;
     std::map<std::pair<const Block*, const Block*>, Junction*> stub_junctions_; ///< By block and origin.
-    std::map<Location, Callee> callees_;
+    std::deque<Callee> callees_; ///< Close together, as every call looks at one.
+    std::map<Location, Callee*> callees_by_location_;
 };
 
 } // namespace emucov

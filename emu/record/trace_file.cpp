@@ -2,6 +2,7 @@
 
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/folders.hpp"
 #include "support/text.hpp"
 
 #include <fcntl.h>
@@ -28,6 +29,11 @@ std::string name_of(TraceTrack track) {
 
 TraceFile::TraceFile(std::filesystem::path path, bool beside)
     : named_(std::move(path)), path_(named_), json_(named_.extension() == ".json") {
+    if (std::error_code ignored; is_fifo(symlink_status(named_, ignored))) {
+        fail(
+            "cannot write a trace to the named pipe {}, whose reader would see it end early; use /dev/stdout or a file",
+            printable(named_.string()));
+    }
     if (beside) {
         start_beside();
     } else {
@@ -47,6 +53,7 @@ void TraceFile::start_beside() {
 
 void TraceFile::start() {
     written_ = 0;
+    is_own_file_ = replaceable_file(path_).has_value();
     track_numbers_.clear();
     pending_ = json_ ? R"({"traceEvents":[)"
                        "\n"
@@ -142,9 +149,8 @@ void TraceFile::write_out() {
         return;
     }
     const int descriptor = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    // This removes an older trace, or this one's ending. A terminal or a pipe has neither, and says EINVAL.
-    const bool whole = descriptor >= 0 &&
-                       (ftruncate(descriptor, static_cast<off_t>(written_)) == 0 || errno == EINVAL) &&
+    // This removes an older trace, or this one's ending.
+    const bool whole = descriptor >= 0 && (!is_own_file_ || ftruncate(descriptor, static_cast<off_t>(written_)) == 0) &&
                        write_all(descriptor, text);
     const int error = errno;
     if ((descriptor >= 0 && close(descriptor) != 0) || !whole) {

@@ -55,6 +55,7 @@ private:
     std::filesystem::path named_;
     std::filesystem::path path_;
     bool json_;
+    bool is_own_file_ = false; ///< Not a device, a pipe or a log that others write to.
     std::string pending_;
     std::uint64_t written_ = 0; ///< Without the ending.
     std::map<TraceTrack, std::size_t> track_numbers_;

@@ -91,6 +91,19 @@ TEST(CutShort, AProfileIsAbsentAndATraceHasNoEnd) {
     }
 }
 
+TEST(Trace, KeepsTheLogThatItGoesToAndRefusesANamedPipe) {
+    const Guest guest = build_c(aarch64(), "int main(void) { return 0; }", {"-static"});
+    write_scratch("log", "earlier\n");
+    output_of({"sh", "-c", R"("$0" run --trace /dev/stdout "$1" >>log)", emucov_path(), guest.program});
+    EXPECT_THAT(read_file(scratch() / "log"),
+                testing::AllOf(testing::StartsWith("earlier\n# instructions"), testing::EndsWith("# end\n")));
+
+    output_of({"mkfifo", "pipe"});
+    const Finished refused = emucov({"run", "--trace", "pipe", guest.program});
+    EXPECT_EQ(refused.status, 125);
+    EXPECT_THAT(refused.err, testing::HasSubstr("named pipe"));
+}
+
 TEST(CutShort, AChildsLostProfileFailsARunThatIgnoresItsStatus) {
     // The folder is a file for as long as the child lives.
     const Guest guest = build_c(aarch64(), R"(

@@ -36,7 +36,7 @@ Result advise(Call& call) {
     case MADV_REMOVE:
     case MADV_WIPEONFORK:
     case MADV_KEEPONFORK:
-        call.process.space().forget_code(call[0], call[0] + size);
+        call.memory.note_change(call[0], call[0] + size);
         // MADV_FREE would leave the contents to chance.
         return host(SYS_madvise, call.memory.host(call[0]), size, advice == MADV_FREE ? MADV_DONTNEED : advice);
     default:
@@ -68,7 +68,7 @@ Result flush_instruction_cache(Call& call) {
     if (!call.memory.allows(call[0], call[1] - call[0], no_rights)) {
         return -EFAULT;
     }
-    call.process.space().forget_code(call[0], call[1]);
+    call.memory.note_change(call[0], call[1]);
     return 0;
 }
 
