@@ -10,6 +10,7 @@ namespace emucov::x86 {
 enum Register : std::uint8_t { Rax, Rcx, Rdx, Rbx, Rsp, Rbp, Rsi, Rdi, R8, R9, R10, R11, R12, R13, R14, R15, None };
 
 enum class Condition : std::uint8_t {
+    Overflow = 0,
     Below = 2,
     NotBelow,
     Equal,
@@ -125,7 +126,9 @@ public:
     }
 
     /// An operand for the memory at an address, which uses `scratch` if that is far away.
-    Operand at(const void* address, Register scratch) {
+    template <typename Thing>
+    Operand at(const Thing* place, Register scratch) {
+        const auto* address = static_cast<const void*>(place);
         if (is_near(address)) {
             return Operand(address);
         }

@@ -400,7 +400,7 @@ void abort() noexcept {
         __fpurge(stdout); // It has printed its complaint to the guest's output.
         siglongjmp(translating.instruction_start, 1);
     }
-    static_cast<void (*)()>(Original("abort"))();
+    reinterpret_cast<void (*)()>(dlsym(RTLD_NEXT, "abort"))();
     __builtin_unreachable();
 }
 

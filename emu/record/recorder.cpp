@@ -37,9 +37,7 @@ void Recorder::pass_gate(Block& block) {
         engine_.forget_code(block.begin, block.end);
         engine_.start_again_at(block.begin);
     }
-    if (block.gate == Block::Gate::Open) {
-        enter(block);
-    } else if (block.gate == Block::Gate::Replay) {
+    if (block.gate == Block::Gate::Replay) {
         const std::span<Step> steps = current_->steps();
         const auto store = std::ranges::find(steps, block.begin, &Step::address);
         if (store != steps.end()) {
@@ -55,7 +53,8 @@ void Recorder::pass_gate(Block& block) {
     } else if (block.gate == Block::Gate::CannotExecute) {
         arrive(block);
         stop_before(block, Stop::Reason::Undefined);
-    } else if (std::exchange(past_watch_, false) || (engine_.allowance <= 0 && block.state.it == 0)) {
+    } else if (block.gate == Block::Gate::Open || std::exchange(past_watch_, false) ||
+               (engine_.allowance <= 0 && block.state.it == 0)) {
         enter(block);
     } else {
         arrive(block);

@@ -66,7 +66,7 @@ TEST_P(BothGenerators, GiveTheSameForRunsOfRandomInstructions) {
 }
 
 /// What a Linux guest on QEMU, or on the host itself, makes of the trials.
-std::vector<Trial> run_elsewhere(const InstructionSet& set, Arguments runner, const std::vector<Trial>& trials) {
+std::vector<Trial> run_elsewhere(const InstructionSet& set, const Arguments& runner, const std::vector<Trial>& trials) {
     const std::filesystem::path guests = "tests/engine/guests";
     const Guest guest =
         build_guest(set.toolchain, {repository_file(guests / "run_trials.c"), repository_file(guests / "trial.h")},
