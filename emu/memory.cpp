@@ -94,6 +94,9 @@ void GuestMemory::unmap(std::uint64_t address, std::uint64_t size) {
     }
     clear_host_pages(address, size);
     erase_regions(address, address + size);
+    if (host_enforces_rights_ && regions_.size() >= most_enforced_regions) {
+        enforce_rights(false);
+    }
     if (address + size > search_.resume) {
         const auto above = regions_.lower_bound(address + size);
         search_.resume = std::min(above == regions_.end() ? limit_ : above->first, search_.highest);

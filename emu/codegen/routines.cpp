@@ -152,8 +152,8 @@ private:
 Routines::Routines(std::uint8_t* place, const Guest& guest, const Counters& counters, Accesses& accesses)
     : free_space(place), end(place + room) {
     RoutineWriter writer(*this, counters);
-    writer.execute_and_leave(guest);
     writer.store_and_load_counters();
+    writer.execute_and_leave(guest); // Not first, since UBSan reads the bytes before a function that C++ calls.
     writer.enter();
     writer.access(accesses);
     observe = {writer.observe(guest.observer, false), writer.observe(guest.observer, true)};

@@ -150,6 +150,18 @@ TEST_P(Shortcuts, RightsHoldWhenThereAreTooManyRegionsForTheHost) {
     }
 }
 
+TEST_P(Shortcuts, MemoryMayHaveMoreHolesThanTheHostHasMappings) {
+    const auto holder = process(x86_64(), "mov $0x30000000, %eax; incq 4096(%rax); incq (%rax)");
+    BareMachine& machine = *holder;
+    constexpr std::uint64_t holes = 40000;
+    machine->memory().map(spare, 2 * holes * page, may_read | may_write);
+    for (std::uint64_t index = 0; index < holes; ++index) {
+        machine->memory().unmap(spare + 2 * index * page, page);
+    }
+    EXPECT_EQ(machine.run().address, spare);
+    EXPECT_EQ(machine->memory().load<std::uint64_t>(spare + page), 1);
+}
+
 TEST_P(Shortcuts, LinkToABlockOnTwoPagesEndsWhenTheSecondChanges) {
     BareMachine machine(assemble(x86_64(), R"(
         xor %eax, %eax; mov $10, %ecx; jmp again
