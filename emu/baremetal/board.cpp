@@ -19,6 +19,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <set>
 
@@ -61,8 +62,10 @@ public:
 
     [[nodiscard]] std::int64_t number_in(const toml::node& node, std::string_view key, std::int64_t least,
                                          std::int64_t most) const {
-        // This also takes a whole number that is written like 168e6.
-        const auto value = node.is_number() ? node.value<std::int64_t>() : std::nullopt;
+        // This also takes a whole number that is written like 168e6. toml++ would convert one that does not fit, too.
+        constexpr double too_large = 0x1p63;
+        const bool fits = node.is_integer() || std::abs(node.value_or(too_large)) < too_large;
+        const auto value = fits ? node.value<std::int64_t>() : std::nullopt;
         if (!value) {
             reject(node, key, "must be a whole number without quotes, such as 1000 or 0x3e8");
         }

@@ -203,6 +203,9 @@ TEST(BoardFile, DamageGivesAMessage) {
     EXPECT_THROW(parse_board("a = " + std::string(200'000, '['), "board"), Error);
     EXPECT_THROW(parse_board("uart = Ћ4000", "board"), Error);
     EXPECT_THROW(parse_board("uart = é4000", "board"), Error);
+    EXPECT_THROW(parse_board("uart = 4e96", "board"), Error);
+    EXPECT_THROW(parse_board("uart = true", "board"), Error);
+    EXPECT_EQ(parse_board("clock_hz = 168e6", "board").clock_hz, 168'000'000);
 
     std::mt19937 random(1);
     const std::string pieces = "[]{}=.,\"'#\n\r\\x0189-_e \xff";
