@@ -84,9 +84,13 @@ Result read_directory(Call& call) {
     if (output == nullptr) {
         return -EFAULT;
     }
+    const int descriptor = call.descriptor(0);
     Result kept = 0;
     while (kept == 0) {
-        const Result size = host(SYS_getdents64, call.descriptor(0), entries.data(), entries.size());
+        // The host ends a batch early at a signal, and a tick must not change what the guest counts.
+        HostSignals::hold_ticks();
+        const Result size = host(SYS_getdents64, descriptor, entries.data(), entries.size());
+        HostSignals::set_mask(0);
         if (size <= 0) {
             return size;
         }

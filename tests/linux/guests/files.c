@@ -81,6 +81,23 @@ CASE(lists_directories) {
     CHECK(chdir("..") == 0 && rename("folder", "moved") == 0 && rmdir("moved") == 0);
 }
 
+CASE(lists_a_directory_in_the_same_batches_each_time) {
+    static char entries[8192];
+    CHECK(mkdir("batches", 0700) == 0);
+    for (int index = 0; index < 200; ++index) {
+        sprintf(entries, "batches/%d", index);
+        close(file_with(entries, ""));
+    }
+    int folder = open("batches", O_RDONLY | O_DIRECTORY);
+    long size = syscall(SYS_getdents64, folder, entries, sizeof entries);
+    CHECK(size > 0);
+    // Long enough for several of an emulator's timer signals to arrive.
+    for (int round = 0; round < 2000; ++round) {
+        CHECK(lseek(folder, 0, SEEK_SET) == 0 && syscall(SYS_getdents64, folder, entries, sizeof entries) == size);
+    }
+    close(folder);
+}
+
 CASE(copies_descriptors_and_their_flags) {
     int file = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CHECK((fcntl(file, F_GETFL) & (O_DIRECTORY | O_NOFOLLOW)) == O_DIRECTORY && fcntl(file, F_GETFD) == FD_CLOEXEC);
