@@ -18,8 +18,7 @@ AccessSite* Accesses::find(const std::uint8_t* instruction) {
 
 void Accesses::forget_ranges() {
     for (AccessSite* site : sites_with_ranges_) {
-        site->lowest = 1;
-        site->highest = 0;
+        site->latest = site->earlier = {};
     }
     sites_with_ranges_.clear();
 }
@@ -31,11 +30,11 @@ void Accesses::learn_range(AccessSite& site, std::uint64_t address) {
     if (begin == end || lowest > highest) {
         return;
     }
-    if (site.lowest > site.highest) {
+    if (site.latest.lowest > site.latest.highest) {
         sites_with_ranges_.push_back(&site);
     }
-    site.lowest = lowest;
-    site.highest = highest;
+    site.earlier =
+        std::exchange(site.latest, {static_cast<std::uint64_t>(lowest), static_cast<std::uint64_t>(highest)});
 }
 
 const std::uint8_t* Accesses::perform(Accesses& self, AccessSite& site, std::uint64_t* registers) {

@@ -9,15 +9,27 @@
 
 namespace emucov::codegen {
 
-/// Which of the guest's accesses check their address first. The others rely on the host to fault.
-enum class Checks : std::uint8_t { None, Stores, All };
+/// What the guest's accesses do before they rely on the host to fault.
+struct Checks {
+    bool loads = false; ///< They compare their address with a range of plain memory.
+    bool stores = false;
+    std::uint64_t ignored_bits = 0; ///< They clear these in their address.
+
+    bool operator==(const Checks&) const = default;
+};
 
 /// A load or store of the guest's, which is one instruction of the host's if all is well. If not, `Accesses::perform`
 /// takes that instruction's place.
 struct AccessSite {
-    /// If the site checks its address: the values of the base register with which all is known to be well.
-    std::uint64_t lowest = 1;
-    std::uint64_t highest = 0;
+    /// Values of the base register with which all is known to be well.
+    struct Bases {
+        std::uint64_t lowest = 1;
+        std::uint64_t highest = 0;
+    };
+
+    // If the site checks its address.
+    Bases latest;
+    Bases earlier;
     void* block = nullptr;
     const std::uint8_t* instruction = nullptr;
     std::uint8_t length = 0;
@@ -49,6 +61,7 @@ public:
 
     /// Sites are added in the order of their code.
     AccessSite& add() { return sites_.emplace_back(); }
+    [[nodiscard]] std::size_t size() const { return sites_.size(); }
     void drop_from(const std::uint8_t* code);
     /// Null unless the instruction is a site's.
     [[nodiscard]] AccessSite* find(const std::uint8_t* instruction);

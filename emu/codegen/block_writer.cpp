@@ -56,7 +56,7 @@ int BlockWriter::write(const BlockPlan& plan, Checks checks, tcg::Translation& t
 Value BlockWriter::next_node(Value value) const {
     do {
         ++value;
-    } while (value < program_.size() && (program_[value].operation <= Operation::Frame || value == skipped_));
+    } while (value < program_.size() && (!has_code(program_[value].operation) || value == skipped_));
     return value;
 }
 
@@ -97,7 +97,7 @@ void BlockWriter::compare_guest_code() {
 void BlockWriter::write_node(Value value) {
     const Node& node = program_[value];
     values_.start_node(value);
-    if (node.operation >= Operation::Count && node.operation != Operation::GoToMainLoop) {
+    if (needs_counters(node.operation)) {
         load_counters();
     }
     switch (node.operation) {
@@ -153,14 +153,12 @@ void BlockWriter::access_guest(const Node& node) {
         code_.test_byte(site.base, mask);
         detour_if(Condition::NotEqual);
     }
-    if (checks_ == Checks::All || (checks_ == Checks::Stores && site.stores)) {
+    if (site.stores ? checks_.stores : checks_.loads) {
         code_.point(Rax, &site);
-        code_.compute(Arithmetic::Compare, 8, site.base, {Rax, offsetof(AccessSite, lowest)});
-        code_.jump_if(Condition::Below, routines_.access);
-        code_.compute(Arithmetic::Compare, 8, site.base, {Rax, offsetof(AccessSite, highest)});
-        code_.jump_if(Condition::Above, routines_.access);
+        check_bases(code_, site.base, offsetof(AccessSite, latest), routines_.access_by[site.base]);
     } else if (program_[address].bits >= std::bit_width(guest_.memory_size) && !known_in_range_[address]) {
-        // A wild pointer must not reach the host's own memory.
+        // A wild pointer must not reach the host's own memory. A tagged one gets past this by the detour, but the host
+        // faults on any later access by it.
         code_.compute(Arithmetic::Compare, 8, site.base, {Rsp, frame::guest_memory_size});
         detour_if(Condition::NotBelow);
         known_in_range_[address] = true;

@@ -70,7 +70,7 @@ private:
 
     // The block that is being written.
     BlockPlan plan_;
-    Checks checks_ = Checks::All;
+    Checks checks_;
     const std::uint8_t* body_ = nullptr;
     bool counters_are_stored_ = false; ///< And then their registers hold nothing.
     Value skipped_ = 0;                ///< A node that an earlier one has done the work of.

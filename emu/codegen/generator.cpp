@@ -20,7 +20,7 @@ int Generator::generate(void* whole_translation, const BlockPlan& plan, Checks c
     tcg::Translation& translation = translation_named(name);
     name_to_code_ = reinterpret_cast<std::uintptr_t>(translation.code) - name;
     translation.block = plan.block;
-    lowering_.lower_block();
+    lowering_.lower_block(checks.ignored_bits);
     return writer_.write(plan, checks, translation, name);
 }
 

@@ -104,7 +104,8 @@ void count_in_place(void* /*counter*/, void* /*traffic*/) {
     __builtin_trap();
 }
 
-void Lowering::lower_block() {
+void Lowering::lower_block(std::uint64_t ignored_address_bits) {
+    ignored_address_bits_ = ignored_address_bits;
     program_.start();
     forget_all();
     instructions_ = 0;
@@ -133,7 +134,8 @@ void Lowering::lower(const Opcode& opcode) {
     case Opcode::MoveConstant:
         return write(0, program_.constant(argument(1) & low_bits(8 * opcode.size)));
     case Opcode::Plain:
-        return opcode.operation <= Store ? lower_arithmetic(opcode) : lower_control(opcode);
+        return !has_effect(opcode.operation) || opcode.operation == Store ? lower_arithmetic(opcode)
+                                                                          : lower_control(opcode);
     case Opcode::AndNot: {
         const Value kept = read(1);
         return write(0, program_.binary(And, opcode.size, program_.unary(Not, opcode.size, read(2)), kept));
@@ -293,6 +295,9 @@ void Lowering::lower_guest_access(bool stores) {
         }
     }
     base = program_.extend(guest_.word_size, false, base);
+    if (ignored_address_bits_ != 0) {
+        base = program_.with_constant(And, 8, base, ~ignored_address_bits_);
+    }
 
     const auto add = [&](Operation operation, std::initializer_list<Value> inputs) {
         Node& node = program_.add(operation, access.size(), inputs);

@@ -18,7 +18,7 @@ public:
     Lowering(tcg::Context& context, const Guest& guest, Program& program)
         : context_(context), guest_(guest), program_(program) {}
 
-    void lower_block();
+    void lower_block(std::uint64_t ignored_address_bits);
 
 private:
     struct Opcode;
@@ -64,6 +64,7 @@ private:
     std::array<Variable, tcg::most_temporaries> variables_{};
     std::uint64_t era_ = 0;
     std::uint64_t era_of_label_ = 0;
+    std::uint64_t ignored_address_bits_ = 0;
     Value committed_ = 0;
     Value store_to_pc_ = 0;
     unsigned instructions_ = 0;

@@ -181,12 +181,12 @@ Value Program::load(unsigned size, bool is_signed, Value base, std::int64_t offs
 void Program::finish() {
     for (Value value = last(); value > frame; --value) {
         Node& node = nodes_[value];
-        if (node.operation <= Load && (node.last_use == 0 || node.operation == Nothing)) {
+        if (!has_effect(node.operation) && node.last_use == 0) {
             node.operation = Nothing;
             continue;
         }
         const bool short_shift = node.operation == ShiftLeft && constant_of(node.inputs[1]).value_or(32) < 32;
-        if (!node.upper_half_used && ((node.operation >= Add && node.operation <= Negate) || short_shift)) {
+        if (!node.upper_half_used && (keeps_halves_apart(node.operation) || short_shift)) {
             node.size = 4;
             node.bits = std::min<std::uint8_t>(node.bits, 32);
         }

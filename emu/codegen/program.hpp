@@ -59,6 +59,23 @@ enum class Operation : std::uint8_t {
     GoToMainLoop, ///< QEMU has something to look at first.
 };
 
+constexpr bool has_code(Operation operation) {
+    return operation > Operation::Frame;
+}
+
+constexpr bool keeps_halves_apart(Operation operation) {
+    return operation >= Operation::Add && operation <= Operation::Negate;
+}
+
+constexpr bool has_effect(Operation operation) {
+    return operation >= Operation::Store;
+}
+
+/// Whether the running totals must be in their registers.
+constexpr bool needs_counters(Operation operation) {
+    return operation >= Operation::Count && operation != Operation::GoToMainLoop;
+}
+
 /// One step of a block. If its size is 4, it ignores the upper halves of its inputs, and clears that of its result.
 struct Node {
     Operation operation = Operation::Nothing;

@@ -112,6 +112,14 @@ public:
         code_.jump_to(Rax);
     }
 
+    const std::uint8_t* access_by(Register base) {
+        const std::uint8_t* start = code_.here();
+        check_bases(code_, base, offsetof(AccessSite, earlier), routines_.access);
+        code_.emit(load, 8, Rax, {Rax, offsetof(AccessSite, instruction)});
+        code_.jump_to(Rax);
+        return start;
+    }
+
     const std::uint8_t* observe(AccessObserver* observer, bool stores) {
         void (*const tell)(AccessObserver*, std::uint64_t, unsigned,
                            bool) = [](AccessObserver* whom, std::uint64_t address, unsigned size, bool write) {
@@ -156,11 +164,22 @@ Routines::Routines(std::uint8_t* place, const Guest& guest, const Counters& coun
     writer.execute_and_leave(guest); // Not first, since UBSan reads the bytes before a function that C++ calls.
     writer.enter();
     writer.access(accesses);
+    for (unsigned base = 0; base < access_by.size(); ++base) {
+        // An observed site needs its address in RAX.
+        access_by[base] = guest.observer == nullptr ? writer.access_by(static_cast<Register>(base)) : access;
+    }
     observe = {writer.observe(guest.observer, false), writer.observe(guest.observer, true)};
 }
 
 const std::uint8_t* Routines::add_follower(const Counters& counters, Function function) {
     return RoutineWriter(*this, counters).follower(function);
+}
+
+void check_bases(Assembler& code, Register base, std::int64_t offset, const std::uint8_t* otherwise) {
+    code.compute(Arithmetic::Compare, 8, base, {Rax, offset});
+    code.jump_if(Condition::Below, otherwise);
+    code.compute(Arithmetic::Compare, 8, base, {Rax, offset + std::int64_t{offsetof(AccessSite::Bases, highest)}});
+    code.jump_if(Condition::Above, otherwise);
 }
 
 void move_traffic(Assembler& code, Opcode direction, const Counters& counters) {

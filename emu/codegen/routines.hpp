@@ -36,6 +36,8 @@ struct Routines {
     const std::uint8_t* enter = nullptr;
     /// Jumped to with an AccessSite in RAX, in place of its instruction.
     const std::uint8_t* access = nullptr;
+    /// The same, for each base register, but they first try the site's earlier range.
+    std::array<const std::uint8_t*, x86::None> access_by{};
     /// Tell the observer of a load and of a store, with the address in RAX and the size in RDX. They keep the values
     /// but not the traffic, so they are for code that counts nothing.
     std::array<const std::uint8_t*, 2> observe{};
@@ -43,6 +45,9 @@ struct Routines {
     x86::Assembler free_space;
     const std::uint8_t* end;
 };
+
+/// With an AccessSite in RAX: jumps away unless the register is among the Bases at this offset.
+void check_bases(x86::Assembler& code, x86::Register base, std::int64_t offset, const std::uint8_t* otherwise);
 
 /// Moves the traffic between its registers and `Counters::traffic`. It may change RCX.
 void move_traffic(x86::Assembler& code, x86::Opcode direction, const Counters& counters);

@@ -219,7 +219,7 @@ Stop Engine::run() {
     internals_.activate();
     if (internals_.generator != nullptr) {
         internals_.generator->forget_last_jump();
-        if (checks_ && tighten_checks()) {
+        if (checks_ && renew_checks()) {
             forget_everything();
         }
     }
@@ -273,12 +273,12 @@ void Engine::start_again_at(std::uint64_t address) {
 
 std::optional<codegen::Checks> Engine::admit_code(std::uint64_t begin, std::uint64_t end) {
     tlb_.note_translated(begin, end);
-    return tighten_checks() ? std::nullopt : checks_;
+    return renew_checks() ? std::nullopt : checks_;
 }
 
-bool Engine::tighten_checks() {
+bool Engine::renew_checks() {
     const codegen::Checks needed = tlb_.checks_needed();
-    return std::exchange(checks_, needed).value_or(needed) < needed;
+    return std::exchange(checks_, needed).value_or(needed) != needed;
 }
 
 std::optional<PageEntry> Engine::look_up(std::uint64_t address, Rights access) {
@@ -287,7 +287,7 @@ std::optional<PageEntry> Engine::look_up(std::uint64_t address, Rights access) {
 
 void Engine::fault(std::uint64_t address, Rights access) {
     stop(Stop::Reason::MemoryFault);
-    stop_->address = address;
+    stop_->address = tlb_.meant(address, access);
     stop_->access = access;
 }
 

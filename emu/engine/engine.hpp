@@ -94,8 +94,8 @@ private:
     std::optional<PageEntry> look_up(std::uint64_t address, Rights access) override;
     void fault(std::uint64_t address, Rights access) override;
     std::optional<codegen::Checks> admit_code(std::uint64_t begin, std::uint64_t end) override;
-    /// Returns whether there is code that checks less than is needed now.
-    bool tighten_checks();
+    /// Returns whether there is code with other checks than are needed now.
+    bool renew_checks();
     void attach_memory();
     std::optional<std::int64_t> locate_instruction_set();
     Stop stop_for(Trap trap);

@@ -105,6 +105,7 @@ Internals* active = nullptr;
 /// The block that is being translated.
 struct {
     const TranslatorSteps* own_steps = nullptr; ///< Those of the architecture.
+    bool replay = false;
     bool stop_test_is_next = false;
     bool ends_in_branch = false;
     bool exit_may_jump = false;
@@ -130,13 +131,28 @@ void start_buffer(tcg::Context* context) {
     active->functions.start_buffer(context);
 }
 
+/// Whether all code is to be dropped now. That must never fall on the replay of a store, which QEMU would forget.
+bool is_time_to_flush(const tcg::Context& context) {
+    constexpr std::ptrdiff_t room_for_replays = 1 << 20;
+    constexpr std::size_t most_accesses = 1 << 19; // Their records take more memory than their code.
+    constexpr std::size_t much_waste = 1 << 14;
+    const std::size_t dropped = context.dropped_blocks - active->dropped_before_flush;
+    return !translating.replay &&
+           (context.high_water - context.free_code < room_for_replays ||
+            (active->generator != nullptr && active->generator->accesses().size() > most_accesses) ||
+            (dropped > much_waste && dropped > active->blocks_since_flush / 2));
+}
+
 int generate_code(tcg::Context* context, void* block) {
-    if (active->generator == nullptr) {
-        return active->functions.generate_code(context, block);
-    }
-    const codegen::BlockPlan plan = active->instrumenter->plan();
-    if (const std::optional<codegen::Checks> checks = active->pager->admit_code(plan.begin, plan.end)) {
-        return active->generator->generate(block, plan, *checks);
+    if (!is_time_to_flush(*context)) {
+        ++active->blocks_since_flush;
+        if (active->generator == nullptr) {
+            return active->functions.generate_code(context, block);
+        }
+        const codegen::BlockPlan plan = active->instrumenter->plan();
+        if (const std::optional<codegen::Checks> checks = active->pager->admit_code(plan.begin, plan.end)) {
+            return active->generator->generate(block, plan, *checks);
+        }
     }
     context->free_code = context->high_water;
     return codegen::BlockWriter::buffer_is_full;
@@ -154,9 +170,9 @@ void translate_block(void* cpu, void* block, int most) {
 template <typename Address>
 void begin_block(void* opaque_state, void* cpu) {
     const auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
-    const bool replay = state.most_instructions == 1;
+    translating.replay = state.most_instructions == 1;
     translating.own_steps->begin(opaque_state, cpu);
-    active->instrumenter->begin_block(state.first, replay);
+    active->instrumenter->begin_block(state.first, translating.replay);
     translating.stop_test_is_next = true;
 }
 
@@ -213,6 +229,8 @@ void forget_all_code(void* cpu) {
     }
     const tcg::Context& context = *active->context;
     const std::uint8_t* end = context.free_code;
+    active->blocks_since_flush = 0;
+    active->dropped_before_flush = context.dropped_blocks;
     active->functions.forget_all_code(cpu);
     constexpr std::uintptr_t host_page = 4096;
     std::uint8_t* begin = context.buffer + -reinterpret_cast<std::uintptr_t>(context.buffer) % host_page;

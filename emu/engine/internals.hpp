@@ -75,6 +75,8 @@ struct Internals {
     std::uint8_t* room_for_routines = nullptr;
     std::unique_ptr<codegen::Generator> generator; ///< Null while Unicorn's own is used.
     std::vector<Probe> declared_probes;
+    std::size_t blocks_since_flush = 0;
+    std::size_t dropped_before_flush = 0;
     bool microcontroller = false;
     std::uint64_t ram_size = 0; ///< Once the RAM is mapped.
     void* ram_region = nullptr; ///< Unicorn's MemoryRegion for it.

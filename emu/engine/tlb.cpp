@@ -18,8 +18,8 @@ Tlb::Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ig
       fills_before_growing_(first_growth) {}
 
 std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
-    if (access != may_execute && (address & ignored_address_bits_) != 0) {
-        address &= ~ignored_address_bits_;
+    if (meant(address, access) != address) {
+        address = meant(address, access);
         has_aliases_ = uses_aliases_ = true;
     }
     const Region* region = memory_.region_at(address);
@@ -98,11 +98,9 @@ void Tlb::note_translated(std::uint64_t begin, std::uint64_t end) {
 }
 
 codegen::Checks Tlb::checks_needed() const {
-    // The host would fault on every access by an alias, which is slower than checking them all.
-    if (!memory_.host_enforces_rights() || uses_aliases_) {
-        return codegen::Checks::All;
-    }
-    return uses_writable_code_ ? codegen::Checks::Stores : codegen::Checks::None;
+    return {.loads = !memory_.host_enforces_rights(),
+            .stores = !memory_.host_enforces_rights() || uses_writable_code_,
+            .ignored_bits = uses_aliases_ ? ignored_address_bits_ : 0};
 }
 
 void Tlb::forget_plain_ranges() const {

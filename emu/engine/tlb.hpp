@@ -20,13 +20,17 @@ public:
     /// Device pages get physical addresses from `memory.limit()` up.
     Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ignored_address_bits);
 
+    /// The address that an access means, without the bits that it ignores.
+    [[nodiscard]] std::uint64_t meant(std::uint64_t address, Rights access) const {
+        return access == may_execute ? address : address & ~ignored_address_bits_;
+    }
     std::optional<PageEntry> look_up(std::uint64_t address, Rights access);
     void rights_changed(std::uint64_t begin, std::uint64_t end) override;
     void contents_changed(std::uint64_t begin, std::uint64_t end) override;
 
     codegen::AddressRange plain_range(std::uint64_t address, bool stores) override;
     void note_translated(std::uint64_t begin, std::uint64_t end);
-    /// What generated code cannot leave to the host's protection. It never goes back to less.
+    /// What generated code cannot leave to the host's protection.
     [[nodiscard]] codegen::Checks checks_needed() const;
 
 private:

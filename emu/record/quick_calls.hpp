@@ -6,7 +6,8 @@
 namespace emucov {
 
 /// Host code for the usual calls, returns and jumps. It does what `CallGraph::follow` would for
-/// them, with the totals still in their registers. Each is a `BlockPlan::follower`.
+/// them, with the totals still in their registers. Each is a `BlockPlan::follower`. They leave out what nothing reads:
+/// `Block::taken`, which matters only after a conditional jump, and the stack's stub after a jump within a function.
 struct QuickCalls {
     /// `follow` is the routine for all other cases. `resume` is called when a return is recorded but its code is not
     /// known, with the call's Edge in RDX.

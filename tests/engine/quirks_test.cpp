@@ -142,6 +142,22 @@ TEST_P(Quirks, CodeThatRewritesItsOwnBlockIsCountedOnce) {
     EXPECT_EQ(machine->clock(), 1 + 5 * 5 + 1);
 }
 
+TEST_P(Quirks, CountsSurviveFlushesAmongStoresIntoCode) {
+    // Each round stores into its own instruction, and so is translated twice more.
+    constexpr std::uint64_t rounds = 60'000;
+    BareMachine machine(assemble(x86_64(), fmt::format(R"(
+        mov ${}, %ecx
+    again: call function; dec %ecx; jnz again
+        syscall
+        .balign 4096
+    function: nop; movb $0, -1(%rip); ret)",
+                                                       rounds)),
+                        GetParam());
+    EXPECT_EQ(machine.run().reason, Reason::SystemCall);
+    EXPECT_EQ(machine.at("function").count, rounds);
+    EXPECT_EQ(total_instructions(machine->profile()), 6 * rounds + 2);
+}
+
 TEST_P(Quirks, HostWritesToCodeTakeEffect) {
     BareMachine machine(assemble(x86_64(), "mov $1, %bl\n syscall\n jmp _start"), GetParam());
     machine.run();

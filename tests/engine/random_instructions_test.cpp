@@ -147,11 +147,11 @@ TEST_P(Peers, GiveTheSameForEachInstruction) {
             }
         }
     }
-    // The host decides what x86 computes, and QEMU its flags, since hosts differ in those that are left undefined.
     const std::string cpu = set.name == aarch64().name ? "max,sve=off,pauth=off" : "max";
     std::vector<Trial> expected = run_elsewhere(set, {set.toolchain.qemu.front(), "-cpu", cpu}, trials);
     ASSERT_EQ(expected.size(), trials.size());
     if (set.name == x86_64().name) {
+        // The host decides what x86 computes, and QEMU its flags, since hosts differ in those that are undefined.
         const std::regex float_arithmetic("(add|sub|mul|div|dp)[ps][sd]$");
         const std::vector<Trial> on_qemu = std::exchange(expected, run_elsewhere(set, {}, trials));
         ASSERT_EQ(expected.size(), trials.size());
@@ -174,7 +174,7 @@ TEST_P(Peers, GiveTheSameForEachInstruction) {
         }
     }
     for (const auto& [mnemonic, fault] : faults) {
-        ADD_FAILURE() << "@" << fault;
+        ADD_FAILURE() << fault;
     }
     EXPECT_GT(compared, 3000);
 }

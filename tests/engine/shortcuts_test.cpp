@@ -52,10 +52,13 @@ TEST_P(Shortcuts, TaggedPointerWorksForEveryAccess) {
         mov x0, #0x20000000; movk x0, #0x5a00, lsl #48; mov x1, #100
     1:  ldr x2, [x0]; add x2, x2, x1; str x2, [x0]; str x1, [x0, #8]
         subs x1, x1, #1; b.ne 1b
-        svc 0)");
+        ldr x2, [x0, #-8])");
     BareMachine& machine = *holder;
-    while (machine->run(50).reason == Reason::Paused) {
+    Stop stop;
+    while (stop.reason == Reason::Paused) {
+        stop = machine->run(50);
     }
+    EXPECT_EQ(stop.address, BareMachine::data - 8);
     EXPECT_EQ(machine->memory().load<std::uint64_t>(BareMachine::data), 5050);
 }
 
