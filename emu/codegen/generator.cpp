@@ -34,7 +34,7 @@ std::uintptr_t Generator::execute(void* cpu, const std::uint8_t* code) {
     return last_jump_ = routines_.execute(cpu, code);
 }
 
-void Generator::forget_code() {
+void Generator::forget_all_code() {
     forget_last_jump();
     routes_.forget_exits();
     accesses_.drop_from(nullptr);

@@ -29,7 +29,7 @@ public:
     void forget_last_jump() { last_jump_ = 0; }
 
     /// QEMU is dropping all blocks.
-    void forget_code();
+    void forget_all_code();
     /// QEMU may have dropped some.
     void notice_dropped_code();
 

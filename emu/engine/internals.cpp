@@ -225,7 +225,7 @@ void notice_dropped_code(const Internals& internals) {
 
 void forget_all_code(void* cpu) {
     if (active->generator != nullptr) {
-        active->generator->forget_code();
+        active->generator->forget_all_code();
     }
     const tcg::Context& context = *active->context;
     const std::uint8_t* end = context.free_code;
