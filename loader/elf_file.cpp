@@ -75,7 +75,7 @@ const std::filesystem::path& ElfFile::path() const {
 }
 
 const std::string& ElfFile::hash() const {
-    return contents_->hash.get([&] { return content_hash(bytes()); });
+    return contents_->hash.get([&] { return contents_->file.hash(); });
 }
 
 Bytes ElfFile::bytes() const {

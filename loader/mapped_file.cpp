@@ -58,4 +58,10 @@ MappedFile::~MappedFile() {
     }
 }
 
+std::string MappedFile::hash() const {
+    std::string result = content_hash(bytes_);
+    madvise(const_cast<std::uint8_t*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+    return result;
+}
+
 } // namespace emucov

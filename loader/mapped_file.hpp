@@ -16,6 +16,8 @@ public:
     ~MappedFile();
 
     [[nodiscard]] Bytes bytes() const { return bytes_; }
+    /// The content_hash of the bytes. They are in this process's memory only meanwhile.
+    [[nodiscard]] std::string hash() const;
 
 private:
     Bytes bytes_;
