@@ -66,16 +66,18 @@ std::unique_ptr<LIEF::ELF::Binary> parse_with_lief(FileHeader header, Bytes prog
 
 Segment loadable_segment(const LIEF::ELF::Segment& source, Bytes file, std::uint64_t highest_address, bool debug_only) {
     using Flag = LIEF::ELF::Segment::FLAGS;
-    const Segment segment{.address = source.virtual_address(),
-                          .load_address = source.physical_address(),
-                          .file_offset = source.file_offset(),
-                          .file_size = debug_only ? 0 : source.physical_size(),
-                          .memory_size = source.virtual_size(),
-                          .alignment = source.alignment(),
-                          .readable = source.has(Flag::R),
-                          .writable = source.has(Flag::W),
-                          .executable = source.has(Flag::X)};
+    Segment segment{.address = source.virtual_address(),
+                    .load_address = source.physical_address(),
+                    .file_offset = source.file_offset(),
+                    .file_size = debug_only ? 0 : source.physical_size(),
+                    .memory_size = source.virtual_size(),
+                    .alignment = source.alignment(),
+                    .readable = source.has(Flag::R),
+                    .writable = source.has(Flag::W),
+                    .executable = source.has(Flag::X)};
     require_range(file, segment.file_offset, segment.file_size, "a loadable segment");
+    // One that has no bytes in the file may name any offset.
+    segment.file_offset = std::min<std::uint64_t>(segment.file_offset, file.size());
     if (segment.file_size > segment.memory_size) {
         damaged("a segment is larger in the file than in memory");
     }

@@ -96,6 +96,16 @@ void read_everything(const ElfFile& file) {
     }
 }
 
+TEST(Segments, WithNoBytesStillLieWithinTheFile) {
+    std::string bytes = read_file(build_c(aarch64(), "void _start(void) {}", {"-nostdlib", "-static"}).program);
+    const std::size_t first_segment = sizeof(Elf64_Ehdr);
+    bytes = with_field<Elf64_Off>(bytes, first_segment + offsetof(Elf64_Phdr, p_offset), Elf64_Off{1} << 53);
+    bytes = with_field<Elf64_Xword>(bytes, first_segment + offsetof(Elf64_Phdr, p_filesz), 0);
+    const auto file = ElfFile::open(write_scratch("input", bytes));
+    EXPECT_EQ(file->segments().front().file_size, 0);
+    EXPECT_LE(file->segments().front().file_offset, bytes.size());
+}
+
 TEST(Refusal, DamagedHeadersNeverCrashOrTakeMuchMemory) {
     constexpr int rounds = 1500;
     constexpr std::size_t header_bytes = 640;
