@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/recording_options.hpp"
+#include "emu/core/recording_options.hpp"
 
 #include <CLI/CLI.hpp>
 

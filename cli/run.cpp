@@ -3,7 +3,7 @@
 #include "cli/linux_options.hpp"
 #include "cli/output_options.hpp"
 #include "cli/recording_options.hpp"
-#include "emu/session.hpp"
+#include "emu/machine/session.hpp"
 #include "profile/file.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"

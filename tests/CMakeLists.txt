@@ -27,7 +27,7 @@ foreach(area IN LISTS areas)
   target_link_libraries(${area}-tests PRIVATE test-support emucov-report imported::unicorn GTest::gtest_main)
   # The decoders are checked against Unicorn as it comes, and the engine would replace parts of it.
   if(NOT area STREQUAL targets)
-    target_link_libraries(${area}-tests PRIVATE emucov-emu)
+    target_link_libraries(${area}-tests PRIVATE emucov-linux emucov-baremetal)
   endif()
   target_precompile_headers(${area}-tests REUSE_FROM test-support)
   add_dependencies(${area}-tests emucov)

@@ -3,7 +3,7 @@
 #include "emu/baremetal/board.hpp"
 #include "emu/baremetal/peripherals.hpp"
 #include "emu/baremetal/system_control.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 
 #include <cstdint>
 #include <optional>

@@ -4,7 +4,7 @@
 #include "emu/baremetal/memory_map.hpp"
 #include "emu/baremetal/system_control.hpp"
 #include "emu/baremetal/virtual_clock.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "targets/arm/m_profile.hpp"
 
 #include <cstdint>

@@ -6,7 +6,7 @@ namespace {
 /// The farthest from SP that an access is taken to be to the stack.
 constexpr std::uint64_t largest_frame = 4096;
 
-std::string memory_fault_cause(Machine& machine, Rights access, std::uint64_t address) {
+std::string memory_fault_cause(Machine& machine, Permissions access, std::uint64_t address) {
     const Region* region = machine.memory().region_at(address);
     if (access == may_execute) {
         return fmt::format("jump to {} address {:#x}", region == nullptr ? "unmapped" : "non-executable", address);

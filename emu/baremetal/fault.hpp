@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emu/machine.hpp"
-#include "emu/session.hpp"
+#include "emu/machine/machine.hpp"
+#include "emu/machine/session.hpp"
 
 #include <cstdint>
 #include <string>

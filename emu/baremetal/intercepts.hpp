@@ -2,7 +2,7 @@
 
 #include "emu/baremetal/board.hpp"
 #include "emu/baremetal/console.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "loader/elf_file.hpp"
 #include "targets/bare_metal_abi.hpp"
 

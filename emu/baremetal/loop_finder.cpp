@@ -20,7 +20,7 @@ std::uint64_t hash_bytes(const void* bytes, std::size_t size) {
 }
 
 bool is_ram(const Region& region) {
-    return !region.device && (region.rights & may_write) != 0;
+    return !region.device && (region.permissions & may_write) != 0;
 }
 
 } // namespace

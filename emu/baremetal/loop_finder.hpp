@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "targets/bare_metal_abi.hpp"
 
 #include <cstdint>

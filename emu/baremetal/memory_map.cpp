@@ -47,8 +47,8 @@ std::optional<std::uint64_t> find_label(const ElfFile& image, Names names) {
     return std::nullopt;
 }
 
-void map_pages(GuestMemory& memory, std::uint64_t begin, std::uint64_t end, Rights rights) {
-    memory.map(memory.page_down(begin), memory.page_up(end) - memory.page_down(begin), rights);
+void map_pages(GuestMemory& memory, std::uint64_t begin, std::uint64_t end, Permissions permissions) {
+    memory.map(memory.page_down(begin), memory.page_up(end) - memory.page_down(begin), permissions);
 }
 
 /// Works out where RAM is, and maps it.
@@ -95,7 +95,7 @@ public:
             }
         }
         for (const Range& bank : banks) {
-            map_pages(memory_, bank.begin, bank.end, all_rights);
+            map_pages(memory_, bank.begin, bank.end, all_permissions);
         }
     }
 
@@ -130,7 +130,7 @@ void map_flash(GuestMemory& memory, const ElfFile& image) {
 /// The end of the writable memory that starts at an address; the address itself if there is none.
 std::uint64_t end_of_ram(const GuestMemory& memory, std::uint64_t address) {
     const Region* region = memory.region_at(address);
-    return region != nullptr && (region->rights & may_write) != 0 ? region->end : address;
+    return region != nullptr && (region->permissions & may_write) != 0 ? region->end : address;
 }
 
 /// Maps RAM from a page boundary up, as much of `size` as is free.
@@ -138,7 +138,7 @@ void extend_ram(GuestMemory& memory, std::uint64_t begin, std::uint64_t size) {
     const auto next = memory.regions().lower_bound(begin);
     const std::uint64_t end = std::min(begin + size, next == memory.regions().end() ? memory.limit() : next->first);
     if (begin < end && memory.region_at(begin) == nullptr) {
-        memory.map(begin, end - begin, all_rights);
+        memory.map(begin, end - begin, all_permissions);
     }
 }
 
@@ -153,7 +153,7 @@ std::uint64_t map_default_stack(GuestMemory& memory, std::uint64_t above) {
     if (!place) {
         fail(Status::NotLoadable, "the image leaves no room for a stack");
     }
-    memory.map(*place + default_stack_size, default_stack_size, all_rights);
+    memory.map(*place + default_stack_size, default_stack_size, all_permissions);
     return *place + size;
 }
 
@@ -162,7 +162,7 @@ void map_board_memory(GuestMemory& memory, const Board& board) {
         if (extra.address + extra.size > memory.limit()) {
             fail("{}: 'address' and 'size' reach past the end of the address space", extra.origin);
         }
-        map_pages(memory, extra.address, extra.address + extra.size, all_rights);
+        map_pages(memory, extra.address, extra.address + extra.size, all_permissions);
     }
 }
 
@@ -172,10 +172,10 @@ void load_segments(GuestMemory& memory, const ElfFile& image) {
         if (bytes.empty()) {
             continue;
         }
-        std::ranges::copy(bytes, memory.writable(segment.load_address, bytes.size(), no_rights));
+        std::ranges::copy(bytes, memory.writable(segment.load_address, bytes.size(), no_permissions));
         // Nothing can have copied the start-up code, so its two addresses must be views of the same flash.
         if (image.entry() - segment.address < bytes.size()) {
-            std::ranges::copy(bytes, memory.writable(segment.address, bytes.size(), no_rights));
+            std::ranges::copy(bytes, memory.writable(segment.address, bytes.size(), no_permissions));
         }
     }
 }

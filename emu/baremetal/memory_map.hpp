@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emu/baremetal/board.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "loader/elf_file.hpp"
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emu/baremetal/peripherals.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "targets/bare_metal_abi.hpp"
 
 #include <string>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emu/baremetal/console.hpp"
-#include "emu/memory.hpp"
+#include "emu/core/memory.hpp"
 #include "loader/elf_file.hpp"
 
 #include <cstdint>

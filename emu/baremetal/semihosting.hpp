@@ -3,7 +3,7 @@
 #include "emu/baremetal/console.hpp"
 #include "emu/baremetal/host_files.hpp"
 #include "emu/baremetal/memory_map.hpp"
-#include "emu/memory.hpp"
+#include "emu/core/memory.hpp"
 
 #include <array>
 #include <cstdint>

@@ -5,7 +5,7 @@
 #include "emu/baremetal/nvic.hpp"
 #include "emu/baremetal/timers.hpp"
 #include "emu/baremetal/virtual_clock.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "targets/arm/m_profile.hpp"
 
 #include <cstdint>

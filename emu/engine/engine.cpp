@@ -1,7 +1,7 @@
 #include "emu/engine/engine.hpp"
 
 #include "emu/codegen/generator.hpp"
-#include "emu/machine.hpp"
+#include "emu/core/devices.hpp"
 #include "support/error.hpp"
 
 #include <unicorn/unicorn.h>
@@ -121,7 +121,7 @@ Engine::~Engine() {
     unicorn_.reset();
 }
 
-/// Unicorn sees one RAM with all rights, which the TLB narrows, and one device above it. Its own map is slow to
+/// Unicorn sees one RAM with all permissions, which the TLB narrows, and one device above it. Its own map is slow to
 /// change, and does not enforce a change.
 void Engine::attach_memory() {
     check(uc_mem_map_ptr(unicorn_.get(), 0, memory_.limit(), UC_PROT_ALL, memory_.host(0)), "map memory");
@@ -281,11 +281,11 @@ bool Engine::renew_checks() {
     return std::exchange(checks_, needed).value_or(needed) != needed;
 }
 
-std::optional<PageEntry> Engine::look_up(std::uint64_t address, Rights access) {
+std::optional<PageEntry> Engine::look_up(std::uint64_t address, Permissions access) {
     return tlb_.look_up(address, access);
 }
 
-void Engine::fault(std::uint64_t address, Rights access) {
+void Engine::fault(std::uint64_t address, Permissions access) {
     stop(Stop::Reason::MemoryFault);
     stop_->address = tlb_.meant(address, access);
     stop_->access = access;

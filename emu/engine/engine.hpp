@@ -1,11 +1,11 @@
 #pragma once
 
 #include "emu/codegen/register_view.hpp"
+#include "emu/core/memory.hpp"
+#include "emu/core/stop.hpp"
 #include "emu/engine/instrumenter.hpp"
 #include "emu/engine/internals.hpp"
 #include "emu/engine/tlb.hpp"
-#include "emu/memory.hpp"
-#include "emu/stop.hpp"
 #include "targets/driver.hpp"
 #include "targets/target.hpp"
 
@@ -91,8 +91,8 @@ private:
         void operator()(uc_struct* unicorn) const;
     };
 
-    std::optional<PageEntry> look_up(std::uint64_t address, Rights access) override;
-    void fault(std::uint64_t address, Rights access) override;
+    std::optional<PageEntry> look_up(std::uint64_t address, Permissions access) override;
+    void fault(std::uint64_t address, Permissions access) override;
     std::optional<codegen::Checks> admit_code(std::uint64_t begin, std::uint64_t end) override;
     /// Returns whether there is code with other checks than are needed now.
     bool renew_checks();

@@ -82,7 +82,7 @@ struct UnicornFunctions {
     void (*free_temporary)(void* generator, void* temporary) = find("tcg_temp_free_internal");
     void (*declare_and_emit_call)(uc_struct*, Hook*, void** arguments, int count) = find("uc_add_inline_hook");
     void (*emit_call)(void* generator, Probe, void* result, int count, void** arguments) = find("tcg_gen_callN");
-    void (*set_tlb_entry)(void* cpu, std::uint64_t page, std::uint64_t physical, Rights, int mode,
+    void (*set_tlb_entry)(void* cpu, std::uint64_t page, std::uint64_t physical, Permissions, int mode,
                           std::uint64_t size) = find("tlb_set_page");
     void (*flush_tlb)(void* cpu) = find("tlb_flush");
     void (*flush_tlb_page)(void* cpu, std::uint64_t address) = find("tlb_flush_page");
@@ -263,11 +263,11 @@ void translator_loop(const TranslatorSteps* steps, void* state, void* cpu, void*
 /// Unicorn's version tells its hook only the page, and first winds the CPU's state back to the instruction. That is
 /// slow, and inside an IT block it leaves the following block predicated.
 bool fill_tlb(void* cpu, std::uint64_t address, int kind, int mode, bool only_probing, std::uintptr_t host_address) {
-    constexpr Rights access_of_kind[] = {may_read, may_write, may_execute};
-    const Rights access = access_of_kind[kind];
+    constexpr Permissions access_of_kind[] = {may_read, may_write, may_execute};
+    const Permissions access = access_of_kind[kind];
     if (const std::optional<PageEntry> entry = active->pager->look_up(address, access)) {
-        active->functions.set_tlb_entry(cpu, address & ~(active->page_size - 1), entry->physical, entry->rights, mode,
-                                        active->page_size);
+        active->functions.set_tlb_entry(cpu, address & ~(active->page_size - 1), entry->physical, entry->permissions,
+                                        mode, active->page_size);
         return true;
     }
     if (!only_probing) {
@@ -398,8 +398,8 @@ void arm_gen_test_cc_arm(void* generator, unsigned skip_condition, void* label) 
     active->instrumenter->condition_passed(skip_condition ^ 1);
 }
 
-/// Puts Unicorn's code buffer, the only memory that is asked for with all rights, just below the executable. Translated
-/// code then reaches the counters and the probes with short instructions.
+/// Puts Unicorn's code buffer, the only memory that is asked for with all permissions, just below the executable.
+/// Translated code then reaches the counters and the probes with short instructions.
 void* map_memory(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept
     asm("mmap64");
 void* map_memory(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "emu/codegen/accesses.hpp"
+#include "emu/core/memory.hpp"
 #include "emu/engine/instrumenter.hpp"
-#include "emu/memory.hpp"
 
 #include <cstdint>
 #include <memory>
@@ -24,16 +24,16 @@ using Probe = void (*)(void* first, void* second);
 /// What a TLB entry says of a page.
 struct PageEntry {
     std::uint64_t physical = 0;
-    Rights rights = no_rights;
+    Permissions permissions = no_permissions;
 };
 
 class Pager {
 public:
     virtual ~Pager() = default;
     /// Empty if the access is not allowed.
-    virtual std::optional<PageEntry> look_up(std::uint64_t address, Rights access) = 0;
+    virtual std::optional<PageEntry> look_up(std::uint64_t address, Permissions access) = 0;
     /// The access was not allowed, and the instruction is about to be abandoned.
-    virtual void fault(std::uint64_t address, Rights access) = 0;
+    virtual void fault(std::uint64_t address, Permissions access) = 0;
     /// Code is about to be generated for these bytes. Empty if all other code must be dropped first.
     virtual std::optional<codegen::Checks> admit_code(std::uint64_t begin, std::uint64_t end) = 0;
 };

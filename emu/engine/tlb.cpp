@@ -17,13 +17,13 @@ Tlb::Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ig
     : memory_(memory), internals_(internals), ignored_address_bits_(ignored_address_bits),
       fills_before_growing_(first_growth) {}
 
-std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
+std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Permissions access) {
     if (meant(address, access) != address) {
         address = meant(address, access);
         has_aliases_ = uses_aliases_ = true;
     }
     const Region* region = memory_.region_at(address);
-    if (region == nullptr || (effective(region->rights) & access) == 0) {
+    if (region == nullptr || (effective(region->permissions) & access) == 0) {
         return std::nullopt;
     }
     grow_if_busy();
@@ -31,7 +31,7 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
     if (region->device) {
         return PageEntry{memory_.limit() + page, may_read | may_write};
     }
-    if (access == may_execute && code_pages_.insert(page).second && (region->rights & may_write) != 0) {
+    if (access == may_execute && code_pages_.insert(page).second && (region->permissions & may_write) != 0) {
         // Another privilege level may have an entry that lets stores pass unnoticed.
         if (has_aliases_) {
             internals_.flush_tlb();
@@ -39,11 +39,11 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Rights access) {
             internals_.flush_tlb_page(page);
         }
     }
-    const bool holds_code = (region->rights & may_execute) != 0 && code_pages_.contains(page);
-    return PageEntry{page, may_read | (region->rights & may_write) | (holds_code ? may_execute : no_rights)};
+    const bool holds_code = (region->permissions & may_execute) != 0 && code_pages_.contains(page);
+    return PageEntry{page, may_read | (region->permissions & may_write) | (holds_code ? may_execute : no_permissions)};
 }
 
-void Tlb::rights_changed(std::uint64_t begin, std::uint64_t end) {
+void Tlb::permissions_changed(std::uint64_t begin, std::uint64_t end) {
     contents_changed(begin, end);
     code_pages_.erase(code_pages_.lower_bound(begin), code_pages_.lower_bound(end));
     for (auto code = writable_code_.upper_bound(begin); code != writable_code_.end() && code->first <= end;) {
@@ -71,7 +71,8 @@ void Tlb::contents_changed(std::uint64_t begin, std::uint64_t end) {
 
 codegen::AddressRange Tlb::plain_range(std::uint64_t address, bool stores) {
     const Region* region = memory_.region_at(address);
-    if (region == nullptr || region->device || (effective(region->rights) & (stores ? may_write : may_read)) == 0) {
+    if (region == nullptr || region->device ||
+        (effective(region->permissions) & (stores ? may_write : may_read)) == 0) {
         return {};
     }
     codegen::AddressRange range{region->begin, region->end};
@@ -98,8 +99,8 @@ void Tlb::note_translated(std::uint64_t begin, std::uint64_t end) {
 }
 
 codegen::Checks Tlb::checks_needed() const {
-    return {.loads = !memory_.host_enforces_rights(),
-            .stores = !memory_.host_enforces_rights() || uses_writable_code_,
+    return {.loads = !memory_.host_enforces_permissions(),
+            .stores = !memory_.host_enforces_permissions() || uses_writable_code_,
             .ignored_bits = uses_aliases_ ? ignored_address_bits_ : 0};
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "emu/codegen/accesses.hpp"
+#include "emu/core/memory.hpp"
 #include "emu/engine/internals.hpp"
-#include "emu/memory.hpp"
 
 #include <cstdint>
 #include <map>
@@ -21,11 +21,11 @@ public:
     Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ignored_address_bits);
 
     /// The address that an access means, without the bits that it ignores.
-    [[nodiscard]] std::uint64_t meant(std::uint64_t address, Rights access) const {
+    [[nodiscard]] std::uint64_t meant(std::uint64_t address, Permissions access) const {
         return access == may_execute ? address : address & ~ignored_address_bits_;
     }
-    std::optional<PageEntry> look_up(std::uint64_t address, Rights access);
-    void rights_changed(std::uint64_t begin, std::uint64_t end) override;
+    std::optional<PageEntry> look_up(std::uint64_t address, Permissions access);
+    void permissions_changed(std::uint64_t begin, std::uint64_t end) override;
     void contents_changed(std::uint64_t begin, std::uint64_t end) override;
 
     codegen::AddressRange plain_range(std::uint64_t address, bool stores) override;

@@ -97,8 +97,8 @@ void AddressSpace::forget(std::uint64_t begin, std::uint64_t end) {
     }
 }
 
-Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Rights rights, int flags, int descriptor,
-                         std::uint64_t offset) {
+Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Permissions permissions, int flags,
+                         int descriptor, std::uint64_t offset) {
     const int type = flags & MAP_TYPE;
     const bool shared = type == MAP_SHARED || type == MAP_SHARED_VALIDATE;
     const bool anonymous = (flags & MAP_ANONYMOUS) != 0;
@@ -108,7 +108,7 @@ Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Rights rig
         return -EINVAL;
     }
     const auto size = page_range(fixed ? address : 0, length);
-    const bool reserves_swap = anonymous && (rights & may_write) != 0 && (flags & MAP_NORESERVE) == 0;
+    const bool reserves_swap = anonymous && (permissions & may_write) != 0 && (flags & MAP_NORESERVE) == 0;
     if (!size || (flags & MAP_HUGETLB) != 0 || !may_commit(*size, reserves_swap)) {
         return -ENOMEM;
     }
@@ -125,11 +125,11 @@ Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Rights rig
         return -EEXIST;
     }
 
-    rights = effective(rights & all_rights);
+    permissions = effective(permissions & all_permissions);
     const int host_flags = (shared ? MAP_SHARED : MAP_PRIVATE) | (flags & (MAP_ANONYMOUS | MAP_NORESERVE));
     if (anonymous && !shared) {
-        memory_.map(address, *size, rights);
-    } else if (const int error = memory_.map_from_host(address, *size, rights, host_flags, descriptor, offset)) {
+        memory_.map(address, *size, permissions);
+    } else if (const int error = memory_.map_from_host(address, *size, permissions, host_flags, descriptor, offset)) {
         return -error;
     }
     forget(address, address + *size);
@@ -138,8 +138,8 @@ Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Rights rig
     } else if (shared) {
         mappings_[address] = {address + *size, 0, std::make_shared<Backing>(Backing{.shared = true})};
     }
-    shares_writable_memory_ = shares_writable_memory_ || (shared && (rights & may_write) != 0);
-    if ((rights & may_execute) != 0) {
+    shares_writable_memory_ = shares_writable_memory_ || (shared && (permissions & may_write) != 0);
+    if ((permissions & may_execute) != 0) {
         announce_code(address, address + *size);
     }
     return static_cast<Result>(address);
@@ -162,17 +162,18 @@ Result AddressSpace::attach(int segment, std::uint64_t address, int flags) {
     }
     address = (flags & SHM_RND) != 0 ? memory_.page_down(address) : address;
     const bool read_only = (flags & SHM_RDONLY) != 0;
-    const Rights rights = may_read | (read_only ? 0 : may_write) | ((flags & SHM_EXEC) != 0 ? may_execute : 0);
+    const Permissions permissions =
+        may_read | (read_only ? 0 : may_write) | ((flags & SHM_EXEC) != 0 ? may_execute : 0);
     const int fixed = (flags & SHM_REMAP) != 0 ? MAP_FIXED : MAP_FIXED_NOREPLACE;
     // Other shared memory claims the place, and the host then puts the segment over it.
-    const Result place = map(address, status.shm_segsz, rights,
+    const Result place = map(address, status.shm_segsz, permissions,
                              MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | (address != 0 ? fixed : 0), -1, 0);
     if (place < 0) {
         return place == -EEXIST ? -EINVAL : place;
     }
     const Result pages = host(SYS_shmat, segment, nullptr, flags & SHM_RDONLY);
     const auto begin = static_cast<std::uint64_t>(place);
-    const Region region{begin, begin + memory_.page_up(status.shm_segsz), rights, false, read_only, true};
+    const Region region{begin, begin + memory_.page_up(status.shm_segsz), permissions, false, read_only, true};
     if (const Result error = pages < 0 ? pages : -memory_.adopt(region, reinterpret_cast<void*>(pages)); error != 0) {
         unmap(place, status.shm_segsz);
         return error;
@@ -189,8 +190,8 @@ Result AddressSpace::detach(std::uint64_t address) {
     return unmap(address, found->second.end - address);
 }
 
-Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Rights rights) {
-    if (memory_.page_down(address) != address || (rights & ~(all_rights | PROT_GROWSDOWN)) != 0) {
+Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Permissions permissions) {
+    if (memory_.page_down(address) != address || (permissions & ~(all_permissions | PROT_GROWSDOWN)) != 0) {
         return -EINVAL;
     }
     const auto size = page_range(address, length);
@@ -198,17 +199,17 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Rights
         return -ENOMEM;
     }
     const std::uint64_t end = address + *size;
-    if ((rights & PROT_GROWSDOWN) != 0 && address >= stack_bottom_ && end <= stack_top_) {
+    if ((permissions & PROT_GROWSDOWN) != 0 && address >= stack_bottom_ && end <= stack_top_) {
         address = stack_bottom_;
     }
     if (address == end) {
         return 0;
     }
-    if (const int error = memory_.protect(address, end - address, effective(rights & all_rights))) {
+    if (const int error = memory_.protect(address, end - address, effective(permissions & all_permissions))) {
         return -error;
     }
-    shares_writable_memory_ = shares_writable_memory_ || ((rights & may_write) != 0 && is_shared(address));
-    if ((rights & may_execute) != 0) {
+    shares_writable_memory_ = shares_writable_memory_ || ((permissions & may_write) != 0 && is_shared(address));
+    if ((permissions & may_execute) != 0) {
         announce_code(address, end);
     }
     return 0;
@@ -216,13 +217,13 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Rights
 
 /// Moves the host's pages, so that nothing is copied and a file stays mapped. `to` may be `from`, to grow in place.
 Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size,
-                          Rights rights) {
+                          Permissions permissions) {
     std::optional<Mapping> mapping;
     if (const auto found = first_ending_after(from); found != mappings_.end() && found->first <= from) {
         mapping = {to + new_size, found->second.offset + (from - found->first), found->second.backing};
     }
     if (to == from && !mapping) {
-        memory_.map(from + old_size, new_size - old_size, rights);
+        memory_.map(from + old_size, new_size - old_size, permissions);
         return static_cast<Result>(to);
     }
     Region region = *memory_.region_at(from);
@@ -238,7 +239,7 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
         memory_.protect(from, old_size, may_read);
         memory_.map(to, new_size, may_read | may_write);
         std::memcpy(memory_.host(to), memory_.host(from), std::min(old_size, new_size));
-        memory_.protect(to, new_size, rights);
+        memory_.protect(to, new_size, permissions);
     } else {
         if (to == from) {
             unmap(from, old_size);
@@ -252,7 +253,7 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
     if (mapping) {
         mappings_[to] = *mapping;
     }
-    if ((rights & may_execute) != 0) {
+    if ((permissions & may_execute) != 0) {
         announce_code(to, to + new_size);
     }
     return static_cast<Result>(to);
@@ -276,7 +277,7 @@ Result AddressSpace::remap(std::uint64_t address, std::uint64_t old_length, std:
     if (region == nullptr || region->end < address + std::min(*old_size, new_size.value_or(*old_size))) {
         return -EFAULT;
     }
-    const Rights rights = region->rights;
+    const Permissions permissions = region->permissions;
     if (!new_size || (*new_size > *old_size && !may_commit(*new_size - *old_size, true))) {
         return -ENOMEM;
     }
@@ -284,16 +285,16 @@ Result AddressSpace::remap(std::uint64_t address, std::uint64_t old_length, std:
         unmap(address + *new_size, *old_size - *new_size);
     }
     if (fixed) {
-        return move(address, std::min(*old_size, *new_size), destination, *new_size, rights);
+        return move(address, std::min(*old_size, *new_size), destination, *new_size, permissions);
     }
     if (*new_size <= *old_size) {
         return static_cast<Result>(address);
     }
     if (page_range(address, *new_size) && memory_.is_free(address + *old_size, *new_size - *old_size)) {
-        return move(address, *old_size, address, *new_size, rights);
+        return move(address, *old_size, address, *new_size, permissions);
     }
     const auto room = may_move ? find_room(0, *new_size) : std::nullopt;
-    return room ? move(address, *old_size, *room, *new_size, rights) : -ENOMEM;
+    return room ? move(address, *old_size, *room, *new_size, permissions) : -ENOMEM;
 }
 
 Result AddressSpace::set_break(std::uint64_t address) {
@@ -319,14 +320,14 @@ void AddressSpace::grow_stack() {
         std::clamp<std::uint64_t>(host_state_.limit(RLIMIT_STACK).rlim_cur, smallest_stack, largest_stack(memory_));
     const std::uint64_t bottom = stack_top_ - memory_.page_up(size);
     if (bottom < stack_bottom_ && memory_.is_free(bottom, stack_bottom_ - bottom)) {
-        memory_.map(bottom, stack_bottom_ - bottom, stack_rights_);
+        memory_.map(bottom, stack_bottom_ - bottom, stack_permissions_);
         stack_bottom_ = bottom;
     }
 }
 
 void AddressSpace::make_stack_executable() {
-    stack_rights_ = all_rights;
-    memory_.protect(stack_bottom_, stack_top_ - stack_bottom_, stack_rights_);
+    stack_permissions_ = all_permissions;
+    memory_.protect(stack_bottom_, stack_top_ - stack_bottom_, stack_permissions_);
 }
 
 bool AddressSpace::is_shared(std::uint64_t address) const {
@@ -360,7 +361,9 @@ std::string AddressSpace::describe() const {
                     backing = &heap;
                 }
             }
-            const auto letter = [rights = region.rights](Rights right, char yes) { return rights & right ? yes : '-'; };
+            const auto letter = [permissions = region.permissions](Permissions right, char yes) {
+                return permissions & right ? yes : '-';
+            };
             const std::string fields =
                 fmt::format("{:08x}-{:08x} {}{}{}{} {:08x} {:02x}:{:02x} {} ", begin, end, letter(may_read, 'r'),
                             letter(may_write, 'w'), letter(may_execute, 'x'), backing->shared ? 's' : 'p', offset,

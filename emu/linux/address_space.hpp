@@ -2,7 +2,7 @@
 
 #include "emu/linux/call.hpp"
 #include "emu/linux/host_state.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "targets/linux_abi.hpp"
 
 #include <cstdint>
@@ -31,10 +31,10 @@ class AddressSpace {
 public:
     AddressSpace(Machine& machine, const LinuxAbi& abi, const HostState& host_state);
 
-    Result map(std::uint64_t address, std::uint64_t length, Rights rights, int flags, int descriptor,
+    Result map(std::uint64_t address, std::uint64_t length, Permissions permissions, int flags, int descriptor,
                std::uint64_t offset);
     Result unmap(std::uint64_t address, std::uint64_t length);
-    Result protect(std::uint64_t address, std::uint64_t length, Rights rights);
+    Result protect(std::uint64_t address, std::uint64_t length, Permissions permissions);
     Result remap(std::uint64_t address, std::uint64_t old_length, std::uint64_t new_length, int flags,
                  std::uint64_t destination);
     Result set_break(std::uint64_t address);
@@ -75,7 +75,8 @@ private:
     [[nodiscard]] std::map<std::uint64_t, Mapping>::const_iterator first_ending_after(std::uint64_t address) const;
     void forget(std::uint64_t begin, std::uint64_t end);
     void announce_code(std::uint64_t begin, std::uint64_t end);
-    Result move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size, Rights rights);
+    Result move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size,
+                Permissions permissions);
 
     Machine& machine_;
     GuestMemory& memory_;
@@ -83,7 +84,7 @@ private:
     std::map<std::uint64_t, Mapping> mappings_; ///< By first address.
     std::uint64_t stack_top_;
     std::uint64_t stack_bottom_;
-    Rights stack_rights_ = may_read | may_write;
+    Permissions stack_permissions_ = may_read | may_write;
     std::uint64_t mappings_top_;
     std::uint64_t program_bias_ = 0;
     std::uint64_t heap_start_ = 0;

@@ -38,7 +38,7 @@ std::shared_ptr<const ElfFile> open_if_elf(const Backing& backing, std::uint16_t
     }
 }
 
-Rights rights_of(const Segment& segment) {
+Permissions permissions_of(const Segment& segment) {
     return effective((segment.readable ? may_read : 0) | (segment.writable ? may_write : 0) |
                      (segment.executable ? may_execute : 0));
 }
@@ -83,10 +83,10 @@ std::uint64_t AddressSpace::load(const std::shared_ptr<const ElfFile>& file, std
         // A page that two segments share keeps the first one's bytes.
         const std::uint64_t fresh = begin < mapped_end ? std::min(mapped_end, end) : begin;
         if (fresh < end) {
-            memory_.map(fresh, end - fresh, rights_of(segment));
+            memory_.map(fresh, end - fresh, permissions_of(segment));
         }
         if (const Region* shared_page = fresh > begin ? memory_.region_at(begin) : nullptr) {
-            memory_.protect(begin, fresh - begin, shared_page->rights | rights_of(segment));
+            memory_.protect(begin, fresh - begin, shared_page->permissions | permissions_of(segment));
         }
         mapped_end = end;
         if (segment.file_size == 0) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "emu/core/memory.hpp"
 #include "emu/linux/clock.hpp"
-#include "emu/memory.hpp"
 
 #include <poll.h>
 #include <sys/syscall.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emu/linux/signal_info.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 
 #include <csignal>
 #include <cstdint>

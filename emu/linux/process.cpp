@@ -33,7 +33,7 @@ bool has_busy_descendant(int process) {
 }
 
 std::string describe_access(const SignalInfo& info, const Process& process) {
-    if (info.fault_access == no_rights) {
+    if (info.fault_access == no_permissions) {
         return "";
     }
     const std::uint64_t address = *info.fault_address;
@@ -69,7 +69,7 @@ void Process::load(Program program) {
     profile_saved_ = false;
     HostSignals::guard(&machine());
     image_->auxiliary_vector = start_program(*this);
-    machine().memory().let_host_enforce_rights();
+    machine().memory().let_host_enforce_permissions();
     scheduler().current().name =
         std::filesystem::path(image_->program.given_path).filename().string().substr(0, Thread::longest_name);
 }

@@ -12,7 +12,7 @@
 #include "emu/linux/signals.hpp"
 #include "emu/linux/timers.hpp"
 #include "emu/linux/vfork.hpp"
-#include "emu/session.hpp"
+#include "emu/machine/session.hpp"
 
 #include <memory>
 #include <optional>
@@ -20,7 +20,7 @@
 
 namespace emucov::kernel {
 
-/// A guest process, which is also the host's process: it has the same id, descriptors, children and rights. Its
+/// A guest process, which is also the host's process: it has the same id, descriptors, children and permissions. Its
 /// threads, signals, timers and address space are emulated. One exists at a time.
 class Process {
 public:

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/session.hpp"
+#include "emu/machine/session.hpp"
 #include "loader/elf_file.hpp"
 
 #include <filesystem>

@@ -3,7 +3,7 @@
 #include "emu/linux/call.hpp"
 #include "emu/linux/clock.hpp"
 #include "emu/linux/signal_info.hpp"
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "targets/linux_abi.hpp"
 
 #include <algorithm>

@@ -38,7 +38,7 @@ struct SignalInfo {
     std::uint32_t user = 0;  ///< The sender's user id, or a timer's overrun count.
     std::uint64_t value = 0; ///< The sigval, or a child's status.
     std::optional<std::uint64_t> fault_address;
-    Rights fault_access = no_rights;
+    Permissions fault_access = no_permissions;
 
     static SignalInfo from_host(const siginfo_t& info);
     static SignalInfo decode(const SignalInfoBytes& bytes, unsigned word_size);

@@ -212,7 +212,7 @@ void Signals::enter_handler(Thread& thread, const SignalInfo& info) {
         .info = info.encode(machine.target().word_size),
         .interrupted = {machine.pc(), mask_to_restore, stack},
         .return_address = (action.flags & has_restorer) != 0 ? action.restorer : abi.signal_return[with_info],
-        .fault_address = info.fault_access != no_rights ? *info.fault_address : 0,
+        .fault_address = info.fault_access != no_permissions ? *info.fault_address : 0,
         .fault_was_write = info.fault_access == may_write,
     };
     machine.enter_handler();

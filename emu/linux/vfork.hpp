@@ -1,7 +1,7 @@
 #pragma once
 
+#include "emu/core/memory.hpp"
 #include "emu/linux/call.hpp"
-#include "emu/memory.hpp"
 
 #include <cstdint>
 #include <utility>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/memory.hpp"
+#include "emu/core/memory.hpp"
 #include "emu/record/code_map.hpp"
 #include "loader/elf_file.hpp"
 #include "profile/profile.hpp"

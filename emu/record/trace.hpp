@@ -1,9 +1,9 @@
 #pragma once
 
+#include "emu/core/recording_options.hpp"
 #include "emu/engine/engine.hpp"
 #include "emu/record/call_graph.hpp"
 #include "emu/record/trace_file.hpp"
-#include "emu/recording_options.hpp"
 #include "loader/symbolizer.hpp"
 #include "targets/decoder.hpp"
 

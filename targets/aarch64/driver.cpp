@@ -82,7 +82,7 @@ public:
             return Trap::SystemCall;
         case PrefetchAbort:
             return Trap::FetchFault;
-        // Rights are checked by the engine, so alignment is the only cause left for an abort.
+        // Permissions are checked by the engine, so alignment is the only cause left for an abort.
         case DataAbort:
             return Trap::Misaligned;
         case BreakpointInstruction:

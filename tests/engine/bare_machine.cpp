@@ -41,7 +41,7 @@ BareMachine::BareMachine(const Guest& guest, RecorderKind recorder, std::string_
     for (const Segment& segment : file_->segments()) {
         const std::uint64_t begin = memory.page_down(segment.address);
         const std::uint64_t end = memory.page_up(segment.address + segment.memory_size);
-        memory.map(begin, end - begin, all_rights);
+        memory.map(begin, end - begin, all_permissions);
         std::ranges::copy(file_->bytes().subspan(segment.file_offset, segment.file_size),
                           memory.writable(segment.address, segment.file_size));
         machine_->map_code(begin, end, file_, 0);
@@ -57,7 +57,7 @@ void BareMachine::protect_like_a_process() {
         const std::uint64_t begin = memory.page_down(segment.address);
         memory.protect(begin, memory.page_up(segment.address + segment.memory_size) - begin, may_read | may_execute);
     }
-    memory.let_host_enforce_rights();
+    memory.let_host_enforce_permissions();
     protected_machine = machine_.get();
     struct sigaction action = {};
     action.sa_sigaction = hand_fault_to_machine;

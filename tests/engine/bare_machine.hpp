@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 #include "tests/support/guests.hpp"
 
 #include <memory>
@@ -11,7 +11,7 @@ namespace emucov::test {
 /// A program of assembly alone, starting at `_start`. Its text is writable, and `.balign 4096` starts a page.
 Guest assemble(const Toolchain& toolchain, const std::string& source);
 
-/// A Machine that has a program loaded and a stack, and no world around it.
+/// A Machine that has a program loaded and a stack, and no environment around it.
 class BareMachine {
 public:
     static constexpr std::uint64_t data = 0x20000000; ///< 1 MiB of zeroes, with the stack at its top.
@@ -20,7 +20,7 @@ public:
     BareMachine(const Guest& guest, RecorderKind recorder, std::string_view cpu = {});
 
     Machine* operator->() { return machine_.get(); }
-    /// Makes the text read-only, and lets the host enforce all rights, so that accesses check nothing.
+    /// Makes the text read-only, and lets the host enforce all permissions, so that accesses check nothing.
     void protect_like_a_process();
     /// Runs until a stop that is not a pause.
     Stop run();

@@ -84,7 +84,7 @@ TEST_P(Quirks, FaultGivesItsAddressAndLeavesTheRestOfTheBlockUncounted) {
     EXPECT_EQ(machine->profile().calls.at(0).inclusive.instructions, 2);
 }
 
-TEST_P(Quirks, LostRightsAreEnforcedAtOnce) {
+TEST_P(Quirks, LostPermissionsAreEnforcedAtOnce) {
     BareMachine machine(assemble(aarch64(), "mov x0, #0x20000000\n again: str x1, [x0]\n svc 0\n b again"), GetParam());
     EXPECT_EQ(machine.run().reason, Reason::SystemCall);
     ASSERT_EQ(machine->memory().protect(BareMachine::data, 4096, may_read), 0);

@@ -79,7 +79,7 @@ TEST_P(Shortcuts, StoresAreWatchedOnceThereIsWritableCode) {
     const auto holder = process(x86_64(), std::string(patcher));
     BareMachine& machine = *holder;
     EXPECT_EQ(machine.run().reason, Reason::SystemCall);
-    machine->memory().map(spare, page, all_rights);
+    machine->memory().map(spare, page, all_permissions);
     ASSERT_TRUE(machine->memory().store(spare, returns_0));
     EXPECT_EQ(machine.run().reason, Reason::SystemCall);
     EXPECT_EQ(machine.reg(UC_X86_REG_RBX), sum_from_2_to_50);
@@ -94,7 +94,7 @@ TEST_P(Shortcuts, CodeThatBecomesWritableIsWatched) {
     machine->memory().protect(spare, page, may_read | may_execute);
     machine->set_pc(machine.address_of("second"));
     EXPECT_EQ(machine.run().reason, Reason::MemoryFault);
-    machine->memory().protect(spare, page, all_rights);
+    machine->memory().protect(spare, page, all_permissions);
     EXPECT_EQ(machine.run().reason, Reason::SystemCall);
     EXPECT_EQ(machine.reg(UC_X86_REG_RBX), sum_from_2_to_50);
 }
@@ -138,7 +138,7 @@ TEST_P(Shortcuts, SharedCodeMayChangeUnannounced) {
     EXPECT_THAT(runs, testing::ElementsAre(std::pair(1, 4), std::pair(2, 4), std::pair(3, 2)));
 }
 
-TEST_P(Shortcuts, RightsHoldWhenThereAreTooManyRegionsForTheHost) {
+TEST_P(Shortcuts, PermissionsHoldWhenThereAreTooManyRegionsForTheHost) {
     const auto holder = process(x86_64(), "1: incq (%rax); syscall; jmp 1b");
     BareMachine& machine = *holder;
     machine->registers().write(UC_X86_REG_RAX, BareMachine::data);

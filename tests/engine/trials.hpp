@@ -52,7 +52,7 @@ Trial make_trial(const InstructionSet& set, const Code& code, std::mt19937& rand
 /// A machine with nothing mapped but a trial's code and data.
 class TrialMachine {
 public:
-    /// With `protect`, the host enforces the memory's rights.
+    /// With `protect`, the host enforces the memory's permissions.
     TrialMachine(const InstructionSet& set, RecorderKind recorder, bool protect);
 
     Trial run(Trial trial);

@@ -21,7 +21,8 @@ Result mapped_size(const Call& call) {
         return -EINVAL;
     }
     const auto size = call.process.space().page_range(call[0], call[1]);
-    return size && (*size == 0 || call.memory.allows(call[0], *size, no_rights)) ? static_cast<Result>(*size) : -ENOMEM;
+    return size && (*size == 0 || call.memory.allows(call[0], *size, no_permissions)) ? static_cast<Result>(*size)
+                                                                                      : -ENOMEM;
 }
 
 Result advise(Call& call) {
@@ -58,14 +59,14 @@ Result find_resident(Call& call) {
 }
 
 Result lock(Call& call) {
-    return call[1] == 0 || call.memory.allows(call[0], call[1], no_rights) ? 0 : -ENOMEM;
+    return call[1] == 0 || call.memory.allows(call[0], call[1], no_permissions) ? 0 : -ENOMEM;
 }
 
 Result flush_instruction_cache(Call& call) {
     if (call[1] < call[0] || call[2] != 0) {
         return -EINVAL;
     }
-    if (!call.memory.allows(call[0], call[1] - call[0], no_rights)) {
+    if (!call.memory.allows(call[0], call[1] - call[0], no_permissions)) {
         return -EFAULT;
     }
     call.memory.note_change(call[0], call[1]);

@@ -350,11 +350,11 @@ Buffers Buffers::gather(const Call& call, Direction direction, std::uint64_t add
 
 bool Buffers::add(GuestMemory& memory, std::uint64_t address, std::uint64_t size) {
     size = std::min(size, largest_transfer - size_);
-    const Rights needed = direction_ == Direction::Read ? may_write : may_read;
+    const Permissions needed = direction_ == Direction::Read ? may_write : may_read;
     std::uint64_t usable = 0;
     while (usable < size) {
         const Region* region = memory.region_at(address + usable);
-        if (region == nullptr || (region->rights & needed) == 0) {
+        if (region == nullptr || (region->permissions & needed) == 0) {
             break;
         }
         usable = std::min(region->end - address, size);

@@ -1,4 +1,4 @@
-#include "emu/machine.hpp"
+#include "emu/machine/machine.hpp"
 
 #include "emu/engine/engine.hpp"
 #include "emu/record/backtrace.hpp"

@@ -1,4 +1,4 @@
-#include "emu/session.hpp"
+#include "emu/machine/session.hpp"
 
 #include "profile/file.hpp"
 #include "support/files.hpp"

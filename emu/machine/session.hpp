@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emu/machine.hpp"
-#include "emu/recording_options.hpp"
+#include "emu/core/recording_options.hpp"
+#include "emu/machine/machine.hpp"
 #include "loader/elf_file.hpp"
 #include "support/error.hpp"
 
@@ -15,7 +15,7 @@
 
 namespace emucov {
 
-/// What `emucov run` is told, whichever world the guest lives in.
+/// What `emucov run` is told, whichever environment the guest lives in.
 struct RunOptions {
     std::filesystem::path program;
     std::vector<std::string> arguments; ///< Without the program's name.
@@ -38,7 +38,7 @@ struct Outcome {
     }
 };
 
-/// What both worlds need from one `emucov run`: machines, limits and a place for profiles. A forked child and a
+/// What both environments need from one `emucov run`: machines, limits and a place for profiles. A forked child and a
 /// program that is exec'd in place go on with the same session.
 class Session {
 public:
@@ -52,12 +52,12 @@ public:
 
     /// `wanted`, or less if `--max-instructions` comes first.
     [[nodiscard]] std::uint64_t budget(const Machine& machine, std::uint64_t wanted) const;
-    /// When `--timeout` ends the run, for a world that is about to wait.
+    /// When `--timeout` ends the run, for an environment that is about to wait.
     [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> deadline() const { return deadline_; }
     /// The outcome, with where the guest stands, if a limit has been reached. Ask between runs.
     [[nodiscard]] std::optional<Outcome> limit_reached(const Machine& machine) const;
 
-    /// Writes the machine's counts as one profile. A world calls it once per machine, however the guest ended.
+    /// Writes the machine's counts as one profile. An environment calls it once per machine, however the guest ended.
     /// The guest's working directory does not matter. Throws an Error if it cannot, or if a child could not.
     void save(Machine& machine, const ElfFile& program);
 

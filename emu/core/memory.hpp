@@ -11,24 +11,24 @@
 
 namespace emucov {
 
-/// Rights to a page, with the values of PROT_READ, PROT_WRITE and PROT_EXEC.
-using Rights = unsigned;
-inline constexpr Rights no_rights = 0;
-inline constexpr Rights may_read = 1;
-inline constexpr Rights may_write = 2;
-inline constexpr Rights may_execute = 4;
-inline constexpr Rights all_rights = may_read | may_write | may_execute;
+/// Permissions to a page, with the values of PROT_READ, PROT_WRITE and PROT_EXEC.
+using Permissions = unsigned;
+inline constexpr Permissions no_permissions = 0;
+inline constexpr Permissions may_read = 1;
+inline constexpr Permissions may_write = 2;
+inline constexpr Permissions may_execute = 4;
+inline constexpr Permissions all_permissions = may_read | may_write | may_execute;
 
 /// No supported CPU has pages that can be written or run but not read.
-constexpr Rights effective(Rights rights) {
-    return rights == no_rights ? no_rights : rights | may_read;
+constexpr Permissions effective(Permissions permissions) {
+    return permissions == no_permissions ? no_permissions : permissions | may_read;
 }
 
-/// Whole pages with the same rights.
+/// Whole pages with the same permissions.
 struct Region {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
-    Rights rights = no_rights;
+    Permissions permissions = no_permissions;
     /// Loads and stores go to the machine's Devices instead of to memory.
     bool device = false;
     /// A shared mapping of a file that is not open for writing, which not even the host may write to.
@@ -38,13 +38,13 @@ struct Region {
 };
 
 /// A guest's address space. It is one reserved range of the host's, so guest address A is host address base + A,
-/// and rights are kept here. Addresses and sizes that change the map are multiples of the page size.
+/// and permissions are kept here. Addresses and sizes that change the map are multiples of the page size.
 class GuestMemory {
 public:
     /// What the engine must forget when memory changes.
     struct Listener {
         virtual ~Listener() = default;
-        virtual void rights_changed(std::uint64_t begin, std::uint64_t end) = 0;
+        virtual void permissions_changed(std::uint64_t begin, std::uint64_t end) = 0;
         virtual void contents_changed(std::uint64_t begin, std::uint64_t end) = 0;
     };
 
@@ -60,22 +60,22 @@ public:
     [[nodiscard]] std::uint64_t page_up(std::uint64_t address) const { return page_down(address + page_size_ - 1); }
 
     /// Maps private zeroed pages over whatever was there.
-    void map(std::uint64_t address, std::uint64_t size, Rights rights);
+    void map(std::uint64_t address, std::uint64_t size, Permissions permissions);
     /// Maps over whatever was there by the host's mmap, with its flags (MAP_SHARED, MAP_PRIVATE, MAP_ANONYMOUS),
     /// descriptor and offset. Returns 0, or an errno value with nothing changed.
-    int map_from_host(std::uint64_t address, std::uint64_t size, Rights rights, int flags, int descriptor,
+    int map_from_host(std::uint64_t address, std::uint64_t size, Permissions permissions, int flags, int descriptor,
                       std::uint64_t offset);
     /// Moves pages of the host's, from outside, over whatever was there. Returns 0 or an errno value.
     int adopt(const Region& region, void* pages);
     void map_device(std::uint64_t address, std::uint64_t size);
     void unmap(std::uint64_t address, std::uint64_t size);
     /// Returns 0, ENOMEM if part is unmapped, or EACCES for a shared mapping of a file that is not open for writing.
-    int protect(std::uint64_t address, std::uint64_t size, Rights rights);
+    int protect(std::uint64_t address, std::uint64_t size, Permissions permissions);
 
     /// From now on the host faults on any access that the guest may not make, even through `host`. That ends by itself
     /// when the map has more parts than the host could keep.
-    void let_host_enforce_rights() { enforce_rights(true); }
-    [[nodiscard]] bool host_enforces_rights() const { return host_enforces_rights_; }
+    void let_host_enforce_permissions() { enforce_permissions(true); }
+    [[nodiscard]] bool host_enforces_permissions() const { return host_enforces_permissions_; }
 
     /// By first address. Neighbours that are alike are one region.
     [[nodiscard]] const std::map<std::uint64_t, Region>& regions() const { return regions_; }
@@ -84,14 +84,14 @@ public:
     /// The highest free range of this size within [lowest, highest).
     [[nodiscard]] std::optional<std::uint64_t> find_free(std::uint64_t size, std::uint64_t lowest,
                                                          std::uint64_t highest) const;
-    /// Whether all of the range is mapped memory (no device) with these rights.
-    [[nodiscard]] bool allows(std::uint64_t address, std::uint64_t size, Rights rights) const;
+    /// Whether all of the range is mapped memory (no device) with these permissions.
+    [[nodiscard]] bool allows(std::uint64_t address, std::uint64_t size, Permissions permissions) const;
 
     /// The host's view of a range that the guest may read, or null. Valid until the map changes.
     [[nodiscard]] const std::uint8_t* readable(std::uint64_t address, std::uint64_t size) const;
     /// The same for a range that is about to be written; code translated from it is forgotten. A loader passes
-    /// `no_rights` to write to read-only pages, which it can until the host enforces rights.
-    [[nodiscard]] std::uint8_t* writable(std::uint64_t address, std::uint64_t size, Rights needed = may_write);
+    /// `no_permissions` to write to read-only pages, which it can until the host enforces permissions.
+    [[nodiscard]] std::uint8_t* writable(std::uint64_t address, std::uint64_t size, Permissions needed = may_write);
 
     /// The host has changed the bytes by other means.
     void note_change(std::uint64_t begin, std::uint64_t end);
@@ -120,8 +120,9 @@ public:
 
 private:
     void check_range(std::uint64_t address, std::uint64_t size) const;
-    [[nodiscard]] bool covers(std::uint64_t address, std::uint64_t size, Rights rights, bool devices_too) const;
-    void enforce_rights(bool on);
+    [[nodiscard]] bool covers(std::uint64_t address, std::uint64_t size, Permissions permissions,
+                              bool devices_too) const;
+    void enforce_permissions(bool on);
     [[nodiscard]] int host_protection(const Region& region) const;
     [[nodiscard]] bool protect_on_host(const Region& region) const;
     void clear_host_pages(std::uint64_t address, std::uint64_t size);
@@ -141,7 +142,7 @@ private:
     std::map<std::uint64_t, Region> regions_;
     mutable Search search_;
     Listener* listener_ = nullptr;
-    bool host_enforces_rights_ = false;
+    bool host_enforces_permissions_ = false;
 };
 
 } // namespace emucov

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/memory.hpp"
+#include "emu/core/memory.hpp"
 
 #include <cstdint>
 
@@ -30,14 +30,14 @@ struct Stop {
         DivideError,
         StackLimit, ///< Armv8-M: MSPLIM or PSPLIM.
 
-        /// PC is a real instruction that emucov cannot run rightly. A world ends with `Machine::refuse`.
+        /// PC is a real instruction that emucov cannot run rightly. An environment ends with `Machine::refuse`.
         Unsupported,
     };
 
     Reason reason = Reason::Paused;
     std::uint64_t instruction = 0; ///< The address of the instruction that caused the stop; else PC.
     std::uint64_t address = 0;     ///< For a memory fault, the address that could not be reached.
-    Rights access = no_rights;
+    Permissions access = no_permissions;
 };
 
 } // namespace emucov

@@ -1,6 +1,6 @@
 // What is not mapped reads as zero on the host, so mapping a free range need not clear it.
 
-#include "emu/memory.hpp"
+#include "emu/core/memory.hpp"
 
 #include "support/error.hpp"
 
@@ -13,7 +13,7 @@
 namespace emucov {
 namespace {
 
-constexpr int host_rights = PROT_READ | PROT_WRITE;
+constexpr int host_permissions = PROT_READ | PROT_WRITE;
 constexpr int reservation_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 /// Before and after the guest's memory, where accesses that stray a little always fault.
 constexpr std::uint64_t margin = 2U << 20;
@@ -21,14 +21,14 @@ constexpr std::uint64_t margin = 2U << 20;
 constexpr std::size_t most_enforced_regions = 16000;
 
 bool continues(const Region& left, const Region& right) {
-    return left.end == right.begin && left.rights == right.rights && left.device == right.device &&
+    return left.end == right.begin && left.permissions == right.permissions && left.device == right.device &&
            left.never_writable == right.never_writable && left.shared == right.shared;
 }
 
 } // namespace
 
 GuestMemory::GuestMemory(std::uint64_t limit, std::uint64_t page_size) : limit_(limit), page_size_(page_size) {
-    void* base = mmap(nullptr, limit + 2 * margin, host_rights, reservation_flags, -1, 0);
+    void* base = mmap(nullptr, limit + 2 * margin, host_permissions, reservation_flags, -1, 0);
     if (base == MAP_FAILED) {
         fail("cannot reserve {} GiB of address space for the guest: {} (`ulimit -v` and vm.overcommit_memory=2 forbid "
              "that, although it takes no memory)",
@@ -43,28 +43,29 @@ GuestMemory::~GuestMemory() {
     munmap(base_ - margin, limit_ + 2 * margin);
 }
 
-void GuestMemory::map(std::uint64_t address, std::uint64_t size, Rights rights) {
+void GuestMemory::map(std::uint64_t address, std::uint64_t size, Permissions permissions) {
     unmap(address, size);
-    set_region({address, address + size, rights});
+    set_region({address, address + size, permissions});
 }
 
-int GuestMemory::map_from_host(std::uint64_t address, std::uint64_t size, Rights rights, int flags, int descriptor,
-                               std::uint64_t offset) {
+int GuestMemory::map_from_host(std::uint64_t address, std::uint64_t size, Permissions permissions, int flags,
+                               int descriptor, std::uint64_t offset) {
     check_range(address, size);
     // A fixed mapping that fails may destroy what was there, so the host first maps it elsewhere.
     const auto map_anywhere = [&](int protection) {
         return mmap(nullptr, size, protection, (flags & ~MAP_FIXED) | MAP_NORESERVE, descriptor,
                     static_cast<off_t>(offset));
     };
-    void* pages = map_anywhere(host_rights);
-    const bool never_writable = pages == MAP_FAILED && (errno == EACCES || errno == EPERM) && (rights & may_write) == 0;
+    void* pages = map_anywhere(host_permissions);
+    const bool never_writable =
+        pages == MAP_FAILED && (errno == EACCES || errno == EPERM) && (permissions & may_write) == 0;
     if (never_writable) {
         pages = map_anywhere(PROT_READ);
     }
     if (pages == MAP_FAILED) {
         return errno;
     }
-    return adopt({address, address + size, rights, false, never_writable, (flags & MAP_SHARED) != 0}, pages);
+    return adopt({address, address + size, permissions, false, never_writable, (flags & MAP_SHARED) != 0}, pages);
 }
 
 int GuestMemory::adopt(const Region& region, void* pages) {
@@ -77,7 +78,7 @@ int GuestMemory::adopt(const Region& region, void* pages) {
     const bool was_free = is_free(region.begin, size);
     set_region(region);
     if (!was_free && listener_ != nullptr) {
-        listener_->rights_changed(region.begin, region.end);
+        listener_->permissions_changed(region.begin, region.end);
     }
     return 0;
 }
@@ -94,38 +95,38 @@ void GuestMemory::unmap(std::uint64_t address, std::uint64_t size) {
     }
     clear_host_pages(address, size);
     erase_regions(address, address + size);
-    if (host_enforces_rights_ && regions_.size() >= most_enforced_regions) {
-        enforce_rights(false);
+    if (host_enforces_permissions_ && regions_.size() >= most_enforced_regions) {
+        enforce_permissions(false);
     }
     if (address + size > search_.resume) {
         const auto above = regions_.lower_bound(address + size);
         search_.resume = std::min(above == regions_.end() ? limit_ : above->first, search_.highest);
     }
     if (listener_ != nullptr) {
-        listener_->rights_changed(address, address + size);
+        listener_->permissions_changed(address, address + size);
     }
 }
 
-int GuestMemory::protect(std::uint64_t address, std::uint64_t size, Rights rights) {
-    if (!covers(address, size, no_rights, true)) {
+int GuestMemory::protect(std::uint64_t address, std::uint64_t size, Permissions permissions) {
+    if (!covers(address, size, no_permissions, true)) {
         return ENOMEM;
     }
     const std::uint64_t end = address + size;
     for (std::uint64_t next = address; next < end; next = region_at(next)->end) {
-        if (region_at(next)->never_writable && (rights & may_write) != 0) {
+        if (region_at(next)->never_writable && (permissions & may_write) != 0) {
             return EACCES;
         }
     }
     for (std::uint64_t next = address; next < end;) {
         Region part = *region_at(next);
-        const Rights before = std::exchange(part.rights, rights);
+        const Permissions before = std::exchange(part.permissions, permissions);
         part.begin = next;
         next = part.end = std::min(part.end, end);
         set_region(part);
-        // The engine remembers only what is allowed, so more rights outdate nothing, unless code can now change.
-        const bool exposes_code = (before & may_execute) != 0 && (rights & ~before & may_write) != 0;
-        if (((before & ~rights) != 0 || exposes_code) && listener_ != nullptr) {
-            listener_->rights_changed(part.begin, part.end);
+        // The engine remembers only what is allowed, so more permissions outdate nothing, unless code can now change.
+        const bool exposes_code = (before & may_execute) != 0 && (permissions & ~before & may_write) != 0;
+        if (((before & ~permissions) != 0 || exposes_code) && listener_ != nullptr) {
+            listener_->permissions_changed(part.begin, part.end);
         }
     }
     return 0;
@@ -164,15 +165,15 @@ std::optional<std::uint64_t> GuestMemory::find_free(std::uint64_t size, std::uin
     return std::nullopt;
 }
 
-bool GuestMemory::allows(std::uint64_t address, std::uint64_t size, Rights rights) const {
-    return covers(address, size, rights, false);
+bool GuestMemory::allows(std::uint64_t address, std::uint64_t size, Permissions permissions) const {
+    return covers(address, size, permissions, false);
 }
 
 const std::uint8_t* GuestMemory::readable(std::uint64_t address, std::uint64_t size) const {
     return allows(address, size, may_read) ? host(std::min(address, limit_)) : nullptr;
 }
 
-std::uint8_t* GuestMemory::writable(std::uint64_t address, std::uint64_t size, Rights needed) {
+std::uint8_t* GuestMemory::writable(std::uint64_t address, std::uint64_t size, Permissions needed) {
     if (!allows(address, size, needed)) {
         return nullptr;
     }
@@ -226,13 +227,13 @@ void GuestMemory::check_range(std::uint64_t address, std::uint64_t size) const {
     }
 }
 
-bool GuestMemory::covers(std::uint64_t address, std::uint64_t size, Rights rights, bool devices_too) const {
+bool GuestMemory::covers(std::uint64_t address, std::uint64_t size, Permissions permissions, bool devices_too) const {
     while (size > 0) {
         const Region* region = region_at(address);
         if (region == nullptr || (region->device && !devices_too)) {
             return false;
         }
-        if ((effective(region->rights) & rights) != rights) {
+        if ((effective(region->permissions) & permissions) != permissions) {
             return false;
         }
         size -= std::min(size, region->end - address);
@@ -241,8 +242,8 @@ bool GuestMemory::covers(std::uint64_t address, std::uint64_t size, Rights right
     return true;
 }
 
-void GuestMemory::enforce_rights(bool on) {
-    host_enforces_rights_ = on;
+void GuestMemory::enforce_permissions(bool on) {
+    host_enforces_permissions_ = on;
     bool done = true;
     std::uint64_t gap = 0;
     for (const auto& [begin, region] : regions_) {
@@ -256,11 +257,12 @@ void GuestMemory::enforce_rights(bool on) {
 }
 
 int GuestMemory::host_protection(const Region& region) const {
-    if (host_enforces_rights_ && (region.rights == no_rights || region.device)) {
+    if (host_enforces_permissions_ && (region.permissions == no_permissions || region.device)) {
         return PROT_NONE;
     }
-    return region.never_writable || (host_enforces_rights_ && (region.rights & may_write) == 0) ? PROT_READ
-                                                                                                : host_rights;
+    return region.never_writable || (host_enforces_permissions_ && (region.permissions & may_write) == 0)
+               ? PROT_READ
+               : host_permissions;
 }
 
 bool GuestMemory::protect_on_host(const Region& region) const {
@@ -297,7 +299,7 @@ void GuestMemory::set_region(Region region) {
         return;
     }
     const bool enforceable =
-        !host_enforces_rights_ || (regions_.size() < most_enforced_regions && protect_on_host(region));
+        !host_enforces_permissions_ || (regions_.size() < most_enforced_regions && protect_on_host(region));
     erase_regions(region.begin, region.end);
     if (const auto above = regions_.find(region.end); above != regions_.end() && continues(region, above->second)) {
         region.end = above->second.end;
@@ -308,7 +310,7 @@ void GuestMemory::set_region(Region region) {
     }
     regions_[region.begin] = region;
     if (!enforceable) {
-        enforce_rights(false);
+        enforce_permissions(false);
     }
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "emu/memory.hpp"
-#include "emu/recording_options.hpp"
-#include "emu/stop.hpp"
+#include "emu/core/devices.hpp"
+#include "emu/core/memory.hpp"
+#include "emu/core/recording_options.hpp"
+#include "emu/core/stop.hpp"
 #include "loader/elf_file.hpp"
 #include "profile/profile.hpp"
 #include "targets/registers.hpp"
@@ -23,17 +24,8 @@ struct MachineOptions {
     RecordingOptions recording;
 };
 
-/// What lies behind device pages. These are called in the middle of a block: they must not touch registers or the
-/// memory map, but may call `Machine::pause`, `clock` and `current_block`.
-class Devices {
-public:
-    virtual ~Devices() = default;
-    virtual std::uint64_t read(std::uint64_t address, unsigned size) = 0;
-    virtual void write(std::uint64_t address, unsigned size, std::uint64_t value) = 0;
-};
-
-/// One emulated CPU with its memory, recording what it runs. A world drives it in a loop: `run`, deal with the Stop,
-/// `run` again. Between runs the world may change any register or memory, and none of that makes an edge.
+/// One emulated CPU with its memory, recording what it runs. An environment drives it in a loop: `run`, deal with the
+/// Stop, `run` again. Between runs the environment may change any register or memory, and none of that makes an edge.
 class Machine {
 public:
     /// A thread's registers and call stack. The machine starts on thread 0.
@@ -60,7 +52,7 @@ public:
     [[nodiscard]] std::uint64_t sp() const;
     void set_sp(std::uint64_t address);
 
-    /// Runs until something needs the world, or to the first block boundary after `budget` instructions.
+    /// Runs until something needs the environment, or to the first block boundary after `budget` instructions.
     /// Where that is does not depend on the recorder.
     Stop run(std::uint64_t budget);
     /// From a device: ends the current run at the next block boundary.
@@ -72,7 +64,7 @@ public:
     /// From a device: the address of the block that is running.
     [[nodiscard]] std::uint64_t current_block() const;
 
-    /// Once the host enforces the memory's rights, a handler for SIGSEGV and SIGBUS must call this with its third
+    /// Once the host enforces the memory's permissions, a handler for SIGSEGV and SIGBUS must call this with its third
     /// argument. If the fault is the guest's, it returns true, and so must the handler.
     bool take_over_host_fault(void* context);
 

@@ -1,0 +1,1 @@
+emucov_component(baremetal USES support loader targets core machine LIBRARIES tomlplusplus::tomlplusplus)

@@ -1,0 +1,1 @@
+emucov_component(codegen USES support)

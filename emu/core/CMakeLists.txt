@@ -1,0 +1,1 @@
+emucov_component(core USES support)

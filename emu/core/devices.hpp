@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+namespace emucov {
+
+/// What lies behind device pages. These are called in the middle of a block: they must not touch registers or the
+/// memory map, but may call `Machine::pause`, `clock` and `current_block`.
+class Devices {
+public:
+    virtual ~Devices() = default;
+    virtual std::uint64_t read(std::uint64_t address, unsigned size) = 0;
+    virtual void write(std::uint64_t address, unsigned size, std::uint64_t value) = 0;
+};
+
+} // namespace emucov

@@ -1,0 +1,1 @@
+emucov_component(linux USES support loader targets core machine)
