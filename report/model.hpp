@@ -26,11 +26,14 @@ inline constexpr std::uint32_t no_index = 0xFFFFFFFF;
 struct Ratio {
     std::uint64_t covered = 0;
     std::uint64_t total = 0;
+    std::uint64_t undecided = 0; ///< The part of missed() that may have run: the optimised code does not tell.
 
-    void add(bool is_covered) {
+    void add(bool is_covered, bool is_undecided = false) {
         covered += is_covered ? 1 : 0;
+        undecided += !is_covered && is_undecided ? 1 : 0;
         ++total;
     }
+    /// All that is not covered, the undecided included.
     [[nodiscard]] std::uint64_t missed() const { return total - covered; }
     Ratio& operator+=(const Ratio& other);
     bool operator==(const Ratio&) const = default;
@@ -42,6 +45,7 @@ struct Totals {
     Ratio branches;
     Ratio functions;
     Ratio instructions;
+    Ratio mcdc; ///< Counts the conditions of each Decision.
 
     Totals& operator+=(const Totals& other);
     bool operator==(const Totals&) const = default;
@@ -158,32 +162,82 @@ struct CallArc {
     Cost inclusive;
 };
 
-/// A decision in the machine code. The same code linked into several binaries is one branch.
+/// Whether branches are the decisions of the source or those of the machine code.
+enum class BranchMode : std::uint8_t { Source, Machine };
+
+/// A decision and how often each of its outcomes came up. All copies of a source decision add up to one branch. A
+/// machine decision is one branch in each place, except that the same code linked into several binaries counts once.
+/// With BranchMode::Source, only functions that could not be parsed have machine branches.
 struct Branch {
     enum class Kind : std::uint8_t {
         Conditional, ///< A jump, call or return. Outcomes: taken, not taken.
         Predicate,   ///< A group of predicated instructions. Outcomes: passed, failed.
         Table,       ///< A switch's jump table. One outcome for each distinct target, by address.
+        Condition,   ///< A condition of the source, such as an operand of `&&`. Outcomes: true, false.
+        Switch,      ///< A `switch` of the source. One outcome for each group of `case` labels, and for the default.
+        Hidden,      ///< A decision that the line does not spell out, as in a macro. Its outcomes have no meaning.
     };
 
     Kind kind = Kind::Conditional;
-    InstructionRef site; ///< In the first binary that has it.
+    InstructionRef site; ///< In the first binary that has it. Meaningless if from_source().
     std::vector<std::uint64_t> outcomes;
 
+    // The members below are filled in only if from_source().
+    std::uint32_t column = 0;        ///< Where it starts on its line, in bytes from 1; 0 if unknown.
+    std::string text;                ///< As written, on one line and cut short if long: "n > 0".
+    std::vector<std::string> labels; ///< For each outcome: "true", "false", "case 1, case 2" or "default".
+    std::vector<bool> undecided;     ///< For each outcome, whether it may have come up although its count is 0.
+
+    [[nodiscard]] bool from_source() const { return kind >= Kind::Condition; }
+    [[nodiscard]] bool is_undecided(std::size_t outcome) const {
+        return outcome < undecided.size() && undecided[outcome];
+    }
     [[nodiscard]] bool reached() const;
     [[nodiscard]] Ratio ratio() const;
 };
 
-enum class LineState : std::uint8_t { Uncounted, Missed, Partial, Hit };
+/// A Boolean expression of two or more conditions, for modified condition/decision coverage (MC/DC).
+struct Decision {
+    /// One letter for each condition: 'T', 'F', or '-' where short-circuiting skipped it.
+    struct TestVector {
+        std::string values;
+        bool result = false;
+        std::uint64_t count = 0; ///< A lower bound on the times that it was seen.
+    };
+
+    struct Condition {
+        std::string text;
+        bool covered = false;   ///< Two test vectors show that it alone changes the result.
+        bool undecided = false; ///< Not covered, but vectors that may have been seen would cover it.
+        /// If it is not covered, the one or two further test vectors that would cover it.
+        std::vector<TestVector> needed;
+    };
+
+    std::uint32_t column = 0;
+    std::string text;
+    std::vector<Condition> conditions; ///< In the order of evaluation.
+    std::vector<TestVector> seen;
+
+    [[nodiscard]] Ratio ratio() const;
+};
+
+enum class LineState : std::uint8_t { Uncounted, Missed, Partial, Hit, Undecided };
 
 struct Line {
     std::uint32_t number = 0; ///< From 1.
     /// False for a line that is in no total and no coverage format, and is here only to show its instructions: a marker
     /// excludes it, or it has no statement of its own. It then has no branches.
     bool counted = false;
-    std::uint64_t count = 0; ///< Times it ran. Never 0 if one of its branches was reached.
-    std::uint64_t ir = 0;    ///< The self cost of its instructions.
+    /// The optimised code does not tell whether it ran. Its count is then 0, so it is in the total and is not covered.
+    bool undecided = false;
+    /// Times it ran, or a lower bound where that was inferred. Never 0 if one of its branches was reached.
+    std::uint64_t count = 0;
+    std::uint64_t ir = 0; ///< The self cost of its instructions.
+    /// Why it has its verdict, if that was inferred or seems to contradict its instructions; otherwise empty. It is a
+    /// phrase to follow "ran: ", "missed: " or "undecided: ", such as "the test on line 19 went this way 5 times".
+    std::string reason;
     std::vector<Branch> branches;
+    std::vector<Decision> decisions;          ///< Those that start on this line.
     std::vector<InstructionRef> instructions; ///< Sorted. Optimised code has counted lines with none.
 
     [[nodiscard]] Ratio branch_ratio() const;
@@ -197,7 +251,11 @@ struct Function {
     std::string symbol; ///< Mangled where the compiler recorded that. Unique in its file.
     std::uint32_t line = 0;
     std::uint32_t end_line = 0;
-    std::uint64_t count = 0;             ///< Times entered.
+    std::uint64_t count = 0; ///< Times entered.
+    bool undecided = false;  ///< It may have run although `count` is 0, as when it was folded.
+    /// Whether its lines are the statements of its source. If not, they are those that the line table happens to have.
+    bool parsed = false;
+    std::string reason;                  ///< As Line::reason.
     std::vector<std::uint32_t> routines; ///< Its out-of-line copies, in Model::routines.
 };
 
@@ -208,6 +266,14 @@ struct DiscardedFunction {
     std::uint32_t line = 0;
 };
 
+/// A function whose source was found but could not be parsed, so that its lines and branches are the machine code's.
+struct UnparsedFunction {
+    std::string name;
+    std::uint32_t file = 0;
+    std::uint32_t line = 0;
+    std::string reason; ///< Such as "an `else` without an `if` on line 40".
+};
+
 struct SourceFile {
     /// After --path-map; absolute unless the compiler recorded too little. It has the file system's bytes, UTF-8 or
     /// not.
@@ -215,8 +281,10 @@ struct SourceFile {
     std::string name; ///< For display: relative to Model::root if it is under it.
     /// Whether coverage reports hold it. Only then are the members below filled in, and it has at least one line.
     bool in_scope = false;
-    bool found = false;              ///< Whether it can be read. If so, no line is past its end.
-    bool stale = false;              ///< It is newer than a binary that was built from it.
+    bool found = false; ///< Whether it can be read. If so, no line is past its end.
+    bool stale = false; ///< It is newer than a binary that was built from it.
+    /// It was not found and has optimised code, so the lines that the optimiser removed are missing from its total.
+    bool optimised_without_source = false;
     std::vector<Line> lines;         ///< By number.
     std::vector<Function> functions; ///< By line. Those that markers exclude are absent.
     Totals totals;
@@ -239,6 +307,7 @@ struct Note {
         MixedSettings,
         UnbalancedMarker,
         FoldedFunctions,
+        UnparsedFunctions,
     };
 
     Kind kind = Kind::NothingInScope;
@@ -252,10 +321,12 @@ struct Model {
     std::vector<std::string> settings;
     std::size_t profile_count = 0; ///< 0 if nothing was run, as in `emucov static`.
     bool cache_simulated = false;
+    BranchMode branch_mode = BranchMode::Source;
 
     std::string root; ///< The working directory if the files in scope are under it, else the folder that they share.
     std::vector<SourceFile> files;            ///< By path.
     std::vector<DiscardedFunction> discarded; ///< Those of the user's sources, by file and line.
+    std::vector<UnparsedFunction> unparsed;   ///< By file and line.
     Totals totals;                            ///< Of the files in scope.
 
     std::vector<Binary> binaries;  ///< By architecture, path and hash.

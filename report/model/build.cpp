@@ -120,6 +120,8 @@ void sort_files(Model& model) {
         renumber(binary.instructions);
     }
     renumber(model.routines);
+    renumber(model.unparsed);
+    std::ranges::stable_sort(model.unparsed, {}, &UnparsedFunction::file);
     renumber(model.discarded);
     std::ranges::stable_sort(model.discarded, {}, &DiscardedFunction::file);
 }
@@ -199,6 +201,7 @@ Model finish(const Inputs& inputs, const ModelOptions& options) {
     std::ranges::transform(inputs.profile.settings, std::back_inserter(model.settings), valid_utf8);
     model.profile_count = inputs.profile_count;
     model.cache_simulated = inputs.profile.cache_simulated;
+    model.branch_mode = options.branch_mode;
     model.notes = inputs.notes;
 
     link_call_graph(draft, inputs.profile, read_binaries(draft, inputs));

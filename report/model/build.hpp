@@ -38,6 +38,7 @@ struct ModelOptions {
     bool count_discarded = false;
     /// Count landing pads, stack-protector checks and static-initialisation guards like other code.
     bool count_compiler_code = false;
+    BranchMode branch_mode = BranchMode::Source;
     /// Obey LCOV_EXCL_* and GCOVR_EXCL_* in the sources.
     bool use_markers = true;
     /// Decode all code of every binary, as DIr needs. Otherwise the model holds, each one whole, only the routines that

@@ -7,6 +7,7 @@ namespace emucov {
 Ratio& Ratio::operator+=(const Ratio& other) {
     covered += other.covered;
     total += other.total;
+    undecided += other.undecided;
     return *this;
 }
 
@@ -15,6 +16,7 @@ Totals& Totals::operator+=(const Totals& other) {
     branches += other.branches;
     functions += other.functions;
     instructions += other.instructions;
+    mcdc += other.mcdc;
     return *this;
 }
 
@@ -50,8 +52,16 @@ bool Branch::reached() const {
 
 Ratio Branch::ratio() const {
     Ratio result;
-    for (const std::uint64_t count : outcomes) {
-        result.add(count != 0);
+    for (std::size_t outcome = 0; outcome < outcomes.size(); ++outcome) {
+        result.add(outcomes[outcome] != 0, is_undecided(outcome));
+    }
+    return result;
+}
+
+Ratio Decision::ratio() const {
+    Ratio result;
+    for (const Condition& condition : conditions) {
+        result.add(condition.covered, condition.undecided);
     }
     return result;
 }
@@ -69,7 +79,7 @@ LineState Line::state() const {
         return LineState::Uncounted;
     }
     if (count == 0) {
-        return LineState::Missed;
+        return undecided ? LineState::Undecided : LineState::Missed;
     }
     const Ratio ratio = branch_ratio();
     return ratio.covered == ratio.total ? LineState::Hit : LineState::Partial;
