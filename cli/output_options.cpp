@@ -79,7 +79,20 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
         ->type_name("OLD=NEW")
         ->group(heading);
     add_list("--binaries", options.binary_directories, "DIR", "Search here, by content, for binaries that have moved");
-    add_flag("--count-discarded", options.count_discarded, true, "Count functions that the linker discarded as missed");
+    command
+        .add_option_function<std::string>(
+            "--branches",
+            [&options](const std::string& mode) {
+                options.branch_mode = mode == "machine" ? BranchMode::Machine : BranchMode::Source;
+            },
+            "Count the branches of the source (the default) or of the machine code")
+        ->type_name("source|machine")
+        ->check(CLI::IsMember({"source", "machine"}).description(""))
+        ->group(heading);
+    command
+        .add_flag("--count-discarded,!--no-count-discarded", options.count_discarded,
+                  "Whether functions that the linker discarded count as missed (default: they do)")
+        ->group(heading);
     add_flag("--count-compiler-code", options.count_compiler_code, true,
              "Count landing pads, stack-protector checks and static guards");
     add_flag("--no-markers", options.use_markers, false, "Ignore LCOV_EXCL_* and GCOVR_EXCL_* in the sources");

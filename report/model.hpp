@@ -121,6 +121,7 @@ struct Binary {
     std::shared_ptr<const ElfFile> elf; ///< Null for generated code, or if the file is gone.
     std::vector<GeneratedCode> generated;
     bool has_lines = false; ///< Whether it has usable debug information.
+    bool baseline = false;  ///< It never ran, and is here only because ModelOptions::baselines names it.
     /// By address. Padding is absent, and so are stubs that are charged to their callers.
     /// See also ModelOptions::all_instructions.
     std::vector<CodeInstruction> instructions;
@@ -274,6 +275,16 @@ struct UnparsedFunction {
     std::string reason; ///< Such as "an `else` without an `if` on line 40".
 };
 
+/// Code that an LCOV_EXCL_* or GCOVR_EXCL_* marker takes out of the totals.
+struct Exclusion {
+    enum class Kind : std::uint8_t { Lines, Branches, Function };
+
+    Kind kind = Kind::Lines;
+    std::uint32_t line = 0;     ///< That of the marker, or of its START.
+    std::uint32_t end_line = 0; ///< That of its STOP; otherwise the same as `line`.
+    std::string justification;  ///< The text after the marker, if any.
+};
+
 struct SourceFile {
     /// After --path-map; absolute unless the compiler recorded too little. It has the file system's bytes, UTF-8 or
     /// not.
@@ -285,8 +296,9 @@ struct SourceFile {
     bool stale = false; ///< It is newer than a binary that was built from it.
     /// It was not found and has optimised code, so the lines that the optimiser removed are missing from its total.
     bool optimised_without_source = false;
-    std::vector<Line> lines;         ///< By number.
-    std::vector<Function> functions; ///< By line. Those that markers exclude are absent.
+    std::vector<Line> lines;           ///< By number.
+    std::vector<Function> functions;   ///< By line. Those that markers exclude are absent.
+    std::vector<Exclusion> exclusions; ///< By line.
     Totals totals;
     std::uint64_t ir = 0;
 
@@ -308,6 +320,7 @@ struct Note {
         UnbalancedMarker,
         FoldedFunctions,
         UnparsedFunctions,
+        UnreadableBaseline,
     };
 
     Kind kind = Kind::NothingInScope;
@@ -322,6 +335,9 @@ struct Model {
     std::size_t profile_count = 0; ///< 0 if nothing was run, as in `emucov static`.
     bool cache_simulated = false;
     BranchMode branch_mode = BranchMode::Source;
+    bool counts_discarded = true; ///< These three are as in ModelOptions.
+    bool counts_compiler_code = false;
+    bool uses_markers = true;
 
     std::string root; ///< The working directory if the files in scope are under it, else the folder that they share.
     std::vector<SourceFile> files;            ///< By path.
@@ -329,7 +345,7 @@ struct Model {
     std::vector<UnparsedFunction> unparsed;   ///< By file and line.
     Totals totals;                            ///< Of the files in scope.
 
-    std::vector<Binary> binaries;  ///< By architecture, path and hash.
+    std::vector<Binary> binaries;  ///< By architecture, path and hash, with those of the baseline last.
     std::vector<Routine> routines; ///< By binary and address.
     std::vector<CallArc> calls;    ///< By site, roots first, and then by target.
     Cost cost;                     ///< Of all that ran.

@@ -23,7 +23,8 @@ struct StateMarkup {
 };
 
 /// In the order of LineState. Each has a sign as well as a colour.
-constexpr StateMarkup state_markup[] = {{"uncounted", ""}, {"missed", "✗"}, {"partial", "◐"}, {"hit", "✓"}};
+constexpr StateMarkup state_markup[] = {
+    {"uncounted", ""}, {"missed", "✗"}, {"partial", "◐"}, {"hit", "✓"}, {"undecided", "?"}};
 
 /// Tabs are kept for the browser to lay out, and other control characters are spelled out.
 std::string source_markup(std::string_view source) {

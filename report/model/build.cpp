@@ -202,6 +202,9 @@ Model finish(const Inputs& inputs, const ModelOptions& options) {
     model.profile_count = inputs.profile_count;
     model.cache_simulated = inputs.profile.cache_simulated;
     model.branch_mode = options.branch_mode;
+    model.counts_discarded = options.count_discarded;
+    model.counts_compiler_code = options.count_compiler_code;
+    model.uses_markers = options.use_markers;
     model.notes = inputs.notes;
 
     link_call_graph(draft, inputs.profile, read_binaries(draft, inputs));

@@ -32,10 +32,12 @@ struct ModelOptions {
     std::vector<PathMapping> path_map;
     /// Searched, with the folders below them, for binaries that are not where the profiles say.
     std::vector<std::filesystem::path> binary_directories;
+    /// Objects, archives, programs or folders of them. The code in them that no profiled binary has counts as missed.
+    std::vector<std::filesystem::path> baselines;
     /// Charge PLT stubs and veneers to their call sites.
     bool skip_plt = true;
     /// Count the functions that the linker discarded, and their lines, as missed.
-    bool count_discarded = false;
+    bool count_discarded = true;
     /// Count landing pads, stack-protector checks and static-initialisation guards like other code.
     bool count_compiler_code = false;
     BranchMode branch_mode = BranchMode::Source;
@@ -50,7 +52,7 @@ struct ModelOptions {
 /// Merges distinct profile files and reads them against their binaries. Throws an Error that names a damaged one.
 Model build_model(const std::vector<std::filesystem::path>& profiles, const ModelOptions& options);
 
-/// The model of an executable or shared library in which nothing ran.
+/// The model of an executable, a shared library, an object file or an archive, in which nothing ran.
 Model build_static_model(const std::filesystem::path& program, const ModelOptions& options);
 
 } // namespace emucov

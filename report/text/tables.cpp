@@ -132,8 +132,7 @@ void add_discarded(Document& document, const Model& model, std::size_t top) {
         names[function.file].push_back(function.name);
     }
     document.heading(fmt::format("{} discarded by the linker, {}", counted(model.discarded.size(), "function"),
-                                 counts_discarded(model) ? "counted as missed"
-                                                         : "in no total (--count-discarded counts them as missed)"));
+                                 counts_discarded(model) ? "counted as missed" : "in no total"));
     Table table{.columns = {{"File", Column::Kind::Name}, {"Functions", Column::Kind::Name}}};
     for (const auto& [file, functions] : names) {
         if (table.rows.size() < rows_shown(names.size(), top)) {

@@ -20,8 +20,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // In the order of their enumerations.
-constexpr const char* line_states[] = {"uncounted", "missed", "partial", "hit"};
-constexpr const char* branch_kinds[] = {"conditional", "predicate", "table"};
+constexpr const char* line_states[] = {"uncounted", "missed", "partial", "hit", "undecided"};
+constexpr const char* branch_kinds[] = {"conditional", "predicate", "table", "condition", "switch", "hidden"};
 constexpr const char* flows[] = {"next", "jump", "call", "return"};
 
 const char* name_of(Note::Kind kind) {

@@ -45,7 +45,7 @@ fs::path source_page(const std::string& start) {
 }
 
 TEST(Html, TheIndexSortsAndSearches) {
-    run(sample(), {"--html", "html"});
+    run(sample(), {"--html", "html", "--no-count-discarded"});
     const json seen = browse("html/index.html", R"(
         const names = () => texts("#functions tbody a");
         seen.functionsCard = texts(".cards strong")[2];

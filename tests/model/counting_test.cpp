@@ -310,14 +310,15 @@ int main(void) {
     }
     const Arguments flags{"-O0", "-ffunction-sections", "-Wl,--gc-sections"};
     const Guest guest = build_firmware(cortex_m4(), {{"main.c", live + dead + "}\n"}}, flags);
-    const Model model = measure(guest);
-    EXPECT_EQ(summarize(model), summarize(measure(build_firmware(cortex_m4(), {{"main.c", live}}, flags))));
+    const Model model = measure(guest, {.count_discarded = false});
+    EXPECT_EQ(summarize(model),
+              summarize(measure(build_firmware(cortex_m4(), {{"main.c", live}}, flags), {.count_discarded = false})));
     EXPECT_EQ(count_of(model, "// live"), 4);
     const auto dropped = std::ranges::find(model.discarded, "dropped", &DiscardedFunction::name);
     ASSERT_NE(dropped, model.discarded.end());
     EXPECT_EQ(dropped->line, line_of(live + dead, "dropped"));
 
-    const Model honest = measure(guest, {.count_discarded = true});
+    const Model honest = measure(guest);
     EXPECT_EQ(function_named(honest, "dropped").count, 0);
     EXPECT_EQ(file_named(honest, "main.c").totals.lines.total, file_named(model, "main.c").totals.lines.total + 1102);
     EXPECT_EQ(file_named(honest, "main.c").totals.lines.covered, file_named(model, "main.c").totals.lines.covered);
@@ -335,7 +336,7 @@ void first(void) {
 )";
     const Guest guest =
         build_c(cortex_m4(), source, {"-O1", "-nostdlib", "-ffunction-sections", "-Wl,--gc-sections,-Ttext=0,-efirst"});
-    const Model model = build_static_model(guest.program, {});
+    const Model model = build_static_model(guest.program, {.count_discarded = false});
     EXPECT_EQ(routine_named(model, "first").address, 0);
     EXPECT_TRUE(line_with(model, "// at zero").counted);
     EXPECT_FALSE(line_with(model, "// dead").counted);

@@ -58,7 +58,7 @@ Guest build(const Arguments& flags, const Arguments& compiler = {"gcc"}) {
 }
 
 void expect_right_counts(const Guest& guest) {
-    const Model model = measure(guest);
+    const Model model = measure(guest, {.count_discarded = false});
     EXPECT_EQ(count_of(model, "// called"), 7);
     EXPECT_EQ(count_of(model, "// inlined"), 4);
     EXPECT_EQ(function_named(model, "note").count, 4);
