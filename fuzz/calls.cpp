@@ -136,12 +136,12 @@ void system_calls(std::string_view input) {
     process.machine().set_sp(Arguments::buffer);
     while (!arguments.empty() && !process.has_ended()) {
         const HarmlessCall& call = calls[arguments.take(1) % calls.size()];
-        kernel::Call::Arguments values{};
+        kernel::Syscall::Arguments values{};
         std::ranges::generate(values, [&] { return arguments.next(); });
         if (call.fixed) {
             values.at(call.fixed->first) = call.fixed->second;
         }
-        process.try_call(call.number, values);
+        process.try_syscall(call.number, values);
     }
 }
 

@@ -72,6 +72,8 @@ struct LinuxAbi {
     int number_register = 0;
     std::array<int, 6> argument_registers{};
     int result_register = 0;
+    /// Whether a 64-bit argument of a 32-bit guest starts in an even register, skipping one if necessary.
+    bool aligns_register_pairs = false;
     int thread_pointer_register = 0;
     /// The register that `arch_prctl` sets besides the thread pointer, where that call exists.
     int second_thread_pointer_register = 0;

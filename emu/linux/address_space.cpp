@@ -20,7 +20,7 @@ constexpr std::uint64_t smallest_stack = mebibyte;
 constexpr int map_in_low_2_gib = 0x40; // MAP_32BIT
 constexpr std::uint64_t two_gibibytes = 2048 * mebibyte;
 /// Linux's default vm.max_map_count, less some for emucov's own mappings.
-constexpr std::size_t most_regions = 65000;
+constexpr std::size_t max_regions = 65000;
 
 std::uint64_t largest_stack(const GuestMemory& memory) {
     return std::min(memory.limit() / 16, 4096 * mebibyte);
@@ -72,7 +72,7 @@ bool AddressSpace::may_commit(std::uint64_t size, bool reserves_swap) const {
             size += region.end == stack_top_ ? 0 : region.end - begin;
         }
     }
-    return size <= limit && memory_.regions().size() < most_regions;
+    return size <= limit && memory_.regions().size() < max_regions;
 }
 
 std::map<std::uint64_t, AddressSpace::Mapping>::const_iterator
@@ -140,7 +140,7 @@ Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Permission
     }
     shares_writable_memory_ = shares_writable_memory_ || (shared && (permissions & may_write) != 0);
     if ((permissions & may_execute) != 0) {
-        announce_code(address, address + *size);
+        register_code(address, address + *size);
     }
     return static_cast<Result>(address);
 }
@@ -171,7 +171,7 @@ Result AddressSpace::attach(int segment, std::uint64_t address, int flags) {
     if (place < 0) {
         return place == -EEXIST ? -EINVAL : place;
     }
-    const Result pages = host(SYS_shmat, segment, nullptr, flags & SHM_RDONLY);
+    const Result pages = host_syscall(SYS_shmat, segment, nullptr, flags & SHM_RDONLY);
     const auto begin = static_cast<std::uint64_t>(place);
     const Region region{begin, begin + memory_.page_up(status.shm_segsz), permissions, false, read_only, true};
     if (const Result error = pages < 0 ? pages : -memory_.adopt(region, reinterpret_cast<void*>(pages)); error != 0) {
@@ -195,7 +195,7 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Permis
         return -EINVAL;
     }
     const auto size = page_range(address, length);
-    if (!size || memory_.regions().size() >= most_regions) {
+    if (!size || memory_.regions().size() >= max_regions) {
         return -ENOMEM;
     }
     const std::uint64_t end = address + *size;
@@ -210,7 +210,7 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Permis
     }
     shares_writable_memory_ = shares_writable_memory_ || ((permissions & may_write) != 0 && is_shared(address));
     if ((permissions & may_execute) != 0) {
-        announce_code(address, end);
+        register_code(address, end);
     }
     return 0;
 }
@@ -254,7 +254,7 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
         mappings_[to] = *mapping;
     }
     if ((permissions & may_execute) != 0) {
-        announce_code(to, to + new_size);
+        register_code(to, to + new_size);
     }
     return static_cast<Result>(to);
 }

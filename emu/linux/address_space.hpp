@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 #include "emu/linux/host_state.hpp"
 #include "emu/machine/machine.hpp"
 #include "targets/linux_abi.hpp"
@@ -74,7 +74,7 @@ private:
     [[nodiscard]] bool may_commit(std::uint64_t size, bool reserves_swap) const;
     [[nodiscard]] std::map<std::uint64_t, Mapping>::const_iterator first_ending_after(std::uint64_t address) const;
     void forget(std::uint64_t begin, std::uint64_t end);
-    void announce_code(std::uint64_t begin, std::uint64_t end);
+    void register_code(std::uint64_t begin, std::uint64_t end);
     Result move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size,
                 Permissions permissions);
 

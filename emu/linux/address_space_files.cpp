@@ -4,34 +4,30 @@
 #include "support/error.hpp"
 #include "support/messages.hpp"
 
-#include <elf.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <fstream>
 
 namespace emucov::kernel {
 namespace {
 
 constexpr std::uint64_t largest_alignment = 4U << 20;
 
-std::shared_ptr<const ElfFile> open_if_elf(const Backing& backing, std::uint16_t machine) {
+std::shared_ptr<const ElfFile> open_backing_file(const Backing& backing, std::uint16_t machine) {
     struct stat status = {};
     if (stat(backing.name.c_str(), &status) != 0 || status.st_ino != backing.inode || !S_ISREG(status.st_mode)) {
         return nullptr;
     }
     try {
         const auto file = ElfFile::open(backing.name);
-        // Now, because the guest may write another library over this one once it has unloaded it.
+        // The file is hashed now, because the guest may write another library over this one once it has unloaded it.
         static_cast<void>(file->hash());
         return file->machine() == machine ? file : nullptr;
     } catch (const Error& error) {
-        std::string magic(SELFMAG, '\0');
-        std::ifstream(backing.name).read(magic.data(), SELFMAG);
-        if (magic == ELFMAG) {
+        if (is_elf_file(backing.name)) {
             warn("{}; what runs from it is counted as generated code", error.what());
         }
         return nullptr;
@@ -114,12 +110,12 @@ void AddressSpace::load_program(const std::shared_ptr<const ElfFile>& file, std:
     break_ = heap_start_;
 }
 
-void AddressSpace::announce_code(std::uint64_t begin, std::uint64_t end) {
+void AddressSpace::register_code(std::uint64_t begin, std::uint64_t end) {
     for (auto next = first_ending_after(begin); next != mappings_.end() && next->first < end; ++next) {
         const auto& [first, mapping] = *next;
         Backing& backing = *mapping.backing;
         if (!std::exchange(backing.examined, true)) {
-            backing.file = open_if_elf(backing, machine_.target().elf_machine);
+            backing.file = open_backing_file(backing, machine_.target().elf_machine);
         }
         if (backing.inode != 0 && !backing.shared && !backing.file) {
             code_files_.emplace(backing.device, backing.inode);

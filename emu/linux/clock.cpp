@@ -36,13 +36,13 @@ Nanoseconds Clock::now() const {
     return deterministic_ ? skipped_ + worked_ : host_time(CLOCK_MONOTONIC);
 }
 
-Nanoseconds Clock::calendar_offset() const {
+Nanoseconds Clock::realtime_offset() const {
     if (deterministic_) {
         return fixed_date - fixed_uptime;
     }
     // In this order the offset errs low, so a deadline that is converted with it is never early.
-    const Nanoseconds calendar = host_time(CLOCK_REALTIME);
-    return calendar - host_time(CLOCK_MONOTONIC);
+    const Nanoseconds realtime = host_time(CLOCK_REALTIME);
+    return realtime - host_time(CLOCK_MONOTONIC);
 }
 
 Nanoseconds Clock::cpu_time() const {

@@ -33,7 +33,7 @@ public:
     /// Monotonic. Every deadline is on this clock.
     [[nodiscard]] Nanoseconds now() const;
     /// What is added to `now` to get the time since 1970.
-    [[nodiscard]] Nanoseconds calendar_offset() const;
+    [[nodiscard]] Nanoseconds realtime_offset() const;
     /// The CPU time of the whole process.
     [[nodiscard]] Nanoseconds cpu_time() const;
 

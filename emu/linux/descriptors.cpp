@@ -1,11 +1,11 @@
 #include "emu/linux/descriptors.hpp"
 
-#include "emu/linux/process.hpp"
 #include "support/messages.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
@@ -47,8 +47,8 @@ std::vector<int> open_descriptors() {
 
 } // namespace
 
-Descriptors::Descriptors(Process& process) : process_(process) {
-    // What was inherited has just come through an exec, so all that is marked to close on one is emucov's.
+Descriptors::Descriptors(Timers& timers, const LinuxOptions& options) : timers_(timers), traces_(options.strace) {
+    // Inherited descriptors have just survived an exec, so every descriptor with FD_CLOEXEC is emucov's own.
     for (const int descriptor : open_descriptors()) {
         if (closes_on_exec(descriptor)) {
             own_.insert(descriptor);
@@ -56,7 +56,7 @@ Descriptors::Descriptors(Process& process) : process_(process) {
     }
     standard_error_ = set_aside(STDERR_FILENO);
     redirect_diagnostics(standard_error_);
-    if (process.options.reports_follow) {
+    if (options.reports_follow) {
         standard_output_ = set_aside(STDOUT_FILENO);
     }
 }
@@ -86,7 +86,8 @@ void Descriptors::release(int& copy) {
     }
 }
 
-void Descriptors::release_standard_output() {
+void Descriptors::after_fork() {
+    in_child_ = true;
     release(standard_output_);
 }
 
@@ -94,7 +95,7 @@ void Descriptors::release_standard_output() {
 /// open the pipe that a test harness reads to its end.
 void Descriptors::follow_standard_error() {
     struct stat status = {};
-    if (process_.session.in_child() && !process_.options.strace && fstat(STDERR_FILENO, &status) == 0 &&
+    if (in_child_ && !traces_ && fstat(STDERR_FILENO, &status) == 0 &&
         (S_ISREG(status.st_mode) || S_ISCHR(status.st_mode))) {
         release(standard_error_);
         standard_error_ = set_aside(STDERR_FILENO);
@@ -113,13 +114,13 @@ void Descriptors::forget(int descriptor) {
     hashed_directories.erase(descriptor);
     const auto entry = emulated_.extract(descriptor);
     if (entry && entry.mapped().use_count() == 1 && entry.mapped()->timer) {
-        process_.timers.remove(*entry.mapped()->timer);
+        timers_.remove(*entry.mapped()->timer);
     }
 }
 
 Result Descriptors::close(int descriptor) {
     forget(descriptor);
-    const Result result = host(SYS_close, visible(descriptor));
+    const Result result = host_syscall(SYS_close, visible(descriptor));
     return result == -EINTR ? 0 : result;
 }
 
@@ -162,7 +163,7 @@ Result Descriptors::duplicate_onto(int from, int to, int flags) {
         copy = moved;
         redirect_diagnostics(standard_error_);
     }
-    const Result result = host(SYS_dup3, from, to, flags);
+    const Result result = host_syscall(SYS_dup3, from, to, flags);
     if (result >= 0) {
         forget(to);
     }

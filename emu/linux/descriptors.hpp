@@ -1,6 +1,8 @@
 #pragma once
 
-#include "emu/linux/call.hpp"
+#include "emu/linux/run.hpp"
+#include "emu/linux/syscall.hpp"
+#include "emu/linux/timers.hpp"
 
 #include <cstdint>
 #include <map>
@@ -21,10 +23,11 @@ struct EmulatedFile {
     bool name_was_read = false;
 };
 
-/// The guest's descriptors are the host's, with the same numbers. This keeps emucov's own out of its sight and way.
+/// The guest's descriptors are the host's, with the same numbers. This class hides emucov's own descriptors
+/// from the guest, and moves them when the guest wants their numbers.
 class Descriptors {
 public:
-    explicit Descriptors(Process& process);
+    Descriptors(Timers& timers, const LinuxOptions& options);
     Descriptors(const Descriptors&) = delete;
     Descriptors& operator=(const Descriptors&) = delete;
     ~Descriptors();
@@ -53,8 +56,8 @@ public:
     /// Directories whose positions were shortened for a 32-bit guest.
     std::set<int> hashed_directories;
 
-    /// For a child, which writes no reports.
-    void release_standard_output();
+    /// Call in the child of a fork, which writes no reports and so needs no copy of standard output.
+    void after_fork();
     /// Puts standard output back, for reports that are written after the guest's end.
     void restore_standard_output();
 
@@ -65,7 +68,9 @@ private:
     void forget(int descriptor);
     void follow_standard_error();
 
-    Process& process_;
+    Timers& timers_;
+    const bool traces_;
+    bool in_child_ = false;
     std::set<int> own_;
     int standard_output_ = -1;
     int standard_error_ = -1;

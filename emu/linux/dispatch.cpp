@@ -1,6 +1,6 @@
 #include "emu/linux/dispatch.hpp"
 
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"
@@ -12,24 +12,24 @@ namespace emucov::kernel {
 namespace {
 
 constexpr Result largest_errno = 4095;
-constexpr std::size_t most_traced_bytes = 32;
+constexpr std::size_t max_traced_bytes = 32;
 
-bool has_name(const SystemCall& row, std::string_view name) {
-    for (std::size_t start = 0; (start = row.names.find(name, start)) != std::string_view::npos; ++start) {
+bool has_name(const SyscallDefinition& definition, std::string_view name) {
+    for (std::size_t start = 0; (start = definition.names.find(name, start)) != std::string_view::npos; ++start) {
         const std::size_t end = start + name.size();
-        if ((start == 0 || row.names[start - 1] == ' ') && (end == row.names.size() || row.names[end] == ' ')) {
+        if ((start == 0 || definition.names[start - 1] == ' ') && (end == definition.names.size() || definition.names[end] == ' ')) {
             return true;
         }
     }
     return false;
 }
 
-const SystemCall* find_row(std::string_view name) {
-    for (const SystemCalls rows :
-         {transfer_calls(), file_calls(), path_calls(), memory_calls(), thread_calls(), futex_calls(), signal_calls(),
-          time_calls(), polling_calls(), process_calls(), socket_calls(), system_calls(), ipc_calls()}) {
-        const auto found = std::ranges::find_if(rows, [&](const SystemCall& row) { return has_name(row, name); });
-        if (found != rows.end()) {
+const SyscallDefinition* find_definition(std::string_view name) {
+    for (const SyscallTable definitions :
+         {read_write_syscalls(), file_syscalls(), path_syscalls(), memory_syscalls(), thread_syscalls(), futex_syscalls(), signal_syscalls(),
+          time_syscalls(), polling_syscalls(), process_syscalls(), socket_syscalls(), system_syscalls(), ipc_syscalls()}) {
+        const auto found = std::ranges::find_if(definitions, [&](const SyscallDefinition& definition) { return has_name(definition, name); });
+        if (found != definitions.end()) {
             return &*found;
         }
     }
@@ -45,7 +45,7 @@ std::string quote(std::string_view bytes) {
     return fmt::format("{:?}", bytes);
 }
 
-std::string describe_argument(const Call& call, unsigned index, char kind) {
+std::string describe_argument(const Syscall& call, unsigned index, char kind) {
     switch (kind) {
     case 'i':
         return std::to_string(call.integer(index));
@@ -59,7 +59,7 @@ std::string describe_argument(const Call& call, unsigned index, char kind) {
         }
         break;
     case 'b':
-        if (std::string bytes(std::min(call[index + 1], most_traced_bytes), '\0');
+        if (std::string bytes(std::min(call[index + 1], max_traced_bytes), '\0');
             call.memory.read(call[index], bytes.data(), bytes.size())) {
             return quote(bytes) + (call[index + 1] > bytes.size() ? "..." : "");
         }
@@ -88,12 +88,12 @@ Dispatcher::Entry& Dispatcher::look_up(std::uint64_t number) {
         return found->second;
     }
     const std::string_view name = abi_.system_call_name(number);
-    return name.empty() ? unknown_ : entries_[number] = {name, find_row(name), is_time64(name)};
+    return name.empty() ? unknown_ : entries_[number] = {name, find_definition(name), is_time64(name)};
 }
 
-Result Dispatcher::perform(Call& call) {
+Result Dispatcher::perform(Syscall& call) {
     Entry& entry = look_up(call.number);
-    if (entry.row == nullptr) {
+    if (entry.definition == nullptr) {
         if (!std::exchange(entry.warned, true)) {
             warn("the system call {} is not implemented, so it fails with ENOSYS",
                  entry.name.empty() ? std::to_string(call.number) : std::string(entry.name));
@@ -103,24 +103,24 @@ Result Dispatcher::perform(Call& call) {
     if (entry.time64) {
         call.time_field_size = sizeof(std::uint64_t);
     }
-    const Result result = entry.row->perform(call);
+    const Result result = entry.definition->perform(call);
     if (result == -EINTR) {
-        return call.block({.retry = Wait::Retry::Often});
+        return call.block({.retry = Wait::Retry::Periodically});
     }
     return result;
 }
 
-std::string Dispatcher::describe(const Call& call) {
+std::string Dispatcher::describe(const Syscall& call) {
     const Entry& entry = look_up(call.number);
     std::string text = entry.name.empty() ? fmt::format("syscall_{}(", call.number) : fmt::format("{}(", entry.name);
-    const std::string_view kinds = entry.row != nullptr ? entry.row->arguments : "xxxxxx";
+    const std::string_view kinds = entry.definition != nullptr ? entry.definition->arguments : "xxxxxx";
     for (unsigned index = 0; index < kinds.size(); ++index) {
         text += (index == 0 ? "" : ", ") + describe_argument(call, index, kinds[index]);
     }
     return text + ')';
 }
 
-void Dispatcher::trace_result(const Call& call, Result result) {
+void Dispatcher::trace_result(const Syscall& call, Result result) {
     if (traces_) {
         write_diagnostics(fmt::format("{} {} = {}\n", call.thread.id, describe(call), describe_result(result)));
     }

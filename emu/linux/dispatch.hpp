@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 #include "targets/linux_abi.hpp"
 
 #include <cstdint>
@@ -10,25 +10,25 @@
 
 namespace emucov::kernel {
 
-/// Finds the row for a system call's number, performs the call and traces it.
+/// Finds the definition of a syscall by its number, performs the syscall, and traces it under `--strace`.
 class Dispatcher {
 public:
     Dispatcher(const LinuxAbi& abi, bool traces) : abi_(abi), traces_(traces) {}
 
-    Result perform(Call& call);
+    Result perform(Syscall& call);
     /// Prints the call and its result under `--strace`.
-    void trace_result(const Call& call, Result result);
+    void trace_result(const Syscall& call, Result result);
 
 private:
     struct Entry {
         std::string_view name;
-        const SystemCall* row = nullptr;
+        const SyscallDefinition* definition = nullptr;
         bool time64 = false;
         bool warned = false;
     };
 
     Entry& look_up(std::uint64_t number);
-    [[nodiscard]] std::string describe(const Call& call);
+    [[nodiscard]] std::string describe(const Syscall& call);
 
     const LinuxAbi& abi_;
     bool traces_;

@@ -93,9 +93,9 @@ HostSignals::HostSignals() {
             inherited_ignored_ |= signal_bit(number);
         }
     }
-    host(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &inherited_mask_, sizeof inherited_mask_);
+    host_syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &inherited_mask_, sizeof inherited_mask_);
     for (const int number : always_caught) {
-        treat(number, Treatment::Catch);
+        set_disposition(number, Disposition::Catch);
     }
     start_ticking();
 }
@@ -109,22 +109,22 @@ HostSignals::~HostSignals() {
     }
 }
 
-void HostSignals::treat(int number, Treatment treatment, int flags) {
+void HostSignals::set_disposition(int number, Disposition disposition, int flags) {
     struct sigaction action = {};
     action.sa_flags = flags;
-    if (treatment == Treatment::Catch || std::ranges::count(always_caught, number) != 0) {
+    if (disposition == Disposition::Catch || std::ranges::count(always_caught, number) != 0) {
         action.sa_sigaction = catch_signal;
         action.sa_flags |= SA_SIGINFO;
         sigfillset(&action.sa_mask);
     } else {
-        action.sa_handler = treatment == Treatment::Ignore ? SIG_IGN : SIG_DFL;
+        action.sa_handler = disposition == Disposition::Ignore ? SIG_IGN : SIG_DFL;
     }
     // It fails for SIGKILL, SIGSTOP and the two that the C library keeps, which only threads send each other.
     sigaction(number, &action, nullptr);
 }
 
 void HostSignals::set_mask(SignalSet mask) {
-    host(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
+    host_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
 }
 
 std::optional<SignalInfo> HostSignals::take() {

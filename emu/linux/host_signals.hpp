@@ -18,7 +18,7 @@ class HostSignals {
 public:
     static constexpr Nanoseconds tick = 10 * millisecond;
 
-    enum class Treatment : std::uint8_t { Catch, Ignore, Default };
+    enum class Disposition : std::uint8_t { Catch, Ignore, Default };
 
     HostSignals();
     HostSignals(const HostSignals&) = delete;
@@ -31,7 +31,7 @@ public:
 
     /// Only the host can reap children by itself, stop the process or keep a terminal from signalling it, so it must
     /// know some of the guest's choices. `flags` may hold SA_NOCLDSTOP and SA_NOCLDWAIT.
-    static void treat(int number, Treatment treatment, int flags = 0);
+    static void set_disposition(int number, Disposition disposition, int flags = 0);
     static void set_mask(SignalSet mask);
 
     [[nodiscard]] static std::optional<SignalInfo> take();

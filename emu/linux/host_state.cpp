@@ -1,14 +1,11 @@
 #include "emu/linux/host_state.hpp"
 
-#include "support/error.hpp"
-
 #include <linux/capability.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 namespace emucov::kernel {
 namespace {
@@ -19,7 +16,7 @@ bool limits_memory(unsigned resource) {
 }
 
 Result set_host_limit(unsigned resource, const rlimit& value) {
-    return host(SYS_prlimit64, 0, resource, &value, nullptr);
+    return host_syscall(SYS_prlimit64, 0, resource, &value, nullptr);
 }
 
 } // namespace
@@ -27,7 +24,7 @@ Result set_host_limit(unsigned resource, const rlimit& value) {
 HostState::HostState() : original_umask_(umask(0)) {
     umask(original_umask_);
     for (unsigned resource = 0; resource < RLIM_NLIMITS; ++resource) {
-        host(SYS_prlimit64, 0, resource, nullptr, &original_limits_[resource]);
+        host_syscall(SYS_prlimit64, 0, resource, nullptr, &original_limits_[resource]);
     }
     limits_ = original_limits_;
     std::error_code ignored;
@@ -74,11 +71,11 @@ void HostState::keep_privileges() {
 void HostState::use_privileges(bool all) const {
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
     std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-    if (keeps_privileges_ && geteuid() != 0 && host(SYS_capget, &header, sets.data()) == 0) {
+    if (keeps_privileges_ && geteuid() != 0 && host_syscall(SYS_capget, &header, sets.data()) == 0) {
         for (auto& set : sets) {
             set.effective = all ? set.permitted : 0;
         }
-        host(SYS_capset, &header, sets.data());
+        host_syscall(SYS_capset, &header, sets.data());
     }
 }
 
@@ -89,8 +86,8 @@ void HostState::suspend() {
     guest_umask_ = umask(original_umask_);
     use_privileges(true);
     set_host_limit(RLIMIT_FSIZE, original_limits_[RLIMIT_FSIZE]);
-    const rlim_t most_descriptors = original_limits_[RLIMIT_NOFILE].rlim_max;
-    set_host_limit(RLIMIT_NOFILE, {most_descriptors, most_descriptors});
+    const rlim_t max_descriptors = original_limits_[RLIMIT_NOFILE].rlim_max;
+    set_host_limit(RLIMIT_NOFILE, {max_descriptors, max_descriptors});
 }
 
 void HostState::resume() {
@@ -104,46 +101,6 @@ void HostState::resume() {
 void HostState::restore_directory() const {
     std::error_code ignored;
     std::filesystem::current_path(directory_, ignored);
-}
-
-SharedMemoryLock::~SharedMemoryLock() {
-    if (mutex_ != nullptr) {
-        munmap(mutex_, sizeof(pthread_mutex_t));
-    }
-}
-
-void SharedMemoryLock::before_fork() {
-    if (mutex_ != nullptr) {
-        return;
-    }
-    void* shared = mmap(nullptr, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED) {
-        fail("cannot map shared memory: {}", std::strerror(errno));
-    }
-    mutex_ = static_cast<pthread_mutex_t*>(shared);
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    // This kind is handed to a waiter when it is released, so a process that spins cannot keep it.
-    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-    pthread_mutex_init(mutex_, &attributes);
-}
-
-bool SharedMemoryLock::acquire() {
-    if (mutex_ == nullptr) {
-        return false;
-    }
-    int error = pthread_mutex_trylock(mutex_);
-    if (error == EBUSY) {
-        const timespec give_up = to_timespec(host_time(CLOCK_REALTIME) + second);
-        error = pthread_mutex_timedlock(mutex_, &give_up);
-    }
-    return error == 0 || (error == EOWNERDEAD && pthread_mutex_consistent(mutex_) == 0);
-}
-
-void SharedMemoryLock::release() {
-    pthread_mutex_unlock(mutex_);
 }
 
 } // namespace emucov::kernel

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 
-#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/types.h>
 
@@ -42,24 +41,6 @@ private:
     std::filesystem::path directory_;
     bool keeps_privileges_ = false;
     bool suspended_ = false;
-};
-
-/// The engine's atomic instructions are atomic only among the threads of one process. So processes that descend from
-/// one run and may share writable memory take turns by this lock, which is itself shared across `fork`.
-class SharedMemoryLock {
-public:
-    SharedMemoryLock() = default;
-    SharedMemoryLock(const SharedMemoryLock&) = delete;
-    SharedMemoryLock& operator=(const SharedMemoryLock&) = delete;
-    ~SharedMemoryLock();
-
-    void before_fork();
-    /// False if there has been no fork, or if the holder seems to have been stopped.
-    [[nodiscard]] bool acquire();
-    void release();
-
-private:
-    pthread_mutex_t* mutex_ = nullptr;
 };
 
 } // namespace emucov::kernel

@@ -52,7 +52,7 @@ std::string read_rest(int descriptor) {
 }
 
 const std::string& process_name(Process& process) {
-    return process.scheduler().threads().begin()->second.name;
+    return process.scheduler.threads().begin()->second.name;
 }
 
 std::string guest_stat(Process& process, std::string_view host_text) {
@@ -61,7 +61,7 @@ std::string guest_stat(Process& process, std::string_view host_text) {
     const std::vector<std::string_view> fields = split(host_text.substr(host_text.rfind(')') + 1), ' ');
     for (std::size_t index = 1; index < fields.size(); ++index) {
         text += ' ';
-        text += index == thread_count_field ? std::to_string(process.scheduler().count()) : std::string(fields[index]);
+        text += index == thread_count_field ? std::to_string(process.scheduler.count()) : std::string(fields[index]);
     }
     return text;
 }
@@ -72,7 +72,7 @@ std::string guest_status(Process& process, std::string_view host_text) {
         if (line.starts_with("Name:")) {
             text += fmt::format("Name:\t{}\n", process_name(process));
         } else if (line.starts_with("Threads:")) {
-            text += fmt::format("Threads:\t{}\n", process.scheduler().count());
+            text += fmt::format("Threads:\t{}\n", process.scheduler.count());
         } else if (!line.empty()) {
             text += fmt::format("{}\n", line);
         }
@@ -114,7 +114,7 @@ std::optional<int> thread_named_by(const Process& process, const std::string& pa
     if (parts.size() == 3 && parts[0] == "task" && parts[2] == "comm") {
         std::from_chars(parts[1].data(), parts[1].data() + parts[1].size(), id);
     }
-    return process.scheduler().find(id) != nullptr ? std::optional(id) : std::nullopt;
+    return process.scheduler.find(id) != nullptr ? std::optional(id) : std::nullopt;
 }
 
 std::optional<std::string> resolve_proc_path(const Process& process, const std::string& path, bool follow_links) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 
 #include <optional>
 #include <string>

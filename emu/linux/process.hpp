@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emu/linux/address_space.hpp"
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 #include "emu/linux/clock.hpp"
 #include "emu/linux/descriptors.hpp"
 #include "emu/linux/dispatch.hpp"
@@ -9,6 +9,7 @@
 #include "emu/linux/program.hpp"
 #include "emu/linux/run.hpp"
 #include "emu/linux/scheduler.hpp"
+#include "emu/linux/shared_memory_lock.hpp"
 #include "emu/linux/signals.hpp"
 #include "emu/linux/timers.hpp"
 #include "emu/linux/vfork.hpp"
@@ -22,6 +23,9 @@ namespace emucov::kernel {
 
 /// A guest process, which is also the host's process: it has the same id, descriptors, children and permissions. Its
 /// threads, signals, timers and address space are emulated. One exists at a time.
+///
+/// Process owns the subsystems and runs the loop that connects them. Syscall handlers reach the subsystems through it,
+/// as the kernel's do through `current`, but no subsystem refers back to it.
 class Process {
 public:
     Process(Session& run_session, const LinuxOptions& linux_options, Program program);
@@ -29,29 +33,29 @@ public:
     /// Runs to the end and saves the profile.
     Outcome run();
 
-    /// Makes a call as the current thread, without running any code. If it blocks it is abandoned. For fuzzing.
-    Result try_call(std::uint64_t number, const Call::Arguments& arguments);
+    /// Makes a syscall as the current thread without running any code, for the fuzzer. One that blocks is abandoned.
+    Result try_syscall(std::uint64_t number, const Syscall::Arguments& arguments);
 
     Session& session;
     const LinuxOptions& options;
     Clock clock;
     HostState host_state;
-    Descriptors descriptors;
-    Signals signals;
     Timers timers;
+    Descriptors descriptors;
+    Scheduler scheduler;
+    Signals signals;
     SharedMemoryLock shared_memory_lock;
-    /// In a child of `vfork`, until it execs or ends.
+    /// The link to the parent, which a child of `vfork` holds until it execs or exits.
     std::unique_ptr<VforkLink> vfork_parent;
     /// The program that the user started, which is followed across exec even if the host could run it.
     const std::shared_ptr<const ElfFile> first_program;
-    /// Whether another process may be behind its pipes and sockets.
+    /// Whether another process may hold the other end of one of its pipes or sockets.
     bool has_peers = false;
 
     [[nodiscard]] const Program& program() const { return image_->program; }
     [[nodiscard]] const LinuxAbi& abi() const { return image_->abi; }
     [[nodiscard]] Machine& machine() const { return *image_->machine; }
     [[nodiscard]] AddressSpace& space() const { return image_->space; }
-    [[nodiscard]] Scheduler& scheduler() const { return image_->scheduler; }
     [[nodiscard]] const std::string& auxiliary_vector() const { return image_->auxiliary_vector; }
 
     /// The host's path for one that the guest names, by way of the sysroot and /proc/self.
@@ -59,10 +63,17 @@ public:
     /// Whether a call may wait in the host's kernel, because nothing else in the process would be kept waiting.
     [[nodiscard]] bool may_block_host() const;
 
-    /// Ends the current thread's call with this result.
-    void finish_call(Result result);
+    /// Calls `action` while no other emulated process can touch the memory that this one shares.
+    template <typename Action>
+    auto atomically(Action action) {
+        const SharedMemoryLock::Guard guard(space().shares_writable_memory() ? &shared_memory_lock : nullptr);
+        return action();
+    }
+
+    /// Ends the current thread's syscall with this result.
+    void finish_syscall(Result result);
     /// Traces the current call now, because the host will not return from it.
-    void trace_final_call() { image_->dispatcher.trace_result(*scheduler().current().call, no_result); }
+    void trace_final_syscall() { image_->dispatcher.trace_result(*scheduler.current().syscall, no_result); }
     /// Replaces the program when the current call has returned.
     void replace_program(Program program);
     /// Writes the counts so far, unless that has been done.
@@ -78,13 +89,12 @@ public:
 private:
     /// What an exec replaces.
     struct Image {
-        Image(Process& process, Program started);
+        Image(Session& session, const LinuxOptions& options, const HostState& host_state, Program started);
 
         Program program;
         std::unique_ptr<Machine> machine;
         const LinuxAbi& abi;
         AddressSpace space;
-        Scheduler scheduler;
         Dispatcher dispatcher;
         std::string auxiliary_vector;
     };
@@ -92,9 +102,16 @@ private:
     void load(Program program);
     void exec();
     void step();
+    void update_timers_and_descriptors();
     void run_thread(Thread& thread);
     void handle(const Stop& stop);
-    void perform_call(Thread& thread);
+    void perform_syscall(Thread& thread);
+    /// Raises a signal in the current thread that it can neither block nor ignore, as a fault does.
+    void force_signal(const SignalInfo& info);
+    /// Delivers every signal that is pending for the current thread and is not blocked.
+    void deliver_signals();
+    void run_handler(const SignalInfo& info);
+    void interrupt_syscall(Syscall& call, const SignalAction& action);
     void wait_for_work();
     [[nodiscard]] bool waits_for_outside() const;
     void check_limits();
@@ -106,7 +123,7 @@ private:
     std::optional<Program> next_program_;
     std::optional<Outcome> outcome_;
     bool profile_saved_ = false;
-    /// Under `--deterministic`: a time that is being waited for in earnest, and the host's time when it is up.
+    /// Under `--deterministic`, a guest deadline that is being awaited in real time, and the host's time when it passes.
     std::optional<std::pair<Nanoseconds, Nanoseconds>> real_wait_;
 };
 

@@ -1,6 +1,13 @@
+// Starting a program, as the kernel's ELF loader does.
+//
+// The kernel maps the program and, if it is dynamically linked, its interpreter (ld.so), which loads the libraries by
+// itself. It then builds the initial stack: from the stack pointer upwards `argc`, the argument pointers, the
+// environment pointers and the auxiliary vector, with the strings above them. See "Process Initialization" in the
+// System V ABI, and getauxval(3).
+
 #include "emu/linux/program.hpp"
 
-#include "emu/linux/process.hpp"
+#include "emu/linux/address_space.hpp"
 #include "support/error.hpp"
 
 #include <elf.h>
@@ -27,7 +34,7 @@ public:
 
     std::uint64_t push_text(const std::string& text) { return push(text.c_str(), text.size() + 1); }
 
-    /// Their addresses, which ascend, and then a null.
+    /// Pushes the strings, and returns their addresses in ascending order followed by a null.
     std::vector<std::uint64_t> push_texts(const std::vector<std::string>& texts) {
         std::vector<std::uint64_t> addresses(texts.size() + 1);
         for (std::size_t index = texts.size(); index-- > 0;) {
@@ -86,12 +93,9 @@ Program::Program(std::shared_ptr<const ElfFile> program_file, const LinuxOptions
     }
 }
 
-std::string start_program(Process& process) {
-    const Program& program = process.program();
+std::string start_program(const Program& program, Machine& machine, AddressSpace& space, Clock& clock) {
     const ElfFile& file = *program.file;
-    const LinuxAbi& abi = process.abi();
-    Machine& machine = process.machine();
-    AddressSpace& space = process.space();
+    const LinuxAbi& abi = machine.target().linux_abi;
     const unsigned word_size = machine.target().word_size;
 
     space.load_program(program.file, abi.program_base);
@@ -110,7 +114,7 @@ std::string start_program(Process& process) {
     const CpuFeatures features = abi.features(machine.cpu());
     const std::uint64_t platform = stack.push_text(std::string(features.platform));
     std::array<std::uint8_t, 16> random_bytes{};
-    process.clock.fill_random(random_bytes);
+    clock.fill_random(random_bytes);
     const std::uint64_t random = stack.push(random_bytes.data(), random_bytes.size(), stack_alignment);
 
     const std::pair<std::uint64_t, std::uint64_t> entries[] = {

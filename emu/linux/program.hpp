@@ -11,9 +11,10 @@
 
 namespace emucov::kernel {
 
-class Process;
+class AddressSpace;
+class Clock;
 
-/// All that an `execve` starts, found and checked.
+/// A program that `execve` has found and checked, with its interpreter, arguments and environment.
 struct Program {
     /// Throws an Error if it needs an interpreter that is missing or unfit.
     Program(std::shared_ptr<const ElfFile> program_file, const LinuxOptions& options);
@@ -27,8 +28,8 @@ struct Program {
     std::vector<std::string> environment;
 };
 
-/// Maps the process's program, fills its stack and points the machine at its entry. Returns the auxiliary vector as
+/// Maps the program, fills its stack and points the machine at its entry. Returns the auxiliary vector as
 /// /proc/self/auxv holds it.
-std::string start_program(Process& process);
+std::string start_program(const Program& program, Machine& machine, AddressSpace& space, Clock& clock);
 
 } // namespace emucov::kernel

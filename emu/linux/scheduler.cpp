@@ -16,15 +16,39 @@ const int first_process = getpid();
 int thread_id(std::uint64_t serial) {
     constexpr int above_host_ids = 1 << 22;
     constexpr int ranges = 4096;
-    constexpr int range_size = 2 * Scheduler::most_threads;
+    constexpr int range_size = 2 * Scheduler::max_threads;
     const int range = getpid() == first_process ? 0 : 1 + getpid() % (ranges - 1);
     return above_host_ids + range * range_size + static_cast<int>(serial % range_size);
 }
 
 } // namespace
 
-Scheduler::Scheduler(Machine& machine, Clock& clock) : machine_(machine), clock_(clock) {
+Scheduler::Scheduler(const Clock& clock) : clock_(clock) {
     current_ = &add_thread(getpid(), 0);
+}
+
+void Scheduler::start(Machine& machine) {
+    machine_ = &machine;
+    const SignalSet mask = current_->mask;
+    PendingSignals pending = std::move(current_->pending);
+    clear_queues();
+    threads_.clear();
+    by_id_.clear();
+    next_serial_ = 0;
+    current_ = &add_thread(getpid(), 0);
+    current_->mask = mask;
+    current_->pending = std::move(pending);
+    current_is_queued_ = false;
+    slice_end_ = 0;
+    next_poll_ = 0;
+    cpu_time_at_switch_ = 0;
+}
+
+void Scheduler::clear_queues() {
+    ready_.clear();
+    futex_queues_.clear();
+    deadlines_.clear();
+    host_waiters_.clear();
 }
 
 Thread& Scheduler::add_thread(int id, Machine::ThreadId context) {
@@ -49,7 +73,7 @@ Thread& Scheduler::spawn() {
     while (by_id_.contains(thread_id(next_serial_))) {
         ++next_serial_;
     }
-    Thread& thread = add_thread(thread_id(next_serial_), machine_.create_thread());
+    Thread& thread = add_thread(thread_id(next_serial_), machine_->create_thread());
     ready_.push_back(&thread);
     return thread;
 }
@@ -57,7 +81,7 @@ Thread& Scheduler::spawn() {
 void Scheduler::exit_current() {
     current_->exited = true;
     by_id_.erase(current_->id);
-    end_turn();
+    end_slice();
 }
 
 void Scheduler::keep_only_current() {
@@ -65,13 +89,10 @@ void Scheduler::keep_only_current() {
         if (&entry.second == current_) {
             return false;
         }
-        machine_.destroy_thread(entry.second.context);
+        machine_->destroy_thread(entry.second.context);
         return true;
     });
-    ready_.clear();
-    futex_queues_.clear();
-    deadlines_.clear();
-    host_waiters_.clear();
+    clear_queues();
     current_->id = getpid();
     current_->cpu_time = 0;
     cpu_time_at_switch_ = 0;
@@ -84,29 +105,29 @@ void Scheduler::switch_to(Thread& thread) {
     }
     const Nanoseconds cpu_time_now = clock_.cpu_time();
     current_->cpu_time += cpu_time_now - std::exchange(cpu_time_at_switch_, cpu_time_now);
-    machine_.switch_thread(thread.context);
+    machine_->switch_thread(thread.context);
     const Thread& previous = *std::exchange(current_, &thread);
     if (previous.exited) {
         const std::uint64_t serial = previous.serial;
-        machine_.destroy_thread(previous.context);
+        machine_->destroy_thread(previous.context);
         threads_.erase(serial);
     }
 }
 
-std::uint64_t Scheduler::turn_left() const {
-    return turn_end_ - std::min(machine_.clock(), turn_end_);
+std::uint64_t Scheduler::slice_left() const {
+    return slice_end_ - std::min(machine_->clock(), slice_end_);
 }
 
-bool Scheduler::next_turn() {
+bool Scheduler::schedule() {
     if (!deadlines_.empty()) {
         const Nanoseconds now = clock_.now();
         while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
             wake(threads_.at(deadlines_.begin()->second));
         }
     }
-    // Not at every turn, since threads that hand a lock back and forth have very short ones.
-    if (!host_waiters_.empty() && (machine_.clock() >= next_poll_ || !current_->waiting)) {
-        next_poll_ = machine_.clock() + quantum;
+    // The host is not polled after every time slice, because threads that hand a lock back and forth have very short ones.
+    if (!host_waiters_.empty() && (machine_->clock() >= next_poll_ || !current_->waiting)) {
+        next_poll_ = machine_->clock() + time_slice;
         poll_host(0);
     }
     if (!current_->waiting && !current_->exited && !current_is_queued_) {
@@ -118,13 +139,13 @@ bool Scheduler::next_turn() {
     switch_to(*ready_.front());
     ready_.pop_front();
     current_is_queued_ = false;
-    turn_end_ = machine_.clock() + quantum;
+    slice_end_ = machine_->clock() + time_slice;
     return true;
 }
 
 void Scheduler::suspend_current() {
     Thread& thread = *current_;
-    const Call& call = *thread.call;
+    const Syscall& call = *thread.syscall;
     thread.waiting = true;
     if (call.deadline) {
         deadlines_.emplace(*call.deadline, thread.serial);
@@ -136,11 +157,11 @@ void Scheduler::suspend_current() {
     if (!call.wait.descriptors.empty() || call.wait.retry != Wait::Retry::Never) {
         host_waiters_[thread.serial] = &thread;
     }
-    end_turn();
+    end_slice();
 }
 
 void Scheduler::leave_futex_queue(Thread& thread) {
-    const auto queue = futex_queues_.find(*thread.call->wait.futex);
+    const auto queue = futex_queues_.find(*thread.syscall->wait.futex);
     queue->second.erase(thread.place_in_futex_queue);
     if (queue->second.empty()) {
         futex_queues_.erase(queue);
@@ -151,7 +172,7 @@ void Scheduler::wake(Thread& thread) {
     if (!thread.waiting) {
         return;
     }
-    const Call& call = *thread.call;
+    const Syscall& call = *thread.syscall;
     thread.waiting = false;
     if (call.deadline) {
         deadlines_.erase({*call.deadline, thread.serial});
@@ -174,24 +195,24 @@ int Scheduler::wake_futex(std::uint64_t address, int most, std::uint32_t bits) {
         if (std::ssize(chosen) >= most) {
             break;
         }
-        if ((thread->call->wait.futex_bits & bits) != 0) {
+        if ((thread->syscall->wait.futex_bits & bits) != 0) {
             chosen.push_back(thread);
         }
     }
     for (Thread* thread : chosen) {
-        thread->call->woken = true;
+        thread->syscall->woken = true;
         wake(*thread);
     }
     return static_cast<int>(chosen.size());
 }
 
-int Scheduler::move_futex_waiters(std::uint64_t from, std::uint64_t to, int most) {
+int Scheduler::requeue_futex_waiters(std::uint64_t from, std::uint64_t to, int most) {
     int moved = 0;
     for (; moved < most && from != to && futex_queues_.contains(from); ++moved) {
         Thread& thread = *first_futex_waiter(from);
         leave_futex_queue(thread);
         std::list<Thread*>& queue = futex_queues_[to];
-        thread.call->wait.futex = to;
+        thread.syscall->wait.futex = to;
         thread.place_in_futex_queue = queue.insert(queue.end(), &thread);
     }
     return moved;
@@ -210,10 +231,10 @@ void Scheduler::poll_host(Nanoseconds longest) {
     // Many threads may wait for one descriptor, and the host takes no more entries than there can be descriptors.
     std::map<int, short> events;
     for (const auto& [serial, thread] : host_waiters_) {
-        for (const pollfd& entry : thread->call->wait.descriptors) {
+        for (const pollfd& entry : thread->syscall->wait.descriptors) {
             events[entry.fd] |= entry.events;
         }
-        if (thread->call->wait.retry == Wait::Retry::Often) {
+        if (thread->syscall->wait.retry == Wait::Retry::Periodically) {
             longest = std::min(longest, retry_interval);
         }
     }
@@ -231,7 +252,7 @@ void Scheduler::poll_host(Nanoseconds longest) {
     };
     for (auto next = host_waiters_.begin(); next != host_waiters_.end();) {
         Thread& thread = *(next++)->second;
-        const Wait& wait = thread.call->wait;
+        const Wait& wait = thread.syscall->wait;
         if (wait.retry != Wait::Retry::Never || std::ranges::any_of(wait.descriptors, is_ready)) {
             wake(thread);
         }

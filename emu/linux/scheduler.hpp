@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 #include "emu/linux/clock.hpp"
 #include "emu/linux/signal_info.hpp"
 #include "emu/machine/machine.hpp"
@@ -25,35 +25,39 @@ struct Thread {
     std::uint64_t serial = 0; ///< Unlike the id, it is the same on every run.
     Machine::ThreadId context = 0;
     std::string name;
-    std::optional<Call> call; ///< The system call that it is in.
+    std::optional<Syscall> syscall; ///< The syscall that the thread is in.
     bool waiting = false;
     bool exited = false;
-    Nanoseconds cpu_time = 0; ///< Up to its last switch.
+    Nanoseconds cpu_time = 0; ///< The CPU time used up to the thread's last context switch.
 
     SignalSet mask = 0;
-    /// While a call such as `ppoll` has replaced the mask: the one to go back to.
-    std::optional<SignalSet> mask_after_call;
+    /// The mask to restore, while a syscall such as `ppoll` has replaced it.
+    std::optional<SignalSet> saved_mask;
     PendingSignals pending;
     AlternateStack alternate_stack;
 
-    std::uint64_t clear_id_address = 0;
+    std::uint64_t clear_child_tid = 0;
     std::uint64_t robust_list = 0;
     std::list<Thread*>::iterator place_in_futex_queue;
 };
 
-/// Gives a process's threads turns on its one machine. The order follows from the instructions that they run, and
-/// from nothing else unless they wait for the world outside.
+/// A round-robin scheduler that runs a process's threads on its one Machine. A time slice is a number of instructions,
+/// so the schedule is the same on every run unless a thread waits for something outside the process.
 class Scheduler {
 public:
-    static constexpr std::size_t most_threads = 16384;
-    /// The instructions in one turn.
-    static constexpr std::uint64_t quantum = 100'000;
+    static constexpr std::size_t max_threads = 16384;
+    /// The number of instructions in a time slice.
+    static constexpr std::uint64_t time_slice = 100'000;
 
-    Scheduler(Machine& machine, Clock& clock);
+    explicit Scheduler(const Clock& clock);
+
+    /// Starts a new program on this machine, with one thread. As after `execve`, that thread keeps the signal mask and
+    /// the pending signals of the thread that was current.
+    void start(Machine& machine);
 
     /// The thread whose registers the machine holds. It may be waiting, or have exited.
     [[nodiscard]] Thread& current() const { return *current_; }
-    /// By serial number.
+    /// All threads, by serial number.
     [[nodiscard]] std::map<std::uint64_t, Thread>& threads() { return threads_; }
     [[nodiscard]] std::size_t count() const { return by_id_.size(); }
     [[nodiscard]] Thread* find(int id) const;
@@ -62,25 +66,25 @@ public:
     /// A ready thread with a copy of the current one's registers.
     Thread& spawn();
     void exit_current();
-    /// For the child of a fork.
+    /// Drops all other threads, as the child of a fork does.
     void keep_only_current();
-    /// Loads a thread's registers, out of turn.
+    /// Loads a thread's registers into the machine, without giving the thread a time slice.
     void switch_to(Thread& thread);
 
     /// How many more instructions the current thread may run.
-    [[nodiscard]] std::uint64_t turn_left() const;
-    void end_turn() { turn_end_ = 0; }
+    [[nodiscard]] std::uint64_t slice_left() const;
+    void end_slice() { slice_end_ = 0; }
     /// A system call takes far longer than the one instruction that it counts as.
-    void charge_system_call() { turn_end_ -= std::min(turn_end_, quantum / 500); }
-    /// Gives the turn to the next thread that is ready. False if none is.
-    bool next_turn();
+    void charge_syscall() { slice_end_ -= std::min(slice_end_, time_slice / 500); }
+    /// Starts a time slice for the next thread that is ready. Returns false if no thread is ready.
+    bool schedule();
 
-    /// Sets the current thread aside until what its call waits for may have happened.
+    /// Suspends the current thread until the event that its syscall waits for may have happened.
     void suspend_current();
     void wake(Thread& thread);
     /// These return how many threads they woke or moved.
     int wake_futex(std::uint64_t address, int most, std::uint32_t bits = ~0U);
-    int move_futex_waiters(std::uint64_t from, std::uint64_t to, int most);
+    int requeue_futex_waiters(std::uint64_t from, std::uint64_t to, int most);
     [[nodiscard]] Thread* first_futex_waiter(std::uint64_t address) const;
 
     [[nodiscard]] std::optional<Nanoseconds> next_deadline() const;
@@ -92,15 +96,16 @@ public:
 private:
     Thread& add_thread(int id, Machine::ThreadId context);
     void leave_futex_queue(Thread& thread);
+    void clear_queues();
 
-    Machine& machine_;
-    Clock& clock_;
+    Machine* machine_ = nullptr;
+    const Clock& clock_;
     std::map<std::uint64_t, Thread> threads_;
     std::unordered_map<int, Thread*> by_id_;
     std::uint64_t next_serial_ = 0;
     Thread* current_ = nullptr;
     bool current_is_queued_ = false;
-    std::uint64_t turn_end_ = 0;
+    std::uint64_t slice_end_ = 0;
     std::uint64_t next_poll_ = 0;
     Nanoseconds cpu_time_at_switch_ = 0;
 

@@ -9,7 +9,7 @@
 namespace emucov::kernel {
 namespace {
 
-constexpr std::size_t most_queued_signals = 4096;
+constexpr std::size_t max_queued_signals = 4096;
 constexpr std::size_t code_offset = 8;
 
 /// Where the union starts: after three ints, aligned to a word.
@@ -58,7 +58,7 @@ SignalInfoBytes SignalInfo::encode(unsigned word_size) const {
 
 bool PendingSignals::add(const SignalInfo& info) {
     const bool queues = info.number >= first_queued_signal;
-    if (queues && queue_.size() >= most_queued_signals) {
+    if (queues && queue_.size() >= max_queued_signals) {
         return false;
     }
     if (queues || (set_ & signal_bit(info.number)) == 0) {

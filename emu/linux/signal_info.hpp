@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 #include "targets/linux_abi.hpp"
 
 #include <csignal>
@@ -24,6 +24,8 @@ constexpr SignalSet signal_bit(int number) {
 }
 
 inline constexpr SignalSet unblockable_signals = signal_bit(SIGKILL) | signal_bit(SIGSTOP);
+inline constexpr SignalSet stop_signals =
+    signal_bit(SIGSTOP) | signal_bit(SIGTSTP) | signal_bit(SIGTTIN) | signal_bit(SIGTTOU);
 inline constexpr SignalSet fault_signals =
     signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE) | signal_bit(SIGTRAP);
 

@@ -14,7 +14,7 @@
 namespace emucov::kernel {
 namespace {
 
-constexpr int most_links = 40;
+constexpr int max_links = 40;
 
 /// A whole root file system has these too, but a program that names them means the live ones, where it also writes.
 bool is_live(std::string_view path) {
@@ -83,7 +83,7 @@ std::string Sysroot::resolve(const std::string& path, bool follow_links) const {
         return path;
     }
     std::filesystem::path inside = folder_ + path;
-    for (int links = 0; links < most_links; ++links) {
+    for (int links = 0; links < max_links; ++links) {
         struct stat status = {};
         if (lstat(inside.c_str(), &status) != 0) {
             break;

@@ -1,7 +1,5 @@
 #include "emu/linux/timers.hpp"
 
-#include "emu/linux/process.hpp"
-
 #include <sys/time.h>
 
 #include <algorithm>
@@ -16,7 +14,7 @@ int interval_timer_id(int which) {
 
 } // namespace
 
-Timers::Timers(Process& process) : process_(process) {
+Timers::Timers(const Clock& clock) : clock_(clock) {
     timers_[interval_timer_id(ITIMER_REAL)] = {.signal = SignalInfo{SIGALRM, SI_KERNEL}};
     timers_[interval_timer_id(ITIMER_VIRTUAL)] = {.base = TimeBase::Cpu, .signal = SignalInfo{SIGVTALRM, SI_KERNEL}};
     timers_[interval_timer_id(ITIMER_PROF)] = {.base = TimeBase::Cpu, .signal = SignalInfo{SIGPROF, SI_KERNEL}};
@@ -32,7 +30,7 @@ Timer* Timers::find(int id) {
 }
 
 std::optional<int> Timers::create(const Timer& timer) {
-    if (timers_.size() >= most_timers || next_id_ == INT_MAX) {
+    if (timers_.size() >= max_timers || next_id_ == INT_MAX) {
         return std::nullopt;
     }
     timers_[next_id_] = timer;
@@ -44,7 +42,7 @@ void Timers::remove(int id) {
 }
 
 Nanoseconds Timers::now(const Timer& timer) const {
-    return timer.base == TimeBase::Cpu ? process_.clock.cpu_time() : process_.clock.now();
+    return timer.base == TimeBase::Cpu ? clock_.cpu_time() : clock_.now();
 }
 
 void Timers::set(Timer& timer, Nanoseconds value, Nanoseconds interval, bool absolute) {
@@ -55,7 +53,7 @@ void Timers::set(Timer& timer, Nanoseconds value, Nanoseconds interval, bool abs
     } else if (!absolute) {
         timer.due = std::min(now(timer), longest_span) + value;
     } else {
-        timer.due = value - (timer.base == TimeBase::Calendar ? process_.clock.calendar_offset() : 0);
+        timer.due = value - (timer.base == TimeBase::Realtime ? clock_.realtime_offset() : 0);
     }
     note_due(timer);
 }
@@ -72,10 +70,10 @@ Nanoseconds Timers::time_left(const Timer& timer) const {
     return timer.due ? std::max(*timer.due - now(timer), microsecond) : 0;
 }
 
-void Timers::expire() {
-    const Clock& clock = process_.clock;
-    if ((!next_due_ || *next_due_ > clock.now()) && (!next_cpu_due_ || *next_cpu_due_ > clock.cpu_time())) {
-        return;
+std::vector<Timers::Expiry> Timers::expire() {
+    std::vector<Expiry> expired;
+    if ((!next_due_ || *next_due_ > clock_.now()) && (!next_cpu_due_ || *next_cpu_due_ > clock_.cpu_time())) {
+        return expired;
     }
     next_due_.reset();
     next_cpu_due_.reset();
@@ -83,34 +81,11 @@ void Timers::expire() {
         if (const Nanoseconds late = timer.due ? now(timer) - *timer.due : -1; late >= 0) {
             const Nanoseconds expiries = timer.interval == 0 ? 1 : 1 + late / timer.interval;
             timer.due = timer.interval == 0 ? std::nullopt : std::optional(*timer.due + expiries * timer.interval);
-            notify(id, timer, expiries);
+            expired.push_back({id, &timer, static_cast<std::uint64_t>(expiries)});
         }
         note_due(timer);
     }
-}
-
-void Timers::notify(int id, Timer& timer, std::uint64_t expiries) {
-    if (timer.descriptor) {
-        process_.descriptors.count_expiries(id, expiries);
-    }
-    Thread* target = process_.scheduler().find(timer.thread);
-    if (!timer.signal || (timer.thread != 0 && target == nullptr)) {
-        return;
-    }
-    SignalInfo info = *timer.signal;
-    if (info.code == SI_TIMER) {
-        // One expiry at a time is queued, and it counts those that came after it.
-        SignalInfo* queued = (target != nullptr ? target->pending : process_.signals.process_pending()).find_timer(id);
-        const std::uint64_t overruns = queued != nullptr ? queued->user + expiries : expiries - 1;
-        timer.overruns = static_cast<int>(std::min<std::uint64_t>(overruns, INT_MAX));
-        if (queued != nullptr) {
-            queued->user = timer.overruns;
-            return;
-        }
-        info.sender = id;
-        info.user = timer.overruns;
-    }
-    process_.signals.send(info, target);
+    return expired;
 }
 
 void Timers::after_fork() {

@@ -6,11 +6,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <vector>
 
 namespace emucov::kernel {
 
 /// What a timer measures.
-enum class TimeBase : std::uint8_t { Monotonic, Calendar, Cpu };
+enum class TimeBase : std::uint8_t { Monotonic, Realtime, Cpu };
 
 struct Timer {
     TimeBase base = TimeBase::Monotonic;
@@ -23,17 +24,24 @@ struct Timer {
     int overruns = 0;
 };
 
-/// A process's interval timers, POSIX timers and timerfds. None is the host's, so that they all follow the Clock.
+/// A process's interval timers, POSIX timers and timerfds. They are all emulated, so that they follow the Clock.
 class Timers {
 public:
-    static constexpr std::size_t most_timers = 65536;
+    static constexpr std::size_t max_timers = 65536;
 
-    explicit Timers(Process& process);
+    /// A timer that has become due, and how many of its periods have passed.
+    struct Expiry {
+        int id = 0;
+        Timer* timer = nullptr;
+        std::uint64_t count = 0;
+    };
+
+    explicit Timers(const Clock& clock);
 
     /// ITIMER_REAL, ITIMER_VIRTUAL or ITIMER_PROF; null for another number.
     [[nodiscard]] Timer* interval_timer(int which);
     [[nodiscard]] Timer* find(int id);
-    /// Its id, unless there are too many.
+    /// Returns the new timer's id, or nothing if there are too many timers.
     std::optional<int> create(const Timer& timer);
     void remove(int id);
 
@@ -43,21 +51,20 @@ public:
 
     /// When the first timer expires that runs while the process waits.
     [[nodiscard]] std::optional<Nanoseconds> next_due() const { return next_due_; }
-    /// Sends the signals, and counts the expiries, of the timers that are due.
-    void expire();
+    /// Rearms or disarms the timers that are due, and returns them. The caller notifies the guest.
+    [[nodiscard]] std::vector<Expiry> expire();
 
     void after_fork();
     void after_exec();
 
 private:
     [[nodiscard]] Nanoseconds now(const Timer& timer) const;
-    void notify(int id, Timer& timer, std::uint64_t expiries);
     void note_due(const Timer& timer);
 
-    Process& process_;
+    const Clock& clock_;
     std::map<int, Timer> timers_; ///< Interval timers have negative ids.
     int next_id_ = 0;
-    // These may be too early after a timer is reset, until then.
+    // These are lower bounds: resetting a timer does not move them later until the next `expire`.
     std::optional<Nanoseconds> next_due_;
     std::optional<Nanoseconds> next_cpu_due_;
 };

@@ -1,9 +1,8 @@
 #include "emu/linux/vfork.hpp"
 
-#include "emu/linux/process.hpp"
+#include "support/shared_memory.hpp"
 
 #include <linux/futex.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -28,19 +27,14 @@ struct VforkLink::Shared {
     std::array<Change, 65536> changes;
 };
 
-VforkLink::VforkLink(Process& process) : memory_(process.machine().memory()) {
-    void* shared = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED) {
-        fail("cannot map shared memory: {}", std::strerror(errno));
-    }
-    shared_ = static_cast<Shared*>(shared);
-    const std::uint64_t sp = process.machine().sp();
+VforkLink::VforkLink(GuestMemory& memory, std::uint64_t sp, const ElfFile& program, std::uint64_t load_bias)
+    : memory_(memory), shared_(make_shared_across_forks<Shared>()) {
     if (const Region* stack = memory_.region_at(sp)) {
         ranges_.emplace_back(sp, std::min(stack->end - sp, stack_window));
     }
-    for (const Segment& segment : process.program().file->segments()) {
+    for (const Segment& segment : program.segments()) {
         if (segment.writable) {
-            ranges_.emplace_back(process.space().program_bias() + segment.address,
+            ranges_.emplace_back(load_bias + segment.address,
                                  std::min(segment.memory_size, data_window));
         }
     }
@@ -67,13 +61,12 @@ VforkLink::~VforkLink() {
             }
         }
         shared_->done = 1;
-        host(SYS_futex, &shared_->done, FUTEX_WAKE, 1);
+        host_syscall(SYS_futex, &shared_->done, FUTEX_WAKE, 1);
     }
-    munmap(shared_, sizeof(Shared));
 }
 
 bool VforkLink::try_finish(int child) {
-    host(SYS_futex, &shared_->done, FUTEX_WAIT, 0, nullptr);
+    host_syscall(SYS_futex, &shared_->done, FUTEX_WAIT, 0, nullptr);
     if (shared_->done == 0) {
         siginfo_t ended{};
         return waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid != 0;

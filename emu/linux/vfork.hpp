@@ -1,7 +1,8 @@
 #pragma once
 
 #include "emu/core/memory.hpp"
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
+#include "loader/elf_file.hpp"
 
 #include <cstdint>
 #include <utility>
@@ -14,8 +15,8 @@ namespace emucov::kernel {
 /// stack frames and the program's data back to the parent, who waits for them.
 class VforkLink {
 public:
-    /// Made before the fork. Both processes then have one.
-    explicit VforkLink(Process& process);
+    /// Construct it before the fork, so that both processes have one.
+    VforkLink(GuestMemory& memory, std::uint64_t sp, const ElfFile& program, std::uint64_t load_bias);
     VforkLink(const VforkLink&) = delete;
     VforkLink& operator=(const VforkLink&) = delete;
     /// In the child, this lets the parent go on.
@@ -30,7 +31,7 @@ private:
     struct Shared;
 
     GuestMemory& memory_;
-    Shared* shared_;
+    std::shared_ptr<Shared> shared_;
     std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges_; ///< Address and size.
     std::vector<std::vector<std::uint8_t>> before_;
     int child_ = 0;

@@ -4,6 +4,7 @@
 #include "support/files.hpp"
 #include "support/folders.hpp"
 #include "support/messages.hpp"
+#include "support/shared_memory.hpp"
 #include "support/text.hpp"
 
 #include <malloc.h>
@@ -25,15 +26,6 @@ std::string random_name() {
         fail("cannot name a profile: {}", std::strerror(errno));
     }
     return fmt::format("{:016x}", bits);
-}
-
-template <typename Value>
-std::shared_ptr<Value> make_shared_across_forks() {
-    void* memory = mmap(nullptr, sizeof(Value), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) {
-        fail("cannot map shared memory: {}", std::strerror(errno));
-    }
-    return {new (memory) Value, [](Value* value) { munmap(value, sizeof(Value)); }};
 }
 
 /// A recording makes many small records and touches them in no order. In huge pages they cost far fewer page faults and

@@ -253,6 +253,7 @@ constinit const LinuxAbi arm_linux_abi{
     .number_register = UC_ARM_REG_R7,
     .argument_registers = {UC_ARM_REG_R0, UC_ARM_REG_R1, UC_ARM_REG_R2, UC_ARM_REG_R3, UC_ARM_REG_R4, UC_ARM_REG_R5},
     .result_register = UC_ARM_REG_R0,
+    .aligns_register_pairs = true,
     .thread_pointer_register = UC_ARM_REG_C13_C0_3,
     .clone_thread_pointer_argument = 3,
     .clone_child_id_argument = 4,

@@ -1,7 +1,7 @@
 // Calls that name files, and the status of files. Only calls that look at a file search the sysroot.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/proc_files.hpp"
 #include "emu/linux/process.hpp"
 
@@ -28,33 +28,33 @@ bool has_met_writer(int fifo) {
         return true;
     }
     // With no writer it is at its end, and with one it would block.
-    const Result copied = host(SYS_tee, fifo, scratch[1], 1, SPLICE_F_NONBLOCK);
+    const Result copied = host_syscall(SYS_tee, fifo, scratch[1], 1, SPLICE_F_NONBLOCK);
     close(scratch[0]);
     close(scratch[1]);
     return copied != 0;
 }
 
-Result wait_for_writer(Call& call, int flags) {
+Result wait_for_writer(Syscall& call, int flags) {
     if (!has_met_writer(call.fifo)) {
-        return call.block({.retry = Wait::Retry::Often, .on_interrupt = [](Call& waiting) { close(waiting.fifo); }});
+        return call.block({.retry = Wait::Retry::Periodically, .on_interrupt = [](Syscall& waiting) { close(waiting.fifo); }});
     }
     fcntl(call.fifo, F_SETFL, flags);
     return call.fifo;
 }
 
 /// Opening a FIFO waits for its other end. If the host did that, its end would come and go with each tick.
-std::optional<Result> open_fifo(Call& call, const char* path, int flags) {
+std::optional<Result> open_fifo(Syscall& call, const char* path, int flags) {
     struct stat status = {};
     if ((flags & (O_NONBLOCK | O_PATH | O_EXCL)) != 0 ||
-        host(SYS_newfstatat, call.descriptor(0), path, &status, 0) != 0 || !S_ISFIFO(status.st_mode)) {
+        host_syscall(SYS_newfstatat, call.descriptor(0), path, &status, 0) != 0 || !S_ISFIFO(status.st_mode)) {
         return std::nullopt;
     }
-    const Result descriptor = host(SYS_openat, call.descriptor(0), path, flags | O_NONBLOCK, 0);
+    const Result descriptor = host_syscall(SYS_openat, call.descriptor(0), path, flags | O_NONBLOCK, 0);
     if (descriptor < 0) {
-        return descriptor == -ENXIO ? call.block({.retry = Wait::Retry::Often}) : descriptor;
+        return descriptor == -ENXIO ? call.block({.retry = Wait::Retry::Periodically}) : descriptor;
     }
     // A pipe that is opened again by way of /dev/fd does not wait.
-    if (struct statfs system = {}; (flags & O_ACCMODE) == O_RDONLY && host(SYS_fstatfs, descriptor, &system) == 0 &&
+    if (struct statfs system = {}; (flags & O_ACCMODE) == O_RDONLY && host_syscall(SYS_fstatfs, descriptor, &system) == 0 &&
                                    system.f_type != PIPEFS_MAGIC) {
         call.fifo = static_cast<int>(descriptor);
         return wait_for_writer(call, flags);
@@ -63,7 +63,7 @@ std::optional<Result> open_fifo(Call& call, const char* path, int flags) {
     return descriptor;
 }
 
-Result open_at(Call& call) {
+Result sys_openat(Syscall& call) {
     const int flags = host_open_flags(call.process.abi(), call[2]);
     if (call.fifo >= 0) {
         return wait_for_writer(call, flags);
@@ -75,17 +75,17 @@ Result open_at(Call& call) {
     }
     const bool is_hosts = writes && !resolve_proc_path(call.process, given, true);
     const char* path = is_hosts ? call.text(1) : call.existing_path(1, (flags & O_NOFOLLOW) == 0);
-    if (call.process.scheduler().count() > 1 || call.repeated) {
+    if (call.process.scheduler.count() > 1 || call.repeated) {
         if (const auto result = open_fifo(call, path, flags)) {
             return *result;
         }
     }
-    const Result descriptor = host(SYS_openat, call.descriptor(0), path, flags, call[3]);
+    const Result descriptor = host_syscall(SYS_openat, call.descriptor(0), path, flags, call[3]);
     return descriptor < 0 || (flags & O_PATH) != 0 ? descriptor
                                                    : replace_proc_file(call.process, static_cast<int>(descriptor));
 }
 
-Result write_status(const Call& call, Result result, const struct stat& status, std::uint64_t address) {
+Result write_status(const Syscall& call, Result result, const struct stat& status, std::uint64_t address) {
     if (result < 0) {
         return result;
     }
@@ -93,29 +93,29 @@ Result write_status(const Call& call, Result result, const struct stat& status, 
     return call.memory.write(address, bytes.data(), bytes.size()) ? 0 : -EFAULT;
 }
 
-Result status_at(Call& call) {
+Result sys_newfstatat(Syscall& call) {
     struct stat status = {};
     const Result result =
-        host(SYS_newfstatat, call.descriptor(0), call.existing_path(1, follows_links(call[3])), &status, call[3]);
+        host_syscall(SYS_newfstatat, call.descriptor(0), call.existing_path(1, follows_links(call[3])), &status, call[3]);
     return write_status(call, result, status, call[2]);
 }
 
-Result status_of_descriptor(Call& call) {
+Result sys_fstat(Syscall& call) {
     struct stat status = {};
-    return write_status(call, host(SYS_fstat, call.descriptor(0), &status), status, call[1]);
+    return write_status(call, host_syscall(SYS_fstat, call.descriptor(0), &status), status, call[1]);
 }
 
-Result extended_status(Call& call) {
-    return host(SYS_statx, call.descriptor(0), call.existing_path(1, follows_links(call[2])), call[2], call[3],
+Result sys_statx(Syscall& call) {
+    return host_syscall(SYS_statx, call.descriptor(0), call.existing_path(1, follows_links(call[2])), call[2], call[3],
                 call.output(4, sizeof(struct statx)));
 }
 
 /// `struct statfs` is all words, but `struct statfs64` has 64-bit counts.
 template <bool ByDescriptor, bool Is64>
-Result file_system_status(Call& call) {
+Result file_system_status(Syscall& call) {
     struct statfs status = {};
-    const Result result = ByDescriptor ? host(SYS_fstatfs, call.descriptor(0), &status)
-                                       : host(SYS_statfs, call.existing_path(0), &status);
+    const Result result = ByDescriptor ? host_syscall(SYS_fstatfs, call.descriptor(0), &status)
+                                       : host_syscall(SYS_statfs, call.existing_path(0), &status);
     if (result < 0) {
         return result;
     }
@@ -134,13 +134,13 @@ Result file_system_status(Call& call) {
     return call.memory.write(call[Is64 ? 2 : 1], bytes.data(), bytes.size()) ? 0 : -EFAULT;
 }
 
-Result check_access(Call& call) {
+Result sys_faccessat2(Syscall& call) {
     const char* path = call.existing_path(1, follows_links(call[3]));
-    return call.integer(3) == 0 ? host(SYS_faccessat, call.descriptor(0), path, call[2])
-                                : host(SYS_faccessat2, call.descriptor(0), path, call[2], call[3]);
+    return call.integer(3) == 0 ? host_syscall(SYS_faccessat, call.descriptor(0), path, call[2])
+                                : host_syscall(SYS_faccessat2, call.descriptor(0), path, call[2], call[3]);
 }
 
-Result read_link(Call& call) {
+Result sys_readlinkat(Syscall& call) {
     if (call.integer(3) <= 0) {
         return -EINVAL;
     }
@@ -149,50 +149,50 @@ Result read_link(Call& call) {
         const std::string target = call.process.program().real_path.substr(0, room);
         return call.memory.write(call[2], target.data(), target.size()) ? std::ssize(target) : -EFAULT;
     }
-    return host(SYS_readlinkat, call.descriptor(0), call.existing_path(1, false), call.output(2, room), room);
+    return host_syscall(SYS_readlinkat, call.descriptor(0), call.existing_path(1, false), call.output(2, room), room);
 }
 
-Result get_directory(Call& call) {
+Result sys_getcwd(Syscall& call) {
     const std::uint64_t room = std::min<std::uint64_t>(call[1], PATH_MAX);
     std::array<char, PATH_MAX> path{};
-    const Result length = host(SYS_getcwd, path.data(), room);
+    const Result length = host_syscall(SYS_getcwd, path.data(), room);
     return length < 0 || call.memory.write(call[0], path.data(), length) ? length : -EFAULT;
 }
 
-Result make_directory(Call& call) {
-    return host(SYS_mkdirat, call.descriptor(0), call.text(1), call[2]);
+Result sys_mkdirat(Syscall& call) {
+    return host_syscall(SYS_mkdirat, call.descriptor(0), call.text(1), call[2]);
 }
 
-Result make_node(Call& call) {
-    return host(SYS_mknodat, call.descriptor(0), call.text(1), call[2], call[3]);
+Result sys_mknodat(Syscall& call) {
+    return host_syscall(SYS_mknodat, call.descriptor(0), call.text(1), call[2], call[3]);
 }
 
-Result remove(Call& call) {
-    return host(SYS_unlinkat, call.descriptor(0), call.text(1), call[2]);
+Result sys_unlinkat(Syscall& call) {
+    return host_syscall(SYS_unlinkat, call.descriptor(0), call.text(1), call[2]);
 }
 
-Result rename(Call& call) {
-    return host(SYS_renameat2, call.descriptor(0), call.text(1), call.descriptor(2), call.text(3), call[4]);
+Result sys_renameat2(Syscall& call) {
+    return host_syscall(SYS_renameat2, call.descriptor(0), call.text(1), call.descriptor(2), call.text(3), call[4]);
 }
 
-Result link(Call& call) {
-    return host(SYS_linkat, call.descriptor(0), call.text(1), call.descriptor(2), call.text(3), call[4]);
+Result sys_linkat(Syscall& call) {
+    return host_syscall(SYS_linkat, call.descriptor(0), call.text(1), call.descriptor(2), call.text(3), call[4]);
 }
 
-Result symbolic_link(Call& call) {
-    return host(SYS_symlinkat, call.text(0), call.descriptor(1), call.text(2));
+Result sys_symlinkat(Syscall& call) {
+    return host_syscall(SYS_symlinkat, call.text(0), call.descriptor(1), call.text(2));
 }
 
-Result change_mode(Call& call) {
-    return host(SYS_fchmodat, call.descriptor(0), call.text(1), call[2]);
+Result sys_fchmodat(Syscall& call) {
+    return host_syscall(SYS_fchmodat, call.descriptor(0), call.text(1), call[2]);
 }
 
-Result change_owner(Call& call) {
-    return host(SYS_fchownat, call.descriptor(0), call.text(1), call[2], call[3], call[4]);
+Result sys_fchownat(Syscall& call) {
+    return host_syscall(SYS_fchownat, call.descriptor(0), call.text(1), call[2], call[3], call[4]);
 }
 
 template <TimeUnit Unit>
-Result set_times(Call& call) {
+Result set_times(Syscall& call) {
     std::array<timespec, 2> times{};
     if (call[2] != 0) {
         const auto fields = call.read_fields<4>(call[2], call.time_field_size);
@@ -206,12 +206,12 @@ Result set_times(Call& call) {
             times[index].tv_nsec = fraction * static_cast<Nanoseconds>(Unit);
         }
     }
-    return host(SYS_utimensat, call.descriptor(0), call.text(1), call[2] != 0 ? times.data() : nullptr, call[3]);
+    return host_syscall(SYS_utimensat, call.descriptor(0), call.text(1), call[2] != 0 ? times.data() : nullptr, call[3]);
 }
 
 /// The calls on extended attributes come in threes, which differ in how they name the file.
 template <long Number>
-std::uintptr_t attribute_file(Call& call) {
+std::uintptr_t attribute_file(Syscall& call) {
     constexpr bool by_descriptor =
         Number == SYS_fgetxattr || Number == SYS_fsetxattr || Number == SYS_flistxattr || Number == SYS_fremovexattr;
     if (by_descriptor) {
@@ -223,31 +223,31 @@ std::uintptr_t attribute_file(Call& call) {
 }
 
 template <long Number>
-Result get_attribute(Call& call) {
+Result get_attribute(Syscall& call) {
     const std::uint64_t size = std::min(call[3], largest_attribute);
-    return host(Number, attribute_file<Number>(call), call.text(1), call.output(2, size), size);
+    return host_syscall(Number, attribute_file<Number>(call), call.text(1), call.output(2, size), size);
 }
 
 template <long Number>
-Result set_attribute(Call& call) {
-    return host(Number, attribute_file<Number>(call), call.text(1), call.input(2, call[3]), call[3], call[4]);
+Result set_attribute(Syscall& call) {
+    return host_syscall(Number, attribute_file<Number>(call), call.text(1), call.input(2, call[3]), call[3], call[4]);
 }
 
 template <long Number>
-Result list_attributes(Call& call) {
+Result list_attributes(Syscall& call) {
     const std::uint64_t size = std::min(call[2], largest_attribute);
-    return host(Number, attribute_file<Number>(call), call.output(1, size), size);
+    return host_syscall(Number, attribute_file<Number>(call), call.output(1, size), size);
 }
 
 template <long Number>
-Result remove_attribute(Call& call) {
-    return host(Number, attribute_file<Number>(call), call.text(1));
+Result remove_attribute(Syscall& call) {
+    return host_syscall(Number, attribute_file<Number>(call), call.text(1));
 }
 
 /// The older form of an `...at` call, with this many arguments after the path, and then these flags.
-template <Result (*Perform)(Call&), unsigned Rest, std::uint64_t Flags = 0>
-Result from_here(Call& call) {
-    Call::Arguments arguments{working_directory};
+template <Result (*Perform)(Syscall&), unsigned Rest, std::uint64_t Flags = 0>
+Result with_at_fdcwd(Syscall& call) {
+    Syscall::Arguments arguments{at_fdcwd};
     for (unsigned index = 0; index <= Rest; ++index) {
         arguments[index + 1] = call[index];
     }
@@ -255,57 +255,57 @@ Result from_here(Call& call) {
     return call.as(Perform, arguments);
 }
 
-template <Result (*Perform)(Call&)>
-Result both_from_here(Call& call) {
-    return call.as(Perform, {working_directory, call[0], working_directory, call[1], 0});
+template <Result (*Perform)(Syscall&)>
+Result both_at_fdcwd(Syscall& call) {
+    return call.as(Perform, {at_fdcwd, call[0], at_fdcwd, call[1], 0});
 }
 
-constexpr SystemCall rows[] = {
-    {"openat", "isxo", open_at},
-    {"open", "sxo", from_here<open_at, 2>},
+constexpr SyscallDefinition definitions[] = {
+    {"openat", "isxo", sys_openat},
+    {"open", "sxo", with_at_fdcwd<sys_openat, 2>},
     {"creat", "so",
-     [](Call& call) { return call.as(open_at, {working_directory, call[0], O_CREAT | O_WRONLY | O_TRUNC, call[1]}); }},
-    {"newfstatat fstatat64", "isxx", status_at},
-    {"stat stat64", "sx", from_here<status_at, 1>},
-    {"lstat lstat64", "sx", from_here<status_at, 1, AT_SYMLINK_NOFOLLOW>},
-    {"fstat fstat64", "ix", status_of_descriptor},
-    {"statx", "isxxx", extended_status},
+     [](Syscall& call) { return call.as(sys_openat, {at_fdcwd, call[0], O_CREAT | O_WRONLY | O_TRUNC, call[1]}); }},
+    {"newfstatat fstatat64", "isxx", sys_newfstatat},
+    {"stat stat64", "sx", with_at_fdcwd<sys_newfstatat, 1>},
+    {"lstat lstat64", "sx", with_at_fdcwd<sys_newfstatat, 1, AT_SYMLINK_NOFOLLOW>},
+    {"fstat fstat64", "ix", sys_fstat},
+    {"statx", "isxxx", sys_statx},
     {"statfs", "sx", file_system_status<false, false>},
     {"fstatfs", "ix", file_system_status<true, false>},
     {"statfs64", "slx", file_system_status<false, true>},
     {"fstatfs64", "ilx", file_system_status<true, true>},
-    {"faccessat2", "isox", check_access},
-    {"faccessat", "iso", [](Call& call) { return call.as(check_access, {call[0], call[1], call[2], 0}); }},
-    {"access", "so", from_here<check_access, 1>},
-    {"readlinkat", "isxi", read_link},
-    {"readlink", "sxi", from_here<read_link, 2>},
-    {"getcwd", "xl", get_directory},
-    {"chdir", "s", [](Call& call) { return host(SYS_chdir, call.text(0)); }},
+    {"faccessat2", "isox", sys_faccessat2},
+    {"faccessat", "iso", [](Syscall& call) { return call.as(sys_faccessat2, {call[0], call[1], call[2], 0}); }},
+    {"access", "so", with_at_fdcwd<sys_faccessat2, 1>},
+    {"readlinkat", "isxi", sys_readlinkat},
+    {"readlink", "sxi", with_at_fdcwd<sys_readlinkat, 2>},
+    {"getcwd", "xl", sys_getcwd},
+    {"chdir", "s", [](Syscall& call) { return host_syscall(SYS_chdir, call.text(0)); }},
     {"umask", "o", pass_numbers<SYS_umask>},
-    {"mkdirat", "iso", make_directory},
-    {"mkdir", "so", from_here<make_directory, 1>},
-    {"mknodat", "isox", make_node},
-    {"mknod", "sox", from_here<make_node, 2>},
-    {"unlinkat", "isx", remove},
-    {"unlink", "s", from_here<remove, 0>},
-    {"rmdir", "s", from_here<remove, 0, AT_REMOVEDIR>},
-    {"renameat2", "isisx", rename},
-    {"renameat", "isis", [](Call& call) { return call.as(rename, {call[0], call[1], call[2], call[3], 0}); }},
-    {"rename", "ss", both_from_here<rename>},
-    {"linkat", "isisx", link},
-    {"link", "ss", both_from_here<link>},
-    {"symlinkat", "sis", symbolic_link},
-    {"symlink", "ss", [](Call& call) { return call.as(symbolic_link, {call[0], working_directory, call[1]}); }},
-    {"fchmodat", "iso", change_mode},
-    {"chmod", "so", from_here<change_mode, 1>},
-    {"fchownat", "isiix", change_owner},
-    {"chown chown32", "sii", from_here<change_owner, 2>},
-    {"lchown lchown32", "sii", from_here<change_owner, 2, AT_SYMLINK_NOFOLLOW>},
-    {"truncate", "sl", [](Call& call) { return host(SYS_truncate, call.text(0), call.signed_word(1)); }},
-    {"truncate64", "sxxx", [](Call& call) { return host(SYS_truncate, call.text(0), call.wide(1)); }},
+    {"mkdirat", "iso", sys_mkdirat},
+    {"mkdir", "so", with_at_fdcwd<sys_mkdirat, 1>},
+    {"mknodat", "isox", sys_mknodat},
+    {"mknod", "sox", with_at_fdcwd<sys_mknodat, 2>},
+    {"unlinkat", "isx", sys_unlinkat},
+    {"unlink", "s", with_at_fdcwd<sys_unlinkat, 0>},
+    {"rmdir", "s", with_at_fdcwd<sys_unlinkat, 0, AT_REMOVEDIR>},
+    {"renameat2", "isisx", sys_renameat2},
+    {"renameat", "isis", [](Syscall& call) { return call.as(sys_renameat2, {call[0], call[1], call[2], call[3], 0}); }},
+    {"rename", "ss", both_at_fdcwd<sys_renameat2>},
+    {"linkat", "isisx", sys_linkat},
+    {"link", "ss", both_at_fdcwd<sys_linkat>},
+    {"symlinkat", "sis", sys_symlinkat},
+    {"symlink", "ss", [](Syscall& call) { return call.as(sys_symlinkat, {call[0], at_fdcwd, call[1]}); }},
+    {"fchmodat", "iso", sys_fchmodat},
+    {"chmod", "so", with_at_fdcwd<sys_fchmodat, 1>},
+    {"fchownat", "isiix", sys_fchownat},
+    {"chown chown32", "sii", with_at_fdcwd<sys_fchownat, 2>},
+    {"lchown lchown32", "sii", with_at_fdcwd<sys_fchownat, 2, AT_SYMLINK_NOFOLLOW>},
+    {"truncate", "sl", [](Syscall& call) { return host_syscall(SYS_truncate, call.text(0), call.signed_word(1)); }},
+    {"truncate64", "sxxx", [](Syscall& call) { return host_syscall(SYS_truncate, call.text(0), call.wide(1)); }},
     {"utimensat utimensat_time64", "isxx", set_times<TimeUnit::Nano>},
-    {"futimesat", "isx", [](Call& call) { return call.as(set_times<TimeUnit::Micro>, {call[0], call[1], call[2]}); }},
-    {"utimes", "sx", from_here<set_times<TimeUnit::Micro>, 1>},
+    {"futimesat", "isx", [](Syscall& call) { return call.as(set_times<TimeUnit::Micro>, {call[0], call[1], call[2]}); }},
+    {"utimes", "sx", with_at_fdcwd<set_times<TimeUnit::Micro>, 1>},
     {"getxattr", "ssxl", get_attribute<SYS_getxattr>},
     {"lgetxattr", "ssxl", get_attribute<SYS_lgetxattr>},
     {"fgetxattr", "isxl", get_attribute<SYS_fgetxattr>},
@@ -318,18 +318,18 @@ constexpr SystemCall rows[] = {
     {"removexattr", "ss", remove_attribute<SYS_removexattr>},
     {"lremovexattr", "ss", remove_attribute<SYS_lremovexattr>},
     {"fremovexattr", "is", remove_attribute<SYS_fremovexattr>},
-    {"inotify_init", "", [](Call& /*call*/) { return host(SYS_inotify_init1, 0); }},
+    {"inotify_init", "", [](Syscall& /*call*/) { return host_syscall(SYS_inotify_init1, 0); }},
     {"inotify_init1", "x", pass_numbers<SYS_inotify_init1>},
     {"inotify_add_watch", "isx",
-     [](Call& call) { return host(SYS_inotify_add_watch, call.descriptor(0), call.text(1), call[2]); }},
+     [](Syscall& call) { return host_syscall(SYS_inotify_add_watch, call.descriptor(0), call.text(1), call[2]); }},
     {"inotify_rm_watch", "ii", pass_descriptor<SYS_inotify_rm_watch>},
-    {"openat2 fchmodat2 name_to_handle_at statmount listmount", "xxxx", absent},
+    {"openat2 fchmodat2 name_to_handle_at statmount listmount", "xxxx", sys_ni_syscall},
 };
 
 } // namespace
 
-SystemCalls path_calls() {
-    return rows;
+SyscallTable path_syscalls() {
+    return definitions;
 }
 
 } // namespace emucov::kernel

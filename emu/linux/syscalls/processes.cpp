@@ -1,7 +1,7 @@
 // Making processes and waiting for them.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 #include "support/messages.hpp"
 
@@ -11,18 +11,14 @@
 namespace emucov::kernel {
 namespace {
 
-void become_child(Call& call, std::uint64_t flags) {
+void become_child(Syscall& call, std::uint64_t flags) {
     Process& process = call.process;
     const LinuxAbi& abi = process.abi();
-    while (HostSignals::take()) {
-    }
-    process.signals.host.start_ticking();
-    process.signals.process_pending() = {};
-    call.thread.pending = {};
+    process.signals.after_fork();
     call.thread.robust_list = 0;
-    process.scheduler().keep_only_current();
+    process.scheduler.keep_only_current();
     process.timers.after_fork();
-    process.descriptors.release_standard_output();
+    process.descriptors.after_fork();
     process.restart_profile();
     process.vfork_parent.reset();
 
@@ -36,21 +32,21 @@ void become_child(Call& call, std::uint64_t flags) {
     if ((flags & CLONE_CHILD_SETTID) != 0) {
         static_cast<void>(call.memory.store(id_address, call.thread.id));
     }
-    call.thread.clear_id_address = (flags & CLONE_CHILD_CLEARTID) != 0 ? id_address : 0;
+    call.thread.clear_child_tid = (flags & CLONE_CHILD_CLEARTID) != 0 ? id_address : 0;
 }
 
-Result wait_for_vfork_child(Call& call) {
-    constexpr unsigned ticks_between_turns = 100;
+Result wait_for_vfork_child(Syscall& call) {
+    constexpr unsigned ticks_between_slices = 100;
     while (!call.child_link->try_finish(call.child)) {
-        // Other threads may go on only now and then, so that most runs give them the same turns.
-        if (++call.progress % ticks_between_turns == 0 || call.process.session.deadline()) {
-            return call.block({.handler = Wait::Handler::MustWait, .retry = Wait::Retry::Often});
+        // Other threads may go on only now and then, so that most runs schedule them alike.
+        if (++call.progress % ticks_between_slices == 0 || call.process.session.deadline()) {
+            return call.block({.restart = Wait::Restart::Uninterruptible, .retry = Wait::Retry::Periodically});
         }
     }
     return call.child;
 }
 
-Result clone_process(Call& call) {
+Result clone_process(Syscall& call) {
     constexpr std::uint64_t supported = CSIGNAL | CLONE_VM | CLONE_VFORK | CLONE_SETTLS | CLONE_PARENT_SETTID |
                                         CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_PIDFD | CLONE_UNTRACED |
                                         CLONE_SYSVSEM | CLONE_DETACHED;
@@ -63,7 +59,10 @@ Result clone_process(Call& call) {
         warn("clone with the flags {:#x} is not implemented, so it fails with EINVAL", flags);
         return -EINVAL;
     }
-    std::unique_ptr<VforkLink> link = (flags & CLONE_VFORK) != 0 ? std::make_unique<VforkLink>(process) : nullptr;
+    std::unique_ptr<VforkLink> link;
+    if ((flags & CLONE_VFORK) != 0) {
+        link = std::make_unique<VforkLink>(call.memory, process.machine().sp(), *process.program().file, process.space().program_bias());
+    }
     process.shared_memory_lock.before_fork();
     process.has_peers = true;
 
@@ -86,7 +85,7 @@ Result clone_process(Call& call) {
     }
 
     if ((flags & (CLONE_PARENT_SETTID | CLONE_PIDFD)) != 0) {
-        const Result value = (flags & CLONE_PIDFD) != 0 ? host(SYS_pidfd_open, child, 0) : child;
+        const Result value = (flags & CLONE_PIDFD) != 0 ? host_syscall(SYS_pidfd_open, child, 0) : child;
         static_cast<void>(call.memory.store(call[2], static_cast<int>(value)));
     }
     if (!link) {
@@ -97,19 +96,19 @@ Result clone_process(Call& call) {
     return wait_for_vfork_child(call);
 }
 
-Result clone(Call& call) {
+Result sys_clone(Syscall& call) {
     return (call[0] & CLONE_THREAD) != 0 ? clone_thread(call) : clone_process(call);
 }
 
 /// Every child is one that ends with SIGCHLD, whatever `clone` was told.
-int host_wait_options(const Call& call, int options) {
+int host_wait_options(const Syscall& call, int options) {
     return (options & ~(__WCLONE | __WNOTHREAD)) | (call.process.may_block_host() ? 0 : WNOHANG);
 }
 
-Result wait_for_child(Call& call) {
+Result sys_wait4(Syscall& call) {
     int status = 0;
     rusage usage{};
-    const Result child = host(SYS_wait4, call.integer(0), &status, host_wait_options(call, call.integer(2)), &usage);
+    const Result child = host_syscall(SYS_wait4, call.integer(0), &status, host_wait_options(call, call.integer(2)), &usage);
     if (child == 0 && (call[2] & WNOHANG) == 0) {
         return call.block({.retry = Wait::Retry::OnHostSignal});
     }
@@ -121,10 +120,10 @@ Result wait_for_child(Call& call) {
     return written ? child : -EFAULT;
 }
 
-Result wait_for_child_by_id(Call& call) {
+Result sys_waitid(Syscall& call) {
     siginfo_t info{};
     rusage usage{};
-    const Result error = host(SYS_waitid, call[0], call[1], &info, host_wait_options(call, call.integer(3)), &usage);
+    const Result error = host_syscall(SYS_waitid, call[0], call[1], &info, host_wait_options(call, call.integer(3)), &usage);
     if (error < 0) {
         return error;
     }
@@ -137,20 +136,20 @@ Result wait_for_child_by_id(Call& call) {
     return written ? 0 : -EFAULT;
 }
 
-constexpr SystemCall rows[] = {
-    {"clone", "xxxxx", clone},
-    {"fork", "", [](Call& call) { return call.as(clone, {SIGCHLD}); }},
-    {"vfork", "", [](Call& call) { return call.as(clone, {CLONE_VM | CLONE_VFORK | SIGCHLD}); }},
-    {"clone3", "xl", absent},
+constexpr SyscallDefinition definitions[] = {
+    {"clone", "xxxxx", sys_clone},
+    {"fork", "", [](Syscall& call) { return call.as(sys_clone, {SIGCHLD}); }},
+    {"vfork", "", [](Syscall& call) { return call.as(sys_clone, {CLONE_VM | CLONE_VFORK | SIGCHLD}); }},
+    {"clone3", "xl", sys_ni_syscall},
     {"execve", "sxx",
-     [](Call& call) { return call.as(perform_execveat, {working_directory, call[0], call[1], call[2]}); }},
-    {"execveat", "isxxx", perform_execveat},
-    {"wait4", "ixxx", wait_for_child},
-    {"waitid", "iixxx", wait_for_child_by_id},
+     [](Syscall& call) { return call.as(sys_execveat, {at_fdcwd, call[0], call[1], call[2]}); }},
+    {"execveat", "isxxx", sys_execveat},
+    {"wait4", "ixxx", sys_wait4},
+    {"waitid", "iixxx", sys_waitid},
     {"pidfd_open", "ix", pass_numbers<SYS_pidfd_open>},
     {"getpid", "", pass_numbers<SYS_getpid>},
     {"getppid", "", pass_numbers<SYS_getppid>},
-    {"getpgrp", "", [](Call& /*call*/) { return host(SYS_getpgid, 0); }},
+    {"getpgrp", "", [](Syscall& /*call*/) { return host_syscall(SYS_getpgid, 0); }},
     {"getpgid", "i", pass_numbers<SYS_getpgid>},
     {"setpgid", "ii", pass_numbers<SYS_setpgid>},
     {"getsid", "i", pass_numbers<SYS_getsid>},
@@ -159,8 +158,8 @@ constexpr SystemCall rows[] = {
 
 } // namespace
 
-SystemCalls process_calls() {
-    return rows;
+SyscallTable process_syscalls() {
+    return definitions;
 }
 
 } // namespace emucov::kernel

@@ -1,7 +1,7 @@
 // Sockets. Their addresses and nearly all of their options are laid out alike on every architecture.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 
 #include <netinet/in.h>
@@ -17,7 +17,7 @@ constexpr std::uint64_t largest_control_data = 1 << 17;
 constexpr socklen_t largest_option = 1 << 16;
 
 /// Waits for a socket as long as its own timeout allows.
-Result block_on_socket(Call& call, int socket, short events, Result timed_out = -EAGAIN) {
+Result block_on_socket(Syscall& call, int socket, short events, Result timed_out = -EAGAIN) {
     if (!call.deadline) {
         timeval timeout{};
         socklen_t size = sizeof timeout;
@@ -44,7 +44,7 @@ struct Address {
     socklen_t size = sizeof bytes;
 
     /// Copies as much as the guest has room for, and tells it the whole size.
-    [[nodiscard]] Result write(const Call& call, std::uint64_t address, std::uint64_t size_address) const {
+    [[nodiscard]] Result write(const Syscall& call, std::uint64_t address, std::uint64_t size_address) const {
         const auto room = call.memory.load<std::int32_t>(size_address);
         if (!room || *room < 0) {
             return room ? -EINVAL : -EFAULT;
@@ -54,21 +54,21 @@ struct Address {
     }
 };
 
-const void* given_address(const Call& call, unsigned index) {
+const void* given_address(const Syscall& call, unsigned index) {
     return call.input(index, std::min<std::uint64_t>(call.integer(index + 1), sizeof(sockaddr_storage)));
 }
 
-Result make_socket(Call& call) {
+Result sys_socket(Syscall& call) {
     call.process.has_peers = true;
     return pass_numbers<SYS_socket>(call);
 }
 
-Result connect_socket(Call& call) {
+Result sys_connect(Syscall& call) {
     const int socket = call.descriptor(0);
     const int flags = fcntl(socket, F_GETFL);
     fcntl(socket, F_SETFL, flags | O_NONBLOCK);
     // Asking again gives the outcome of the first attempt.
-    const Result result = host(SYS_connect, socket, given_address(call, 1), call.integer(2));
+    const Result result = host_syscall(SYS_connect, socket, given_address(call, 1), call.integer(2));
     fcntl(socket, F_SETFL, flags);
     if ((flags & O_NONBLOCK) != 0) {
         return result;
@@ -77,12 +77,12 @@ Result connect_socket(Call& call) {
         return block_on_socket(call, socket, POLLOUT, -EINPROGRESS);
     }
     if (result == -EAGAIN) {
-        return call.block({.retry = Wait::Retry::Often});
+        return call.block({.retry = Wait::Retry::Periodically});
     }
     return result == -EISCONN && call.repeated ? 0 : result;
 }
 
-Result accept_connection(Call& call) {
+Result sys_accept4(Syscall& call) {
     const int socket = call.descriptor(0);
     int listens = 0;
     socklen_t size = sizeof listens;
@@ -91,7 +91,7 @@ Result accept_connection(Call& call) {
         return block_on_socket(call, socket, POLLIN);
     }
     Address peer;
-    const Result connection = host(SYS_accept4, socket, &peer.bytes, &peer.size, call.integer(3));
+    const Result connection = host_syscall(SYS_accept4, socket, &peer.bytes, &peer.size, call.integer(3));
     if (const Result error = connection >= 0 && call[1] != 0 ? peer.write(call, call[1], call[2]) : 0; error < 0) {
         close(static_cast<int>(connection));
         return error;
@@ -100,9 +100,9 @@ Result accept_connection(Call& call) {
 }
 
 template <long Number>
-Result get_name(Call& call) {
+Result get_name(Syscall& call) {
     Address name;
-    const Result result = host(Number, call.descriptor(0), &name.bytes, &name.size);
+    const Result result = host_syscall(Number, call.descriptor(0), &name.bytes, &name.size);
     return result < 0 ? result : name.write(call, call[1], call[2]);
 }
 
@@ -123,11 +123,11 @@ bool is_plain_option(int level, int name) {
     }
 }
 
-bool is_timeout_option(const Call& call) {
+bool is_timeout_option(const Syscall& call) {
     return call.integer(1) == SOL_SOCKET && (call.integer(2) == SO_RCVTIMEO || call.integer(2) == SO_SNDTIMEO);
 }
 
-Result set_option(Call& call) {
+Result sys_setsockopt(Syscall& call) {
     const auto size = static_cast<socklen_t>(call[4]);
     if (!is_plain_option(call.integer(1), call.integer(2))) {
         return -ENOPROTOOPT;
@@ -135,17 +135,17 @@ Result set_option(Call& call) {
     if (!is_timeout_option(call)) {
         return size > largest_option
                    ? -EINVAL
-                   : host(SYS_setsockopt, call.descriptor(0), call[1], call[2], call.input(3, size), size);
+                   : host_syscall(SYS_setsockopt, call.descriptor(0), call[1], call[2], call.input(3, size), size);
     }
     const auto fields = call.read_fields<2>(call[3]);
     if (size < 2 * call.word_size || !fields) {
         return fields ? -EINVAL : -EFAULT;
     }
     const timeval timeout{call.sign_extended((*fields)[0]), call.sign_extended((*fields)[1])};
-    return host(SYS_setsockopt, call.descriptor(0), call[1], call[2], &timeout, sizeof timeout);
+    return host_syscall(SYS_setsockopt, call.descriptor(0), call[1], call[2], &timeout, sizeof timeout);
 }
 
-Result get_option(Call& call) {
+Result sys_getsockopt(Syscall& call) {
     const auto room = call.memory.load<std::int32_t>(call[4]);
     if (!room || *room < 0) {
         return room ? -EINVAL : -EFAULT;
@@ -158,16 +158,16 @@ Result get_option(Call& call) {
     if (is_timeout_option(call) && size >= 2 * call.word_size) {
         std::array<std::uint64_t, 2> timeout{};
         size = sizeof timeout;
-        result = host(SYS_getsockopt, call.descriptor(0), call[1], call[2], timeout.data(), &size);
+        result = host_syscall(SYS_getsockopt, call.descriptor(0), call[1], call[2], timeout.data(), &size);
         result = result < 0 ? result : call.write_fields(call[3], {timeout[0], timeout[1]});
         size = 2 * call.word_size;
     } else {
-        result = host(SYS_getsockopt, call.descriptor(0), call[1], call[2], call.output(3, size), &size);
+        result = host_syscall(SYS_getsockopt, call.descriptor(0), call[1], call[2], call.output(3, size), &size);
     }
     return result < 0 ? result : call.store(call[4], size);
 }
 
-Result send_to(Call& call) {
+Result sys_sendto(Syscall& call) {
     const Buffers buffers(call, Direction::Write, call[1], call[2]);
     msghdr header{};
     header.msg_name = const_cast<void*>(given_address(call, 4));
@@ -175,7 +175,7 @@ Result send_to(Call& call) {
     return transfer_on_socket(call, call.descriptor(0), buffers, header, call.integer(3));
 }
 
-Result receive_from(Call& call) {
+Result sys_recvfrom(Syscall& call) {
     const Buffers buffers(call, Direction::Read, call[1], call[2]);
     Address sender;
     msghdr header{.msg_name = &sender.bytes, .msg_namelen = sender.size};
@@ -211,7 +211,7 @@ std::optional<std::string> convert_control(std::string_view messages, unsigned f
     return converted;
 }
 
-bool passes_own_descriptor(const Call& call, msghdr& header) {
+bool passes_own_descriptor(const Syscall& call, msghdr& header) {
     for (cmsghdr* message = CMSG_FIRSTHDR(&header); message != nullptr; message = CMSG_NXTHDR(&header, message)) {
         const std::span descriptors(reinterpret_cast<const int*>(CMSG_DATA(message)),
                                     (message->cmsg_len - CMSG_LEN(0)) / sizeof(int));
@@ -223,7 +223,7 @@ bool passes_own_descriptor(const Call& call, msghdr& header) {
     return false;
 }
 
-Result send_message(Call& call) {
+Result sys_sendmsg(Syscall& call) {
     const auto fields = call.read_fields<header_fields>(call[1]);
     if (!fields) {
         return -EFAULT;
@@ -254,7 +254,7 @@ Result send_message(Call& call) {
     return transfer_on_socket(call, call.descriptor(0), buffers, header, call.integer(2));
 }
 
-Result receive_message(Call& call) {
+Result sys_recvmsg(Syscall& call) {
     const auto fields = call.read_fields<header_fields>(call[1]);
     if (!fields) {
         return -EFAULT;
@@ -285,8 +285,8 @@ Result receive_message(Call& call) {
 }
 
 /// Only the first message is waited for. Linux too may stop after any of them.
-template <Result (*Perform)(Call&)>
-Result several_messages(Call& call) {
+template <Result (*Perform)(Syscall&)>
+Result several_messages(Syscall& call) {
     const std::uint64_t header_size = header_fields * call.word_size;
     const unsigned count = std::min<unsigned>(call[2], IOV_MAX);
     for (unsigned done = 0; done < count; ++done) {
@@ -302,37 +302,37 @@ Result several_messages(Call& call) {
     return count;
 }
 
-constexpr SystemCall rows[] = {
-    {"socket", "ixi", make_socket},
+constexpr SyscallDefinition definitions[] = {
+    {"socket", "ixi", sys_socket},
     {"socketpair", "ixix",
-     [](Call& call) { return host(SYS_socketpair, call[0], call[1], call[2], call.output(3, 2 * sizeof(int))); }},
-    {"bind", "ixi", [](Call& call) { return host(SYS_bind, call.descriptor(0), given_address(call, 1), call[2]); }},
+     [](Syscall& call) { return host_syscall(SYS_socketpair, call[0], call[1], call[2], call.output(3, 2 * sizeof(int))); }},
+    {"bind", "ixi", [](Syscall& call) { return host_syscall(SYS_bind, call.descriptor(0), given_address(call, 1), call[2]); }},
     {"listen", "ii", pass_descriptor<SYS_listen>},
     {"shutdown", "ii", pass_descriptor<SYS_shutdown>},
-    {"connect", "ixi", connect_socket},
-    {"accept", "ixx", [](Call& call) { return call.as(accept_connection, {call[0], call[1], call[2], 0}); }},
-    {"accept4", "ixxx", accept_connection},
+    {"connect", "ixi", sys_connect},
+    {"accept", "ixx", [](Syscall& call) { return call.as(sys_accept4, {call[0], call[1], call[2], 0}); }},
+    {"accept4", "ixxx", sys_accept4},
     {"getsockname", "ixx", get_name<SYS_getsockname>},
     {"getpeername", "ixx", get_name<SYS_getpeername>},
-    {"setsockopt", "iiixi", set_option},
-    {"getsockopt", "iiixx", get_option},
-    {"send", "iblx", [](Call& call) { return call.as(send_to, {call[0], call[1], call[2], call[3]}); }},
-    {"sendto", "iblxxi", send_to},
-    {"recv", "ixlx", [](Call& call) { return call.as(receive_from, {call[0], call[1], call[2], call[3]}); }},
-    {"recvfrom", "ixlxxx", receive_from},
-    {"sendmsg", "ixx", send_message},
-    {"recvmsg", "ixx", receive_message},
-    {"sendmmsg", "ixix", several_messages<send_message>},
-    {"recvmmsg recvmmsg_time64", "ixixx", several_messages<receive_message>},
+    {"setsockopt", "iiixi", sys_setsockopt},
+    {"getsockopt", "iiixx", sys_getsockopt},
+    {"send", "iblx", [](Syscall& call) { return call.as(sys_sendto, {call[0], call[1], call[2], call[3]}); }},
+    {"sendto", "iblxxi", sys_sendto},
+    {"recv", "ixlx", [](Syscall& call) { return call.as(sys_recvfrom, {call[0], call[1], call[2], call[3]}); }},
+    {"recvfrom", "ixlxxx", sys_recvfrom},
+    {"sendmsg", "ixx", sys_sendmsg},
+    {"recvmsg", "ixx", sys_recvmsg},
+    {"sendmmsg", "ixix", several_messages<sys_sendmsg>},
+    {"recvmmsg recvmmsg_time64", "ixixx", several_messages<sys_recvmsg>},
 };
 
 } // namespace
 
-SystemCalls socket_calls() {
-    return rows;
+SyscallTable socket_syscalls() {
+    return definitions;
 }
 
-Result transfer_on_socket(Call& call, int socket, const Buffers& buffers, msghdr& header, int message_flags) {
+Result transfer_on_socket(Syscall& call, int socket, const Buffers& buffers, msghdr& header, int message_flags) {
     if (buffers.error() != 0) {
         return buffers.error();
     }
@@ -349,7 +349,7 @@ Result transfer_on_socket(Call& call, int socket, const Buffers& buffers, msghdr
             attempt.msg_controllen = 0;
             header.msg_controllen = call.repeated ? 0 : header.msg_controllen;
         }
-        const Result count = host(reads ? SYS_recvmsg : SYS_sendmsg, socket, &attempt, message_flags | MSG_DONTWAIT);
+        const Result count = host_syscall(reads ? SYS_recvmsg : SYS_sendmsg, socket, &attempt, message_flags | MSG_DONTWAIT);
         if (count == -EAGAIN && (message_flags & never_waits) == 0 && !is_nonblocking(socket)) {
             return block_on_socket(call, socket, reads ? POLLIN : POLLOUT);
         }

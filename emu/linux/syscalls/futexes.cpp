@@ -1,7 +1,7 @@
 // Futexes, and the lists of robust mutexes.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 
 #include <linux/futex.h>
@@ -14,28 +14,28 @@ namespace {
 using FutexWord = std::uint32_t;
 
 /// Whether other processes may use this futex.
-bool is_shared(const Call& call, std::uint64_t address) {
+bool is_shared(const Syscall& call, std::uint64_t address) {
     return call.process.space().is_shared(address);
 }
 
 /// A waiter in another process cannot be woken from here, so each looks at a shared futex again and again.
-Result block_on_futex(Call& call, std::uint64_t address, std::uint32_t bits, Wait::Handler handler) {
-    return call.block({.handler = handler,
-                       .retry = is_shared(call, address) ? Wait::Retry::Often : Wait::Retry::Never,
+Result block_on_futex(Syscall& call, std::uint64_t address, std::uint32_t bits, Wait::Restart restart) {
+    return call.block({.restart = restart,
+                       .retry = is_shared(call, address) ? Wait::Retry::Periodically : Wait::Retry::Never,
                        .futex = address,
                        .futex_bits = bits});
 }
 
-Result wake(const Call& call, std::uint64_t address, int most, std::uint32_t bits = FUTEX_BITSET_MATCH_ANY) {
-    Result woken = call.process.scheduler().wake_futex(address, most, bits);
+Result wake(const Syscall& call, std::uint64_t address, int most, std::uint32_t bits = FUTEX_BITSET_MATCH_ANY) {
+    Result woken = call.process.scheduler.wake_futex(address, most, bits);
     if (woken < most && is_shared(call, address)) {
         woken += std::max<Result>(
-            host(SYS_futex, call.memory.host(address), FUTEX_WAKE_BITSET, most - woken, nullptr, nullptr, bits), 0);
+            host_syscall(SYS_futex, call.memory.host(address), FUTEX_WAKE_BITSET, most - woken, nullptr, nullptr, bits), 0);
     }
     return woken;
 }
 
-Result wait(Call& call, std::uint32_t bits) {
+Result wait(Syscall& call, std::uint32_t bits) {
     const auto value = call.memory.load<FutexWord>(call[0]);
     if (call.woken) {
         return 0;
@@ -50,13 +50,13 @@ Result wait(Call& call, std::uint32_t bits) {
         return -ETIMEDOUT;
     }
     if (!call.deadline && is_shared(call, call[0]) && call.process.may_block_host()) {
-        return host(SYS_futex, call.memory.host(call[0]), FUTEX_WAIT_BITSET, *value, nullptr, nullptr, bits);
+        return host_syscall(SYS_futex, call.memory.host(call[0]), FUTEX_WAIT_BITSET, *value, nullptr, nullptr, bits);
     }
     // It may have been moved to another futex since it first blocked.
-    return block_on_futex(call, call.wait.futex.value_or(call[0]), bits, Wait::Handler::MayRestart);
+    return block_on_futex(call, call.wait.futex.value_or(call[0]), bits, Wait::Restart::IfSaRestart);
 }
 
-Result requeue(Call& call, bool compares) {
+Result requeue(Syscall& call, bool compares) {
     if (call.integer(2) < 0 || call.integer(3) < 0) {
         return -EINVAL;
     }
@@ -66,10 +66,10 @@ Result requeue(Call& call, bool compares) {
         return -EAGAIN;
     }
     const Result woken = wake(call, call[0], call.integer(2));
-    return woken + call.process.scheduler().move_futex_waiters(call[0], call[4], call.integer(3));
+    return woken + call.process.scheduler.requeue_futex_waiters(call[0], call[4], call.integer(3));
 }
 
-Result wake_with_operation(Call& call) {
+Result wake_op(Syscall& call) {
     const auto encoded = static_cast<std::uint32_t>(call[5]);
     const auto twelve_bits_at = [&](int shift) { return static_cast<std::int32_t>(encoded << (20 - shift)) >> 20; };
     const unsigned operation = (encoded >> 28) & ~FUTEX_OP_OPARG_SHIFT;
@@ -94,7 +94,7 @@ Result wake_with_operation(Call& call) {
 }
 
 /// Priorities mean nothing here, so a priority-inheriting futex is a plain lock that holds its owner's id.
-Result lock_by_owner(Call& call, bool waits) {
+Result lock_pi(Syscall& call, bool waits) {
     auto* word = reinterpret_cast<FutexWord*>(call.memory.writable(call[0], sizeof(FutexWord)));
     if (word == nullptr) {
         return -EFAULT;
@@ -102,7 +102,7 @@ Result lock_by_owner(Call& call, bool waits) {
     const auto own_id = static_cast<FutexWord>(call.thread.id);
     const FutexWord owner = *word & FUTEX_TID_MASK;
     if (owner == 0) {
-        const bool has_waiters = call.process.scheduler().first_futex_waiter(call[0]) != nullptr;
+        const bool has_waiters = call.process.scheduler.first_futex_waiter(call[0]) != nullptr;
         *word = own_id | (*word & FUTEX_OWNER_DIED) | (has_waiters ? FUTEX_WAITERS : 0);
         return 0;
     }
@@ -113,32 +113,21 @@ Result lock_by_owner(Call& call, bool waits) {
         return waits ? -ETIMEDOUT : -EAGAIN;
     }
     *word |= FUTEX_WAITERS;
-    return block_on_futex(call, call[0], FUTEX_BITSET_MATCH_ANY, Wait::Handler::Restarts);
+    return block_on_futex(call, call[0], FUTEX_BITSET_MATCH_ANY, Wait::Restart::Always);
 }
 
-Result unlock_by_owner(Call& call) {
+Result unlock_pi(Syscall& call) {
     const auto value = call.memory.load<FutexWord>(call[0]);
     if (value && (*value & FUTEX_TID_MASK) != static_cast<FutexWord>(call.thread.id)) {
         return -EPERM;
     }
-    call.process.scheduler().wake_futex(call[0], 1);
+    call.process.scheduler.wake_futex(call[0], 1);
     return call.store(call[0], FutexWord{0});
 }
 
-/// The engine's atomic instructions are not atomic for other processes, so neither may these changes overlap theirs.
-template <typename Change>
-Result atomically(Call& call, Change change) {
-    const bool locked = call.process.space().shares_writable_memory() && call.process.shared_memory_lock.acquire();
-    const Result result = change();
-    if (locked) {
-        call.process.shared_memory_lock.release();
-    }
-    return result;
-}
-
-Result futex(Call& call) {
+Result sys_futex(Syscall& call) {
     const int command = call.integer(1) & FUTEX_CMD_MASK;
-    const bool is_calendar_time = (call.integer(1) & FUTEX_CLOCK_REALTIME) != 0;
+    const bool is_realtime = (call.integer(1) & FUTEX_CLOCK_REALTIME) != 0;
     const auto bits = static_cast<std::uint32_t>(call[5]);
     if (call[0] % sizeof(FutexWord) != 0 ||
         ((command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET) && bits == 0)) {
@@ -150,7 +139,7 @@ Result futex(Call& call) {
         error = call.expire_after_time_at(call[3]);
         return error < 0 ? error : wait(call, FUTEX_BITSET_MATCH_ANY);
     case FUTEX_WAIT_BITSET:
-        error = call.expire_at_time_at(call[3], is_calendar_time);
+        error = call.expire_at_time_at(call[3], is_realtime);
         return error < 0 ? error : wait(call, bits);
     case FUTEX_WAKE:
         return wake(call, call[0], std::max(call.integer(2), 1));
@@ -160,27 +149,27 @@ Result futex(Call& call) {
     case FUTEX_CMP_REQUEUE:
         return requeue(call, command == FUTEX_CMP_REQUEUE);
     case FUTEX_WAKE_OP:
-        return atomically(call, [&] { return wake_with_operation(call); });
+        return call.process.atomically([&] { return wake_op(call); });
     case FUTEX_LOCK_PI:
     case FUTEX_LOCK_PI2:
-        error = call.expire_at_time_at(call[3], is_calendar_time || command == FUTEX_LOCK_PI);
-        return error < 0 ? error : atomically(call, [&] { return lock_by_owner(call, true); });
+        error = call.expire_at_time_at(call[3], is_realtime || command == FUTEX_LOCK_PI);
+        return error < 0 ? error : call.process.atomically([&] { return lock_pi(call, true); });
     case FUTEX_TRYLOCK_PI:
-        return atomically(call, [&] { return lock_by_owner(call, false); });
+        return call.process.atomically([&] { return lock_pi(call, false); });
     case FUTEX_UNLOCK_PI:
-        return atomically(call, [&] { return unlock_by_owner(call); });
+        return call.process.atomically([&] { return unlock_pi(call); });
     default:
         return -ENOSYS;
     }
 }
 
 /// Marks the robust mutexes that a thread holds as it ends.
-void abandon_robust_mutexes(Call& call, const Thread& thread) {
+void abandon_robust_mutexes(Syscall& call, const Thread& thread) {
     const auto head = call.read_fields<3>(thread.robust_list);
     if (thread.robust_list == 0 || !head) {
         return;
     }
-    const auto [first, offset, being_changed] = *head;
+    const auto [first, offset, list_op_pending] = *head;
     // Bit 0 of a link marks a priority-inheriting mutex.
     const auto abandon = [&, futex_offset = call.sign_extended(offset)](std::uint64_t link) {
         const std::uint64_t address = (link & ~1ULL) + futex_offset;
@@ -199,12 +188,12 @@ void abandon_robust_mutexes(Call& call, const Thread& thread) {
         abandon(link);
         link = next->front();
     }
-    if (being_changed != 0) {
-        abandon(being_changed);
+    if (list_op_pending != 0) {
+        abandon(list_op_pending);
     }
 }
 
-Result set_robust_list(Call& call) {
+Result sys_set_robust_list(Syscall& call) {
     if (call[1] != 3 * call.word_size) {
         return -EINVAL;
     }
@@ -212,8 +201,8 @@ Result set_robust_list(Call& call) {
     return 0;
 }
 
-Result get_robust_list(Call& call) {
-    const Thread* thread = call.integer(0) == 0 ? &call.thread : call.process.scheduler().find(call.integer(0));
+Result sys_get_robust_list(Syscall& call) {
+    const Thread* thread = call.integer(0) == 0 ? &call.thread : call.process.scheduler.find(call.integer(0));
     if (thread == nullptr) {
         return -ESRCH;
     }
@@ -221,35 +210,34 @@ Result get_robust_list(Call& call) {
     return error < 0 ? error : call.write_fields(call[2], {3 * call.word_size});
 }
 
-constexpr SystemCall rows[] = {
-    {"futex futex_time64", "xiixxx", futex},
-    {"set_robust_list", "xl", set_robust_list},
-    {"get_robust_list", "ixx", get_robust_list},
-    {"futex_waitv", "xxxx", absent},
+constexpr SyscallDefinition definitions[] = {
+    {"futex futex_time64", "xiixxx", sys_futex},
+    {"set_robust_list", "xl", sys_set_robust_list},
+    {"get_robust_list", "ixx", sys_get_robust_list},
+    {"futex_waitv", "xxxx", sys_ni_syscall},
 };
 
 } // namespace
 
-SystemCalls futex_calls() {
-    return rows;
+SyscallTable futex_syscalls() {
+    return definitions;
 }
 
-void release_futexes_of_thread(Call& call) {
+void release_futexes_of_thread(Syscall& call) {
     abandon_robust_mutexes(call, call.thread);
-    if (call.thread.clear_id_address != 0 && call.memory.store(call.thread.clear_id_address, FutexWord{0})) {
-        wake(call, call.thread.clear_id_address, 1);
+    if (call.thread.clear_child_tid != 0 && call.memory.store(call.thread.clear_child_tid, FutexWord{0})) {
+        wake(call, call.thread.clear_child_tid, 1);
     }
 }
 
-void release_futexes_of_process(Call& call) {
+void release_futexes_of_process(Syscall& call) {
     if (!call.process.space().shares_writable_memory()) {
         return;
     }
-    atomically(call, [&] {
-        for (const auto& [serial, thread] : call.process.scheduler().threads()) {
+    call.process.atomically([&] {
+        for (const auto& [serial, thread] : call.process.scheduler.threads()) {
             abandon_robust_mutexes(call, thread);
         }
-        return 0;
     });
 }
 

@@ -1,7 +1,7 @@
 // Threads and their scheduling.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 #include "support/messages.hpp"
 
@@ -12,16 +12,16 @@
 namespace emucov::kernel {
 namespace {
 
-Result exit_process(Call& call) {
+Result sys_exit_group(Syscall& call) {
     release_futexes_of_process(call);
     call.process.end({.status = call.integer(0) & 0xff});
     return no_result;
 }
 
-Result exit_thread(Call& call) {
-    Scheduler& scheduler = call.process.scheduler();
+Result sys_exit(Syscall& call) {
+    Scheduler& scheduler = call.process.scheduler;
     if (scheduler.count() == 1) {
-        return exit_process(call);
+        return sys_exit_group(call);
     }
     release_futexes_of_thread(call);
     scheduler.exit_current();
@@ -29,21 +29,21 @@ Result exit_thread(Call& call) {
     return no_result;
 }
 
-Result set_id_address(Call& call) {
-    call.thread.clear_id_address = call[0];
+Result sys_set_tid_address(Syscall& call) {
+    call.thread.clear_child_tid = call[0];
     return call.thread.id;
 }
 
-Result set_thread_pointer(Call& call) {
+Result sys_set_tls(Syscall& call) {
     call.process.machine().registers().write(call.process.abi().thread_pointer_register, call[0]);
     return 0;
 }
 
-Result get_thread_pointer(Call& call) {
+Result sys_get_tls(Syscall& call) {
     return static_cast<Result>(call.process.machine().registers().read(call.process.abi().thread_pointer_register));
 }
 
-Result control_segments(Call& call) {
+Result sys_arch_prctl(Syscall& call) {
     enum : std::uint16_t { set_gs = 0x1001, set_fs, get_fs, get_gs };
     const int code = call.integer(0);
     if (code < set_gs || code > get_gs) {
@@ -59,19 +59,19 @@ Result control_segments(Call& call) {
     return 0;
 }
 
-Result yield(Call& call) {
-    call.process.scheduler().end_turn();
+Result sys_sched_yield(Syscall& call) {
+    call.process.scheduler.end_slice();
     return 0;
 }
 
 /// The host knows all threads as one.
-int host_thread(const Call& call) {
-    return call.process.scheduler().find(call.integer(0)) != nullptr ? 0 : call.integer(0);
+int host_thread(const Syscall& call) {
+    return call.process.scheduler.find(call.integer(0)) != nullptr ? 0 : call.integer(0);
 }
 
-Result get_affinity(Call& call) {
+Result sys_sched_getaffinity(Syscall& call) {
     cpu_set_t cpus;
-    const Result host_size = host(SYS_sched_getaffinity, host_thread(call), sizeof cpus, &cpus);
+    const Result host_size = host_syscall(SYS_sched_getaffinity, host_thread(call), sizeof cpus, &cpus);
     const auto room = static_cast<std::uint32_t>(call[1]);
     if (host_size < 0 || room == 0 || room % call.word_size != 0) {
         return host_size < 0 ? host_size : -EINVAL;
@@ -80,66 +80,66 @@ Result get_affinity(Call& call) {
     return call.memory.write(call[2], &cpus, size) ? size : -EFAULT;
 }
 
-Result set_affinity(Call& call) {
+Result sys_sched_setaffinity(Syscall& call) {
     // One thread's choice would bind the others, and gain nothing.
-    if (host_thread(call) == 0 && call.process.scheduler().count() > 1) {
+    if (host_thread(call) == 0 && call.process.scheduler.count() > 1) {
         return 0;
     }
     const std::uint64_t size = std::min<std::uint64_t>(static_cast<std::uint32_t>(call[1]), sizeof(cpu_set_t));
-    return host(SYS_sched_setaffinity, host_thread(call), size, call.input(2, size));
+    return host_syscall(SYS_sched_setaffinity, host_thread(call), size, call.input(2, size));
 }
 
-Result get_cpu(Call& call) {
+Result sys_getcpu(Syscall& call) {
     const int cpu = call.process.clock.deterministic() ? 0 : sched_getcpu();
     const bool stored =
         (call[0] == 0 || call.memory.store(call[0], cpu)) && (call[1] == 0 || call.memory.store(call[1], 0));
     return stored ? 0 : -EFAULT;
 }
 
-constexpr SystemCall rows[] = {
-    {"exit", "i", exit_thread},
-    {"exit_group", "i", exit_process},
-    {"gettid", "", [](Call& call) -> Result { return call.thread.id; }},
-    {"set_tid_address", "x", set_id_address},
-    {"set_tls", "x", set_thread_pointer},
-    {"get_tls", "", get_thread_pointer},
-    {"arch_prctl", "xx", control_segments},
-    {"sched_yield", "", yield},
-    {"sched_getaffinity", "ilx", get_affinity},
-    {"sched_setaffinity", "ilx", set_affinity},
-    {"getcpu", "xx", get_cpu},
-    {"sched_getscheduler", "i", [](Call& call) { return host(SYS_sched_getscheduler, host_thread(call)); }},
+constexpr SyscallDefinition definitions[] = {
+    {"exit", "i", sys_exit},
+    {"exit_group", "i", sys_exit_group},
+    {"gettid", "", [](Syscall& call) -> Result { return call.thread.id; }},
+    {"set_tid_address", "x", sys_set_tid_address},
+    {"set_tls", "x", sys_set_tls},
+    {"get_tls", "", sys_get_tls},
+    {"arch_prctl", "xx", sys_arch_prctl},
+    {"sched_yield", "", sys_sched_yield},
+    {"sched_getaffinity", "ilx", sys_sched_getaffinity},
+    {"sched_setaffinity", "ilx", sys_sched_setaffinity},
+    {"getcpu", "xx", sys_getcpu},
+    {"sched_getscheduler", "i", [](Syscall& call) { return host_syscall(SYS_sched_getscheduler, host_thread(call)); }},
     {"sched_setscheduler", "iix",
-     [](Call& call) { return host(SYS_sched_setscheduler, host_thread(call), call[1], call.input(2, sizeof(int))); }},
+     [](Syscall& call) { return host_syscall(SYS_sched_setscheduler, host_thread(call), call[1], call.input(2, sizeof(int))); }},
     {"sched_getparam", "ix",
-     [](Call& call) { return host(SYS_sched_getparam, host_thread(call), call.output(1, sizeof(int))); }},
+     [](Syscall& call) { return host_syscall(SYS_sched_getparam, host_thread(call), call.output(1, sizeof(int))); }},
     {"sched_setparam", "ix",
-     [](Call& call) { return host(SYS_sched_setparam, host_thread(call), call.input(1, sizeof(int))); }},
+     [](Syscall& call) { return host_syscall(SYS_sched_setparam, host_thread(call), call.input(1, sizeof(int))); }},
     {"sched_get_priority_max", "i", pass_numbers<SYS_sched_get_priority_max>},
     {"sched_get_priority_min", "i", pass_numbers<SYS_sched_get_priority_min>},
     {"sched_rr_get_interval sched_rr_get_interval_time64", "ix",
-     [](Call& call) { return call.write_time(call[1], Scheduler::quantum); }},
-    {"rseq sched_getattr", "xxxx", absent},
+     [](Syscall& call) { return call.write_time(call[1], Scheduler::time_slice); }},
+    {"rseq sched_getattr", "xxxx", sys_ni_syscall},
 };
 
 } // namespace
 
-SystemCalls thread_calls() {
-    return rows;
+SyscallTable thread_syscalls() {
+    return definitions;
 }
 
-Result clone_thread(Call& call) {
-    Scheduler& scheduler = call.process.scheduler();
+Result clone_thread(Syscall& call) {
+    Scheduler& scheduler = call.process.scheduler;
     Machine& machine = call.process.machine();
     const LinuxAbi& abi = call.process.abi();
     const std::uint64_t flags = call[0];
     if ((flags & CLONE_VM) == 0 || (flags & CLONE_SIGHAND) == 0) {
         return -EINVAL;
     }
-    if (scheduler.count() >= Scheduler::most_threads) {
+    if (scheduler.count() >= Scheduler::max_threads) {
         if (static bool warned = false; !std::exchange(warned, true)) {
             warn("a process may have at most {} threads, so starting another fails with EAGAIN",
-                 Scheduler::most_threads);
+                 Scheduler::max_threads);
         }
         return -EAGAIN;
     }
@@ -164,7 +164,7 @@ Result clone_thread(Call& call) {
         static_cast<void>(call.memory.store(child_id_address, child.id));
     }
     if ((flags & CLONE_CHILD_CLEARTID) != 0) {
-        child.clear_id_address = child_id_address;
+        child.clear_child_tid = child_id_address;
     }
     return child.id;
 }

@@ -1,7 +1,8 @@
 // Sending, blocking, handling and waiting for signals.
 
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
+#include "emu/linux/signal_frames.hpp"
 
 #include <sys/wait.h>
 
@@ -12,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t smallest_alternate_stack = 2048;
 
-Result set_action(Call& call) {
+Result sys_rt_sigaction(Syscall& call) {
     const int number = call.integer(0);
     if (call[3] != sizeof(SignalSet) || !is_signal(number) ||
         (call[1] != 0 && (signal_bit(number) & unblockable_signals) != 0)) {
@@ -35,7 +36,7 @@ Result set_action(Call& call) {
     return error < 0 ? error : call.store(call[2] + mask_offset, old.mask);
 }
 
-Result change_mask(Call& call) {
+Result sys_rt_sigprocmask(Syscall& call) {
     if (call[3] != sizeof(SignalSet)) {
         return -EINVAL;
     }
@@ -52,22 +53,22 @@ Result change_mask(Call& call) {
     return call[2] != 0 ? call.store(call[2], old) : 0;
 }
 
-Result get_pending(Call& call) {
+Result sys_rt_sigpending(Syscall& call) {
     return call[1] != sizeof(SignalSet)
                ? -EINVAL
                : call.store(call[0], call.process.signals.pending(call.thread) & call.thread.mask);
 }
 
-Result pause(Call& call) {
-    return call.block({.handler = Wait::Handler::Interrupts});
+Result sys_pause(Syscall& call) {
+    return call.block({.restart = Wait::Restart::Never});
 }
 
-Result suspend(Call& call) {
+Result sys_rt_sigsuspend(Syscall& call) {
     const Result error = call[0] == 0 ? -EFAULT : call.process.signals.set_mask_during(call, call[0], call[1]);
-    return error < 0 ? error : pause(call);
+    return error < 0 ? error : sys_pause(call);
 }
 
-Result wait_for_signal(Call& call) {
+Result sys_rt_sigtimedwait(Syscall& call) {
     const auto given = call.memory.load<SignalSet>(call[0]);
     if (call[3] != sizeof(SignalSet) || !given) {
         return given ? -EINVAL : -EFAULT;
@@ -79,18 +80,18 @@ Result wait_for_signal(Call& call) {
     if (const auto info = call.process.signals.take(call.thread, wanted)) {
         return call[1] == 0 || call.memory.store(call[1], info->encode(call.word_size)) ? info->number : -EFAULT;
     }
-    return call.expired() ? -EAGAIN : call.block({.handler = Wait::Handler::Interrupts, .signals = wanted});
+    return call.expired() ? -EAGAIN : call.block({.restart = Wait::Restart::Never, .signals = wanted});
 }
 
-Result set_alternate_stack(Call& call) {
-    const AlternateStack old = call.process.signals.alternate_stack(call.thread);
+Result sys_sigaltstack(Syscall& call) {
+    const AlternateStack old = alternate_stack(call.thread, call.process.machine().sp());
     if (call[0] != 0) {
         const auto fields = call.read_fields<3>(call[0]);
         if (!fields) {
             return -EFAULT;
         }
         const auto [base, flags, size] = *fields;
-        const auto mode = static_cast<std::uint32_t>(flags) & ~disarms_itself;
+        const auto mode = static_cast<std::uint32_t>(flags) & ~ss_autodisarm;
         if (old.flags == SS_ONSTACK) {
             return -EPERM;
         }
@@ -102,19 +103,22 @@ Result set_alternate_stack(Call& call) {
         }
         call.thread.alternate_stack =
             mode == SS_DISABLE ? AlternateStack{}
-                               : AlternateStack{base, size, static_cast<std::uint32_t>(flags) & disarms_itself};
+                               : AlternateStack{base, size, static_cast<std::uint32_t>(flags) & ss_autodisarm};
     }
     return call[1] != 0 ? call.write_fields(call[1], {old.base, old.flags, old.size}) : 0;
 }
 
 template <bool WithInfo>
-Result return_from_handler(Call& call) {
-    call.process.signals.return_from_handler(WithInfo);
+Result sys_sigreturn(Syscall& call) {
+    Process& process = call.process;
+    if (const auto fatal = return_from_handler(process.machine(), process.signals, call.thread, WithInfo)) {
+        process.die(*fatal);
+    }
     return no_result;
 }
 
 /// Signal 0 only asks whether the target exists.
-Result send_here(Call& call, const SignalInfo& info, Thread* target) {
+Result send_here(Syscall& call, const SignalInfo& info, Thread* target) {
     if (info.number == 0) {
         return 0;
     }
@@ -149,10 +153,10 @@ void let_child_save_profile(int child) {
     }
 }
 
-Result send_to_process(Call& call) {
+Result sys_kill(Syscall& call) {
     const int target = call.integer(0);
     const int number = call.integer(1);
-    if (target == getpid() || call.process.scheduler().find(target) != nullptr) {
+    if (target == getpid() || call.process.scheduler.find(target) != nullptr) {
         return send_here(call, from_this_process(number, SI_USER), nullptr);
     }
     if (number == SIGKILL && (target == 0 || target == -getpgrp())) {
@@ -165,28 +169,28 @@ Result send_to_process(Call& call) {
     if (number == SIGKILL && target < -1 && target != INT_MIN && getpgid(-target) == -target) {
         let_child_save_profile(-target);
     }
-    return host(SYS_kill, target, number);
+    return host_syscall(SYS_kill, target, number);
 }
 
-Result send_to_thread(Call& call, int process, int thread, int number) {
+Result send_to_thread(Syscall& call, int process, int thread, int number) {
     if (process != getpid()) {
-        return host(SYS_tgkill, process, thread, number);
+        return host_syscall(SYS_tgkill, process, thread, number);
     }
-    Thread* target = call.process.scheduler().find(thread);
+    Thread* target = call.process.scheduler.find(thread);
     if (target == nullptr) {
         return thread <= 0 ? -EINVAL : -ESRCH;
     }
     return send_here(call, from_this_process(number, SI_TKILL), target);
 }
 
-Result send_to_any_thread(Call& call) {
+Result sys_tkill(Syscall& call) {
     const int thread = call.integer(0);
-    return call.process.scheduler().find(thread) != nullptr ? send_to_thread(call, getpid(), thread, call.integer(1))
-                                                            : host(SYS_tkill, thread, call.integer(1));
+    return call.process.scheduler.find(thread) != nullptr ? send_to_thread(call, getpid(), thread, call.integer(1))
+                                                            : host_syscall(SYS_tkill, thread, call.integer(1));
 }
 
 template <bool ToThread>
-Result send_with_info(Call& call) {
+Result send_with_info(Syscall& call) {
     constexpr unsigned signal_argument = ToThread ? 2 : 1;
     const auto bytes = call.memory.load<SignalInfoBytes>(call[signal_argument + 1]);
     if (!bytes) {
@@ -196,18 +200,18 @@ Result send_with_info(Call& call) {
     info.number = call.integer(signal_argument);
     if (call.integer(0) != getpid()) {
         const SignalInfoBytes host_info = info.encode(sizeof(void*));
-        return ToThread ? host(SYS_rt_tgsigqueueinfo, call.integer(0), call.integer(1), info.number, host_info.data())
-                        : host(SYS_rt_sigqueueinfo, call.integer(0), info.number, host_info.data());
+        return ToThread ? host_syscall(SYS_rt_tgsigqueueinfo, call.integer(0), call.integer(1), info.number, host_info.data())
+                        : host_syscall(SYS_rt_sigqueueinfo, call.integer(0), info.number, host_info.data());
     }
-    Thread* target = ToThread ? call.process.scheduler().find(call.integer(1)) : nullptr;
+    Thread* target = ToThread ? call.process.scheduler.find(call.integer(1)) : nullptr;
     return ToThread && target == nullptr ? -ESRCH : send_here(call, info, target);
 }
 
-Result send_by_descriptor(Call& call) {
-    return call[2] != 0 ? -EINVAL : host(SYS_pidfd_send_signal, call.descriptor(0), call.integer(1), nullptr, call[3]);
+Result sys_pidfd_send_signal(Syscall& call) {
+    return call[2] != 0 ? -EINVAL : host_syscall(SYS_pidfd_send_signal, call.descriptor(0), call.integer(1), nullptr, call[3]);
 }
 
-Result make_signal_descriptor(Call& call) {
+Result sys_signalfd4(Syscall& call) {
     const auto wanted = call.memory.load<SignalSet>(call[1]);
     if (call[2] != sizeof(SignalSet) || !wanted) {
         return wanted ? -EINVAL : -EFAULT;
@@ -224,31 +228,31 @@ Result make_signal_descriptor(Call& call) {
     return call.integer(0);
 }
 
-constexpr SystemCall rows[] = {
-    {"rt_sigaction", "ixxl", set_action},
-    {"rt_sigprocmask", "ixxl", change_mask},
-    {"rt_sigpending", "xl", get_pending},
-    {"rt_sigsuspend", "xl", suspend},
-    {"pause", "", pause},
-    {"rt_sigtimedwait rt_sigtimedwait_time64", "xxxl", wait_for_signal},
-    {"sigaltstack", "xx", set_alternate_stack},
-    {"rt_sigreturn", "", return_from_handler<true>},
-    {"sigreturn", "", return_from_handler<false>},
-    {"kill", "ii", send_to_process},
-    {"tkill", "ii", send_to_any_thread},
+constexpr SyscallDefinition definitions[] = {
+    {"rt_sigaction", "ixxl", sys_rt_sigaction},
+    {"rt_sigprocmask", "ixxl", sys_rt_sigprocmask},
+    {"rt_sigpending", "xl", sys_rt_sigpending},
+    {"rt_sigsuspend", "xl", sys_rt_sigsuspend},
+    {"pause", "", sys_pause},
+    {"rt_sigtimedwait rt_sigtimedwait_time64", "xxxl", sys_rt_sigtimedwait},
+    {"sigaltstack", "xx", sys_sigaltstack},
+    {"rt_sigreturn", "", sys_sigreturn<true>},
+    {"sigreturn", "", sys_sigreturn<false>},
+    {"kill", "ii", sys_kill},
+    {"tkill", "ii", sys_tkill},
     {"tgkill", "iii",
-     [](Call& call) { return send_to_thread(call, call.integer(0), call.integer(1), call.integer(2)); }},
+     [](Syscall& call) { return send_to_thread(call, call.integer(0), call.integer(1), call.integer(2)); }},
     {"rt_sigqueueinfo", "iix", send_with_info<false>},
     {"rt_tgsigqueueinfo", "iiix", send_with_info<true>},
-    {"pidfd_send_signal", "iixx", send_by_descriptor},
-    {"signalfd", "ixl", [](Call& call) { return call.as(make_signal_descriptor, {call[0], call[1], call[2], 0}); }},
-    {"signalfd4", "ixlx", make_signal_descriptor},
+    {"pidfd_send_signal", "iixx", sys_pidfd_send_signal},
+    {"signalfd", "ixl", [](Syscall& call) { return call.as(sys_signalfd4, {call[0], call[1], call[2], 0}); }},
+    {"signalfd4", "ixlx", sys_signalfd4},
 };
 
 } // namespace
 
-SystemCalls signal_calls() {
-    return rows;
+SyscallTable signal_syscalls() {
+    return definitions;
 }
 
 } // namespace emucov::kernel

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 #include "targets/linux_abi.hpp"
 
 #include <fcntl.h>
@@ -13,10 +13,10 @@
 
 namespace emucov::kernel {
 
-// What calls of several subjects need.
+// Helpers that the syscalls of several subjects share.
 
-/// AT_FDCWD as an argument for `Call::as`.
-inline constexpr auto working_directory = static_cast<std::uint64_t>(AT_FDCWD);
+/// AT_FDCWD as an argument for `Syscall::as`.
+inline constexpr auto at_fdcwd = static_cast<std::uint64_t>(AT_FDCWD);
 
 enum class Direction : std::uint8_t { Read, Write };
 
@@ -24,9 +24,9 @@ enum class Direction : std::uint8_t { Read, Write };
 /// that the guest may not use, and that is an error only if it is the first of all.
 class Buffers {
 public:
-    Buffers(const Call& call, Direction direction, std::uint64_t address, std::uint64_t size);
+    Buffers(const Syscall& call, Direction direction, std::uint64_t address, std::uint64_t size);
     /// From an array of iovec.
-    static Buffers gather(const Call& call, Direction direction, std::uint64_t address, std::uint64_t count);
+    static Buffers gather(const Syscall& call, Direction direction, std::uint64_t address, std::uint64_t count);
 
     [[nodiscard]] Direction direction() const { return direction_; }
     [[nodiscard]] Result error() const { return error_; }
@@ -45,7 +45,7 @@ private:
 };
 
 /// `recvmsg` or `sendmsg` of the buffers, with the header's name and control data, blocking only the calling thread.
-Result transfer_on_socket(Call& call, int socket, const Buffers& buffers, msghdr& header, int flags);
+Result transfer_on_socket(Syscall& call, int socket, const Buffers& buffers, msghdr& header, int flags);
 
 /// The result, or -EBADF if the descriptor is not open, which Linux checks first.
 Result if_open(int descriptor, Result result);
@@ -55,16 +55,16 @@ bool is_ready(int descriptor, short events);
 int host_open_flags(const LinuxAbi& abi, std::uint32_t guest_flags);
 std::uint32_t guest_open_flags(const LinuxAbi& abi, int host_flags);
 
-/// Null is no error.
-Result write_usage(const Call& call, std::uint64_t address, const rusage& usage);
+/// Writes a `struct rusage` unless the address is null. Returns 0 or -EFAULT.
+Result write_usage(const Syscall& call, std::uint64_t address, const rusage& usage);
 
-/// Tell those who wait that the calling thread, or the whole process, is ending.
-void release_futexes_of_thread(Call& call);
-void release_futexes_of_process(Call& call);
+/// These release the robust mutexes of an exiting thread or process, and wake the threads that wait for them.
+void release_futexes_of_thread(Syscall& call);
+void release_futexes_of_process(Syscall& call);
 
 /// Starts a thread, for `clone`.
-Result clone_thread(Call& call);
+Result clone_thread(Syscall& call);
 
-Result perform_execveat(Call& call);
+Result sys_execveat(Syscall& call);
 
 } // namespace emucov::kernel

@@ -1,6 +1,6 @@
 // The system, the user and the process's limits.
 
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 
 #include <linux/capability.h>
@@ -15,7 +15,7 @@
 namespace emucov::kernel {
 namespace {
 
-Result get_system_names(Call& call) {
+Result sys_uname(Syscall& call) {
     utsname names{};
     uname(&names);
     std::ranges::fill(names.machine, '\0');
@@ -23,7 +23,7 @@ Result get_system_names(Call& call) {
     return call.store(call[0], names);
 }
 
-Result get_system_figures(Call& call) {
+Result sys_sysinfo(Syscall& call) {
     struct sysinfo figures = {};
     sysinfo(&figures);
     if (call.process.clock.deterministic()) {
@@ -43,7 +43,7 @@ Result get_system_figures(Call& call) {
                               in_units(figures.freeswap), figures.procs, 0, 0, unit});
 }
 
-Result get_random(Call& call) {
+Result sys_getrandom(Syscall& call) {
     constexpr std::uint64_t most_at_once = (32 << 20) - 1;
     constexpr unsigned insecure = 4; // GRND_INSECURE
     if ((call.integer(2) & ~(GRND_NONBLOCK | GRND_RANDOM | insecure)) != 0) {
@@ -61,7 +61,7 @@ Result get_random(Call& call) {
 }
 
 /// With fields of this size. A limit too large for them is no limit.
-Result exchange_limit(Call& call, unsigned resource, std::uint64_t new_address, std::uint64_t old_address,
+Result exchange_limit(Syscall& call, unsigned resource, std::uint64_t new_address, std::uint64_t old_address,
                       unsigned size) {
     if (resource >= RLIM_NLIMITS) {
         return -EINVAL;
@@ -87,14 +87,14 @@ Result exchange_limit(Call& call, unsigned resource, std::uint64_t new_address, 
     return call.write_fields(old_address, {std::min(old.rlim_cur, unlimited), std::min(old.rlim_max, unlimited)}, size);
 }
 
-Result exchange_limit_of_process(Call& call) {
+Result sys_prlimit64(Syscall& call) {
     if (call.integer(0) != 0 && call.integer(0) != getpid()) {
-        return host(SYS_prlimit64, call[0], call[1], call.input(2, sizeof(rlimit)), call.output(3, sizeof(rlimit)));
+        return host_syscall(SYS_prlimit64, call[0], call[1], call.input(2, sizeof(rlimit)), call.output(3, sizeof(rlimit)));
     }
     return exchange_limit(call, call[1], call[2], call[3], sizeof(rlim_t));
 }
 
-Result control_process(Call& call) {
+Result sys_prctl(Syscall& call) {
     switch (call.integer(0)) {
     case PR_SET_NAME: {
         const auto name = call.memory.read_string(call[1], Thread::longest_name);
@@ -108,7 +108,7 @@ Result control_process(Call& call) {
     }
     case PR_GET_PDEATHSIG:
     case PR_GET_CHILD_SUBREAPER:
-        return host(SYS_prctl, call[0], call.output(1, sizeof(int)), 0L, 0L, 0L);
+        return host_syscall(SYS_prctl, call[0], call.output(1, sizeof(int)), 0L, 0L, 0L);
     case PR_SET_PDEATHSIG:
     case PR_SET_CHILD_SUBREAPER:
     case PR_GET_DUMPABLE:
@@ -117,7 +117,7 @@ Result control_process(Call& call) {
     case PR_GET_TIMERSLACK:
     case PR_SET_TIMERSLACK:
     case PR_CAPBSET_READ:
-        return host(SYS_prctl, call[0], call[1], call[2], call[3], call[4]);
+        return host_syscall(SYS_prctl, call[0], call[1], call[2], call[3], call[4]);
     case PR_SET_DUMPABLE:
     case PR_SET_PTRACER:
         return 0;
@@ -127,43 +127,43 @@ Result control_process(Call& call) {
 }
 
 template <long Number>
-Result change_user(Call& call) {
+Result change_user(Syscall& call) {
     call.process.host_state.keep_privileges();
     return pass_numbers<Number>(call);
 }
 
 template <long Number>
-Result get_three_ids(Call& call) {
-    return host(Number, call.output(0, sizeof(uid_t)), call.output(1, sizeof(uid_t)), call.output(2, sizeof(uid_t)));
+Result get_three_ids(Syscall& call) {
+    return host_syscall(Number, call.output(0, sizeof(uid_t)), call.output(1, sizeof(uid_t)), call.output(2, sizeof(uid_t)));
 }
 
-std::uint64_t group_list_size(const Call& call) {
+std::uint64_t group_list_size(const Syscall& call) {
     return std::clamp(call.integer(0), 0, NGROUPS_MAX) * sizeof(gid_t);
 }
 
-Result get_capabilities(Call& call) {
+Result sys_capget(Syscall& call) {
     const auto header = call.memory.load<__user_cap_header_struct>(call[0]);
     const std::size_t sets = header && header->version == _LINUX_CAPABILITY_VERSION_1 ? 1 : _LINUX_CAPABILITY_U32S_3;
-    return host(SYS_capget, call.output(0, sizeof *header), call.output(1, sets * sizeof(__user_cap_data_struct)));
+    return host_syscall(SYS_capget, call.output(0, sizeof *header), call.output(1, sets * sizeof(__user_cap_data_struct)));
 }
 
 /// The host knows all threads as one.
 template <long Number>
-Result priority_call(Call& call) {
-    const bool is_thread = call.integer(0) == PRIO_PROCESS && call.process.scheduler().find(call.integer(1)) != nullptr;
-    return host(Number, call.integer(0), is_thread ? 0 : call.integer(1), call.integer(2));
+Result priority_call(Syscall& call) {
+    const bool is_thread = call.integer(0) == PRIO_PROCESS && call.process.scheduler.find(call.integer(1)) != nullptr;
+    return host_syscall(Number, call.integer(0), is_thread ? 0 : call.integer(1), call.integer(2));
 }
 
-constexpr SystemCall rows[] = {
-    {"uname", "x", get_system_names},
-    {"sysinfo", "x", get_system_figures},
-    {"getrandom", "xlx", get_random},
+constexpr SyscallDefinition definitions[] = {
+    {"uname", "x", sys_uname},
+    {"sysinfo", "x", sys_sysinfo},
+    {"getrandom", "xlx", sys_getrandom},
     {"personality", "x", succeed},
-    {"prctl", "ixxxx", control_process},
-    {"prlimit64", "iixx", exchange_limit_of_process},
+    {"prctl", "ixxxx", sys_prctl},
+    {"prlimit64", "iixx", sys_prlimit64},
     {"getrlimit ugetrlimit", "ix",
-     [](Call& call) { return exchange_limit(call, call[0], 0, call[1], call.word_size); }},
-    {"setrlimit", "ix", [](Call& call) { return exchange_limit(call, call[0], call[1], 0, call.word_size); }},
+     [](Syscall& call) { return exchange_limit(call, call[0], 0, call[1], call.word_size); }},
+    {"setrlimit", "ix", [](Syscall& call) { return exchange_limit(call, call[0], call[1], 0, call.word_size); }},
     {"getpriority", "ii", priority_call<SYS_getpriority>},
     {"setpriority", "iii", priority_call<SYS_setpriority>},
     {"getuid getuid32", "", pass_numbers<SYS_getuid>},
@@ -179,17 +179,17 @@ constexpr SystemCall rows[] = {
     {"setregid setregid32", "ii", pass_numbers<SYS_setregid>},
     {"setresgid setresgid32", "iii", pass_numbers<SYS_setresgid>},
     {"getgroups getgroups32", "ix",
-     [](Call& call) { return host(SYS_getgroups, call.integer(0), call.output(1, group_list_size(call))); }},
+     [](Syscall& call) { return host_syscall(SYS_getgroups, call.integer(0), call.output(1, group_list_size(call))); }},
     {"setgroups setgroups32", "ix",
-     [](Call& call) { return host(SYS_setgroups, call.integer(0), call.input(1, group_list_size(call))); }},
-    {"capget", "xx", get_capabilities},
-    {"seccomp landlock_create_ruleset", "xxx", absent},
+     [](Syscall& call) { return host_syscall(SYS_setgroups, call.integer(0), call.input(1, group_list_size(call))); }},
+    {"capget", "xx", sys_capget},
+    {"seccomp landlock_create_ruleset", "xxx", sys_ni_syscall},
 };
 
 } // namespace
 
-SystemCalls system_calls() {
-    return rows;
+SyscallTable system_syscalls() {
+    return definitions;
 }
 
 } // namespace emucov::kernel

@@ -1,7 +1,7 @@
 // Clocks, sleeps and timers.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 
 #include <sys/time.h>
@@ -16,7 +16,7 @@ std::optional<TimeBase> base_of(int clock) {
     case CLOCK_REALTIME_COARSE:
     case CLOCK_REALTIME_ALARM:
     case CLOCK_TAI:
-        return TimeBase::Calendar;
+        return TimeBase::Realtime;
     case CLOCK_MONOTONIC:
     case CLOCK_MONOTONIC_RAW:
     case CLOCK_MONOTONIC_COARSE:
@@ -32,10 +32,10 @@ std::optional<TimeBase> base_of(int clock) {
 }
 
 /// A negative clock id holds the complement of a process's or thread's id, above three bits for its kind.
-Result cpu_time(const Call& call, int clock) {
+Result cpu_time(const Syscall& call, int clock) {
     constexpr int of_thread = 4;
     const int id = clock < 0 ? ~(clock >> 3) : 0;
-    Scheduler& scheduler = call.process.scheduler();
+    Scheduler& scheduler = call.process.scheduler;
     if (clock == CLOCK_THREAD_CPUTIME_ID || (clock < 0 && (clock & of_thread) != 0)) {
         const Thread* thread = id == 0 ? &call.thread : scheduler.find(id);
         return thread != nullptr ? scheduler.cpu_time(*thread) : -EINVAL;
@@ -47,7 +47,7 @@ Result cpu_time(const Call& call, int clock) {
     return clock_gettime(clock, &time) == 0 ? time.tv_sec * second + time.tv_nsec : -errno;
 }
 
-Result time_on(const Call& call, int clock) {
+Result time_on(const Syscall& call, int clock) {
     const Clock& time = call.process.clock;
     const std::optional<TimeBase> base = base_of(clock);
     if (!base) {
@@ -59,55 +59,55 @@ Result time_on(const Call& call, int clock) {
     if (base == TimeBase::Monotonic) {
         return time.now();
     }
-    return time.deterministic() ? time.now() + time.calendar_offset() : host_time(CLOCK_REALTIME);
+    return time.deterministic() ? time.now() + time.realtime_offset() : host_time(CLOCK_REALTIME);
 }
 
-Result get_time(Call& call) {
+Result sys_clock_gettime(Syscall& call) {
     const Result time = time_on(call, call.integer(0));
     return time < 0 ? time : call.write_time(call[1], time);
 }
 
-Result get_resolution(Call& call) {
+Result sys_clock_getres(Syscall& call) {
     const Result time = time_on(call, call.integer(0));
     return time < 0 || call[1] == 0 ? std::min<Result>(time, 0) : call.write_time(call[1], 1);
 }
 
-Result get_time_of_day(Call& call) {
+Result sys_gettimeofday(Syscall& call) {
     if (call[1] != 0 && !call.memory.store(call[1], std::array<std::int32_t, 2>{})) {
         return -EFAULT;
     }
     return call[0] != 0 ? call.write_time(call[0], time_on(call, CLOCK_REALTIME), TimeUnit::Micro) : 0;
 }
 
-Result get_seconds(Call& call) {
+Result sys_time(Syscall& call) {
     const Result seconds = time_on(call, CLOCK_REALTIME) / second;
     return call[0] == 0 || call.memory.store(call[0], seconds) ? seconds : -EFAULT;
 }
 
 template <unsigned Argument>
-void write_time_left(Call& call) {
+void write_time_left(Syscall& call) {
     if (call[Argument] != 0) {
         static_cast<void>(call.write_time(call[Argument], call.time_left()));
     }
 }
 
-Result sleep_until_deadline(Call& call, void (*on_interrupt)(Call&)) {
+Result sleep_until_deadline(Syscall& call, void (*on_interrupt)(Syscall&)) {
     if (!call.expired()) {
-        return call.block({.handler = Wait::Handler::Interrupts, .on_interrupt = on_interrupt});
+        return call.block({.restart = Wait::Restart::Never, .on_interrupt = on_interrupt});
     }
     if (!call.repeated) {
         // Programs sleep for no time to let others run.
-        call.process.scheduler().end_turn();
+        call.process.scheduler.end_slice();
     }
     return 0;
 }
 
-Result sleep(Call& call) {
+Result sys_nanosleep(Syscall& call) {
     const Result error = call[0] == 0 ? -EFAULT : call.expire_after_time_at(call[0]);
     return error < 0 ? error : sleep_until_deadline(call, write_time_left<1>);
 }
 
-Result sleep_on_clock(Call& call) {
+Result sys_clock_nanosleep(Syscall& call) {
     const std::optional<TimeBase> base = base_of(call.integer(0));
     if (!base || base == TimeBase::Cpu) {
         return base ? -ENOTSUP : -EINVAL;
@@ -124,13 +124,13 @@ Result sleep_on_clock(Call& call) {
 }
 
 /// An itimerspec or itimerval.
-Result write_setting(const Call& call, std::uint64_t address, const Timer& timer, TimeUnit unit) {
+Result write_setting(const Syscall& call, std::uint64_t address, const Timer& timer, TimeUnit unit) {
     const Result error = call.write_time(address, timer.interval, unit);
     return error < 0 ? error
                      : call.write_time(address + 2 * call.time_field_size, call.process.timers.time_left(timer), unit);
 }
 
-Result change_setting(Call& call, Timer* timer, std::uint64_t address, std::uint64_t old_address, bool absolute,
+Result change_setting(Syscall& call, Timer* timer, std::uint64_t address, std::uint64_t old_address, bool absolute,
                       TimeUnit unit) {
     if (timer == nullptr) {
         return -EINVAL;
@@ -145,16 +145,16 @@ Result change_setting(Call& call, Timer* timer, std::uint64_t address, std::uint
     return result;
 }
 
-Result get_setting(Call& call, const Timer* timer, TimeUnit unit) {
+Result get_setting(Syscall& call, const Timer* timer, TimeUnit unit) {
     return timer != nullptr ? write_setting(call, call[1], *timer, unit) : -EINVAL;
 }
 
-Result set_interval_timer(Call& call) {
+Result sys_setitimer(Syscall& call) {
     Timer* timer = call.process.timers.interval_timer(call.integer(0));
     return change_setting(call, timer, call[1], call[2], false, TimeUnit::Micro);
 }
 
-Result set_alarm(Call& call) {
+Result sys_alarm(Syscall& call) {
     Timers& timers = call.process.timers;
     Timer& timer = *timers.interval_timer(ITIMER_REAL);
     const Nanoseconds left = timers.time_left(timer);
@@ -162,12 +162,12 @@ Result set_alarm(Call& call) {
     return left == 0 ? 0 : std::max<Result>((left + second / 2) / second, 1);
 }
 
-Timer* posix_timer(const Call& call) {
+Timer* posix_timer(const Syscall& call) {
     Timer* timer = call.process.timers.find(call.integer(0));
     return timer != nullptr && !timer->descriptor ? timer : nullptr;
 }
 
-Result create_timer(Call& call) {
+Result sys_timer_create(Syscall& call) {
     const std::optional<TimeBase> base = base_of(call.integer(0));
     if (!base) {
         return -EINVAL;
@@ -185,7 +185,7 @@ Result create_timer(Call& call) {
         if (how == SIGEV_NONE) {
             timer.signal.reset();
         } else if (!is_signal(number) || (how != SIGEV_SIGNAL && (how != SIGEV_THREAD_ID ||
-                                                                  call.process.scheduler().find(thread) == nullptr))) {
+                                                                  call.process.scheduler.find(thread) == nullptr))) {
             return -EINVAL;
         }
     }
@@ -199,11 +199,11 @@ Result create_timer(Call& call) {
     return id ? call.store(call[2], *id) : -EAGAIN;
 }
 
-Result set_timer(Call& call) {
+Result sys_timer_settime(Syscall& call) {
     return change_setting(call, posix_timer(call), call[2], call[3], (call[1] & TIMER_ABSTIME) != 0, TimeUnit::Nano);
 }
 
-Result delete_timer(Call& call) {
+Result sys_timer_delete(Syscall& call) {
     if (posix_timer(call) == nullptr) {
         return -EINVAL;
     }
@@ -211,17 +211,17 @@ Result delete_timer(Call& call) {
     return 0;
 }
 
-Result get_overruns(Call& call) {
+Result sys_timer_getoverrun(Syscall& call) {
     const Timer* timer = posix_timer(call);
     return timer != nullptr ? timer->overruns : -EINVAL;
 }
 
-Timer* descriptor_timer(const Call& call) {
+Timer* descriptor_timer(const Syscall& call) {
     const EmulatedFile* file = call.process.descriptors.emulated(call.integer(0));
     return file != nullptr && file->timer ? call.process.timers.find(*file->timer) : nullptr;
 }
 
-Result create_timer_descriptor(Call& call) {
+Result sys_timerfd_create(Syscall& call) {
     const std::optional<TimeBase> base = base_of(call.integer(0));
     if (!base || base == TimeBase::Cpu) {
         return -EINVAL;
@@ -237,7 +237,7 @@ Result create_timer_descriptor(Call& call) {
     return descriptor;
 }
 
-Result set_timer_descriptor(Call& call) {
+Result sys_timerfd_settime(Syscall& call) {
     const bool absolute = (call[1] & TFD_TIMER_ABSTIME) != 0;
     const Result result = change_setting(call, descriptor_timer(call), call[2], call[3], absolute, TimeUnit::Nano);
     if (result == 0) {
@@ -250,21 +250,21 @@ Nanoseconds to_nanoseconds(const timeval& time) {
     return time.tv_sec * second + time.tv_usec * microsecond;
 }
 
-rusage usage_of(const Call& call, int who) {
+rusage usage_of(const Syscall& call, int who) {
     rusage usage{};
     const Clock& clock = call.process.clock;
     if (!clock.deterministic()) {
         getrusage(who == RUSAGE_CHILDREN ? RUSAGE_CHILDREN : RUSAGE_SELF, &usage);
     }
     if (who == RUSAGE_THREAD || (who == RUSAGE_SELF && clock.deterministic())) {
-        const Nanoseconds time = who == RUSAGE_SELF ? clock.cpu_time() : call.process.scheduler().cpu_time(call.thread);
+        const Nanoseconds time = who == RUSAGE_SELF ? clock.cpu_time() : call.process.scheduler.cpu_time(call.thread);
         usage.ru_utime = to_timeval(time);
         usage.ru_stime = {};
     }
     return usage;
 }
 
-Result get_usage(Call& call) {
+Result sys_getrusage(Syscall& call) {
     const int who = call.integer(0);
     if (who != RUSAGE_SELF && who != RUSAGE_CHILDREN && who != RUSAGE_THREAD) {
         return -EINVAL;
@@ -272,7 +272,7 @@ Result get_usage(Call& call) {
     return call[1] == 0 ? -EFAULT : write_usage(call, call[1], usage_of(call, who));
 }
 
-Result get_process_times(Call& call) {
+Result sys_times(Syscall& call) {
     const rusage own = usage_of(call, RUSAGE_SELF);
     const rusage children = usage_of(call, RUSAGE_CHILDREN);
     const auto ticks = [](const timeval& time) -> std::uint64_t { return to_nanoseconds(time) / clock_tick; };
@@ -283,42 +283,42 @@ Result get_process_times(Call& call) {
     return call.process.clock.now() / clock_tick;
 }
 
-constexpr SystemCall rows[] = {
-    {"clock_gettime clock_gettime64", "ix", get_time},
-    {"clock_getres clock_getres_time64", "ix", get_resolution},
-    {"gettimeofday", "xx", get_time_of_day},
-    {"time", "x", get_seconds},
+constexpr SyscallDefinition definitions[] = {
+    {"clock_gettime clock_gettime64", "ix", sys_clock_gettime},
+    {"clock_getres clock_getres_time64", "ix", sys_clock_getres},
+    {"gettimeofday", "xx", sys_gettimeofday},
+    {"time", "x", sys_time},
     {"clock_settime clock_settime64 settimeofday adjtimex clock_adjtime clock_adjtime64", "xx",
-     [](Call& /*call*/) -> Result { return -EPERM; }},
-    {"nanosleep", "xx", sleep},
-    {"clock_nanosleep clock_nanosleep_time64", "ixxx", sleep_on_clock},
-    {"alarm", "i", set_alarm},
-    {"setitimer", "ixx", set_interval_timer},
+     [](Syscall& /*call*/) -> Result { return -EPERM; }},
+    {"nanosleep", "xx", sys_nanosleep},
+    {"clock_nanosleep clock_nanosleep_time64", "ixxx", sys_clock_nanosleep},
+    {"alarm", "i", sys_alarm},
+    {"setitimer", "ixx", sys_setitimer},
     {"getitimer", "ix",
-     [](Call& call) {
+     [](Syscall& call) {
          return get_setting(call, call.process.timers.interval_timer(call.integer(0)), TimeUnit::Micro);
      }},
-    {"timer_create", "ixx", create_timer},
-    {"timer_settime timer_settime64", "ixxx", set_timer},
+    {"timer_create", "ixx", sys_timer_create},
+    {"timer_settime timer_settime64", "ixxx", sys_timer_settime},
     {"timer_gettime timer_gettime64", "ix",
-     [](Call& call) { return get_setting(call, posix_timer(call), TimeUnit::Nano); }},
-    {"timer_getoverrun", "i", get_overruns},
-    {"timer_delete", "i", delete_timer},
-    {"timerfd_create", "ix", create_timer_descriptor},
-    {"timerfd_settime timerfd_settime64", "ixxx", set_timer_descriptor},
+     [](Syscall& call) { return get_setting(call, posix_timer(call), TimeUnit::Nano); }},
+    {"timer_getoverrun", "i", sys_timer_getoverrun},
+    {"timer_delete", "i", sys_timer_delete},
+    {"timerfd_create", "ix", sys_timerfd_create},
+    {"timerfd_settime timerfd_settime64", "ixxx", sys_timerfd_settime},
     {"timerfd_gettime timerfd_gettime64", "ix",
-     [](Call& call) { return get_setting(call, descriptor_timer(call), TimeUnit::Nano); }},
-    {"getrusage", "ix", get_usage},
-    {"times", "x", get_process_times},
+     [](Syscall& call) { return get_setting(call, descriptor_timer(call), TimeUnit::Nano); }},
+    {"getrusage", "ix", sys_getrusage},
+    {"times", "x", sys_times},
 };
 
 } // namespace
 
-SystemCalls time_calls() {
-    return rows;
+SyscallTable time_syscalls() {
+    return definitions;
 }
 
-Result write_usage(const Call& call, std::uint64_t address, const rusage& usage) {
+Result write_usage(const Syscall& call, std::uint64_t address, const rusage& usage) {
     if (address == 0) {
         return 0;
     }

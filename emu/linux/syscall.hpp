@@ -1,5 +1,15 @@
 #pragma once
 
+// How a guest's syscall is performed.
+//
+// All guest threads share one host thread, so a handler must never block in the host's kernel while another thread
+// could run. A handler that cannot finish returns `blocked` and describes what it waits for in a Wait. The scheduler
+// suspends the thread, and calls the same handler again, with the same Syscall object, when the event may have
+// happened. A handler is therefore a polling function: it checks its condition afresh on each call, and keeps what it
+// must remember (a deadline, the bytes moved so far) in the Syscall.
+//
+// The behaviour to match is that of the Linux man pages, section 2, and of signal(7) for interrupted syscalls.
+
 #include "emu/core/memory.hpp"
 #include "emu/linux/clock.hpp"
 
@@ -21,7 +31,7 @@
 
 namespace emucov::kernel {
 
-class Call;
+class Syscall;
 class Process;
 class VforkLink;
 struct Thread;
@@ -36,41 +46,42 @@ inline constexpr Result no_result = blocked + 1;
 /// Bit N - 1 stands for signal N.
 using SignalSet = std::uint64_t;
 
-/// One row of the table of system calls.
-struct SystemCall {
-    /// Its names, with spaces between, in the spelling of any architecture.
+/// One entry of the syscall table.
+struct SyscallDefinition {
+    /// The names that architectures give to this syscall, separated by spaces.
     std::string_view names;
     /// A letter for each argument, for `--strace`: i int, l long, x hexadecimal, o octal, s string, b bytes whose
     /// length is the next argument.
     std::string_view arguments;
-    Result (*perform)(Call& call) = nullptr;
+    Result (*perform)(Syscall& call) = nullptr;
 };
 
 /// What a blocked call waits for, besides its deadline.
 struct Wait {
-    /// What a signal handler does to the call.
-    enum class Handler : std::uint8_t { MayRestart, Restarts, Interrupts, MustWait };
-    /// For what no descriptor reports, such as a file lock or a child's end.
-    enum class Retry : std::uint8_t { Never, OnHostSignal, Often };
+    /// Whether the syscall is restarted after a signal handler has interrupted it. If it is not, it fails with EINTR.
+    /// An uninterruptible syscall delays the signal until it has finished.
+    enum class Restart : std::uint8_t { IfSaRestart, Always, Never, Uninterruptible };
+    /// When to try again, for events that no descriptor reports, such as a released file lock or a child's exit.
+    enum class Retry : std::uint8_t { Never, OnHostSignal, Periodically };
 
-    Handler handler = Handler::MayRestart;
+    Restart restart = Restart::IfSaRestart;
     Retry retry = Retry::Never;
     std::vector<pollfd> descriptors;
     std::optional<std::uint64_t> futex;
     std::uint32_t futex_bits = ~0U;
     SignalSet signals = 0; ///< These end the wait even if they are blocked.
-    void (*on_interrupt)(Call& call) = nullptr;
+    void (*on_interrupt)(Syscall& call) = nullptr;
 };
 
-/// The second field of a time structure.
+/// The unit of the second field of a `timespec` or a `timeval`, in nanoseconds.
 enum class TimeUnit : std::uint16_t { Nano = 1, Micro = 1000 };
 
 /// A system call in progress. A call that blocks keeps this object until it ends.
-class Call {
+class Syscall {
 public:
     using Arguments = std::array<std::uint64_t, 6>;
 
-    Call(Process& owner, Thread& caller, std::uint64_t call_number, const Arguments& arguments);
+    Syscall(Process& owner, Thread& caller, std::uint64_t call_number, const Arguments& arguments);
 
     Process& process;
     Thread& thread;
@@ -78,13 +89,13 @@ public:
     const unsigned word_size;
     const std::uint64_t number;
     std::uint64_t instruction = 0;
-    /// Of each field of a time structure: the word size, or 8 in the time64 calls of a 32-bit guest.
+    /// The size of each field of a time structure: the word size, or 8 in the time64 calls of a 32-bit guest.
     unsigned time_field_size;
 
     Wait wait;
     std::optional<Nanoseconds> deadline;
-    bool repeated = false; ///< It has blocked before.
-    bool woken = false;    ///< By a futex wake.
+    bool repeated = false; ///< Whether the handler has returned `blocked` before.
+    bool woken = false;    ///< Whether FUTEX_WAKE has woken the thread.
     /// Bytes that have been moved so far, which are the result if a signal interrupts the rest.
     std::uint64_t progress = 0;
     /// For `open` of a FIFO: the end that waits for a writer.
@@ -96,14 +107,14 @@ public:
     [[nodiscard]] std::uint64_t operator[](unsigned index) const { return arguments_[index]; }
     [[nodiscard]] int integer(unsigned index) const { return static_cast<std::int32_t>(arguments_[index]); }
     [[nodiscard]] std::int64_t signed_word(unsigned index) const { return sign_extended(arguments_[index]); }
-    /// A 64-bit argument, which on a 32-bit guest is in the next even pair of registers.
+    /// A 64-bit argument, which a 32-bit guest passes in a pair of registers.
     [[nodiscard]] std::int64_t wide(unsigned index) const;
-    /// -1 in place of one of emucov's own.
+    /// A file descriptor argument. One of emucov's own descriptors becomes -1, so that it looks closed.
     [[nodiscard]] int descriptor(unsigned index) const;
     [[nodiscard]] std::int64_t sign_extended(std::uint64_t word) const;
 
     /// Performs another call with these arguments, for an old call that is a special case of a newer one.
-    Result as(Result (*perform)(Call&), const Arguments& arguments);
+    Result as(Result (*perform)(Syscall&), const Arguments& arguments);
 
     // These are for passing to the host's kernel, and never for reading. Null stays null, and memory that the guest
     // may not use becomes an address that gives EFAULT, so errors come in the kernel's own order.
@@ -113,7 +124,7 @@ public:
     /// A path that is looked for in the sysroot first.
     [[nodiscard]] const char* existing_path(unsigned index, bool follow_links = true);
 
-    /// Empty if the guest may not read it.
+    /// A string argument, or nothing if the guest may not read it.
     [[nodiscard]] std::optional<std::string> string(unsigned index) const;
 
     /// A structure whose fields all have one size: the word size unless it is given. They are not sign-extended.
@@ -139,8 +150,8 @@ public:
     void expire_after(Nanoseconds span);
     /// The same from a time structure, where null means never. Gives 0 or minus an errno.
     [[nodiscard]] Result expire_after_time_at(std::uint64_t address, TimeUnit unit = TimeUnit::Nano);
-    /// Sets the deadline to the moment in a timespec, on the calendar or else the monotonic clock. Otherwise as above.
-    [[nodiscard]] Result expire_at_time_at(std::uint64_t address, bool is_calendar_time);
+    /// Sets the deadline to the moment in a timespec, on CLOCK_REALTIME or CLOCK_MONOTONIC. Null means never.
+    [[nodiscard]] Result expire_at_time_at(std::uint64_t address, bool is_realtime);
     [[nodiscard]] bool expired() const;
     [[nodiscard]] Nanoseconds time_left() const;
 
@@ -154,10 +165,10 @@ private:
     std::string redirected_path_;
 };
 
-/// Makes a system call of the host's. One that blocks fails with EINTR within a tick (see HostSignals), and a guest's
-/// call that passes that on is made again later, so the guest never sees it.
+/// Makes a syscall on the host. If it blocks, the next tick (see HostSignals) interrupts it with EINTR. The dispatcher
+/// retries a handler that returns that error, so the guest never sees it.
 template <typename... Arguments>
-Result host(long number, Arguments... arguments) {
+Result host_syscall(long number, Arguments... arguments) {
     const long result = syscall(number, arguments...);
     return result == -1 ? -errno : result;
 }

@@ -1,6 +1,6 @@
 // execve: a foreign program, or the one that the user started, goes on under emucov. The host runs its own.
 
-#include "emu/linux/calls/shared.hpp"
+#include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/process.hpp"
 #include "support/messages.hpp"
 
@@ -18,9 +18,9 @@ namespace {
 
 // Linux's limits.
 constexpr std::uint64_t longest_argument = 32 * 4096;
-constexpr std::uint64_t most_argument_bytes = 6 << 20;
+constexpr std::uint64_t max_argument_bytes = 6 << 20;
 constexpr std::size_t script_header_size = 256;
-constexpr int most_interpreters = 4;
+constexpr int max_interpreters = 4;
 
 struct Command {
     std::string given_path;
@@ -29,7 +29,7 @@ struct Command {
     std::vector<std::string> environment;
 };
 
-Result read_strings(const Call& call, std::uint64_t address, std::vector<std::string>& strings, std::uint64_t& room) {
+Result read_strings(const Syscall& call, std::uint64_t address, std::vector<std::string>& strings, std::uint64_t& room) {
     for (; address != 0; address += call.word_size) {
         const auto pointer = call.read_fields<1>(address);
         if (pointer && pointer->front() == 0) {
@@ -83,7 +83,7 @@ std::string_view trimmed(std::string_view text) {
 /// Follows `#!` lines to an ELF file, and gives its header.
 Result find_executable(const Process& process, Command& command, std::string& header) {
     std::string name = command.given_path;
-    for (int depth = 0; depth <= most_interpreters; ++depth) {
+    for (int depth = 0; depth <= max_interpreters; ++depth) {
         command.path = locate(process, name);
         if (const Result error = read_header(command.path, header); error < 0) {
             return error;
@@ -156,7 +156,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }
 
 /// Returns only if the host refuses, with the errno. The tick must be off.
-int become_native(Call& call, Command& command, std::optional<Nanoseconds> time_limit) {
+int become_native(Syscall& call, Command& command, std::optional<Nanoseconds> time_limit) {
     Timers& timers = call.process.timers;
     const Timer& alarm = *timers.interval_timer(ITIMER_REAL);
     Nanoseconds first_alarm = timers.time_left(alarm);
@@ -179,9 +179,9 @@ int become_native(Call& call, Command& command, std::optional<Nanoseconds> time_
 }
 
 /// Runs the native program as a child and ends as it does, because emucov has more to do afterwards.
-Result supervise(Call& call, Command& command) {
+Result supervise(Syscall& call, Command& command) {
     Process& process = call.process;
-    HostSignals::treat(SIGCHLD, HostSignals::Treatment::Catch);
+    HostSignals::set_disposition(SIGCHLD, HostSignals::Disposition::Catch);
     const pid_t child = fork();
     if (child < 0) {
         return -errno;
@@ -211,7 +211,7 @@ Result supervise(Call& call, Command& command) {
     return no_result;
 }
 
-Result run_natively(Call& call, Command command) {
+Result run_natively(Syscall& call, Command command) {
     Process& process = call.process;
     const auto deadline = process.session.deadline();
     if (!process.session.in_child() && (process.options.reports_follow || deadline)) {
@@ -219,7 +219,7 @@ Result run_natively(Call& call, Command command) {
     }
     process.save_profile();
     process.vfork_parent.reset();
-    process.trace_final_call();
+    process.trace_final_syscall();
     process.signals.host.stop_ticking();
     std::optional<Nanoseconds> time_limit;
     if (deadline) {
@@ -233,7 +233,7 @@ Result run_natively(Call& call, Command command) {
 
 } // namespace
 
-Result perform_execveat(Call& call) {
+Result sys_execveat(Syscall& call) {
     Process& process = call.process;
     const std::optional<std::string> path = call.string(1);
     if (!path) {
@@ -247,7 +247,7 @@ Result perform_execveat(Call& call) {
         return -ENOENT;
     }
     std::uint64_t room = std::clamp<std::uint64_t>(process.host_state.limit(RLIMIT_STACK).rlim_cur / 4,
-                                                   longest_argument, most_argument_bytes);
+                                                   longest_argument, max_argument_bytes);
     Result error = read_strings(call, call[2], command.arguments, room);
     error = error < 0 ? error : read_strings(call, call[3], command.environment, room);
     if (command.arguments.empty()) {

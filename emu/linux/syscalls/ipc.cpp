@@ -1,7 +1,7 @@
 // POSIX message queues, and System V's message queues, semaphores and shared memory. The objects are the host's.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 
 #include <mqueue.h>
@@ -16,16 +16,16 @@ namespace emucov::kernel {
 namespace {
 
 /// A 32-bit C library asks for the present layout of a status with this bit of the command (IPC_64).
-constexpr int present_layout = 0x100;
+constexpr int ipc_64 = 0x100;
 /// All of `struct ipc_perm` but its spare words, which is alike on every architecture.
 constexpr std::size_t permissions_size = 28;
 constexpr unsigned time_size = 8;
 constexpr std::uint64_t largest_message = 16 << 20;
-constexpr std::uint64_t most_operations = 65536;
+constexpr std::uint64_t max_operations = 65536;
 constexpr std::size_t notification_cookie_size = 32;
 
 /// Reads `struct mq_attr`, unless its address is null.
-bool read_attributes(const Call& call, std::uint64_t address, mq_attr& attributes) {
+bool read_attributes(const Syscall& call, std::uint64_t address, mq_attr& attributes) {
     const auto fields = call.read_fields<3>(address);
     if (fields) {
         attributes.mq_flags = call.sign_extended((*fields)[0]);
@@ -35,23 +35,23 @@ bool read_attributes(const Call& call, std::uint64_t address, mq_attr& attribute
     return address == 0 || fields;
 }
 
-Result open_queue(Call& call) {
+Result sys_mq_open(Syscall& call) {
     mq_attr attributes{};
     if (!read_attributes(call, call[3], attributes)) {
         return -EFAULT;
     }
     call.process.has_peers = true;
-    return host(SYS_mq_open, call.text(0), host_open_flags(call.process.abi(), call[1]), call[2],
+    return host_syscall(SYS_mq_open, call.text(0), host_open_flags(call.process.abi(), call[1]), call[2],
                 call[3] != 0 ? &attributes : nullptr);
 }
 
-Result exchange_attributes(Call& call) {
+Result sys_mq_getsetattr(Syscall& call) {
     mq_attr given{};
     mq_attr old{};
     if (!read_attributes(call, call[1], given)) {
         return -EFAULT;
     }
-    const Result result = host(SYS_mq_getsetattr, call.descriptor(0), call[1] != 0 ? &given : nullptr, &old);
+    const Result result = host_syscall(SYS_mq_getsetattr, call.descriptor(0), call[1] != 0 ? &given : nullptr, &old);
     if (result < 0 || call[2] == 0) {
         return result;
     }
@@ -61,15 +61,15 @@ Result exchange_attributes(Call& call) {
 }
 
 template <Direction Way>
-Result use_queue(Call& call) {
+Result use_queue(Syscall& call) {
     if (const Result error = call.expire_at_time_at(call[4], true); error < 0) {
         return error;
     }
     const int queue = call.descriptor(0);
     const timespec long_ago{};
     const Result result = Way == Direction::Write
-                              ? host(SYS_mq_timedsend, queue, call.input(1, call[2]), call[2], call[3], &long_ago)
-                              : host(SYS_mq_timedreceive, queue, call.output(1, call[2]), call[2],
+                              ? host_syscall(SYS_mq_timedsend, queue, call.input(1, call[2]), call[2], call[3], &long_ago)
+                              : host_syscall(SYS_mq_timedreceive, queue, call.output(1, call[2]), call[2],
                                      call.output(3, sizeof(unsigned)), &long_ago);
     if (result != -ETIMEDOUT || call.expired()) {
         return result;
@@ -77,9 +77,9 @@ Result use_queue(Call& call) {
     return call.block_on(queue, Way == Direction::Write ? POLLOUT : POLLIN);
 }
 
-Result ask_for_notification(Call& call) {
+Result sys_mq_notify(Syscall& call) {
     if (call[1] == 0) {
-        return host(SYS_mq_notify, call.descriptor(0), nullptr);
+        return host_syscall(SYS_mq_notify, call.descriptor(0), nullptr);
     }
     const auto value = call.read_fields<1>(call[1]);
     const auto numbers = call.read_fields<2>(call[1] + call.word_size, sizeof(int));
@@ -99,18 +99,18 @@ Result ask_for_notification(Call& call) {
         event.sigev_value.sival_ptr = cookie.data();
         event.sigev_signo = call.process.descriptors.visible(event.sigev_signo);
     }
-    return host(SYS_mq_notify, call.descriptor(0), &event);
+    return host_syscall(SYS_mq_notify, call.descriptor(0), &event);
 }
 
 /// System V's objects have no descriptors to poll, so a call that has to wait is tried again and again.
-Result retry_if(Call& call, Result result, bool waits) {
+Result retry_if(Syscall& call, Result result, bool waits) {
     if (waits) {
-        return call.block({.handler = Wait::Handler::Interrupts, .retry = Wait::Retry::Often});
+        return call.block({.restart = Wait::Restart::Never, .retry = Wait::Retry::Periodically});
     }
     return result == -EINVAL && call.repeated ? -EIDRM : result;
 }
 
-Result send_message(Call& call) {
+Result sys_msgsnd(Syscall& call) {
     if (call[2] > largest_message) {
         return -EINVAL;
     }
@@ -120,18 +120,18 @@ Result send_message(Call& call) {
         return -EFAULT;
     }
     message[0] = call.sign_extended(type->front());
-    const Result result = host(SYS_msgsnd, call.integer(0), message.data(), call[2], call.integer(3) | IPC_NOWAIT);
+    const Result result = host_syscall(SYS_msgsnd, call.integer(0), message.data(), call[2], call.integer(3) | IPC_NOWAIT);
     return retry_if(call, result, result == -EAGAIN && (call[3] & IPC_NOWAIT) == 0);
 }
 
-Result receive_message(Call& call) {
+Result sys_msgrcv(Syscall& call) {
     if (call.signed_word(2) < 0) {
         return -EINVAL;
     }
     const std::uint64_t room = std::min(call[2], largest_message);
     std::vector<long> message(2 + room / sizeof(long));
     const Result size =
-        host(SYS_msgrcv, call.integer(0), message.data(), room, call.signed_word(3), call.integer(4) | IPC_NOWAIT);
+        host_syscall(SYS_msgrcv, call.integer(0), message.data(), room, call.signed_word(3), call.integer(4) | IPC_NOWAIT);
     if (size < 0) {
         return retry_if(call, size, size == -ENOMSG && (call[4] & IPC_NOWAIT) == 0);
     }
@@ -140,9 +140,9 @@ Result receive_message(Call& call) {
     return written ? size : -EFAULT;
 }
 
-Result operate_on_semaphores(Call& call) {
+Result sys_semtimedop(Syscall& call) {
     const auto count = static_cast<std::uint32_t>(call[2]);
-    if (count > most_operations) {
+    if (count > max_operations) {
         return -E2BIG;
     }
     std::vector<sembuf> operations(count);
@@ -157,19 +157,19 @@ Result operate_on_semaphores(Call& call) {
         may_wait = may_wait || (operation.sem_op <= 0 && (operation.sem_flg & IPC_NOWAIT) == 0);
         operation.sem_flg |= IPC_NOWAIT;
     }
-    const Result result = host(SYS_semop, call.integer(0), operations.data(), count);
+    const Result result = host_syscall(SYS_semop, call.integer(0), operations.data(), count);
     return retry_if(call, result, result == -EAGAIN && may_wait && !call.expired());
 }
 
 /// A guest's `msqid_ds`, `semid_ds` or `shmid_ds`: the permissions, some fields with no gaps, and two spare words.
 class ObjectStatus {
 public:
-    ObjectStatus(const Call& call, const ipc_perm& permissions)
+    ObjectStatus(const Syscall& call, const ipc_perm& permissions)
         : call_(call), bytes_(reinterpret_cast<const char*>(&permissions), permissions_size) {
         bytes_.resize(first_field(call));
     }
 
-    static std::size_t first_field(const Call& call) {
+    static std::size_t first_field(const Syscall& call) {
         return ((permissions_size + call.word_size - 1) / call.word_size + 2) * call.word_size;
     }
 
@@ -186,12 +186,12 @@ public:
     }
 
 private:
-    const Call& call_;
+    const Syscall& call_;
     std::string bytes_;
 };
 
-Result control_messages(Call& call) {
-    const int command = call.integer(1) & ~present_layout;
+Result sys_msgctl(Syscall& call) {
+    const int command = call.integer(1) & ~ipc_64;
     msqid_ds queue{};
     if (command == IPC_SET) {
         const std::uint64_t capacity_offset = ObjectStatus::first_field(call) + 3 * time_size + 2 * call.word_size;
@@ -202,7 +202,7 @@ Result control_messages(Call& call) {
     } else if (command != IPC_STAT && command != IPC_RMID) {
         return -EINVAL;
     }
-    const Result result = host(SYS_msgctl, call.integer(0), command, &queue);
+    const Result result = host_syscall(SYS_msgctl, call.integer(0), command, &queue);
     if (result < 0 || command != IPC_STAT) {
         return result;
     }
@@ -213,10 +213,10 @@ Result control_messages(Call& call) {
     return status.write(call[2]);
 }
 
-Result control_semaphores(Call& call) {
-    const int command = call.integer(2) & ~present_layout;
+Result sys_semctl(Syscall& call) {
+    const int command = call.integer(2) & ~ipc_64;
     const auto control = [&](int what, auto argument) {
-        return host(SYS_semctl, call.integer(0), call.integer(1), what, argument);
+        return host_syscall(SYS_semctl, call.integer(0), call.integer(1), what, argument);
     };
     semid_ds set{};
     switch (command) {
@@ -251,8 +251,8 @@ Result control_semaphores(Call& call) {
     return status.write(call[3]);
 }
 
-Result control_segment(Call& call) {
-    const int command = call.integer(1) & ~present_layout;
+Result sys_shmctl(Syscall& call) {
+    const int command = call.integer(1) & ~ipc_64;
     shmid_ds segment{};
     if (command == IPC_SET) {
         if (!call.memory.read(call[2], &segment.shm_perm, permissions_size)) {
@@ -261,7 +261,7 @@ Result control_segment(Call& call) {
     } else if (command != IPC_STAT && command != IPC_RMID && command != SHM_LOCK && command != SHM_UNLOCK) {
         return -EINVAL;
     }
-    const Result result = host(SYS_shmctl, call.integer(0), command, &segment);
+    const Result result = host_syscall(SYS_shmctl, call.integer(0), command, &segment);
     if (result < 0 || command != IPC_STAT) {
         return result;
     }
@@ -273,31 +273,31 @@ Result control_segment(Call& call) {
     return status.write(call[2]);
 }
 
-constexpr SystemCall rows[] = {
-    {"mq_open", "sxox", open_queue},
-    {"mq_unlink", "s", [](Call& call) { return host(SYS_mq_unlink, call.text(0)); }},
-    {"mq_getsetattr", "ixx", exchange_attributes},
+constexpr SyscallDefinition definitions[] = {
+    {"mq_open", "sxox", sys_mq_open},
+    {"mq_unlink", "s", [](Syscall& call) { return host_syscall(SYS_mq_unlink, call.text(0)); }},
+    {"mq_getsetattr", "ixx", sys_mq_getsetattr},
     {"mq_timedsend mq_timedsend_time64", "iblix", use_queue<Direction::Write>},
     {"mq_timedreceive mq_timedreceive_time64", "ixlxx", use_queue<Direction::Read>},
-    {"mq_notify", "ix", ask_for_notification},
+    {"mq_notify", "ix", sys_mq_notify},
     {"msgget", "xo", pass_numbers<SYS_msgget>},
-    {"msgsnd", "ixlo", send_message},
-    {"msgrcv", "ixllo", receive_message},
-    {"msgctl", "iix", control_messages},
+    {"msgsnd", "ixlo", sys_msgsnd},
+    {"msgrcv", "ixllo", sys_msgrcv},
+    {"msgctl", "iix", sys_msgctl},
     {"semget", "xio", pass_numbers<SYS_semget>},
-    {"semop", "ixi", [](Call& call) { return call.as(operate_on_semaphores, {call[0], call[1], call[2], 0}); }},
-    {"semtimedop semtimedop_time64", "ixix", operate_on_semaphores},
-    {"semctl", "iiix", control_semaphores},
-    {"shmget", "xlo", [](Call& call) { return host(SYS_shmget, call.integer(0), call[1], call.integer(2)); }},
-    {"shmat", "ixo", [](Call& call) { return call.process.space().attach(call.integer(0), call[1], call.integer(2)); }},
-    {"shmdt", "x", [](Call& call) { return call.process.space().detach(call[0]); }},
-    {"shmctl", "iix", control_segment},
+    {"semop", "ixi", [](Syscall& call) { return call.as(sys_semtimedop, {call[0], call[1], call[2], 0}); }},
+    {"semtimedop semtimedop_time64", "ixix", sys_semtimedop},
+    {"semctl", "iiix", sys_semctl},
+    {"shmget", "xlo", [](Syscall& call) { return host_syscall(SYS_shmget, call.integer(0), call[1], call.integer(2)); }},
+    {"shmat", "ixo", [](Syscall& call) { return call.process.space().attach(call.integer(0), call[1], call.integer(2)); }},
+    {"shmdt", "x", [](Syscall& call) { return call.process.space().detach(call[0]); }},
+    {"shmctl", "iix", sys_shmctl},
 };
 
 } // namespace
 
-SystemCalls ipc_calls() {
-    return rows;
+SyscallTable ipc_syscalls() {
+    return definitions;
 }
 
 } // namespace emucov::kernel

@@ -1,7 +1,7 @@
 // Calls on open descriptors.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/proc_files.hpp"
 #include "emu/linux/process.hpp"
 
@@ -28,18 +28,18 @@ std::uint32_t all_differing_open_flags(const LinuxAbi& abi) {
     return guest.directory | guest.no_follow | guest.direct | guest.large_file;
 }
 
-Result duplicate_with_flags(Call& call) {
+Result sys_dup3(Syscall& call) {
     return call.process.descriptors.duplicate_onto(call.descriptor(0), call.integer(1), call.integer(2));
 }
 
-Result duplicate_onto(Call& call) {
+Result sys_dup2(Syscall& call) {
     if (call.integer(0) == call.integer(1)) {
         return if_open(call.descriptor(0), call.integer(1));
     }
-    return call.as(duplicate_with_flags, {call[0], call[1], 0});
+    return call.as(sys_dup3, {call[0], call[1], 0});
 }
 
-Result close_range(Call& call) {
+Result sys_close_range(Syscall& call) {
     const auto first = static_cast<unsigned>(call[0]);
     const auto last = static_cast<unsigned>(call[1]);
     if (first > last || (call.integer(2) & ~(CLOSE_RANGE_CLOEXEC | CLOSE_RANGE_UNSHARE)) != 0) {
@@ -48,36 +48,36 @@ Result close_range(Call& call) {
     return call.process.descriptors.close_range(first, last, (call[2] & CLOSE_RANGE_CLOEXEC) != 0);
 }
 
-Result make_pipe(Call& call) {
-    return host(SYS_pipe2, call.output(0, 2 * sizeof(int)), host_open_flags(call.process.abi(), call[1]));
+Result sys_pipe2(Syscall& call) {
+    return host_syscall(SYS_pipe2, call.output(0, 2 * sizeof(int)), host_open_flags(call.process.abi(), call[1]));
 }
 
-Result seek(Call& call, std::int64_t offset, int whence) {
+Result seek(Syscall& call, std::int64_t offset, int whence) {
     if (whence == SEEK_SET && call.process.descriptors.hashed_directories.contains(call.integer(0))) {
         offset = static_cast<std::int64_t>(static_cast<std::uint64_t>(offset) << hash_shift);
-        const Result position = host(SYS_lseek, call.descriptor(0), offset, whence);
+        const Result position = host_syscall(SYS_lseek, call.descriptor(0), offset, whence);
         return position < 0 ? position : position >> hash_shift;
     }
-    return host(SYS_lseek, call.descriptor(0), offset, whence);
+    return host_syscall(SYS_lseek, call.descriptor(0), offset, whence);
 }
 
-Result seek_by_word(Call& call) {
+Result sys_lseek(Syscall& call) {
     const Result position = seek(call, call.signed_word(1), call.integer(2));
     return position == call.sign_extended(position) ? position : -EOVERFLOW;
 }
 
-Result seek_by_halves(Call& call) {
+Result sys_llseek(Syscall& call) {
     const Result position = seek(call, static_cast<std::int64_t>((call[1] << 32) | call[2]), call.integer(4));
     return position < 0 ? position : call.store(call[3], position);
 }
 
-bool names_own_descriptor(const Call& call, std::string_view name) {
+bool names_own_descriptor(const Syscall& call, std::string_view name) {
     int descriptor = -1;
     std::from_chars(name.data(), name.data() + name.size(), descriptor);
     return call.process.descriptors.is_own(descriptor) && lists_own_descriptors(call.integer(0));
 }
 
-Result read_directory(Call& call) {
+Result sys_getdents64(Syscall& call) {
     constexpr std::uint32_t largest_batch = 1 << 16;
     std::vector<char> entries(std::min(static_cast<std::uint32_t>(call[2]), largest_batch));
     std::uint8_t* output = call.memory.writable(call[1], entries.size());
@@ -89,7 +89,7 @@ Result read_directory(Call& call) {
     while (kept == 0) {
         // The host ends a batch early at a signal, and a tick must not change what the guest counts.
         HostSignals::hold_ticks();
-        const Result size = host(SYS_getdents64, descriptor, entries.data(), entries.size());
+        const Result size = host_syscall(SYS_getdents64, descriptor, entries.data(), entries.size());
         HostSignals::set_mask(0);
         if (size <= 0) {
             return size;
@@ -114,15 +114,15 @@ Result read_directory(Call& call) {
 
 /// Makes a locking call in the form that waits, if it may, and otherwise in the form that does not, again and again.
 template <typename Lock>
-Result lock_waiting(Call& call, Lock lock) {
-    const Result result = lock(call.process.scheduler().count() == 1 && !call.process.timers.next_due());
-    return result == -EAGAIN || result == -EACCES ? call.block({.retry = Wait::Retry::Often}) : result;
+Result lock_waiting(Syscall& call, Lock lock) {
+    const Result result = lock(call.process.scheduler.count() == 1 && !call.process.timers.next_due());
+    return result == -EAGAIN || result == -EACCES ? call.block({.retry = Wait::Retry::Periodically}) : result;
 }
 
-Result lock_file(Call& call) {
+Result sys_flock(Syscall& call) {
     const int operation = call.integer(1);
     const auto lock = [&](bool waits) {
-        return host(SYS_flock, call.descriptor(0), operation | (waits ? 0 : LOCK_NB));
+        return host_syscall(SYS_flock, call.descriptor(0), operation | (waits ? 0 : LOCK_NB));
     };
     return (operation & LOCK_NB) != 0 ? lock(false) : lock_waiting(call, lock);
 }
@@ -136,7 +136,7 @@ struct ShortLock {
     std::int32_t process;
 };
 
-Result lock_range(Call& call, int command, bool is_short) {
+Result lock_range(Syscall& call, int command, bool is_short) {
     struct flock range = {};
     if (!is_short && !call.memory.read(call[2], &range, sizeof range)) {
         return -EFAULT;
@@ -151,9 +151,9 @@ Result lock_range(Call& call, int command, bool is_short) {
     if (command == F_SETLKW || command == F_OFD_SETLKW) {
         const int at_once = command == F_SETLKW ? F_SETLK : F_OFD_SETLK;
         return lock_waiting(
-            call, [&](bool waits) { return host(SYS_fcntl, call.descriptor(0), waits ? command : at_once, &range); });
+            call, [&](bool waits) { return host_syscall(SYS_fcntl, call.descriptor(0), waits ? command : at_once, &range); });
     }
-    const Result result = host(SYS_fcntl, call.descriptor(0), command, &range);
+    const Result result = host_syscall(SYS_fcntl, call.descriptor(0), command, &range);
     if (result < 0 || (command != F_GETLK && command != F_OFD_GETLK)) {
         return result;
     }
@@ -164,7 +164,7 @@ Result lock_range(Call& call, int command, bool is_short) {
                                          static_cast<std::int32_t>(range.l_len), range.l_pid});
 }
 
-Result control_file(Call& call) {
+Result sys_fcntl(Syscall& call) {
     constexpr int get_lock_64 = 12;
     constexpr int set_lock_64 = 13;
     constexpr int set_lock_waiting_64 = 14;
@@ -174,13 +174,13 @@ Result control_file(Call& call) {
     switch (command) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
-        return call.process.descriptors.note_copy(descriptor, host(SYS_fcntl, descriptor, command, call.integer(2)));
+        return call.process.descriptors.note_copy(descriptor, host_syscall(SYS_fcntl, descriptor, command, call.integer(2)));
     case F_GETFL: {
-        const Result flags = host(SYS_fcntl, descriptor, command);
+        const Result flags = host_syscall(SYS_fcntl, descriptor, command);
         return flags < 0 ? flags : guest_open_flags(call.process.abi(), static_cast<int>(flags));
     }
     case F_SETFL:
-        return host(SYS_fcntl, descriptor, command, host_open_flags(call.process.abi(), call[2]));
+        return host_syscall(SYS_fcntl, descriptor, command, host_open_flags(call.process.abi(), call[2]));
     case F_GETLK:
     case F_SETLK:
     case F_SETLKW:
@@ -194,9 +194,9 @@ Result control_file(Call& call) {
     case F_OFD_SETLKW:
         return lock_range(call, command, false);
     case F_GETOWN_EX:
-        return host(SYS_fcntl, descriptor, command, call.output(2, sizeof(f_owner_ex)));
+        return host_syscall(SYS_fcntl, descriptor, command, call.output(2, sizeof(f_owner_ex)));
     case F_SETOWN_EX:
-        return host(SYS_fcntl, descriptor, command, call.input(2, sizeof(f_owner_ex)));
+        return host_syscall(SYS_fcntl, descriptor, command, call.input(2, sizeof(f_owner_ex)));
     case F_GETFD:
     case F_SETFD:
     case F_GETOWN:
@@ -210,7 +210,7 @@ Result control_file(Call& call) {
     case F_SETPIPE_SZ:
     case F_ADD_SEALS:
     case F_GET_SEALS:
-        return host(SYS_fcntl, descriptor, command, call.signed_word(2));
+        return host_syscall(SYS_fcntl, descriptor, command, call.signed_word(2));
     default:
         return if_open(descriptor, -EINVAL);
     }
@@ -275,7 +275,7 @@ constexpr Request requests[] = {
 constexpr std::uint32_t interface_requests[] = {SIOCGIFNAME,    SIOCGIFINDEX, SIOCGIFFLAGS, SIOCGIFADDR,
                                                 SIOCGIFNETMASK, SIOCGIFMTU,   SIOCGIFHWADDR};
 
-Result control_device(Call& call) {
+Result sys_ioctl(Syscall& call) {
     const int descriptor = call.descriptor(0);
     const auto number = static_cast<std::uint32_t>(call[1]);
     if (std::ranges::count(interface_requests, number) != 0) {
@@ -283,7 +283,7 @@ Result control_device(Call& call) {
         if (!call.memory.read(call[2], interface.data(), interface_request_size)) {
             return -EFAULT;
         }
-        const Result result = host(SYS_ioctl, descriptor, number, interface.data());
+        const Result result = host_syscall(SYS_ioctl, descriptor, number, interface.data());
         return result < 0 || call.memory.write(call[2], interface.data(), interface_request_size) ? result : -EFAULT;
     }
     const Request* request = std::ranges::find(requests, number, &Request::number);
@@ -291,38 +291,38 @@ Result control_device(Call& call) {
         return if_open(descriptor, -ENOTTY);
     }
     if (request->argument == Number) {
-        return host(SYS_ioctl, descriptor, number, call.signed_word(2));
+        return host_syscall(SYS_ioctl, descriptor, number, call.signed_word(2));
     }
     if (request->argument == Output) {
-        return host(SYS_ioctl, descriptor, number, call.output(2, request->size));
+        return host_syscall(SYS_ioctl, descriptor, number, call.output(2, request->size));
     }
     // A process in the background may change its terminal if it blocks this signal.
     HostSignals::set_mask(call.thread.mask & signal_bit(SIGTTOU));
-    const Result result = host(SYS_ioctl, descriptor, number, call.input(2, request->size));
+    const Result result = host_syscall(SYS_ioctl, descriptor, number, call.input(2, request->size));
     HostSignals::set_mask(0);
     return result;
 }
 
-Result advise(Call& call) {
+Result sys_fadvise64(Syscall& call) {
     return if_open(call.descriptor(0), 0);
 }
 
-constexpr SystemCall rows[] = {
-    {"close", "i", [](Call& call) { return call.process.descriptors.close(call.integer(0)); }},
-    {"close_range", "iix", close_range},
+constexpr SyscallDefinition definitions[] = {
+    {"close", "i", [](Syscall& call) { return call.process.descriptors.close(call.integer(0)); }},
+    {"close_range", "iix", sys_close_range},
     {"dup", "i",
-     [](Call& call) { return call.process.descriptors.note_copy(call.integer(0), host(SYS_dup, call.descriptor(0))); }},
-    {"dup2", "ii", duplicate_onto},
-    {"dup3", "iix", duplicate_with_flags},
-    {"pipe", "x", [](Call& call) { return call.as(make_pipe, {call[0], 0}); }},
-    {"pipe2", "xx", make_pipe},
-    {"memfd_create", "sx", [](Call& call) { return host(SYS_memfd_create, call.text(0), call[1]); }},
-    {"lseek", "ili", seek_by_word},
-    {"_llseek", "illxi", seek_by_halves},
-    {"getdents64", "ixi", read_directory},
-    {"fcntl fcntl64", "iix", control_file},
-    {"ioctl", "ixx", control_device},
-    {"flock", "ii", lock_file},
+     [](Syscall& call) { return call.process.descriptors.note_copy(call.integer(0), host_syscall(SYS_dup, call.descriptor(0))); }},
+    {"dup2", "ii", sys_dup2},
+    {"dup3", "iix", sys_dup3},
+    {"pipe", "x", [](Syscall& call) { return call.as(sys_pipe2, {call[0], 0}); }},
+    {"pipe2", "xx", sys_pipe2},
+    {"memfd_create", "sx", [](Syscall& call) { return host_syscall(SYS_memfd_create, call.text(0), call[1]); }},
+    {"lseek", "ili", sys_lseek},
+    {"_llseek", "illxi", sys_llseek},
+    {"getdents64", "ixi", sys_getdents64},
+    {"fcntl fcntl64", "iix", sys_fcntl},
+    {"ioctl", "ixx", sys_ioctl},
+    {"flock", "ii", sys_flock},
     {"fsync", "i", pass_descriptor<SYS_fsync>},
     {"fdatasync sync_file_range sync_file_range2", "i", pass_descriptor<SYS_fdatasync>},
     {"syncfs", "i", pass_descriptor<SYS_syncfs>},
@@ -331,16 +331,16 @@ constexpr SystemCall rows[] = {
     {"fchmod", "io", pass_descriptor<SYS_fchmod>},
     {"fchown fchown32", "iii", pass_descriptor<SYS_fchown>},
     {"ftruncate", "il", pass_descriptor<SYS_ftruncate>},
-    {"ftruncate64", "ixxx", [](Call& call) { return host(SYS_ftruncate, call.descriptor(0), call.wide(1)); }},
+    {"ftruncate64", "ixxx", [](Syscall& call) { return host_syscall(SYS_ftruncate, call.descriptor(0), call.wide(1)); }},
     {"fallocate", "ixll",
-     [](Call& call) { return host(SYS_fallocate, call.descriptor(0), call.integer(1), call.wide(2), call.wide(3)); }},
-    {"fadvise64 arm_fadvise64_64 readahead", "ixxx", advise},
+     [](Syscall& call) { return host_syscall(SYS_fallocate, call.descriptor(0), call.integer(1), call.wide(2), call.wide(3)); }},
+    {"fadvise64 arm_fadvise64_64 readahead", "ixxx", sys_fadvise64},
 };
 
 } // namespace
 
-SystemCalls file_calls() {
-    return rows;
+SyscallTable file_syscalls() {
+    return definitions;
 }
 
 int host_open_flags(const LinuxAbi& abi, std::uint32_t guest_flags) {

@@ -1,6 +1,6 @@
 // The address space.
 
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 
 #include <linux/membarrier.h>
@@ -10,13 +10,13 @@ namespace emucov::kernel {
 namespace {
 
 template <std::uint64_t OffsetUnit>
-Result map(Call& call) {
+Result map(Syscall& call) {
     return call.process.space().map(call[0], call[1], call.integer(2), call.integer(3), call.descriptor(4),
                                     call[5] * OffsetUnit);
 }
 
 /// The size of the mapped pages that the first two arguments name, or minus an errno.
-Result mapped_size(const Call& call) {
+Result mapped_size(const Syscall& call) {
     if (call.memory.page_down(call[0]) != call[0]) {
         return -EINVAL;
     }
@@ -25,7 +25,7 @@ Result mapped_size(const Call& call) {
                                                                                       : -ENOMEM;
 }
 
-Result advise(Call& call) {
+Result sys_madvise(Syscall& call) {
     const Result size = mapped_size(call);
     const int advice = call.integer(2);
     if (size <= 0) {
@@ -39,30 +39,30 @@ Result advise(Call& call) {
     case MADV_KEEPONFORK:
         call.memory.note_change(call[0], call[0] + size);
         // MADV_FREE would leave the contents to chance.
-        return host(SYS_madvise, call.memory.host(call[0]), size, advice == MADV_FREE ? MADV_DONTNEED : advice);
+        return host_syscall(SYS_madvise, call.memory.host(call[0]), size, advice == MADV_FREE ? MADV_DONTNEED : advice);
     default:
         // The rest are hints.
         return advice >= 0 && advice <= MADV_POPULATE_WRITE ? 0 : -EINVAL;
     }
 }
 
-Result synchronize(Call& call) {
+Result sys_msync(Syscall& call) {
     const Result size = mapped_size(call);
-    return size < 0 ? size : host(SYS_msync, call.memory.host(call[0]), size, call[2]);
+    return size < 0 ? size : host_syscall(SYS_msync, call.memory.host(call[0]), size, call[2]);
 }
 
-Result find_resident(Call& call) {
+Result sys_mincore(Syscall& call) {
     const Result size = mapped_size(call);
     return size < 0
                ? size
-               : host(SYS_mincore, call.memory.host(call[0]), size, call.output(2, size / call.memory.page_size()));
+               : host_syscall(SYS_mincore, call.memory.host(call[0]), size, call.output(2, size / call.memory.page_size()));
 }
 
-Result lock(Call& call) {
+Result sys_mlock(Syscall& call) {
     return call[1] == 0 || call.memory.allows(call[0], call[1], no_permissions) ? 0 : -ENOMEM;
 }
 
-Result flush_instruction_cache(Call& call) {
+Result sys_cacheflush(Syscall& call) {
     if (call[1] < call[0] || call[2] != 0) {
         return -EINVAL;
     }
@@ -74,7 +74,7 @@ Result flush_instruction_cache(Call& call) {
 }
 
 /// With one host thread, every barrier has always been passed.
-Result barrier(Call& call) {
+Result sys_membarrier(Syscall& call) {
     constexpr int supported = MEMBARRIER_CMD_GLOBAL | MEMBARRIER_CMD_PRIVATE_EXPEDITED |
                               MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE |
                               MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE;
@@ -84,28 +84,28 @@ Result barrier(Call& call) {
     return (call.integer(0) & ~supported) == 0 ? 0 : -EINVAL;
 }
 
-constexpr SystemCall rows[] = {
-    {"brk", "x", [](Call& call) { return call.process.space().set_break(call[0]); }},
+constexpr SyscallDefinition definitions[] = {
+    {"brk", "x", [](Syscall& call) { return call.process.space().set_break(call[0]); }},
     {"mmap", "xlxxix", map<1>},
     {"mmap2", "xlxxix", map<4096>},
-    {"munmap", "xl", [](Call& call) { return call.process.space().unmap(call[0], call[1]); }},
-    {"mprotect", "xlx", [](Call& call) { return call.process.space().protect(call[0], call[1], call.integer(2)); }},
+    {"munmap", "xl", [](Syscall& call) { return call.process.space().unmap(call[0], call[1]); }},
+    {"mprotect", "xlx", [](Syscall& call) { return call.process.space().protect(call[0], call[1], call.integer(2)); }},
     {"mremap", "xllxx",
-     [](Call& call) { return call.process.space().remap(call[0], call[1], call[2], call.integer(3), call[4]); }},
-    {"madvise", "xli", advise},
-    {"msync", "xlx", synchronize},
-    {"mincore", "xlx", find_resident},
-    {"mlock mlock2 munlock", "xl", lock},
+     [](Syscall& call) { return call.process.space().remap(call[0], call[1], call[2], call.integer(3), call[4]); }},
+    {"madvise", "xli", sys_madvise},
+    {"msync", "xlx", sys_msync},
+    {"mincore", "xlx", sys_mincore},
+    {"mlock mlock2 munlock", "xl", sys_mlock},
     {"mlockall munlockall", "x", succeed},
-    {"cacheflush", "xxi", flush_instruction_cache},
-    {"membarrier", "ii", barrier},
-    {"get_mempolicy set_mempolicy mbind pkey_alloc pkey_free pkey_mprotect map_shadow_stack mseal", "xxxx", absent},
+    {"cacheflush", "xxi", sys_cacheflush},
+    {"membarrier", "ii", sys_membarrier},
+    {"get_mempolicy set_mempolicy mbind pkey_alloc pkey_free pkey_mprotect map_shadow_stack mseal", "xxxx", sys_ni_syscall},
 };
 
 } // namespace
 
-SystemCalls memory_calls() {
-    return rows;
+SyscallTable memory_syscalls() {
+    return definitions;
 }
 
 } // namespace emucov::kernel

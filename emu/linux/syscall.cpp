@@ -1,4 +1,4 @@
-#include "emu/linux/call.hpp"
+#include "emu/linux/syscall.hpp"
 
 #include "emu/linux/process.hpp"
 
@@ -15,34 +15,34 @@ void* bad_address() {
 
 } // namespace
 
-Call::Call(Process& owner, Thread& caller, std::uint64_t call_number, const Arguments& arguments)
+Syscall::Syscall(Process& owner, Thread& caller, std::uint64_t call_number, const Arguments& arguments)
     : process(owner), thread(caller), memory(owner.machine().memory()), word_size(owner.machine().target().word_size),
       number(call_number), time_field_size(word_size), arguments_(arguments) {}
 
-std::int64_t Call::wide(unsigned index) const {
+std::int64_t Syscall::wide(unsigned index) const {
     if (word_size == sizeof(std::uint64_t)) {
         return arguments_[index];
     }
-    const unsigned low = index + index % 2;
+    const unsigned low = process.abi().aligns_register_pairs ? index + index % 2 : index;
     return arguments_[low] | (arguments_[low + 1] << 32);
 }
 
-int Call::descriptor(unsigned index) const {
+int Syscall::descriptor(unsigned index) const {
     return process.descriptors.visible(integer(index));
 }
 
-std::int64_t Call::sign_extended(std::uint64_t word) const {
+std::int64_t Syscall::sign_extended(std::uint64_t word) const {
     return word_size == sizeof(std::uint64_t) ? static_cast<std::int64_t>(word) : static_cast<std::int32_t>(word);
 }
 
-Result Call::as(Result (*perform)(Call&), const Arguments& arguments) {
+Result Syscall::as(Result (*perform)(Syscall&), const Arguments& arguments) {
     const Arguments original = std::exchange(arguments_, arguments);
     const Result result = perform(*this);
     arguments_ = original;
     return result;
 }
 
-const void* Call::input(unsigned index, std::uint64_t size) const {
+const void* Syscall::input(unsigned index, std::uint64_t size) const {
     if (arguments_[index] == 0) {
         return nullptr;
     }
@@ -50,7 +50,7 @@ const void* Call::input(unsigned index, std::uint64_t size) const {
     return bytes != nullptr ? bytes : bad_address();
 }
 
-void* Call::output(unsigned index, std::uint64_t size) const {
+void* Syscall::output(unsigned index, std::uint64_t size) const {
     if (arguments_[index] == 0) {
         return nullptr;
     }
@@ -58,11 +58,11 @@ void* Call::output(unsigned index, std::uint64_t size) const {
     return bytes != nullptr ? bytes : bad_address();
 }
 
-std::optional<std::string> Call::string(unsigned index) const {
+std::optional<std::string> Syscall::string(unsigned index) const {
     return memory.read_string(arguments_[index], PATH_MAX);
 }
 
-const char* Call::text(unsigned index) const {
+const char* Syscall::text(unsigned index) const {
     const std::optional<std::string> checked_text = string(index);
     if (!checked_text) {
         return arguments_[index] == 0 ? nullptr : static_cast<const char*>(bad_address());
@@ -70,7 +70,7 @@ const char* Call::text(unsigned index) const {
     return reinterpret_cast<const char*>(memory.host(arguments_[index]));
 }
 
-const char* Call::existing_path(unsigned index, bool follow_links) {
+const char* Syscall::existing_path(unsigned index, bool follow_links) {
     const std::optional<std::string> path = string(index);
     if (!path) {
         return text(index);
@@ -79,7 +79,7 @@ const char* Call::existing_path(unsigned index, bool follow_links) {
     return redirected_path_.c_str();
 }
 
-bool Call::read_fields_into(std::uint64_t address, std::span<std::uint64_t> fields, unsigned size) const {
+bool Syscall::read_fields_into(std::uint64_t address, std::span<std::uint64_t> fields, unsigned size) const {
     size = size != 0 ? size : word_size;
     const std::uint8_t* bytes = memory.readable(address, fields.size() * size);
     if (bytes == nullptr) {
@@ -92,7 +92,7 @@ bool Call::read_fields_into(std::uint64_t address, std::span<std::uint64_t> fiel
     return true;
 }
 
-Result Call::write_fields(std::uint64_t address, std::initializer_list<std::uint64_t> fields, unsigned size) const {
+Result Syscall::write_fields(std::uint64_t address, std::initializer_list<std::uint64_t> fields, unsigned size) const {
     size = size != 0 ? size : word_size;
     std::uint8_t* bytes = memory.writable(address, fields.size() * size);
     if (bytes == nullptr) {
@@ -105,7 +105,7 @@ Result Call::write_fields(std::uint64_t address, std::initializer_list<std::uint
     return 0;
 }
 
-Result Call::read_time(std::uint64_t address, TimeUnit unit) const {
+Result Syscall::read_time(std::uint64_t address, TimeUnit unit) const {
     const auto fields = read_fields<2>(address, time_field_size);
     if (!fields) {
         return -EFAULT;
@@ -120,19 +120,19 @@ Result Call::read_time(std::uint64_t address, TimeUnit unit) const {
     return seconds >= longest_span / second ? longest_span : seconds * second + fraction * scale;
 }
 
-Result Call::write_time(std::uint64_t address, Nanoseconds time, TimeUnit unit) const {
+Result Syscall::write_time(std::uint64_t address, Nanoseconds time, TimeUnit unit) const {
     const std::uint64_t seconds = time / second;
     const std::uint64_t fraction = time % second / static_cast<Nanoseconds>(unit);
     return write_fields(address, {seconds, fraction}, time_field_size);
 }
 
-void Call::expire_after(Nanoseconds span) {
+void Syscall::expire_after(Nanoseconds span) {
     if (!deadline) {
         deadline = std::min(process.clock.now(), longest_span) + std::min(span, longest_span);
     }
 }
 
-Result Call::expire_after_time_at(std::uint64_t address, TimeUnit unit) {
+Result Syscall::expire_after_time_at(std::uint64_t address, TimeUnit unit) {
     if (address == 0 || deadline) {
         return 0;
     }
@@ -144,7 +144,7 @@ Result Call::expire_after_time_at(std::uint64_t address, TimeUnit unit) {
     return 0;
 }
 
-Result Call::expire_at_time_at(std::uint64_t address, bool is_calendar_time) {
+Result Syscall::expire_at_time_at(std::uint64_t address, bool is_realtime) {
     if (address == 0 || deadline) {
         return 0;
     }
@@ -152,24 +152,24 @@ Result Call::expire_at_time_at(std::uint64_t address, bool is_calendar_time) {
     if (time < 0) {
         return time;
     }
-    deadline = time - (is_calendar_time ? process.clock.calendar_offset() : 0);
+    deadline = time - (is_realtime ? process.clock.realtime_offset() : 0);
     return 0;
 }
 
-bool Call::expired() const {
+bool Syscall::expired() const {
     return deadline && *deadline <= process.clock.now();
 }
 
-Nanoseconds Call::time_left() const {
+Nanoseconds Syscall::time_left() const {
     return std::max<Nanoseconds>(deadline.value_or(0) - process.clock.now(), 0);
 }
 
-Result Call::block(Wait awaited) {
+Result Syscall::block(Wait awaited) {
     wait = std::move(awaited);
     return blocked;
 }
 
-Result Call::block_on(int descriptor, short events) {
+Result Syscall::block_on(int descriptor, short events) {
     return block({.descriptors = {{descriptor, events, 0}}});
 }
 

@@ -1,7 +1,7 @@
 // Waiting for descriptors. The host is only ever asked what is ready now; the Scheduler does the waiting.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 
 #include <sys/epoll.h>
@@ -15,10 +15,10 @@ namespace {
 /// No descriptor has this number, so the host reports POLLNVAL.
 constexpr int never_open = INT_MAX;
 /// Linux's default fs.nr_open.
-constexpr int most_descriptors = 1 << 20;
+constexpr int max_descriptors = 1 << 20;
 
 /// Polls copies, so that emucov's own descriptors look closed.
-Result poll_now(const Call& call, std::vector<pollfd>& entries) {
+Result poll_now(const Syscall& call, std::vector<pollfd>& entries) {
     std::vector<pollfd> visible = entries;
     for (pollfd& entry : visible) {
         entry.fd = call.process.descriptors.is_own(entry.fd) ? never_open : entry.fd;
@@ -32,19 +32,19 @@ Result poll_now(const Call& call, std::vector<pollfd>& entries) {
     return ready;
 }
 
-Result block_on_all(Call& call, std::vector<pollfd> entries) {
+Result block_on_all(Syscall& call, std::vector<pollfd> entries) {
     std::erase_if(entries, [](const pollfd& entry) { return entry.fd < 0; });
-    return call.block({.handler = Wait::Handler::Interrupts, .descriptors = std::move(entries)});
+    return call.block({.restart = Wait::Restart::Never, .descriptors = std::move(entries)});
 }
 
-void expire_after_milliseconds(Call& call, int milliseconds) {
+void expire_after_milliseconds(Syscall& call, int milliseconds) {
     if (milliseconds >= 0) {
         call.expire_after(milliseconds * millisecond);
     }
 }
 
 /// Starts the timeout, and as Linux does writes back what is left of it.
-Result count_down(Call& call, std::uint64_t address, TimeUnit unit) {
+Result count_down(Syscall& call, std::uint64_t address, TimeUnit unit) {
     const Result error = call.expire_after_time_at(address, unit);
     if (error == 0 && address != 0 && call.repeated) {
         static_cast<void>(call.write_time(address, call.time_left(), unit));
@@ -52,7 +52,7 @@ Result count_down(Call& call, std::uint64_t address, TimeUnit unit) {
     return error;
 }
 
-Result poll_array(Call& call) {
+Result poll_array(Syscall& call) {
     const auto count = static_cast<std::uint32_t>(call[1]);
     if (count > call.process.host_state.limit(RLIMIT_NOFILE).rlim_cur) {
         return -EINVAL;
@@ -72,24 +72,24 @@ Result poll_array(Call& call) {
     return ready != 0 || call.expired() ? ready : block_on_all(call, std::move(entries));
 }
 
-Result poll_for_milliseconds(Call& call) {
+Result sys_poll(Syscall& call) {
     expire_after_milliseconds(call, call.integer(2));
     return poll_array(call);
 }
 
-Result poll_with_mask(Call& call) {
+Result sys_ppoll(Syscall& call) {
     Result error = count_down(call, call[2], TimeUnit::Nano);
     error = error < 0 ? error : call.process.signals.set_mask_during(call, call[3], call[4]);
     return error < 0 ? error : poll_array(call);
 }
 
-Result select_sets(Call& call) {
+Result select_sets(Syscall& call) {
     constexpr std::array<short, 3> asked = {POLLIN, POLLOUT, POLLPRI};
     constexpr std::array<short, 3> answering = {POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
     if (call.integer(0) < 0) {
         return -EINVAL;
     }
-    const int count = std::min(call.integer(0), most_descriptors);
+    const int count = std::min(call.integer(0), max_descriptors);
     const unsigned word_bits = call.word_size * CHAR_BIT;
     const std::size_t size = std::size_t{(count + word_bits - 1) / word_bits} * call.word_size;
     std::array<std::vector<std::uint8_t>, 3> sets;
@@ -137,23 +137,23 @@ Result select_sets(Call& call) {
     return ready;
 }
 
-Result select_for_microseconds(Call& call) {
+Result sys_select(Syscall& call) {
     const Result error = count_down(call, call[4], TimeUnit::Micro);
     return error < 0 ? error : select_sets(call);
 }
 
-Result select_with_mask(Call& call) {
+Result sys_pselect6(Syscall& call) {
     const auto mask = call[5] != 0 ? call.read_fields<2>(call[5]) : std::array<std::uint64_t, 2>{};
     Result error = mask ? count_down(call, call[4], TimeUnit::Nano) : -EFAULT;
     error = error < 0 ? error : call.process.signals.set_mask_during(call, (*mask)[0], (*mask)[1]);
     return error < 0 ? error : select_sets(call);
 }
 
-std::uint64_t data_offset(const Call& call) {
+std::uint64_t data_offset(const Syscall& call) {
     return call.process.abi().epoll_event_size - sizeof(std::uint64_t);
 }
 
-Result control_epoll(Call& call) {
+Result sys_epoll_ctl(Syscall& call) {
     epoll_event event{};
     if (call.integer(1) != EPOLL_CTL_DEL) {
         const auto events = call.memory.load<std::uint32_t>(call[3]);
@@ -164,17 +164,17 @@ Result control_epoll(Call& call) {
         event.events = *events;
         event.data.u64 = *data;
     }
-    return host(SYS_epoll_ctl, call.descriptor(0), call.integer(1), call.descriptor(2), &event);
+    return host_syscall(SYS_epoll_ctl, call.descriptor(0), call.integer(1), call.descriptor(2), &event);
 }
 
-Result wait_on_epoll(Call& call) {
+Result wait_on_epoll(Syscall& call) {
     if (call.integer(2) <= 0) {
         return -EINVAL;
     }
     if (const Result error = call.process.signals.set_mask_during(call, call[4], call[5]); error < 0) {
         return error;
     }
-    const int most = std::min(call.integer(2), most_descriptors);
+    const int most = std::min(call.integer(2), max_descriptors);
     const unsigned event_size = call.process.abi().epoll_event_size;
     std::uint8_t* output = call.memory.writable(call[1], std::uint64_t{event_size} * most);
     if (output == nullptr) {
@@ -192,38 +192,38 @@ Result wait_on_epoll(Call& call) {
     return ready != 0 || call.expired() ? ready : block_on_all(call, {{call.descriptor(0), POLLIN, 0}});
 }
 
-Result wait_on_epoll_for_milliseconds(Call& call) {
+Result sys_epoll_pwait(Syscall& call) {
     expire_after_milliseconds(call, call.integer(3));
     return wait_on_epoll(call);
 }
 
-Result wait_on_epoll_for_time(Call& call) {
+Result sys_epoll_pwait2(Syscall& call) {
     call.time_field_size = sizeof(std::uint64_t);
     const Result error = call.expire_after_time_at(call[3]);
     return error < 0 ? error : wait_on_epoll(call);
 }
 
-constexpr SystemCall rows[] = {
-    {"poll", "xii", poll_for_milliseconds},
-    {"ppoll ppoll_time64", "xixxl", poll_with_mask},
-    {"select _newselect", "ixxxx", select_for_microseconds},
-    {"pselect6 pselect6_time64", "ixxxxx", select_with_mask},
-    {"epoll_create", "i", [](Call& call) { return call.integer(0) <= 0 ? -EINVAL : host(SYS_epoll_create1, 0); }},
+constexpr SyscallDefinition definitions[] = {
+    {"poll", "xii", sys_poll},
+    {"ppoll ppoll_time64", "xixxl", sys_ppoll},
+    {"select _newselect", "ixxxx", sys_select},
+    {"pselect6 pselect6_time64", "ixxxxx", sys_pselect6},
+    {"epoll_create", "i", [](Syscall& call) { return call.integer(0) <= 0 ? -EINVAL : host_syscall(SYS_epoll_create1, 0); }},
     {"epoll_create1", "x", pass_numbers<SYS_epoll_create1>},
-    {"epoll_ctl", "iiix", control_epoll},
+    {"epoll_ctl", "iiix", sys_epoll_ctl},
     {"epoll_wait", "ixii",
-     [](Call& call) { return call.as(wait_on_epoll_for_milliseconds, {call[0], call[1], call[2], call[3]}); }},
-    {"epoll_pwait", "ixiixl", wait_on_epoll_for_milliseconds},
-    {"epoll_pwait2", "ixixxl", wait_on_epoll_for_time},
-    {"eventfd", "i", [](Call& call) { return host(SYS_eventfd2, call[0], 0); }},
+     [](Syscall& call) { return call.as(sys_epoll_pwait, {call[0], call[1], call[2], call[3]}); }},
+    {"epoll_pwait", "ixiixl", sys_epoll_pwait},
+    {"epoll_pwait2", "ixixxl", sys_epoll_pwait2},
+    {"eventfd", "i", [](Syscall& call) { return host_syscall(SYS_eventfd2, call[0], 0); }},
     {"eventfd2", "ix", pass_numbers<SYS_eventfd2>},
-    {"io_uring_setup io_uring_enter io_uring_register", "xxxx", absent},
+    {"io_uring_setup io_uring_enter io_uring_register", "xxxx", sys_ni_syscall},
 };
 
 } // namespace
 
-SystemCalls polling_calls() {
-    return rows;
+SyscallTable polling_syscalls() {
+    return definitions;
 }
 
 } // namespace emucov::kernel

@@ -1,7 +1,7 @@
 // Reading and writing.
 
-#include "emu/linux/calls/shared.hpp"
-#include "emu/linux/calls/table.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 
 #include <linux/major.h>
@@ -39,13 +39,13 @@ bool is_random_device(const struct stat& status) {
 Result host_transfer(int descriptor, Direction direction, const std::vector<iovec>& pieces) {
     const bool reads = direction == Direction::Read;
     if (pieces.size() > 1) {
-        return host(reads ? SYS_readv : SYS_writev, descriptor, pieces.data(), pieces.size());
+        return host_syscall(reads ? SYS_readv : SYS_writev, descriptor, pieces.data(), pieces.size());
     }
     const iovec piece = pieces.empty() ? iovec{} : pieces.front();
-    return host(reads ? SYS_read : SYS_write, descriptor, piece.iov_base, piece.iov_len);
+    return host_syscall(reads ? SYS_read : SYS_write, descriptor, piece.iov_base, piece.iov_len);
 }
 
-Result read_signals(Call& call, int descriptor, const Buffers& buffers, SignalSet wanted) {
+Result read_signals(Syscall& call, int descriptor, const Buffers& buffers, SignalSet wanted) {
     if (buffers.size() < sizeof(signalfd_siginfo)) {
         return -EINVAL;
     }
@@ -74,8 +74,8 @@ Result read_signals(Call& call, int descriptor, const Buffers& buffers, SignalSe
     return is_nonblocking(descriptor) ? -EAGAIN : call.block({.signals = wanted});
 }
 
-Result transfer_thread_name(Call& call, EmulatedFile& file, const Buffers& buffers) {
-    Thread* thread = call.process.scheduler().find(*file.named_thread);
+Result transfer_thread_name(Syscall& call, EmulatedFile& file, const Buffers& buffers) {
+    Thread* thread = call.process.scheduler.find(*file.named_thread);
     if (thread == nullptr) {
         return -ESRCH;
     }
@@ -106,7 +106,7 @@ std::optional<Nanoseconds> terminal_timeout(int descriptor) {
 }
 
 /// For a pipe, a terminal or the like: asks the host only for what it can do at once.
-Result transfer_without_blocking(Call& call, int descriptor, const Buffers& buffers, const struct stat& status) {
+Result transfer_without_blocking(Syscall& call, int descriptor, const Buffers& buffers, const struct stat& status) {
     const bool reads = buffers.direction() == Direction::Read;
     const int flags = fcntl(descriptor, F_GETFL);
     const bool fails = (flags & O_ACCMODE) == (reads ? O_WRONLY : O_RDONLY);
@@ -134,7 +134,7 @@ Result transfer_without_blocking(Call& call, int descriptor, const Buffers& buff
     return static_cast<Result>(call.progress);
 }
 
-Result transfer(Call& call, const Buffers& buffers) {
+Result transfer(Syscall& call, const Buffers& buffers) {
     const int descriptor = call.descriptor(0);
     const bool reads = buffers.direction() == Direction::Read;
     Process& process = call.process;
@@ -185,7 +185,7 @@ Result transfer(Call& call, const Buffers& buffers) {
 }
 
 /// A file may be mapped as code, which a write then changes.
-Result note_change(const Call& call, Direction direction, Result count, std::optional<std::uint64_t> offset = {}) {
+Result note_change(const Syscall& call, Direction direction, Result count, std::optional<std::uint64_t> offset = {}) {
     if (direction == Direction::Write && count > 0) {
         call.process.space().file_written(call.descriptor(0), offset, count);
     }
@@ -193,32 +193,32 @@ Result note_change(const Call& call, Direction direction, Result count, std::opt
 }
 
 template <Direction Way>
-Result transfer_one(Call& call) {
+Result transfer_one(Syscall& call) {
     return note_change(call, Way, transfer(call, Buffers(call, Way, call[1], call[2])));
 }
 
 template <Direction Way>
-Result transfer_many(Call& call) {
+Result transfer_many(Syscall& call) {
     return note_change(call, Way, transfer(call, Buffers::gather(call, Way, call[1], call[2])));
 }
 
-Result transfer_at(Call& call, const Buffers& buffers, std::int64_t offset, int flags) {
+Result transfer_at(Syscall& call, const Buffers& buffers, std::int64_t offset, int flags) {
     if (buffers.error() != 0 || offset < 0) {
         return offset < 0 ? -EINVAL : buffers.error();
     }
     const std::vector<iovec> pieces = buffers.slice(0);
-    const Result count = host(buffers.direction() == Direction::Read ? SYS_preadv2 : SYS_pwritev2, call.descriptor(0),
+    const Result count = host_syscall(buffers.direction() == Direction::Read ? SYS_preadv2 : SYS_pwritev2, call.descriptor(0),
                               pieces.data(), pieces.size(), offset, 0, flags);
     return note_change(call, buffers.direction(), count, offset);
 }
 
 template <Direction Way>
-Result transfer_one_at(Call& call) {
+Result transfer_one_at(Syscall& call) {
     return transfer_at(call, Buffers(call, Way, call[1], call[2]), call.wide(3), 0);
 }
 
 template <Direction Way, bool HasFlags>
-Result transfer_many_at(Call& call) {
+Result transfer_many_at(Syscall& call) {
     // Here the offset's halves are in any two registers, not an even pair.
     const std::int64_t offset = call.word_size == sizeof(std::uint64_t) ? call[3] : call[3] | (call[4] << 32);
     if (HasFlags && offset == -1) {
@@ -228,7 +228,7 @@ Result transfer_many_at(Call& call) {
 }
 
 /// For calls that move bytes between two descriptors.
-std::optional<Result> wait_for_both(Call& call, int from, int to, bool may_wait = true) {
+std::optional<Result> wait_for_both(Syscall& call, int from, int to, bool may_wait = true) {
     for (const auto& [descriptor, events] : {std::pair{from, POLLIN}, {to, POLLOUT}}) {
         if (may_wait && descriptor >= 0 && !is_ready(descriptor, events) && !is_nonblocking(descriptor)) {
             return call.block_on(descriptor, events);
@@ -239,7 +239,7 @@ std::optional<Result> wait_for_both(Call& call, int from, int to, bool may_wait 
 
 /// Between two files the host stops short only at a signal, and a tick must not change what the guest counts.
 template <typename... Arguments>
-Result host_copy(const Call& call, int from, int to, long number, Arguments... arguments) {
+Result host_copy(const Syscall& call, int from, int to, long number, Arguments... arguments) {
     const auto is_file = [](int descriptor) {
         struct stat status = {};
         return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
@@ -247,7 +247,7 @@ Result host_copy(const Call& call, int from, int to, long number, Arguments... a
     if (is_file(from) && is_file(to)) {
         HostSignals::hold_ticks();
     }
-    const Result count = host(number, arguments...);
+    const Result count = host_syscall(number, arguments...);
     HostSignals::set_mask(0);
     if (count > 0) {
         call.process.space().file_written(to, 0, INT64_MAX);
@@ -255,7 +255,7 @@ Result host_copy(const Call& call, int from, int to, long number, Arguments... a
     return count;
 }
 
-Result send_file(Call& call, unsigned offset_size) {
+Result send_file(Syscall& call, unsigned offset_size) {
     std::int64_t offset = 0;
     if (call[2] != 0 && !call.memory.read(call[2], &offset, offset_size)) {
         return -EFAULT;
@@ -270,7 +270,7 @@ Result send_file(Call& call, unsigned offset_size) {
 }
 
 template <long Number>
-Result copy_between(Call& call) {
+Result copy_between(Syscall& call) {
     const bool may_wait = (call[5] & SPLICE_F_NONBLOCK) == 0;
     const int from = call.descriptor(0);
     const int to = call.descriptor(2);
@@ -281,13 +281,13 @@ Result copy_between(Call& call) {
                      call[4], call[5]);
 }
 
-Result duplicate_pipe_contents(Call& call) {
+Result sys_tee(Syscall& call) {
     const bool may_wait = (call[3] & SPLICE_F_NONBLOCK) == 0;
     const auto waiting = wait_for_both(call, call.descriptor(0), call.descriptor(1), may_wait);
-    return waiting ? *waiting : host(SYS_tee, call.descriptor(0), call.descriptor(1), call[2], call[3]);
+    return waiting ? *waiting : host_syscall(SYS_tee, call.descriptor(0), call.descriptor(1), call[2], call[3]);
 }
 
-constexpr SystemCall rows[] = {
+constexpr SyscallDefinition definitions[] = {
     {"read", "ixl", transfer_one<Direction::Read>},
     {"write", "ibl", transfer_one<Direction::Write>},
     {"readv", "ixi", transfer_many<Direction::Read>},
@@ -298,17 +298,17 @@ constexpr SystemCall rows[] = {
     {"pwritev", "ixil", transfer_many_at<Direction::Write, false>},
     {"preadv2", "ixillx", transfer_many_at<Direction::Read, true>},
     {"pwritev2", "ixillx", transfer_many_at<Direction::Write, true>},
-    {"sendfile", "iixl", [](Call& call) { return send_file(call, call.word_size); }},
-    {"sendfile64", "iixl", [](Call& call) { return send_file(call, sizeof(std::int64_t)); }},
+    {"sendfile", "iixl", [](Syscall& call) { return send_file(call, call.word_size); }},
+    {"sendfile64", "iixl", [](Syscall& call) { return send_file(call, sizeof(std::int64_t)); }},
     {"splice", "ixixlx", copy_between<SYS_splice>},
     {"copy_file_range", "ixixlx", copy_between<SYS_copy_file_range>},
-    {"tee", "iilx", duplicate_pipe_contents},
+    {"tee", "iilx", sys_tee},
 };
 
 } // namespace
 
-SystemCalls transfer_calls() {
-    return rows;
+SyscallTable read_write_syscalls() {
+    return definitions;
 }
 
 Result if_open(int descriptor, Result result) {
@@ -324,12 +324,12 @@ bool is_ready(int descriptor, short events) {
     return poll(&entry, 1, 0) > 0;
 }
 
-Buffers::Buffers(const Call& call, Direction direction, std::uint64_t address, std::uint64_t size)
+Buffers::Buffers(const Syscall& call, Direction direction, std::uint64_t address, std::uint64_t size)
     : direction_(direction) {
     add(call.memory, address, size);
 }
 
-Buffers Buffers::gather(const Call& call, Direction direction, std::uint64_t address, std::uint64_t count) {
+Buffers Buffers::gather(const Syscall& call, Direction direction, std::uint64_t address, std::uint64_t count) {
     Buffers buffers(direction);
     if (count > IOV_MAX) {
         buffers.error_ = -EINVAL;

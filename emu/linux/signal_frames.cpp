@@ -1,0 +1,78 @@
+#include "emu/linux/signal_frames.hpp"
+
+#include <cstring>
+
+namespace emucov::kernel {
+namespace {
+
+constexpr std::uint64_t sa_restorer = 0x04000000;
+constexpr std::uint64_t stack_alignment = 16;
+
+} // namespace
+
+AlternateStack alternate_stack(const Thread& thread, std::uint64_t sp) {
+    AlternateStack stack = thread.alternate_stack;
+    if (stack.size == 0) {
+        stack.flags = SS_DISABLE;
+    } else if ((stack.flags & ss_autodisarm) == 0 && sp - stack.base - 1 < stack.size) {
+        stack.flags = SS_ONSTACK;
+    }
+    return stack;
+}
+
+std::optional<SignalInfo> enter_handler(Machine& machine, Signals& signals, Thread& thread, const SignalInfo& info, SignalSet saved_mask) {
+    const SignalAction action = signals.action(info.number);
+    const LinuxAbi& abi = machine.target().linux_abi;
+    const bool with_info = (action.flags & SA_SIGINFO) != 0;
+    const AlternateStack stack = alternate_stack(thread, machine.sp());
+    const bool changes_stack = (action.flags & SA_ONSTACK) != 0 && (stack.flags & (SS_DISABLE | SS_ONSTACK)) == 0;
+    const std::uint64_t top = changes_stack ? stack.base + stack.size : machine.sp() - abi.red_zone;
+    const std::size_t size = abi.signal_frame_size[with_info];
+    const std::uint64_t address = top / stack_alignment * stack_alignment - size;
+    std::uint8_t* frame = machine.memory().writable(address, size);
+    if (frame == nullptr || ((changes_stack || stack.flags == SS_ONSTACK) && address < stack.base)) {
+        return info.number == SIGSEGV ? info : SignalInfo{.number = SIGSEGV, .fault_address = address};
+    }
+    std::memset(frame, 0, size);
+    const SignalDelivery delivery{
+        .number = info.number,
+        .with_info = with_info,
+        .info = info.encode(machine.target().word_size),
+        .interrupted = {machine.pc(), saved_mask, stack},
+        .return_address = (action.flags & sa_restorer) != 0 ? action.restorer : abi.signal_return[with_info],
+        .fault_address = info.fault_access != no_permissions ? *info.fault_address : 0,
+        .fault_was_write = info.fault_access == may_write,
+    };
+    machine.enter_handler();
+    abi.push_signal_frame(machine.registers(), delivery, address, {frame, size});
+    machine.branch_to(action.handler);
+
+    if ((stack.flags & ss_autodisarm) != 0) {
+        thread.alternate_stack = {};
+    }
+    signals.set_mask(thread, thread.mask | action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : signal_bit(info.number)));
+    if ((action.flags & SA_RESETHAND) != 0) {
+        signals.set_action(info.number, {});
+    }
+    return std::nullopt;
+}
+
+std::optional<SignalInfo> return_from_handler(Machine& machine, Signals& signals, Thread& thread, bool with_info) {
+    const LinuxAbi& abi = machine.target().linux_abi;
+    const std::size_t size = abi.signal_frame_size[with_info];
+    const std::uint64_t address = machine.sp() - abi.signal_frame_popped;
+    const std::uint8_t* frame = machine.memory().readable(address, size);
+    if (frame == nullptr) {
+        return SignalInfo{.number = SIGSEGV, .fault_address = address};
+    }
+    const SignalContext context = abi.pop_signal_frame(machine.registers(), {frame, size}, with_info);
+    machine.branch_to(context.pc);
+    machine.leave_handler();
+    signals.set_mask(thread, context.mask);
+    if ((context.stack.flags & ss_autodisarm) != 0) {
+        thread.alternate_stack = {context.stack.base, context.stack.size, ss_autodisarm};
+    }
+    return std::nullopt;
+}
+
+} // namespace emucov::kernel
