@@ -221,7 +221,7 @@ std::optional<Outcome> CortexM::enter(unsigned number) {
     if (exception() == 0) {
         thread_frame_ = frame.address;
     }
-    machine_.enter_handler();
+    machine_.transfers().enter_handler();
     state_.nvic.set_pending(number, false);
     state_.nvic.set_active(number, true);
     state_.current_exception = number;
@@ -263,7 +263,7 @@ std::optional<Outcome> CortexM::leave(std::uint32_t exc_return, std::uint64_t in
     state_.current_exception = frame.interrupted_exception();
     registers_.leave_handler(*destination, frame);
     machine_.branch_to(frame.return_address());
-    machine_.leave_handler();
+    machine_.transfers().leave_handler();
     ++transitions_;
     if (destination->to_thread) {
         task_switches_ += frame.address != thread_frame_ ? 1 : 0;
@@ -283,7 +283,7 @@ void CortexM::watch_divisions() {
             std::memcpy(halves.data(), &code[offset], sizeof halves);
             if (MProfileRegisters::is_division(halves[0], halves[1])) {
                 divisions_->emplace(range.begin + offset, halves[1]);
-                machine_.watch(range.begin + offset);
+                machine_.breakpoints().add(range.begin + offset);
             }
             offset += halves[0] >= arm::first_wide_halfword ? 4 : 2;
         }
@@ -295,7 +295,7 @@ std::optional<Outcome> CortexM::check_division() {
         return std::nullopt;
     }
     const auto found = divisions_->find(machine_.pc());
-    if (found == divisions_->end() || registers_.divisor(found->second) != 0 || !machine_.condition_holds()) {
+    if (found == divisions_->end() || registers_.divisor(found->second) != 0 || !machine_.code().condition_holds()) {
         return std::nullopt;
     }
     return fault_at({.reason = Stop::Reason::DivideError, .instruction = found->first});

@@ -36,7 +36,7 @@ std::string cause_of(Machine& machine, const Stop& stop) {
         return "stack overflow past the stack limit register";
     default:
         InstructionText text;
-        if (!machine.decode(stop.instruction, &text).valid) {
+        if (!machine.code().decode(stop.instruction, &text).valid) {
             return "undefined instruction";
         }
         return fmt::format("undefined instruction '{}{}{}'", text.mnemonic, text.operands.empty() ? "" : " ",
@@ -45,13 +45,13 @@ std::string cause_of(Machine& machine, const Stop& stop) {
 }
 
 std::string describe(const Machine& machine, const Fault& fault) {
-    return fmt::format("{}: {}, at {}", fault.name, fault.cause, machine.describe(fault.instruction));
+    return fmt::format("{}: {}, at {}", fault.name, fault.cause, machine.diagnostics().describe(fault.instruction));
 }
 
 Outcome crash(const Machine& machine, const Fault& fault, std::string_view consequence, std::uint64_t pc) {
     return {.status = crash_status,
             .message = fmt::format("{}\n{}{}{}", describe(machine, fault), consequence, consequence.empty() ? "" : "\n",
-                                   machine.backtrace(pc))};
+                                   machine.diagnostics().backtrace(pc))};
 }
 
 } // namespace emucov

@@ -58,7 +58,7 @@ std::vector<std::uint64_t> Intercepts::watch_all(const std::string& name) {
                              symbol.name.starts_with(name + ".isra.") || symbol.name.starts_with(name + ".lto_priv.");
         if ((symbol.name == name || is_copy) && symbol.kind != Symbol::Kind::Object) {
             addresses.push_back(symbol.address);
-            machine_.watch(symbol.address);
+            machine_.breakpoints().add(symbol.address);
         }
     }
     return addresses;
@@ -69,7 +69,7 @@ std::optional<std::uint64_t> Intercepts::watch_function(std::string_view name) {
     if (symbol == nullptr || symbol->kind == Symbol::Kind::Object) {
         return std::nullopt;
     }
-    machine_.watch(symbol->address);
+    machine_.breakpoints().add(symbol->address);
     return symbol->address;
 }
 
@@ -106,7 +106,7 @@ Intercepts::Event Intercepts::arrive() {
         return Event::None;
     }
     // ST's start-up code follows `bl main` with `bx lr`, which goes wherever main last called from.
-    const Instruction next = machine_.decode(pc);
+    const Instruction next = machine_.code().decode(pc);
     return from_main && next.flow == Flow::Return && next.reads.count == 0 ? Event::Finished : Event::Exiting;
 }
 
@@ -117,7 +117,7 @@ void Intercepts::enter_main() {
         main_caller_->address = no_caller;
     }
     if (main_caller_->address != no_caller) {
-        machine_.watch(main_caller_->address);
+        machine_.breakpoints().add(main_caller_->address);
     }
 }
 
@@ -137,7 +137,7 @@ bool Intercepts::is_stub_write() {
     bool names_enosys = false;
     for (std::size_t count = 0; count < longest_stub && !write_is_stub_; ++count) {
         InstructionText text;
-        const Instruction instruction = machine_.decode(address, &text);
+        const Instruction instruction = machine_.code().decode(address, &text);
         names_enosys = names_enosys || text.operands.ends_with("#0x58");
         if (instruction.flow != Flow::Next) {
             write_is_stub_ = names_enosys && instruction.flow == Flow::Return && !instruction.conditional;
@@ -146,7 +146,7 @@ bool Intercepts::is_stub_write() {
         address = instruction.end();
     }
     if (!write_is_stub_) {
-        machine_.unwatch(*write_);
+        machine_.breakpoints().remove(*write_);
     }
     return write_is_stub_;
 }
@@ -171,7 +171,7 @@ void Intercepts::return_from_function(Result result) {
         registers.write(abi_.arguments[1], result.value >> 32);
     }
     machine_.branch_to(registers.read(abi_.link_register));
-    machine_.returned_from_function();
+    machine_.transfers().returned_from_function();
 }
 
 } // namespace emucov

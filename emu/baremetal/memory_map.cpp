@@ -243,7 +243,7 @@ MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& i
     load_segments(memory, *image);
     for (const Segment& segment : image->segments()) {
         if (segment.file_size != 0) {
-            machine.map_code(segment.address, segment.address + segment.file_size, image, 0);
+            machine.code().map(segment.address, segment.address + segment.file_size, image, 0);
         }
     }
     return layout;

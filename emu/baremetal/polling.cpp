@@ -64,7 +64,7 @@ private:
     bool step() {
         using Reason = Stop::Reason;
         const Reason reason = machine_.run(1).reason;
-        return reason == Reason::Paused || reason == Reason::Watched || reason == Reason::Yield ||
+        return reason == Reason::Paused || reason == Reason::HostBreakpoint || reason == Reason::Yield ||
                reason == Reason::WaitForInterrupt;
     }
 
@@ -74,7 +74,7 @@ private:
 
 std::string describe_read(const Machine& machine, const Peripherals::Read& read) {
     return fmt::format("it polls the register at {:#010x}, which reads {:#x}, at {}", read.address, read.value,
-                       machine.describe(read.block));
+                       machine.diagnostics().describe(read.block));
 }
 
 std::string describe_setting(const Peripherals::Read& read, std::uint32_t value) {

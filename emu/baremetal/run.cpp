@@ -136,7 +136,7 @@ Firmware::Firmware(Session& session, std::shared_ptr<const ElfFile> image, const
       idle_({*machine_, abi_, clock_, console_, peripherals_, intercepts_, system_.get(), core_.get()},
             options.idle_limit) {
     for (const std::uint64_t writer : rtt_.writers()) {
-        machine_->watch(writer);
+        machine_->breakpoints().add(writer);
     }
     if (core_) {
         core_->reset();
@@ -212,7 +212,7 @@ std::optional<Outcome> Firmware::reason_to_end() {
         next_flush_ = instructions + longest_run;
     }
     if (const int signal = Interruption::signal(); signal != 0) {
-        const std::string place = fmt::format("interrupted at {}", machine_->describe(machine_->pc()));
+        const std::string place = fmt::format("interrupted at {}", machine_->diagnostics().describe(machine_->pc()));
         return Outcome{.status = 128 + signal, .signal = signal, .message = signal == SIGPIPE ? "" : place};
     }
     if (!verdict_deadline_ && (console_.passed() || console_.failed_on())) {
@@ -225,7 +225,7 @@ std::optional<Outcome> Firmware::reason_to_end() {
     if (peripherals_.overflowed()) {
         fail("the image has touched more than {} peripheral registers; if that range is RAM, say so in a board "
              "file's [[memory]]\n{}",
-             with_commas(Peripherals::most_registers), machine_->backtrace(machine_->pc()));
+             with_commas(Peripherals::most_registers), machine_->diagnostics().backtrace(machine_->pc()));
     }
     return session_.limit_reached(*machine_);
 }
@@ -235,7 +235,7 @@ std::optional<Outcome> Firmware::handle(const Stop& stop) {
     case Stop::Reason::Paused:
     case Stop::Reason::Yield:
         return std::nullopt;
-    case Stop::Reason::Watched:
+    case Stop::Reason::HostBreakpoint:
         return arrive();
     case Stop::Reason::WaitForInterrupt:
         return core_ && core_->reset_requested() ? std::nullopt : end_if(idle_.sleep());
@@ -268,7 +268,7 @@ bool Firmware::is_semihosting(const Stop& stop) const {
 
 std::optional<Outcome> Firmware::trap(const Stop& stop) {
     if (stop.reason == Stop::Reason::Unsupported) {
-        return Outcome::of(Status::Failed, machine_->refuse(stop));
+        return Outcome::of(Status::Failed, machine_->diagnostics().refuse(stop));
     }
     // Some vendors' `_exit` hands over to the debugger.
     if (stop.reason == Stop::Reason::Breakpoint && intercepts_.exited()) {
@@ -286,7 +286,7 @@ std::optional<Outcome> Firmware::trap(const Stop& stop) {
     if (stop.reason == Stop::Reason::SystemCall) {
         fail("cannot emulate the supervisor call at {}: only a Cortex-M takes exceptions. If this is a Linux program, "
              "say so with --world linux\n{}",
-             machine_->describe(stop.instruction), machine_->backtrace(stop.instruction));
+             machine_->diagnostics().describe(stop.instruction), machine_->diagnostics().backtrace(stop.instruction));
     }
     return crash(*machine_, {"fault", cause_of(*machine_, stop), stop.instruction}, "", stop.instruction);
 }
@@ -302,7 +302,7 @@ std::optional<Outcome> Firmware::call_host(const Stop& stop) {
     if (result.exit) {
         return Outcome{.status = failure_status,
                        .message = fmt::format("the image aborted (semihosting reason {:#x})\n{}", result.exit->reason,
-                                              machine_->backtrace(stop.instruction))};
+                                              machine_->diagnostics().backtrace(stop.instruction))};
     }
     if (result.value) {
         registers.write(abi_.arguments[0], *result.value);
@@ -320,10 +320,10 @@ std::optional<Outcome> Firmware::restart() {
         if (core_->open_fault()) {
             return crash(*machine_, *core_->open_fault(), text, machine_->pc());
         }
-        return Outcome::of(Status::LimitReached, text + "\n" + machine_->backtrace(machine_->pc()));
+        return Outcome::of(Status::LimitReached, text + "\n" + machine_->diagnostics().backtrace(machine_->pc()));
     }
     // RAM is kept, as on a chip.
-    machine_->end_call_stacks();
+    machine_->transfers().end_call_stacks();
     system_->reset();
     core_->reset();
     peripherals_.reset();
@@ -350,9 +350,9 @@ std::optional<Outcome> Firmware::end_if(const std::optional<Stall>& stall) {
         return Outcome{};
     }
     const std::string handler = exception == 0 ? "" : fmt::format(" in the handler of {}", exceptions::name(exception));
-    return Outcome::of(Status::LimitReached,
-                       fmt::format("the image {}{} at {}, and {}\n{}", stall->activity, handler, machine_->describe(pc),
-                                   stall->reason, machine_->backtrace(pc)));
+    return Outcome::of(Status::LimitReached, fmt::format("the image {}{} at {}, and {}\n{}", stall->activity, handler,
+                                                         machine_->diagnostics().describe(pc), stall->reason,
+                                                         machine_->diagnostics().backtrace(pc)));
 }
 
 /// Only ever turns a success into a failure, and a stall into the failure that the console has named.

@@ -10,8 +10,8 @@ namespace emucov {
 struct Stop {
     enum class Reason : std::uint8_t {
         // Between two instructions, never inside an IT block. PC is the next one to run.
-        Paused,  ///< The budget is spent, or `pause` was called.
-        Watched, ///< PC is a watched address. Running again from there goes past it.
+        Paused,         ///< The budget is spent, or `pause` was called.
+        HostBreakpoint, ///< PC is an address given to `Breakpoints::add`. Running again from there goes past it.
 
         // After an instruction. PC is the following one.
         SystemCall,       ///< svc or syscall.
@@ -30,7 +30,7 @@ struct Stop {
         DivideError,
         StackLimit, ///< Armv8-M: MSPLIM or PSPLIM.
 
-        /// PC is a real instruction that emucov cannot run rightly. An environment ends with `Machine::refuse`.
+        /// PC is a real instruction that emucov cannot run rightly. An environment ends with `Diagnostics::refuse`.
         Unsupported,
     };
 

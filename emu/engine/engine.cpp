@@ -113,6 +113,12 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     driver_->set_up(*this, setup);
     sp_ = {locate(kind_.sp_register), target.word_size == 8};
     guest_.sp_offset = sp_.bytes - guest_.cpu;
+    for (const tcg::Temporary& temporary : internals_.context->temporaries) {
+        if (temporary.global && std::string_view(temporary.name) == "exclusive_addr") {
+            exclusive_address_ = guest_.cpu + temporary.offset_in_cpu;
+        }
+    }
+    clear_exclusive_monitor();
 }
 
 Engine::~Engine() {
@@ -206,6 +212,12 @@ void Engine::restore(const SavedRegisters& registers) {
     check(uc_context_restore(unicorn_.get(), registers.get()), "restore registers");
 }
 
+void Engine::clear_exclusive_monitor() {
+    if (exclusive_address_ != nullptr) {
+        std::memset(exclusive_address_, 0xff, sizeof(std::uint64_t));
+    }
+}
+
 void Engine::allow(std::uint64_t instructions) {
     const std::uint64_t now = clock();
     allowance =
@@ -243,6 +255,9 @@ Stop Engine::run() {
 
 Stop Engine::stop_for(Trap trap) {
     driver_->after_trap(*this, trap);
+    if (trap == Trap::SystemCall) {
+        clear_exclusive_monitor();
+    }
     Stop result{reason_for(trap), pc()};
     if (trap == Trap::ExceptionReturn) {
         result.address = result.instruction | (decode_state().thumb ? 1 : 0);

@@ -42,6 +42,8 @@ public:
     [[nodiscard]] std::uint64_t sp() const { return sp_.value(); }
     void save(SavedRegisters& registers) const;
     void restore(const SavedRegisters& registers);
+    /// Makes the next store-exclusive fail, as `clrex` does. It does nothing on a CPU that has no monitor.
+    void clear_exclusive_monitor();
 
     /// The instructions that this run may still begin. Whoever counts blocks takes from it.
     std::int64_t allowance = 0;
@@ -108,7 +110,8 @@ private:
     Tlb tlb_;
     codegen::Guest guest_;
     RegisterView sp_;
-    std::optional<codegen::Checks> checks_; ///< Of the generated code, once there is any.
+    std::uint8_t* exclusive_address_ = nullptr; ///< QEMU's `exclusive_addr`, if the CPU has it.
+    std::optional<codegen::Checks> checks_;     ///< Of the generated code, once there is any.
     std::uint64_t clock_when_spent_ = 0;
     Devices* devices_ = nullptr;
     std::optional<Stop> stop_;

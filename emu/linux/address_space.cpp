@@ -86,7 +86,7 @@ void AddressSpace::forget(std::uint64_t begin, std::uint64_t end) {
         const auto [first, mapping] = *next;
         next = mappings_.erase(next);
         if (mapping.backing->file) {
-            machine_.unmap_code(std::max(first, begin), std::min(mapping.end, end));
+            machine_.code().unmap(std::max(first, begin), std::min(mapping.end, end));
         }
         if (first < begin) {
             mappings_[first] = {begin, mapping.offset, mapping.backing};

@@ -96,7 +96,7 @@ std::uint64_t AddressSpace::load(const std::shared_ptr<const ElfFile>& file, std
             mappings_[fresh] = {file_end, segment.file_offset + fresh - address, backing};
         }
         if (segment.executable) {
-            machine_.map_code(begin, file_end, file, bias);
+            machine_.code().map(begin, file_end, file, bias);
         }
     }
     return bias;
@@ -131,7 +131,7 @@ void AddressSpace::register_code(std::uint64_t begin, std::uint64_t end) {
             const auto high =
                 std::min<std::int64_t>(std::min(mapping.end, end), memory_.page_up(start + segment.file_size));
             if (segment.executable && low < high) {
-                machine_.map_code(low, high, backing.file, start - segment.address);
+                machine_.code().map(low, high, backing.file, start - segment.address);
             }
         }
     }

@@ -16,8 +16,8 @@ constexpr std::size_t max_threads_described = 32;
 } // namespace
 
 Process::Image::Image(Session& session, const LinuxOptions& options, const HostState& host_state, Program started)
-    : program(std::move(started)), machine(session.make_machine(*program.file, true)),
-      abi(machine->target().linux_abi), space(*machine, abi, host_state), dispatcher(abi, options.strace) {}
+    : program(std::move(started)), machine(session.make_machine(*program.file, true)), abi(machine->target().linux_abi),
+      space(*machine, abi, host_state), dispatcher(abi, options.strace) {}
 
 Process::Process(Session& run_session, const LinuxOptions& linux_options, Program program)
     : session(run_session), options(linux_options), clock(session.options().deterministic), timers(clock),
@@ -119,7 +119,7 @@ void Process::handle(const Stop& stop) {
     };
     switch (stop.reason) {
     case Stop::Reason::Paused:
-    case Stop::Reason::Watched:
+    case Stop::Reason::HostBreakpoint:
         break;
     case Stop::Reason::SystemCall: {
         const Registers& registers = machine().registers();
@@ -144,9 +144,9 @@ void Process::handle(const Stop& stop) {
         break;
     case Stop::Reason::MemoryFault:
         force_signal({.number = SIGSEGV,
-                       .code = machine().memory().region_at(stop.address) != nullptr ? SEGV_ACCERR : SEGV_MAPERR,
-                       .fault_address = stop.address,
-                       .fault_access = stop.access});
+                      .code = machine().memory().region_at(stop.address) != nullptr ? SEGV_ACCERR : SEGV_MAPERR,
+                      .fault_address = stop.address,
+                      .fault_access = stop.access});
         break;
     case Stop::Reason::Privileged:
     case Stop::Reason::ExceptionReturn:
@@ -165,7 +165,7 @@ void Process::handle(const Stop& stop) {
         break;
     case Stop::Reason::Unsupported:
         make_room_for_own_files();
-        end(Outcome::of(Status::Failed, machine().refuse(stop)));
+        end(Outcome::of(Status::Failed, machine().diagnostics().refuse(stop)));
         break;
     }
 }
@@ -239,7 +239,7 @@ std::string Process::describe_threads() {
     for (Thread* thread : std::span(living).first(std::min(living.size(), max_threads_described))) {
         scheduler.switch_to(*thread);
         text += fmt::format("\nthread {} ({}):\n{}", thread->serial + 1, thread->name,
-                            machine().backtrace(position(*thread)));
+                            machine().diagnostics().backtrace(position(*thread)));
     }
     if (living.size() > max_threads_described) {
         text += fmt::format("\nand {} more threads", living.size() - max_threads_described);
@@ -277,7 +277,7 @@ void Process::save_profile() {
 }
 
 void Process::restart_profile() {
-    machine().forget_counts();
+    machine().results().forget_counts();
     profile_saved_ = false;
 }
 

@@ -51,7 +51,7 @@ void Scheduler::clear_queues() {
     host_waiters_.clear();
 }
 
-Thread& Scheduler::add_thread(int id, Machine::ThreadId context) {
+Thread& Scheduler::add_thread(int id, ThreadId context) {
     Thread& thread = threads_[next_serial_];
     thread.id = id;
     thread.serial = next_serial_++;
@@ -73,7 +73,7 @@ Thread& Scheduler::spawn() {
     while (by_id_.contains(thread_id(next_serial_))) {
         ++next_serial_;
     }
-    Thread& thread = add_thread(thread_id(next_serial_), machine_->create_thread());
+    Thread& thread = add_thread(thread_id(next_serial_), machine_->threads().create());
     ready_.push_back(&thread);
     return thread;
 }
@@ -89,7 +89,7 @@ void Scheduler::keep_only_current() {
         if (&entry.second == current_) {
             return false;
         }
-        machine_->destroy_thread(entry.second.context);
+        machine_->threads().destroy(entry.second.context);
         return true;
     });
     clear_queues();
@@ -105,11 +105,11 @@ void Scheduler::switch_to(Thread& thread) {
     }
     const Nanoseconds cpu_time_now = clock_.cpu_time();
     current_->cpu_time += cpu_time_now - std::exchange(cpu_time_at_switch_, cpu_time_now);
-    machine_->switch_thread(thread.context);
+    machine_->threads().switch_to(thread.context);
     const Thread& previous = *std::exchange(current_, &thread);
     if (previous.exited) {
         const std::uint64_t serial = previous.serial;
-        machine_->destroy_thread(previous.context);
+        machine_->threads().destroy(previous.context);
         threads_.erase(serial);
     }
 }
@@ -125,7 +125,8 @@ bool Scheduler::schedule() {
             wake(threads_.at(deadlines_.begin()->second));
         }
     }
-    // The host is not polled after every time slice, because threads that hand a lock back and forth have very short ones.
+    // The host is not polled after every time slice, because threads that hand a lock back and forth have very short
+    // ones.
     if (!host_waiters_.empty() && (machine_->clock() >= next_poll_ || !current_->waiting)) {
         next_poll_ = machine_->clock() + time_slice;
         poll_host(0);

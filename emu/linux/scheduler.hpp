@@ -1,8 +1,8 @@
 #pragma once
 
-#include "emu/linux/syscall.hpp"
 #include "emu/linux/clock.hpp"
 #include "emu/linux/signal_info.hpp"
+#include "emu/linux/syscall.hpp"
 #include "emu/machine/machine.hpp"
 #include "targets/linux_abi.hpp"
 
@@ -23,7 +23,7 @@ struct Thread {
 
     int id = 0;
     std::uint64_t serial = 0; ///< Unlike the id, it is the same on every run.
-    Machine::ThreadId context = 0;
+    ThreadId context = 0;
     std::string name;
     std::optional<Syscall> syscall; ///< The syscall that the thread is in.
     bool waiting = false;
@@ -94,7 +94,7 @@ public:
     void poll_host(Nanoseconds longest);
 
 private:
-    Thread& add_thread(int id, Machine::ThreadId context);
+    Thread& add_thread(int id, ThreadId context);
     void leave_futex_queue(Thread& thread);
     void clear_queues();
 

@@ -20,7 +20,8 @@ AlternateStack alternate_stack(const Thread& thread, std::uint64_t sp) {
     return stack;
 }
 
-std::optional<SignalInfo> enter_handler(Machine& machine, Signals& signals, Thread& thread, const SignalInfo& info, SignalSet saved_mask) {
+std::optional<SignalInfo> enter_handler(Machine& machine, Signals& signals, Thread& thread, const SignalInfo& info,
+                                        SignalSet saved_mask) {
     const SignalAction action = signals.action(info.number);
     const LinuxAbi& abi = machine.target().linux_abi;
     const bool with_info = (action.flags & SA_SIGINFO) != 0;
@@ -43,14 +44,15 @@ std::optional<SignalInfo> enter_handler(Machine& machine, Signals& signals, Thre
         .fault_address = info.fault_access != no_permissions ? *info.fault_address : 0,
         .fault_was_write = info.fault_access == may_write,
     };
-    machine.enter_handler();
+    machine.transfers().enter_handler();
     abi.push_signal_frame(machine.registers(), delivery, address, {frame, size});
     machine.branch_to(action.handler);
 
     if ((stack.flags & ss_autodisarm) != 0) {
         thread.alternate_stack = {};
     }
-    signals.set_mask(thread, thread.mask | action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : signal_bit(info.number)));
+    signals.set_mask(thread,
+                     thread.mask | action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : signal_bit(info.number)));
     if ((action.flags & SA_RESETHAND) != 0) {
         signals.set_action(info.number, {});
     }
@@ -67,7 +69,7 @@ std::optional<SignalInfo> return_from_handler(Machine& machine, Signals& signals
     }
     const SignalContext context = abi.pop_signal_frame(machine.registers(), {frame, size}, with_info);
     machine.branch_to(context.pc);
-    machine.leave_handler();
+    machine.transfers().leave_handler();
     signals.set_mask(thread, context.mask);
     if ((context.stack.flags & ss_autodisarm) != 0) {
         thread.alternate_stack = {context.stack.base, context.stack.size, ss_autodisarm};

@@ -98,8 +98,9 @@ std::optional<Outcome> Session::limit_reached(const Machine& machine) const {
     } else {
         return std::nullopt;
     }
-    return Outcome::of(Status::LimitReached, fmt::format("{} at {}\n{}", limit, machine.describe(machine.pc()),
-                                                         machine.backtrace(machine.pc())));
+    return Outcome::of(Status::LimitReached,
+                       fmt::format("{} at {}\n{}", limit, machine.diagnostics().describe(machine.pc()),
+                                   machine.diagnostics().backtrace(machine.pc())));
 }
 
 void Session::write_profile(const Profile& profile, const ElfFile& program) {
@@ -118,12 +119,12 @@ void Session::write_profile(const Profile& profile, const ElfFile& program) {
 }
 
 void Session::save(Machine& machine, const ElfFile& program) {
-    machine.forget_translations(); // Their memory makes room for the profile.
-    Profile profile = machine.profile();
+    machine.code().flush_translations(); // Their memory makes room for the profile.
+    Profile profile = machine.results().profile();
     profile.commands = {program.path().string()};
     write_profile(profile, program);
     earlier_instructions_ += machine.clock();
-    machine.finish_trace();
+    machine.results().finish_trace();
     if (family_->profile_lost && !in_child()) {
         fail("a child process could not write its profile, so counts are missing");
     }

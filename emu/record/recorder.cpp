@@ -58,7 +58,7 @@ void Recorder::pass_gate(Block& block) {
         enter(block);
     } else {
         arrive(block);
-        stop_before(block, Stop::Reason::Watched);
+        stop_before(block, Stop::Reason::HostBreakpoint);
     }
 }
 

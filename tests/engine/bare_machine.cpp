@@ -44,7 +44,7 @@ BareMachine::BareMachine(const Guest& guest, RecorderKind recorder, std::string_
         memory.map(begin, end - begin, all_permissions);
         std::ranges::copy(file_->bytes().subspan(segment.file_offset, segment.file_size),
                           memory.writable(segment.address, segment.file_size));
-        machine_->map_code(begin, end, file_, 0);
+        machine_->code().map(begin, end, file_, 0);
     }
     memory.map(data, data_size, may_read | may_write);
     machine_->set_sp(data + data_size);
@@ -79,7 +79,7 @@ std::uint64_t BareMachine::address_of(std::string_view symbol) const {
 }
 
 InstructionCount BareMachine::at(std::string_view symbol) {
-    const Profile profile = machine_->profile();
+    const Profile profile = machine_->results().profile();
     const auto& instructions = std::ranges::find(profile.modules, file_->hash(), &Module::hash)->instructions;
     const auto found = std::ranges::find(instructions, address_of(symbol), &InstructionCount::address);
     return found == instructions.end() ? InstructionCount{} : *found;

@@ -77,7 +77,7 @@ TEST_P(Arcs, HoldTheTrafficOfWhatPassed) {
         popeq {r4, r5, pc}; popne {r4, r5, pc})"),
                         GetParam());
     machine.run();
-    const Profile profile = machine->profile();
+    const Profile profile = machine->results().profile();
     ASSERT_EQ(profile.calls.size(), 2);
     EXPECT_EQ(profile.calls[1].callee.address, machine.address_of("copy"));
     EXPECT_EQ(profile.calls[1].inclusive,
@@ -88,7 +88,7 @@ TEST_P(Arcs, ACallThatOnlyGetsItsOwnAddressIsNone) {
     BareMachine machine(assemble(x86_64(), "mov $9, %ecx\n again: call 1f\n 1: pop %rax\n loop again\n syscall"),
                         GetParam());
     machine.run();
-    EXPECT_EQ(machine->profile().calls.size(), 1);
+    EXPECT_EQ(machine->results().profile().calls.size(), 1);
 }
 
 } // namespace

@@ -81,7 +81,7 @@ TEST_P(Quirks, FaultGivesItsAddressAndLeavesTheRestOfTheBlockUncounted) {
     EXPECT_EQ(machine->pc(), machine.address_of("load"));
     EXPECT_EQ(machine.at("load").count, 1);
     EXPECT_EQ(machine.at("rest").count, 0);
-    EXPECT_EQ(machine->profile().calls.at(0).inclusive.instructions, 2);
+    EXPECT_EQ(machine->results().profile().calls.at(0).inclusive.instructions, 2);
 }
 
 TEST_P(Quirks, LostPermissionsAreEnforcedAtOnce) {
@@ -106,8 +106,8 @@ TEST_P(Quirks, CallThroughNullIsAFault) {
     const Stop stop = machine.run();
     EXPECT_EQ(stop.reason, Reason::MemoryFault);
     EXPECT_EQ(stop.access, may_execute);
-    EXPECT_EQ(total_instructions(machine->profile()), 2);
-    EXPECT_NE(machine->backtrace(0).find("main.s"), std::string::npos);
+    EXPECT_EQ(total_instructions(machine->results().profile()), 2);
+    EXPECT_NE(machine->diagnostics().backtrace(0).find("main.s"), std::string::npos);
 }
 
 TEST_P(Quirks, CodeUpToAnUnmappedPageRuns) {
@@ -138,7 +138,7 @@ TEST_P(Quirks, CodeThatRewritesItsOwnBlockIsCountedOnce) {
     EXPECT_EQ(machine.reg(UC_X86_REG_RBX), 1 + 2 + 3 + 4 + 5);
     EXPECT_EQ(machine.at("again").count, 5);
     EXPECT_EQ(machine.at("patched").count, 0); // What ran there is not the file's instruction.
-    EXPECT_EQ(total_instructions(machine->profile()), 1 + 5 * 5 + 1);
+    EXPECT_EQ(total_instructions(machine->results().profile()), 1 + 5 * 5 + 1);
     EXPECT_EQ(machine->clock(), 1 + 5 * 5 + 1);
 }
 
@@ -155,7 +155,7 @@ TEST_P(Quirks, CountsSurviveFlushesAmongStoresIntoCode) {
                         GetParam());
     EXPECT_EQ(machine.run().reason, Reason::SystemCall);
     EXPECT_EQ(machine.at("function").count, rounds);
-    EXPECT_EQ(total_instructions(machine->profile()), 6 * rounds + 2);
+    EXPECT_EQ(total_instructions(machine->results().profile()), 6 * rounds + 2);
 }
 
 TEST_P(Quirks, HostWritesToCodeTakeEffect) {
@@ -206,7 +206,7 @@ TEST_P(Quirks, InstructionsThatWouldRunWronglyAreRefused) {
         EXPECT_EQ(stop.instruction, machine.address_of("wrong"));
         EXPECT_EQ(machine.at("_start").count, 1);
         EXPECT_EQ(machine.at("rest").count, 0);
-        EXPECT_NE(machine->refuse(stop).find("cannot emulate 'vpaddd"), std::string::npos);
+        EXPECT_NE(machine->diagnostics().refuse(stop).find("cannot emulate 'vpaddd"), std::string::npos);
     }
 }
 
@@ -260,7 +260,7 @@ TEST_P(Quirks, WfeIsToldFromTheUdfAfterItAndAnEvenAddressRunsNothing) {
     EXPECT_EQ(machine->pc(), machine.address_of("undefined"));
     machine->skip_instruction();
     EXPECT_EQ(machine.run().reason, Reason::Undefined);
-    EXPECT_EQ(total_instructions(machine->profile()), 4);
+    EXPECT_EQ(total_instructions(machine->results().profile()), 4);
 }
 
 TEST_P(Quirks, CycleCountersFollowTheInstructionCount) {
@@ -275,13 +275,13 @@ TEST_P(Quirks, CycleCountersFollowTheInstructionCount) {
 TEST_P(Quirks, AWatchInMidBlockStopsEachTimeAndChangesNoCount) {
     BareMachine machine(assemble(a32(), "mov r5, #3\n again: nop\n watched: subs r5, #1\n bne again\n svc 0"),
                         GetParam());
-    machine->watch(machine.address_of("watched"));
+    machine->breakpoints().add(machine.address_of("watched"));
     for (const std::uint64_t left : {3, 2, 1}) {
-        EXPECT_EQ(machine.run().reason, Reason::Watched);
+        EXPECT_EQ(machine.run().reason, Reason::HostBreakpoint);
         EXPECT_EQ(machine.reg(UC_ARM_REG_R5), left);
     }
     EXPECT_EQ(machine.run().reason, Reason::SystemCall);
-    EXPECT_EQ(total_instructions(machine->profile()), 11);
+    EXPECT_EQ(total_instructions(machine->results().profile()), 11);
 }
 
 } // namespace

@@ -138,12 +138,12 @@ Result run_to_the_end(const Guest& guest, RecorderKind recorder, bool like_a_pro
         }
         stop = machine->run(1 + (*disturbance)() % 200);
         if ((*disturbance)() % (20 + machine->clock() / 200) == 0) {
-            machine->forget_translations();
+            machine->code().flush_translations();
         }
     }
     EXPECT_EQ(stop.reason, Stop::Reason::SystemCall);
     const std::uint8_t* data = machine->memory().host(BareMachine::data);
-    Result result{machine->profile(), {data, data + BareMachine::data_size}};
+    Result result{machine->results().profile(), {data, data + BareMachine::data_size}};
     EXPECT_EQ(total_instructions(result.profile), machine->clock());
     EXPECT_EQ(result.profile.calls.at(0).inclusive.instructions, machine->clock());
     return result;

@@ -130,7 +130,7 @@ TEST_P(Shortcuts, SharedCodeMayChangeUnannounced) {
     }
     close(file);
     std::map<std::uint8_t, std::uint64_t> runs;
-    for (const Module& module : machine->profile().modules) {
+    for (const Module& module : machine->results().profile().modules) {
         if (!module.generated.empty()) {
             runs[module.generated.front().bytes.at(1)] += module.instructions.front().count;
         }

@@ -57,7 +57,7 @@ public:
 
     Trial run(Trial trial);
     [[nodiscard]] const Stop& last_stop() const { return stop_; }
-    [[nodiscard]] Profile profile() { return machine_->profile(); }
+    [[nodiscard]] Profile profile() { return machine_->results().profile(); }
 
 private:
     const InstructionSet& set_;

@@ -1,0 +1,160 @@
+#include "emu/machine/services.hpp"
+
+#include "emu/machine/state.hpp"
+#include "emu/record/collect.hpp"
+#include "emu/record/trace.hpp"
+#include "support/error.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+std::vector<std::string> settings_of(const RecordingOptions& options) {
+    std::vector<std::string> settings;
+    if (options.caches) {
+        for (const auto& [name, cache] : {std::pair{"I1", options.caches->instructions},
+                                          {"D1", options.caches->data},
+                                          {"LL", options.caches->last_level}}) {
+            settings.push_back(fmt::format("--{}={},{},{}", name, cache.size, cache.ways, cache.line));
+        }
+    }
+    for (const std::string& glob : options.toggle_collect) {
+        settings.push_back("--toggle-collect=" + glob);
+    }
+    std::ranges::sort(settings);
+    settings.erase(std::ranges::unique(settings).begin(), settings.end());
+    return settings;
+}
+
+} // namespace
+
+void Breakpoints::add(std::uint64_t address) {
+    state_.blocks.watch(address);
+}
+
+void Breakpoints::remove(std::uint64_t address) {
+    state_.blocks.unwatch(address);
+}
+
+void GuestCode::map(std::uint64_t begin, std::uint64_t end, std::shared_ptr<const ElfFile> file, std::uint64_t bias) {
+    // Probes ask for the functions, and must not be the first to: a damaged table is an exception.
+    std::ignore = file->functions();
+    state_.code.map(begin, end, std::move(file), bias);
+    state_.engine.forget_code(begin, end);
+}
+
+void GuestCode::unmap(std::uint64_t begin, std::uint64_t end) {
+    state_.code.unmap(begin, end);
+    state_.engine.forget_code(begin, end);
+}
+
+ThreadId Threads::create() {
+    const ThreadId thread = ++state_.threads_made;
+    state_.engine.save(state_.threads[thread]);
+    return thread;
+}
+
+void Threads::switch_to(ThreadId thread) {
+    if (thread == state_.thread) {
+        return;
+    }
+    state_.engine.save(state_.threads[state_.thread]);
+    state_.engine.restore(state_.threads.at(thread));
+    state_.engine.clear_exclusive_monitor();
+    state_.recorder->graph().switch_thread(state_.thread, thread);
+    state_.thread = thread;
+    if (Trace* trace = state_.recorder->trace()) {
+        trace->set_thread(thread);
+    }
+}
+
+void Threads::destroy(ThreadId thread) {
+    state_.threads.erase(thread);
+    state_.recorder->graph().destroy_thread(thread);
+}
+
+void ControlTransfers::enter_handler() {
+    state_.engine.clear_exclusive_monitor();
+    state_.recorder->graph().enter_handler();
+}
+
+void ControlTransfers::leave_handler() {
+    state_.engine.clear_exclusive_monitor();
+    const CodeMap::Mapping mapping = state_.code.mapping_at(state_.engine.pc());
+    state_.recorder->graph().leave_handler(mapping.file != nullptr &&
+                                           mapping.file->is_function_entry(state_.engine.pc() - mapping.bias));
+}
+
+void ControlTransfers::returned_from_function() {
+    state_.recorder->graph().returned_from_function();
+}
+
+void ControlTransfers::end_call_stacks() {
+    state_.engine.clear_exclusive_monitor();
+    state_.recorder->graph().end_call_stacks();
+}
+
+std::string Diagnostics::describe(std::uint64_t address) const {
+    return state_.describer.describe(address);
+}
+
+std::string Diagnostics::backtrace(std::uint64_t address) const {
+    return state_.describer.backtrace(address, state_.recorder->graph());
+}
+
+Instruction GuestCode::decode(std::uint64_t address, InstructionText* text) {
+    DecodeState state = state_.engine.decode_state();
+    state.it = address == state_.engine.pc() ? state.it : 0;
+    return state_.decode(address, state, text);
+}
+
+bool GuestCode::condition_holds() {
+    const Instruction instruction = decode(state_.engine.pc());
+    return !instruction.predicated || state_.engine.driver().takes_effect(instruction.condition, state_.engine);
+}
+
+std::string Diagnostics::refuse(const Stop& stop) const {
+    if (const std::optional<std::string> failure = state_.failure()) {
+        return fmt::format("{}\n{}", *failure, backtrace(stop.instruction));
+    }
+    InstructionText text;
+    GuestCode(state_).decode(stop.instruction, &text);
+    return fmt::format("cannot emulate '{}{}{}' at {}\n{}", text.mnemonic, text.operands.empty() ? "" : " ",
+                       text.operands, describe(stop.instruction), backtrace(stop.instruction));
+}
+
+Profile Results::profile() {
+    Profile profile = collect_profile(state_.blocks.blocks(), state_.recorder->graph(), state_.code, state_.target.name,
+                                      state_.cpu.name);
+    profile.settings = settings_of(state_.recording);
+    profile.cache_simulated = state_.recording.caches.has_value();
+    return profile;
+}
+
+void Results::finish_trace() {
+    Trace* trace = state_.recorder->trace();
+    if (trace == nullptr || trace->file().failure()) {
+        return;
+    }
+    trace->file().finish();
+    if (const std::optional<std::string>& failure = trace->file().failure()) {
+        fail("{}", *failure);
+    }
+}
+
+void Results::forget_counts() {
+    for (Block& block : state_.blocks.blocks()) {
+        block.forget_counts();
+    }
+    state_.recorder->graph().forget_counts();
+    if (Trace* trace = state_.recorder->trace()) {
+        trace->file().start_beside();
+    }
+}
+
+void GuestCode::flush_translations() {
+    state_.engine.forget_everything();
+}
+
+} // namespace emucov

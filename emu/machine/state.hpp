@@ -1,0 +1,40 @@
+#pragma once
+
+#include "emu/engine/engine.hpp"
+#include "emu/machine/machine.hpp"
+#include "emu/record/backtrace.hpp"
+#include "emu/record/block_table.hpp"
+#include "emu/record/recorder.hpp"
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace emucov {
+
+/// All that a Machine and its services share. Only this folder includes it.
+struct MachineState {
+    MachineState(const Target& architecture, const CpuModel& model, const MachineOptions& options);
+
+    Instruction decode(std::uint64_t address, DecodeState& state, InstructionText* text);
+    void settle(Stop& stop);
+    void settle_trap(Stop& stop);
+    [[nodiscard]] std::optional<std::string> failure() const;
+
+    const Target& target;
+    const CpuModel& cpu;
+    RecordingOptions recording;
+    Engine engine;
+    std::unique_ptr<Decoder> decoder;
+    CodeMap code;
+    std::unique_ptr<Recorder> recorder;
+    BlockTable blocks;
+    Describer describer{code};
+    std::map<ThreadId, Engine::SavedRegisters> threads;
+    ThreadId thread = 0;
+    ThreadId threads_made = 0;
+    std::optional<std::uint64_t> stopped_at_breakpoint;
+};
+
+} // namespace emucov
