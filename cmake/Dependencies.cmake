@@ -6,7 +6,7 @@ find_package(inja REQUIRED)
 find_package(LIEF REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
-find_package(tomlplusplus REQUIRED)
+find_package(toml11 REQUIRED)
 
 # These install no CMake package. The shared library is asked for by name: Unicorn's static archive crashes.
 function(emucov_import name header library)

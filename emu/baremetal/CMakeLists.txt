@@ -1,1 +1,1 @@
-emucov_component(baremetal USES support loader targets core machine LIBRARIES tomlplusplus::tomlplusplus)
+emucov_component(baremetal USES support loader targets core machine board)

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "emu/baremetal/fault.hpp"
-#include "emu/baremetal/memory_map.hpp"
 #include "emu/baremetal/system_control.hpp"
-#include "emu/baremetal/virtual_clock.hpp"
+#include "emu/board/memory_map.hpp"
+#include "emu/board/virtual_clock.hpp"
 #include "emu/machine/machine.hpp"
 #include "targets/arm/m_profile.hpp"
 

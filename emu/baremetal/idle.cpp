@@ -17,8 +17,8 @@ constexpr std::uint64_t events_to_finish = 100;
 IdleWatch::IdleWatch(const Parts& parts, std::uint64_t idle_limit)
     : parts_(parts), idle_limit_(idle_limit), finder_(parts.machine, parts.abi) {}
 
-LoopFinder::Surroundings IdleWatch::surroundings() const {
-    LoopFinder::Surroundings result{.fingerprint = parts_.peripherals.fingerprint() + output()};
+LoopFinder::ExternalState IdleWatch::surroundings() const {
+    LoopFinder::ExternalState result{.fingerprint = parts_.peripherals.fingerprint() + output()};
     if (parts_.core != nullptr) {
         result.fingerprint += parts_.system->changes();
         result.system_reads = parts_.system->reads();

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "emu/baremetal/console.hpp"
 #include "emu/baremetal/cortex_m.hpp"
 #include "emu/baremetal/intercepts.hpp"
-#include "emu/baremetal/loop_finder.hpp"
-#include "emu/baremetal/peripherals.hpp"
+#include "emu/board/console.hpp"
+#include "emu/board/loop_finder.hpp"
+#include "emu/board/peripherals.hpp"
 
 #include <cstdint>
 #include <optional>
@@ -54,7 +54,7 @@ private:
     /// Skips to `wake_time`, or says why there is no point. `key` tells one wait from another.
     [[nodiscard]] std::optional<std::string> wait(std::uint64_t key, std::uint64_t wake_time);
     [[nodiscard]] std::uint64_t output() const { return parts_.console.bytes_written() + host_calls_; }
-    [[nodiscard]] LoopFinder::Surroundings surroundings() const;
+    [[nodiscard]] LoopFinder::ExternalState surroundings() const;
 
     Parts parts_;
     std::uint64_t idle_limit_;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emu/baremetal/board.hpp"
-#include "emu/baremetal/console.hpp"
+#include "emu/board/board_file.hpp"
+#include "emu/board/console.hpp"
 #include "emu/machine/machine.hpp"
 #include "loader/elf_file.hpp"
 #include "targets/bare_metal_abi.hpp"

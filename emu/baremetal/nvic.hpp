@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/baremetal/board.hpp"
+#include "emu/board/board_file.hpp"
 #include "targets/arm/m_profile.hpp"
 
 #include <array>

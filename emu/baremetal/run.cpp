@@ -1,13 +1,14 @@
 #include "emu/baremetal/run.hpp"
 
-#include "emu/baremetal/bus.hpp"
 #include "emu/baremetal/cortex_m.hpp"
 #include "emu/baremetal/idle.hpp"
 #include "emu/baremetal/intercepts.hpp"
 #include "emu/baremetal/interruption.hpp"
-#include "emu/baremetal/polling.hpp"
-#include "emu/baremetal/rtt.hpp"
 #include "emu/baremetal/semihosting.hpp"
+#include "emu/baremetal/vector_table.hpp"
+#include "emu/board/bus.hpp"
+#include "emu/board/polling.hpp"
+#include "emu/board/rtt.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
@@ -122,8 +123,9 @@ private:
 Firmware::Firmware(Session& session, std::shared_ptr<const ElfFile> image, const FirmwareOptions& options)
     : session_(session), image_(std::move(image)), options_(options), board_(read_board(options)),
       machine_(session.make_machine(*image_, false)), abi_(abi_of(machine_->target())),
-      layout_(map_image(*machine_, image_, board_)), clock_(*machine_),
-      console_(options.pass_on, options.fail_on, [this] { machine_->pause(); }),
+      layout_(map_image(*machine_, image_, board_,
+                        machine_->cpu().microcontroller ? find_vector_table(*image_) : std::nullopt)),
+      clock_(*machine_), console_(options.pass_on, options.fail_on, [this] { machine_->pause(); }),
       peripherals_(*machine_, console_, board_),
       system_(machine_->cpu().microcontroller ? std::make_unique<SystemControl>(*machine_, clock_, console_, board_,
                                                                                 layout_.vector_table.value_or(0))

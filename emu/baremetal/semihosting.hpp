@@ -1,8 +1,8 @@
 #pragma once
 
-#include "emu/baremetal/console.hpp"
 #include "emu/baremetal/host_files.hpp"
-#include "emu/baremetal/memory_map.hpp"
+#include "emu/board/console.hpp"
+#include "emu/board/memory_map.hpp"
 #include "emu/core/memory.hpp"
 
 #include <array>

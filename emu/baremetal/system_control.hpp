@@ -1,10 +1,11 @@
 #pragma once
 
-#include "emu/baremetal/board.hpp"
-#include "emu/baremetal/console.hpp"
 #include "emu/baremetal/nvic.hpp"
 #include "emu/baremetal/timers.hpp"
-#include "emu/baremetal/virtual_clock.hpp"
+#include "emu/board/board_file.hpp"
+#include "emu/board/console.hpp"
+#include "emu/board/core_registers.hpp"
+#include "emu/board/virtual_clock.hpp"
 #include "emu/machine/machine.hpp"
 #include "targets/arm/m_profile.hpp"
 
@@ -36,11 +37,8 @@ struct SystemState {
 };
 
 /// The registers that Arm puts in every Cortex-M: ITM, DWT, SysTick, the NVIC and the system control block.
-class SystemControl {
+class SystemControl : public CoreRegisters {
 public:
-    static constexpr std::uint32_t begin = 0xe0000000;
-    static constexpr std::uint32_t end = 0xe0040000;
-
     SystemControl(Machine& machine, const VirtualClock& clock, Console& console, const Board& board,
                   std::uint32_t vector_table);
 
@@ -48,9 +46,9 @@ public:
     [[nodiscard]] SystemState& state() { return state_; }
     [[nodiscard]] const MProfileCore& core() const { return core_; }
 
-    /// These take whole words. `lanes` has the bits of the bytes that are written.
-    std::uint32_t read(std::uint32_t address);
-    void write(std::uint32_t address, std::uint32_t value, std::uint32_t lanes);
+    std::uint32_t read(std::uint32_t address) override;
+    void write(std::uint32_t address, std::uint32_t value, std::uint32_t lanes) override;
+    [[nodiscard]] bool has_bit_banding() const override { return core_.bit_banding; }
 
     [[nodiscard]] std::uint64_t reads() const { return reads_; }
     /// Counts the accesses after which a repeated loop might go another way: reads of a running counter, and writes.

@@ -1,6 +1,6 @@
 #include "emu/baremetal/timers.hpp"
 
-#include "emu/baremetal/virtual_clock.hpp"
+#include "emu/board/virtual_clock.hpp"
 
 #include <algorithm>
 

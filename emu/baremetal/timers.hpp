@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emu/baremetal/board.hpp"
 #include "emu/baremetal/nvic.hpp"
+#include "emu/board/board_file.hpp"
 
 #include <cstdint>
 #include <optional>

@@ -1,6 +1,6 @@
 // Peripherals, and the board file that describes them.
 
-#include "emu/baremetal/board.hpp"
+#include "emu/board/board_file.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "tests/firmware/common.hpp"

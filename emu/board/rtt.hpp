@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/baremetal/console.hpp"
+#include "emu/board/console.hpp"
 #include "emu/core/memory.hpp"
 #include "loader/elf_file.hpp"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "emu/baremetal/board.hpp"
-#include "emu/baremetal/peripherals.hpp"
-#include "emu/baremetal/system_control.hpp"
+#include "emu/board/board_file.hpp"
+#include "emu/board/core_registers.hpp"
+#include "emu/board/peripherals.hpp"
 #include "emu/machine/machine.hpp"
 
 #include <cstdint>
@@ -15,7 +15,7 @@ namespace emucov {
 class Bus : public Devices {
 public:
     /// Maps the device pages, which must come after all memory. `system` is null unless the core is a Cortex-M.
-    Bus(Machine& machine, const Board& board, Peripherals& peripherals, SystemControl* system);
+    Bus(Machine& machine, const Board& board, Peripherals& peripherals, CoreRegisters* system);
     Bus(const Bus&) = delete;
     Bus& operator=(const Bus&) = delete;
     ~Bus() override;
@@ -39,7 +39,7 @@ private:
 
     Machine& machine_;
     Peripherals& peripherals_;
-    SystemControl* system_;
+    CoreRegisters* system_;
     bool bit_banding_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/baremetal/peripherals.hpp"
+#include "emu/board/peripherals.hpp"
 #include "emu/machine/machine.hpp"
 #include "targets/bare_metal_abi.hpp"
 

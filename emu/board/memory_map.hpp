@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/baremetal/board.hpp"
+#include "emu/board/board_file.hpp"
 #include "emu/machine/machine.hpp"
 #include "loader/elf_file.hpp"
 
@@ -24,9 +24,10 @@ struct MemoryLayout {
 };
 
 /// Maps the flash and RAM that the image and the board file imply, and loads the image as a programmer would.
-MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board);
+MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board,
+                       std::optional<std::uint32_t> vector_table);
 
-/// Makes device pages of whatever part of a range is not mapped yet.
+/// Maps as device pages the parts of a range that are not mapped yet.
 void map_devices_into_gaps(GuestMemory& memory, std::uint64_t begin, std::uint64_t end);
 
 } // namespace emucov

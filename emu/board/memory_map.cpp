@@ -2,9 +2,8 @@
 // the initial stack pointer, and the symbols by which linker scripts tell the C library where the heap is.
 // Everything else stays unmapped, so that a stack overflow or a wild pointer faults as it would on the chip.
 
-#include "emu/baremetal/memory_map.hpp"
+#include "emu/board/memory_map.hpp"
 
-#include "emu/baremetal/vector_table.hpp"
 #include "loader/elf_bytes.hpp"
 #include "support/error.hpp"
 
@@ -191,12 +190,10 @@ std::optional<std::uint64_t> find_stack_top(const ElfFile& image, std::optional<
 
 } // namespace
 
-MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board) {
+MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board,
+                       std::optional<std::uint32_t> vector_table) {
     GuestMemory& memory = machine.memory();
-    MemoryLayout layout;
-    if (machine.cpu().microcontroller) {
-        layout.vector_table = find_vector_table(*image);
-    }
+    MemoryLayout layout{.vector_table = vector_table};
     map_flash(memory, *image);
 
     RamPlanner planner(memory, machine.cpu().microcontroller);

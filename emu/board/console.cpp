@@ -1,4 +1,4 @@
-#include "emu/baremetal/console.hpp"
+#include "emu/board/console.hpp"
 
 #include "support/files.hpp"
 
@@ -10,7 +10,7 @@
 namespace emucov {
 namespace {
 
-constexpr std::size_t most_held_back = 4096;
+constexpr std::size_t buffer_size = 4096;
 
 } // namespace
 
@@ -27,13 +27,13 @@ void Console::write(std::string_view text, Stream stream) {
     if (closed_) {
         return;
     }
-    if (stream != held_back_for_) {
+    if (stream != buffered_stream_) {
         flush();
-        held_back_for_ = stream;
+        buffered_stream_ = stream;
     }
-    held_back_ += text;
+    buffer_ += text;
     bytes_written_ += text.size();
-    if (held_back_.size() >= most_held_back || text.find('\n') != std::string_view::npos) {
+    if (buffer_.size() >= buffer_size || text.find('\n') != std::string_view::npos) {
         flush();
     }
     if (longest_pattern_ != 0) {
@@ -42,11 +42,10 @@ void Console::write(std::string_view text, Stream stream) {
 }
 
 void Console::flush() {
-    if (!held_back_.empty() &&
-        !write_all(held_back_for_ == Stream::Output ? STDOUT_FILENO : STDERR_FILENO, held_back_)) {
+    if (!buffer_.empty() && !write_all(buffered_stream_ == Stream::Output ? STDOUT_FILENO : STDERR_FILENO, buffer_)) {
         write_error_ = errno;
     }
-    held_back_.clear();
+    buffer_.clear();
 }
 
 void Console::close() {

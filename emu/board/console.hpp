@@ -9,8 +9,9 @@
 
 namespace emucov {
 
-/// Where every kind of guest console ends: emucov's standard streams, watched for `--pass-on` and `--fail-on`.
-/// Writing never throws, so that devices can do it in the middle of a block.
+/// Receives the guest's output from semihosting, ITM, RTT and UARTs. It copies the text to emucov's standard streams
+/// and searches it for `--pass-on` and `--fail-on`. Writing never throws, so a device can write in the middle of a
+/// block.
 class Console {
 public:
     enum class Stream : std::uint8_t { Output, Error };
@@ -19,7 +20,7 @@ public:
     Console(std::vector<std::string> pass_on, std::vector<std::string> fail_on, std::function<void()> on_verdict);
 
     void write(std::string_view text, Stream stream = Stream::Output);
-    /// Text is held back until the end of a line, or until this is called.
+    /// Text is buffered until the end of a line, or until this is called.
     void flush();
 
     [[nodiscard]] std::uint64_t bytes_written() const { return bytes_written_; }
@@ -44,8 +45,8 @@ private:
     std::size_t longest_pattern_ = 0;
     std::string recent_output_;
     std::string recent_errors_;
-    std::string held_back_;
-    Stream held_back_for_ = Stream::Output;
+    std::string buffer_;
+    Stream buffered_stream_ = Stream::Output;
     std::uint64_t bytes_written_ = 0;
     int write_error_ = 0;
     bool passed_ = false;

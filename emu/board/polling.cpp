@@ -1,4 +1,9 @@
-#include "emu/baremetal/polling.hpp"
+// Start-up code waits for hardware in loops such as `while (!(RCC->CR & HSERDY)) {}`. A register that only returns what
+// was written never ends such a loop. To tell the user which value would, this file experiments on the stalled guest:
+// it collects the blocks of the loop, forces one candidate value after another on each register that the loop reads,
+// and reports the first value with which the guest reaches a block outside the loop.
+
+#include "emu/board/polling.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,15 @@
-#include "emu/baremetal/loop_finder.hpp"
+// Idle-loop detection. Firmware often waits in a busy loop, such as `while (ticks < 500) {}`, that only an interrupt
+// can end. Emulating each iteration would waste most of the run, so emucov skips virtual time to the next timer event
+// once it has proved that the loop changes nothing.
+//
+// The proof is cycle detection on the guest's state. From time to time the machine is single-stepped by translation
+// block, and the registers and the devices are hashed after each step. When a hash repeats, the guest may be in a loop.
+// RAM is too large to hash at each step, so it is hashed only twice: before and after one more iteration. If it is
+// unchanged, the guest would repeat that iteration for ever.
+//
+// Stepping is slow, so the interval between attempts grows exponentially while they fail.
+
+#include "emu/board/loop_finder.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -10,7 +21,7 @@ namespace {
 constexpr std::uint64_t shortest_interval = 1 << 11;
 constexpr std::uint64_t longest_interval = 1 << 26;
 constexpr std::uint64_t interval_growth = 4;
-/// Going by blocks is slow, so a long loop is looked for only after a long interval.
+/// An attempt takes `fewest_steps` steps, or one for each `instructions_per_step` of the interval if that is more.
 constexpr std::uint64_t fewest_steps = 64;
 constexpr std::uint64_t instructions_per_step = 1 << 15;
 constexpr std::uint64_t bytes_hashed_per_instruction = 8;
@@ -51,48 +62,46 @@ std::uint64_t LoopFinder::hash_memory() const {
     return hash_bytes(hashes.data(), hashes.size());
 }
 
-std::optional<LoopFinder::Loop> LoopFinder::observe(const Surroundings& surroundings) {
-    // Not due again until something has run: a stop that ran nothing would look like a loop.
+std::optional<LoopFinder::Loop> LoopFinder::observe(const ExternalState& external) {
+    // At least one instruction must run before the next sample, or two samples of one moment would look like a loop.
     next_look_ = machine_.clock() + 1;
     const std::uint64_t registers = hash_registers(machine_, abi_);
-    const std::uint64_t state = registers + surroundings.fingerprint;
+    const std::uint64_t state = registers + external.fingerprint;
     if (round_) {
-        round_->loop.weakest_priority = std::max(round_->loop.weakest_priority, surroundings.priority);
-        return --round_->steps_left == 0 ? finish_round(state, surroundings) : std::nullopt;
+        round_->loop.weakest_priority = std::max(round_->loop.weakest_priority, external.priority);
+        return --round_->steps_left == 0 ? finish_round(state, external) : std::nullopt;
     }
-    const auto [earlier, is_new] = sightings_.try_emplace(state, Sighting{sightings_.size(), running_key_});
+    const auto [earlier, is_new] = samples_.try_emplace(state, Sample{samples_.size(), running_key_});
     if (!is_new) {
-        start_round(state, earlier->second, surroundings);
-    } else if (sightings_.size() > std::max(fewest_steps, interval_ / instructions_per_step)) {
+        start_round(state, earlier->second, external);
+    } else if (samples_.size() > std::max(fewest_steps, interval_ / instructions_per_step)) {
         give_up();
     }
     running_key_ += registers;
     return std::nullopt;
 }
 
-void LoopFinder::start_round(std::uint64_t state, const Sighting& earlier, const Surroundings& surroundings) {
+void LoopFinder::start_round(std::uint64_t state, const Sample& earlier, const ExternalState& external) {
     const std::uint64_t key = running_key_ - earlier.key_before;
     const bool compare = key != known_key_;
     if (compare && machine_.clock() < next_memory_comparison_) {
         look_again_in(next_memory_comparison_ - machine_.clock());
         return;
     }
-    round_ = Round{.loop = {.key = key,
-                            .start_time = machine_.clock(),
-                            .weakest_priority = surroundings.priority,
-                            .certain = compare},
-                   .state = state,
-                   .memory = compare ? hash_memory() : 0,
-                   .system_reads = surroundings.system_reads,
-                   .steps_left = sightings_.size() - earlier.step};
+    round_ = Round{
+        .loop = {.key = key, .start_time = machine_.clock(), .weakest_priority = external.priority, .certain = compare},
+        .state = state,
+        .memory = compare ? hash_memory() : 0,
+        .system_reads = external.system_reads,
+        .steps_left = samples_.size() - earlier.step};
     if (compare) {
         next_memory_comparison_ = machine_.clock() + memory_comparison_cost_;
     }
 }
 
-std::optional<LoopFinder::Loop> LoopFinder::finish_round(std::uint64_t state, const Surroundings& surroundings) {
+std::optional<LoopFinder::Loop> LoopFinder::finish_round(std::uint64_t state, const ExternalState& external) {
     Loop loop = round_->loop;
-    loop.reads_system = surroundings.system_reads != round_->system_reads;
+    loop.reads_system = external.system_reads != round_->system_reads;
     if (state != round_->state || (loop.certain && hash_memory() != round_->memory)) {
         give_up();
         return std::nullopt;
@@ -104,7 +113,7 @@ std::optional<LoopFinder::Loop> LoopFinder::finish_round(std::uint64_t state, co
 }
 
 void LoopFinder::look_again_in(std::uint64_t instructions) {
-    sightings_.clear();
+    samples_.clear();
     round_.reset();
     next_look_ = machine_.clock() + instructions;
 }
@@ -115,7 +124,7 @@ void LoopFinder::give_up() {
 }
 
 void LoopFinder::disturb() {
-    if (!sightings_.empty()) {
+    if (!samples_.empty()) {
         give_up();
     }
 }

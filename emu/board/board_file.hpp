@@ -8,7 +8,8 @@
 
 namespace emucov {
 
-/// What a board file says. Each `origin` is "FILE:LINE", for mistakes that show only beside the image.
+/// The contents of a board file. Each `origin` is "FILE:LINE", for the mistakes that can be found only once the image
+/// is loaded, such as a register that lies in its RAM.
 struct Board {
     struct Memory {
         std::uint64_t address = 0;
@@ -16,19 +17,19 @@ struct Board {
         std::string origin;
     };
 
-    /// A bit that reads as another bit of its register was written, as a ready flag follows an enable.
+    /// A status bit that reads as the value last written to a control bit, as a ready flag follows an enable bit.
     struct Follower {
         unsigned bit = 0;
         unsigned leader = 0;
     };
 
-    /// A 32-bit register that does more than read back.
+    /// A 32-bit register that does more than return what was written to it.
     struct Register {
         std::uint64_t address = 0;
-        /// Read in turn, and the last for ever. A fixed value is a sequence of one.
+        /// Successive reads return these values, and then the last one for ever. A fixed value is a sequence of one.
         std::vector<std::uint32_t> sequence;
         std::uint32_t always_set = 0;
-        std::uint32_t step = 0; ///< What each read adds to the next, as if it were a timer's counter.
+        std::uint32_t step = 0; ///< Added after each read, so that the register looks like a timer's counter.
         std::vector<Follower> followers;
         std::string origin;
     };

@@ -1,4 +1,4 @@
-#include "emu/baremetal/rtt.hpp"
+#include "emu/board/rtt.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -7,7 +7,8 @@ namespace emucov {
 namespace {
 
 constexpr std::string_view signature = "SEGGER RTT";
-/// Past the signature and the numbers of channels. A channel is a name, a buffer and then `Positions`.
+/// The control block starts with the signature and two channel counts. Each channel then has a pointer to its name, a
+/// pointer to its buffer, and `Positions`.
 constexpr std::uint64_t first_channel_offset = 24;
 
 struct Positions {

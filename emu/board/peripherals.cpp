@@ -1,4 +1,4 @@
-#include "emu/baremetal/peripherals.hpp"
+#include "emu/board/peripherals.hpp"
 
 #include "support/text.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emu/baremetal/board.hpp"
-#include "emu/baremetal/console.hpp"
+#include "emu/board/board_file.hpp"
+#include "emu/board/console.hpp"
 #include "emu/machine/machine.hpp"
 #include "loader/elf_file.hpp"
 
@@ -13,7 +13,8 @@
 
 namespace emucov {
 
-/// A chip's own registers. Each reads back what was written, 0 at first, unless the board file says otherwise.
+/// The chip's peripheral registers. Unless the board file says otherwise, each starts at 0 and returns what was
+/// written.
 class Peripherals {
 public:
     /// The last read of a register.
@@ -38,7 +39,7 @@ public:
     /// Whether the board file names this word.
     [[nodiscard]] bool is_described(std::uint64_t address) const;
     [[nodiscard]] bool overflowed() const { return overflowed_; }
-    /// Equal at two times if the registers will answer alike from then on.
+    /// A hash of the state that determines what later reads return.
     [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
     /// The registers that were read after this reading of the machine's clock, by address.
     [[nodiscard]] std::vector<Read> read_since(std::uint64_t clock) const;

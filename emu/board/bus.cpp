@@ -1,6 +1,6 @@
-#include "emu/baremetal/bus.hpp"
+#include "emu/board/bus.hpp"
 
-#include "emu/baremetal/memory_map.hpp"
+#include "emu/board/memory_map.hpp"
 #include "support/error.hpp"
 
 #include <algorithm>
@@ -11,11 +11,13 @@ namespace {
 
 constexpr std::uint64_t peripherals_begin = 0x40000000;
 constexpr std::uint64_t peripherals_end = 0x60000000;
-/// Vendors put debug and trace registers up to here. Wild pointers such as 0xdeadbeef and -4 stay unmapped.
+/// The end of the Private Peripheral Bus, where vendors put debug and trace registers.
+/// Wild pointers such as 0xdeadbeef and -4 stay unmapped.
 constexpr std::uint64_t private_bus_end = 0xe0100000;
 constexpr std::uint64_t device_size = 4096;
 
-/// The first MiB of SRAM and of the peripherals has an alias 32 MiB above it, with a word for each bit.
+/// Bit-banding (Cortex-M3 Technical Reference Manual, DDI 0337, section 3.7): the first MiB of SRAM and the first MiB
+/// of the peripherals each have an alias region 32 MiB higher, in which each word stands for one bit.
 constexpr std::uint64_t sram_begin = 0x20000000;
 constexpr std::uint64_t bit_band_size = 1 << 20;
 constexpr std::uint64_t alias_offset = 0x02000000;
@@ -29,9 +31,9 @@ constexpr std::uint32_t lanes_of(unsigned bytes) {
 
 } // namespace
 
-Bus::Bus(Machine& machine, const Board& board, Peripherals& peripherals, SystemControl* system)
+Bus::Bus(Machine& machine, const Board& board, Peripherals& peripherals, CoreRegisters* system)
     : machine_(machine), peripherals_(peripherals), system_(system),
-      bit_banding_(system != nullptr && board.bit_banding.value_or(system->core().bit_banding)) {
+      bit_banding_(system != nullptr && board.bit_banding.value_or(system->has_bit_banding())) {
     for (const Board::Register& description : board.registers) {
         map_described(description.address, description.origin + ": 'address'");
     }
@@ -67,7 +69,7 @@ void Bus::map_described(std::uint64_t address, const std::string& what) {
 void Bus::map_cortex_m_ranges() {
     GuestMemory& memory = machine_.memory();
     map_devices_into_gaps(memory, peripherals_begin, peripherals_end);
-    map_devices_into_gaps(memory, SystemControl::begin, private_bus_end);
+    map_devices_into_gaps(memory, CoreRegisters::begin, private_bus_end);
     // Only RAM that exists has an alias.
     for (std::uint64_t offset = 0; bit_banding_ && offset < bit_band_size; offset += memory.page_size()) {
         if (memory.allows(sram_begin + offset, memory.page_size(), may_write)) {
@@ -78,7 +80,7 @@ void Bus::map_cortex_m_ranges() {
 }
 
 bool Bus::is_system(std::uint64_t address) const {
-    return system_ != nullptr && address >= SystemControl::begin && address < SystemControl::end;
+    return system_ != nullptr && address >= CoreRegisters::begin && address < CoreRegisters::end;
 }
 
 std::optional<Bus::Bit> Bus::aliased_bit(std::uint64_t address) const {
@@ -115,7 +117,7 @@ void Bus::write_word(std::uint64_t address, std::uint32_t value, std::uint32_t l
     }
     const std::uint32_t new_bit = value % 2 != 0 ? bit->mask : 0;
     if (const auto in_ram = machine_.memory().load<std::uint32_t>(bit->word)) {
-        // Not through `store`, which would drop translated code in the middle of a block.
+        // `GuestMemory::store` would invalidate translated code, which is not safe in the middle of a block.
         const std::uint32_t word = (*in_ram & ~bit->mask) | new_bit;
         std::memcpy(machine_.memory().host(bit->word), &word, sizeof word);
     } else {
