@@ -9,7 +9,7 @@
 namespace emucov {
 namespace {
 
-/// Counts shrink to a fifth or so. A frame that claims far more is refused before anything is allocated for it.
+/// Profiles compress about five to one. A frame that claims a far higher ratio is refused before memory is allocated.
 constexpr std::size_t largest_ratio = 1000;
 
 std::size_t checked(std::size_t result) {
@@ -40,8 +40,8 @@ std::string compress(std::string_view text) {
     if (text.size() > largest_profile) {
         fail("the profile is past the limit of {} GiB of text", largest_profile >> 30);
     }
-    // A million equal instructions shrink further than a reader believes. A window of 1 KiB prevents that: no block is
-    // larger, and each takes at least 4 bytes.
+    // A very repetitive profile can compress by more than `largest_ratio`, and `decompress` would refuse it. A window
+    // of 1 KiB bounds the ratio, because no zstd block is larger than the window, and each takes at least 4 bytes.
     constexpr int smallest_window_log = 10;
     const std::string frame = frame_of(text, 0);
     return is_plausible(text.size(), frame) ? frame : frame_of(text, smallest_window_log);

@@ -6,7 +6,7 @@
 
 namespace emucov {
 
-/// In bytes, compressed or not.
+/// The limit on the size of a profile in bytes, both before and after compression.
 inline constexpr std::size_t largest_profile = std::size_t{1} << 30;
 
 /// One zstd frame that states its size and ends in a checksum.

@@ -7,7 +7,7 @@
 namespace emucov {
 namespace {
 
-// Each kind of entry has a key, and a way to take in another entry with that key.
+// For each kind of entry, `key_of` gives its sort key, and `absorb` adds to it another entry that has the same key.
 
 auto key_of(const InstructionCount& entry) {
     return std::tuple(entry.address, entry.thumb, entry.size);
@@ -106,7 +106,7 @@ void renumber(Profile& profile, const std::vector<std::uint32_t>& numbers) {
     }
 }
 
-/// Sorts normal modules by hash and joins those that have the same. Returns where each went.
+/// Sorts normalized modules by hash and merges those with equal hashes. Returns the new index of each.
 std::vector<std::uint32_t> join_modules(std::vector<Module>& modules) {
     std::vector<std::uint32_t> order(modules.size());
     std::iota(order.begin(), order.end(), 0);

@@ -7,8 +7,8 @@ namespace emucov {
 /// Sorts a profile's lists, adds up repeated entries and joins modules that have one hash.
 void normalize(Profile& profile);
 
-/// Adds `other` to `total`; both must be normal, and the result is. Order and grouping do not matter: where one
-/// module has two paths or CPUs, the first in the alphabet is kept.
+/// Adds `other` to `total`. Both must be normalized, and so is the result. Merging is commutative and associative: if
+/// one module has two paths or two CPUs, the first in alphabetical order is kept.
 void merge(Profile& total, Profile other);
 
 } // namespace emucov

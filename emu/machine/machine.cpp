@@ -45,14 +45,14 @@ void MachineState::settle(Stop& stop) {
         recorder->arrive(blocks.unreachable_block(stop.instruction));
         return;
     }
-    if (block.instructions == 0) {
+    if (block.instruction_count == 0) {
         return;
     }
     switch (stop.reason) {
     case Reason::SystemCall:
     case Reason::WaitForInterrupt:
     case Reason::ExceptionReturn:
-        stop.instruction = block.last_step().address;
+        stop.instruction = block.last_instruction().address;
         break;
     default:
         settle_trap(stop);
@@ -61,10 +61,10 @@ void MachineState::settle(Stop& stop) {
 
 void MachineState::settle_trap(Stop& stop) {
     const Block& block = recorder->current();
-    const std::span<Step> steps = block.steps();
-    const auto step = std::ranges::find(steps, stop.instruction, &Step::address);
+    const std::span<BlockInstruction> steps = block.instructions();
+    const auto step = std::ranges::find(steps, stop.instruction, &BlockInstruction::address);
     if (step != steps.end()) {
-        recorder->cut_short(step - steps.begin() + 1);
+        recorder->uncount_from(step - steps.begin() + 1);
     } else if (stop.reason == Reason::Undefined) {
         // Unicorn reports wfe and yield as invalid, after it has run them.
         stop = {Reason::Yield, steps.back().address};
@@ -84,7 +84,8 @@ void MachineState::settle_trap(Stop& stop) {
 
 std::optional<std::string> MachineState::failure() const {
     if (recorder->graph().too_deep()) {
-        return fmt::format("the guest's calls are nested past the limit of {}", with_commas(CallGraph::deepest_stack));
+        return fmt::format("the guest's calls are nested past the limit of {}",
+                           with_commas(CallTracker::deepest_stack));
     }
     return recorder->trace() != nullptr ? recorder->trace()->file().failure() : std::nullopt;
 }

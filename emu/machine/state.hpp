@@ -30,7 +30,7 @@ struct MachineState {
     CodeMap code;
     std::unique_ptr<Recorder> recorder;
     BlockTable blocks;
-    Describer describer{code};
+    AddressDescriber describer{code};
     std::map<ThreadId, Engine::SavedRegisters> threads;
     ThreadId thread = 0;
     ThreadId threads_made = 0;

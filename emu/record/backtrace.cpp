@@ -17,7 +17,7 @@ struct Caller {
     bool interrupted = false;
 };
 
-std::vector<Caller> callers_of(std::uint64_t address, CallGraph& graph) {
+std::vector<Caller> callers_of(std::uint64_t address, CallTracker& graph) {
     constexpr int deepest_nesting = 256;
     std::vector<Caller> callers{{address}};
     const CallStack* stack = &graph.stack();
@@ -27,8 +27,8 @@ std::vector<Caller> callers_of(std::uint64_t address, CallGraph& graph) {
         }
         for (const Frame& frame : std::views::reverse(stack->frames)) {
             const Block& site = *frame.edge->from->block;
-            if (site.instructions > 0 && !site.stub) {
-                callers.push_back({site.last_step().address});
+            if (site.instruction_count > 0 && !site.stub) {
+                callers.push_back({site.last_instruction().address});
             }
         }
         stack = graph.interrupted_by(*stack);
@@ -38,7 +38,7 @@ std::vector<Caller> callers_of(std::uint64_t address, CallGraph& graph) {
 
 } // namespace
 
-std::vector<std::string> Describer::positions(std::uint64_t address) {
+std::vector<std::string> AddressDescriber::positions(std::uint64_t address) {
     const CodeMap::Mapping mapping = code_.mapping_at(address);
     if (mapping.file == nullptr) {
         return {fmt::format("{:#x}", address)};
@@ -60,11 +60,11 @@ std::vector<std::string> Describer::positions(std::uint64_t address) {
     return texts;
 }
 
-std::string Describer::describe(std::uint64_t address) {
+std::string AddressDescriber::describe(std::uint64_t address) {
     return positions(address).front();
 }
 
-std::string Describer::backtrace(std::uint64_t address, CallGraph& graph) {
+std::string AddressDescriber::backtrace(std::uint64_t address, CallTracker& graph) {
     const std::vector<Caller> callers = callers_of(address, graph);
     std::string text;
     std::size_t number = 0;

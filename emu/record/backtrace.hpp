@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/record/call_graph.hpp"
+#include "emu/record/call_tracker.hpp"
 #include "emu/record/code_map.hpp"
 #include "loader/symbolizer.hpp"
 
@@ -11,17 +11,18 @@
 
 namespace emucov {
 
-/// Puts addresses into words for messages. It reads a file's DWARF when first asked about that file.
-class Describer {
+/// Turns guest addresses into function names and source lines for messages. It reads a file's DWARF when first asked
+/// about that file.
+class AddressDescriber {
 public:
-    explicit Describer(const CodeMap& code) : code_(code) {}
+    explicit AddressDescriber(const CodeMap& code) : code_(code) {}
 
     /// See Machine::describe and Machine::backtrace.
     std::string describe(std::uint64_t address);
-    std::string backtrace(std::uint64_t address, CallGraph& graph);
+    std::string backtrace(std::uint64_t address, CallTracker& graph);
 
 private:
-    /// One text for the address, then one for each call that it was inlined through.
+    /// Describes the address, and then each call site through which its code was inlined.
     std::vector<std::string> positions(std::uint64_t address);
 
     const CodeMap& code_;

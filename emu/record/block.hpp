@@ -11,9 +11,9 @@
 
 namespace emucov {
 
-struct Junction;
+struct BranchSite;
 
-/// Dr, Dw, RdBytes and WrBytes, laid out to be added two at a time.
+/// The events Dr, Dw, RdBytes and WrBytes, laid out so that two SSE additions add all four.
 struct Traffic {
     using Pair = std::uint64_t __attribute__((vector_size(16)));
     Pair accesses{}; ///< Reads, then writes.
@@ -34,73 +34,87 @@ struct Traffic {
     }
 };
 
-/// One instruction of a block.
-struct Step {
+/// One instruction of a Block, with the counts that the block's own count does not imply.
+struct BlockInstruction {
     std::uint64_t address = 0;
-    /// What its Ir has over the block's count, modulo 2^64: all of it where instructions are counted, and minus the
-    /// times that a fault kept it from running where blocks are.
+    /// The instruction's Ir minus Block::count, modulo 2^64. The instruction recorder leaves Block::count at 0 and
+    /// counts here. The block recorder subtracts 1 here each time that a fault ends the block before this instruction.
     std::uint64_t count = 0;
-    std::uint64_t passes = 0; ///< If it is guarded.
+    std::uint64_t passes = 0; ///< How often it took effect, if it is `skippable`.
     CacheMisses* misses = nullptr;
     Accesses reads;
     Accesses writes;
     std::uint32_t module = 0;
     std::uint8_t size = 0;
     std::uint8_t condition = 0;
-    bool guarded = false;   ///< It may have no effect: it is predicated, or a rep.
+    bool skippable = false; ///< It may have no effect: it is predicated, or has a `rep` prefix and RCX may be 0.
     bool generated = false; ///< Its bytes are in no file.
 
     [[nodiscard]] Traffic traffic() const { return Traffic::of(reads, writes); }
 };
 
-/// Instructions that the engine runs as one. Translating the same code again gives the same Block.
+/// The recorder's data for one of QEMU's translation blocks (TBs): a run of instructions that is entered only at its
+/// start. QEMU discards and retranslates TBs freely, but the same code always gets the same Block, so counts survive.
 struct alignas(64) Block {
-    /// What leaving the block means to the call graph.
-    enum class Exit : std::uint8_t { Nothing, Return, Call, Jump, Stub, StartStack };
-    /// What must be done before the block may run.
-    enum class Gate : std::uint8_t { Open, Watched, Replay, CannotExecute };
+    /// The kind of control transfer that ends the block, as far as the call graph is concerned.
+    enum class Transfer : std::uint8_t {
+        None, ///< It falls through, or jumps to a fixed address in the same function.
+        Return,
+        Call,
+        Jump,       ///< An indirect jump, or a direct one that may be a tail call.
+        Stub,       ///< Any transfer out of a PLT entry or a linker veneer.
+        StartStack, ///< Only for the placeholder block that "calls" the root of a call stack.
+    };
+    /// Why the block cannot be entered without a call to Recorder::check_entry.
+    enum class EntryCheck : std::uint8_t {
+        None,
+        Watched,       ///< The run must stop before its first instruction.
+        Replay,        ///< It repeats a store that modified the block that was running.
+        CannotExecute, ///< The CPU faults on any instruction in this state, as a Cortex-M does outside Thumb state.
+    };
 
-    // All that its code touches is in the first cache line.
-    Traffic traffic; ///< Of the steps that are not guarded.
+    // Generated code touches only these members, which share the first cache line.
+    Traffic traffic; ///< The traffic of one execution, without the skippable instructions.
     std::uint64_t count = 0;
-    std::uint64_t taken = 0; ///< Times the next block was not the one at `end`, if it is conditional or repeats.
+    /// If the last instruction is conditional or repeats: how often the next block was not the one at `end`.
+    std::uint64_t taken = 0;
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
 
-    std::uint32_t instructions = 0;
-    Exit exit = Exit::Nothing;
-    std::uint64_t fingerprint = 0;
-    Junction* junction = nullptr;
-    Step* first_step = nullptr;
+    std::uint32_t instruction_count = 0;
+    Transfer transfer = Transfer::None;
+    std::uint64_t fingerprint = 0; ///< The value of fingerprint_in() when the block was translated.
+    BranchSite* branch_site = nullptr;
+    BlockInstruction* first_instruction = nullptr;
     const ElfFile* file = nullptr;
-    std::uint64_t bias = 0;
-    std::uint32_t number = 0; ///< Well mixed, for hash tables.
-    std::uint32_t module = 0; ///< Of the file.
-    DecodeState state;        ///< At its start.
-    bool stub = false;
-    bool shared = false;   ///< Its code can change without the engine's knowing.
-    bool complete = false; ///< False while it is translated, and if that was abandoned.
-    Gate gate = Gate::Open;
+    std::uint64_t bias = 0;   ///< The load bias: a run-time address minus its link-time address.
+    std::uint32_t hash = 0;   ///< A hash of the block's identity, for indexing tables of blocks.
+    std::uint32_t module = 0; ///< The module of `file`.
+    DecodeState state;        ///< The state before the first instruction.
+    bool stub = false;        ///< It is in a PLT entry or a linker veneer.
+    bool shared = false;      ///< It is in shared memory, where its code can change without the engine noticing.
+    bool complete = false;    ///< False while it is being translated, and afterwards if the translation was abandoned.
+    EntryCheck entry_check = EntryCheck::None;
 
-    // The last instruction.
+    // These describe the last instruction, as in Instruction.
     Flow flow = Flow::Next;
     bool conditional = false;
     bool repeats = false;
     bool direct = false;
-    std::uint64_t target = 0; ///< If it is direct.
+    std::uint64_t target = 0; ///< Valid if `direct`.
 
-    [[nodiscard]] std::span<Step> steps() const { return {first_step, instructions}; }
-    [[nodiscard]] const Step& last_step() const { return steps().back(); }
-    [[nodiscard]] Location location_of(const Step& step) const {
-        return {step.module, step.generated ? step.address : step.address - bias};
+    [[nodiscard]] std::span<BlockInstruction> instructions() const { return {first_instruction, instruction_count}; }
+    [[nodiscard]] const BlockInstruction& last_instruction() const { return instructions().back(); }
+    [[nodiscard]] Location location_of(const BlockInstruction& instruction) const {
+        return {instruction.module, instruction.generated ? instruction.address : instruction.address - bias};
     }
-    /// A block has no steps if it stands for an address that could not be fetched from.
+    /// A block has no instructions if it stands for an address that could not be fetched from.
     [[nodiscard]] Location location() const {
-        return instructions > 0 ? location_of(*first_step) : Location{module, begin - bias};
+        return instruction_count > 0 ? location_of(*first_instruction) : Location{module, begin - bias};
     }
     [[nodiscard]] const Symbol* function() const { return file != nullptr ? file->function_at(begin - bias) : nullptr; }
 
-    /// Of its place and of the code that is there now.
+    /// A hash of the block's address and of the bytes that are there now.
     [[nodiscard]] std::uint64_t fingerprint_in(const GuestMemory& memory) const {
         const auto* code = reinterpret_cast<const char*>(begin < end ? memory.host(begin) : nullptr);
         return std::hash<std::string_view>()({code, end - begin}) ^ repeatable_random(begin);
@@ -111,9 +125,9 @@ struct alignas(64) Block {
 
     void forget_counts() {
         count = taken = 0;
-        for (Step& step : steps()) {
-            step.count = step.passes = 0;
-            step.misses = nullptr;
+        for (BlockInstruction& instruction : instructions()) {
+            instruction.count = instruction.passes = 0;
+            instruction.misses = nullptr;
         }
     }
 

@@ -22,14 +22,16 @@ public:
 
     void instrument(Block& /*block*/) override {}
 
-    void instrument_step(Step& step, bool repeats) override {
+    void instrument_instruction(BlockInstruction& instruction, bool repeats) override {
         if (repeats) {
-            engine_.emit<&BlockRecorder::iterate>(*this, step);
+            engine_.emit<&BlockRecorder::iterate>(*this, instruction);
         }
     }
 
-    void instrument_pass(Step& step) override {
-        engine_.emit_count(step.passes, step.reads.count + step.writes.count > 0 ? &lasting(step.traffic()) : nullptr);
+    void instrument_pass(BlockInstruction& instruction) override {
+        engine_.emit_count(instruction.passes, instruction.reads.count + instruction.writes.count > 0
+                                                   ? &lasting(instruction.traffic())
+                                                   : nullptr);
     }
 
     [[nodiscard]] codegen::BlockPlan plan(Block& block) const override {
@@ -37,42 +39,42 @@ public:
         return {.block = &block,
                 .begin = block.begin,
                 .end = block.end,
-                .instructions = block.instructions,
+                .instructions = block.instruction_count,
                 .count = &block.count,
                 .traffic = has_traffic ? &block.traffic : nullptr,
                 .taken = block.conditional || block.repeats ? &block.taken : nullptr,
-                .always_enter = block.gate != Block::Gate::Open,
+                .always_enter = block.entry_check != Block::EntryCheck::None,
                 .may_change = block.shared,
-                .follow_to_end = block.exit != Block::Exit::Nothing && (block.stub || !block.conditional),
-                .follow_elsewhere = block.exit != Block::Exit::Nothing,
+                .follow_to_end = block.transfer != Block::Transfer::None && (block.stub || !block.conditional),
+                .follow_elsewhere = block.transfer != Block::Transfer::None,
                 .follower = follower_for(block),
                 .calls = block.flow == Flow::Call,
-                .returns = block.exit == Block::Exit::Return};
+                .returns = block.transfer == Block::Transfer::Return};
     }
 
 private:
     codegen::Counters counters() {
-        Spent& spent = graph_.stack().spent;
+        RunningCost& cost = graph_.stack().cost;
         return {.recorder = this,
                 .allowance = &engine_.allowance,
-                .instructions = &spent.instructions,
-                .traffic = &spent.traffic,
+                .instructions = &cost.instructions,
+                .traffic = &cost.traffic,
                 .current = reinterpret_cast<void**>(&current_),
-                .nowhere = &nowhere_,
+                .nowhere = &no_block_,
                 .enter = [](void* self, void* block) {
-                    static_cast<BlockRecorder*>(self)->pass_gate(*static_cast<Block*>(block));
+                    static_cast<BlockRecorder*>(self)->check_entry(*static_cast<Block*>(block));
                 }};
     }
 
     [[nodiscard]] const std::uint8_t* follower_for(const Block& block) const {
-        switch (block.exit) {
-        case Block::Exit::Call:
+        switch (block.transfer) {
+        case Block::Transfer::Call:
             return quick_.call;
-        case Block::Exit::Return:
+        case Block::Transfer::Return:
             return quick_.give_back;
-        case Block::Exit::Jump:
+        case Block::Transfer::Jump:
             return block.conditional ? follow_ : quick_.jump;
-        case Block::Exit::Stub:
+        case Block::Transfer::Stub:
             return block.conditional || block.flow != Flow::Jump ? follow_ : quick_.jump_from_stub;
         default:
             return follow_;
@@ -82,9 +84,9 @@ private:
     void enter(Block& block) override {
         admit(block, 1);
         ++block.count;
-        Spent& spent = graph_.stack().spent;
-        spent.instructions += block.instructions;
-        spent.traffic += block.traffic;
+        RunningCost& cost = graph_.stack().cost;
+        cost.instructions += block.instruction_count;
+        cost.traffic += block.traffic;
     }
 
     const std::uint8_t* follow(codegen::Exit& exit) {
@@ -98,12 +100,12 @@ private:
             return generator_.way_out();
         }
         Block& to = block_of(*next);
-        const Junction* stub = graph_.stack().stub;
+        const BranchSite* stub = graph_.stack().stub;
         follow_edge(to, 1);
         // A route would go on recording calls of shared code that has been replaced.
         if (!to.shared) {
-            const Junction* junction = current_->stub ? stub : current_->junction;
-            Edge* edge = junction != nullptr ? junction->edge_to(to) : nullptr;
+            const BranchSite* branch_site = current_->stub ? stub : current_->branch_site;
+            Edge* edge = branch_site != nullptr ? branch_site->edge_to(to) : nullptr;
             routes_.remember(exit, next->code, edge);
             if (edge != nullptr && exit.landing != nullptr) {
                 routes_.set_landing(edge->comeback, exit.landing);
@@ -113,7 +115,7 @@ private:
     }
 
     const std::uint8_t* resume(codegen::Exit& exit, Edge& call) {
-        current_ = &nowhere_;
+        current_ = &no_block_;
         const tcg::Translation* next = generator_.next_block();
         if (next == nullptr) {
             return generator_.way_out();
@@ -132,24 +134,24 @@ private:
         return traffic_of_steps_[{accesses[0], accesses[1], bytes[0], bytes[1]}] = traffic;
     }
 
-    void iterate(Step& step) {
-        if (engine_.driver().takes_effect(step.condition, engine_)) {
-            ++step.passes;
-            graph_.stack().spent.traffic += step.traffic();
+    void iterate(BlockInstruction& instruction) {
+        if (engine_.driver().takes_effect(instruction.condition, engine_)) {
+            ++instruction.passes;
+            graph_.stack().cost.traffic += instruction.traffic();
         }
     }
 
-    void take_back(Block& block, std::size_t first, bool started) override {
-        Spent& spent = graph_.stack().spent;
-        for (Step& step : block.steps().subspan(first)) {
-            --step.count;
-            --spent.instructions;
-            // A step that started has stored, so if it is guarded it has passed.
-            if (std::exchange(started, false) && step.guarded) {
-                --step.passes;
-                spent.traffic -= step.traffic();
-            } else if (!step.guarded) {
-                spent.traffic -= step.traffic();
+    void uncount(Block& block, std::size_t first, bool started) override {
+        RunningCost& cost = graph_.stack().cost;
+        for (BlockInstruction& instruction : block.instructions().subspan(first)) {
+            --instruction.count;
+            --cost.instructions;
+            // A instruction that started has stored, so if it is skippable it has passed.
+            if (std::exchange(started, false) && instruction.skippable) {
+                --instruction.passes;
+                cost.traffic -= instruction.traffic();
+            } else if (!instruction.skippable) {
+                cost.traffic -= instruction.traffic();
             }
         }
     }

@@ -7,14 +7,14 @@
 namespace emucov {
 namespace {
 
-constexpr std::size_t most_steps_in_a_block = 512; // QEMU's TCG_MAX_INSNS.
-constexpr std::uint64_t shortest_copy = 8;         // Anything shorter could be alike by chance.
-constexpr std::size_t steps_in_a_chunk = 16 * most_steps_in_a_block;
+constexpr std::size_t max_block_instructions = 512; // QEMU's TCG_MAX_INSNS.
+constexpr std::uint64_t shortest_copy = 8;          // In bytes. Shorter functions could match by chance.
+constexpr std::size_t chunk_instructions = 16 * max_block_instructions;
 
 bool same_code(const Block& left, const Block& right) {
-    return std::tie(left.fingerprint, left.begin, left.end, left.file, left.bias, left.state, left.gate, left.shared) ==
-           std::tie(right.fingerprint, right.begin, right.end, right.file, right.bias, right.state, right.gate,
-                    right.shared);
+    return std::tie(left.fingerprint, left.begin, left.end, left.file, left.bias, left.state, left.entry_check,
+                    left.shared) == std::tie(right.fingerprint, right.begin, right.end, right.file, right.bias,
+                                             right.state, right.entry_check, right.shared);
 }
 
 /// Whether a direct jump can only be a branch within a function.
@@ -30,25 +30,25 @@ bool stays_in_function(const Block& block, const CodeMap::Mapping& there) {
         return false;
     }
     return !there.file->is_function_entry(target) ||
-           there.file->function_at(target) == there.file->function_at(block.last_step().address - block.bias);
+           there.file->function_at(target) == there.file->function_at(block.last_instruction().address - block.bias);
 }
 
-Block::Exit exit_of(const Block& block, const CodeMap& code) {
+Block::Transfer transfer_of(const Block& block, const CodeMap& code) {
     if (block.stub) {
-        return Block::Exit::Stub;
+        return Block::Transfer::Stub;
     }
     switch (block.flow) {
     case Flow::Call:
-        return Block::Exit::Call;
+        return Block::Transfer::Call;
     case Flow::Return:
-        return Block::Exit::Return;
+        return Block::Transfer::Return;
     case Flow::Jump:
-        return block.direct && stays_in_function(block, code.mapping_at(block.target)) ? Block::Exit::Nothing
-                                                                                       : Block::Exit::Jump;
+        return block.direct && stays_in_function(block, code.mapping_at(block.target)) ? Block::Transfer::None
+                                                                                       : Block::Transfer::Jump;
     case Flow::Next:
         break;
     }
-    return Block::Exit::Nothing;
+    return Block::Transfer::None;
 }
 
 } // namespace
@@ -58,7 +58,7 @@ BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder
 
 Block& BlockTable::unreachable_block(std::uint64_t address) {
     start_new_block(address, false);
-    Block& first = first_like_last();
+    Block& first = intern_last_block();
     first.complete = true;
     return first;
 }
@@ -77,26 +77,28 @@ void BlockTable::start_new_block(std::uint64_t address, bool replay) {
     if (blocks_.empty() || blocks_.back().complete) {
         blocks_.emplace_back();
     }
-    if (free_steps_.size() < most_steps_in_a_block) {
-        free_steps_ = {step_chunks_.emplace_back(std::make_unique<Step[]>(steps_in_a_chunk)).get(), steps_in_a_chunk};
+    if (free_instructions_.size() < max_block_instructions) {
+        free_instructions_ = {
+            instruction_chunks_.emplace_back(std::make_unique<BlockInstruction[]>(chunk_instructions)).get(),
+            chunk_instructions};
     }
     const CodeMap::Mapping mapping = code_.mapping_at(address);
     mapping_end_ = mapping.end;
     block_ = &(blocks_.back() = {});
     block_->place(address, mapping);
-    block_->number = static_cast<std::uint32_t>(repeatable_random(blocks_.size()));
-    block_->first_step = free_steps_.data();
+    block_->hash = static_cast<std::uint32_t>(repeatable_random(blocks_.size()));
+    block_->first_instruction = free_instructions_.data();
     block_->state = engine_.decode_state();
     for (const std::uint64_t byte : {address, address + Instruction::longest_size}) {
         const Region* region = engine_.memory().region_at(byte);
         block_->shared = block_->shared || (region != nullptr && region->shared);
     }
     if (!engine_.driver().can_execute(block_->state)) {
-        block_->gate = Block::Gate::CannotExecute;
+        block_->entry_check = Block::EntryCheck::CannotExecute;
     } else if (replay) {
-        block_->gate = Block::Gate::Replay;
+        block_->entry_check = Block::EntryCheck::Replay;
     } else if (watched_.contains(address)) {
-        block_->gate = Block::Gate::Watched;
+        block_->entry_check = Block::EntryCheck::Watched;
     }
 }
 
@@ -167,26 +169,24 @@ Bytes BlockTable::executable_bytes(std::uint64_t address) const {
 
 const Instruction& BlockTable::begin_instruction(std::uint64_t address) {
     const Bytes bytes = executable_bytes(address);
-    instruction_ = decoder_.decode(bytes, address, state_);
+    decoded_ = decoder_.decode(bytes, address, state_);
     if (known_ == nullptr) {
-        step() = {.address = address,
-                  .reads = instruction_.reads,
-                  .writes = instruction_.writes,
-                  .guarded = instruction_.repeats};
+        current() = {
+            .address = address, .reads = decoded_.reads, .writes = decoded_.writes, .skippable = decoded_.repeats};
     }
-    recorder_.instrument_step(step(), instruction_.repeats);
-    if (instruction_.unsupported) {
+    recorder_.instrument_instruction(current(), decoded_.repeats);
+    if (decoded_.unsupported) {
         cannot_translate();
     }
-    if (bare_metal_ && instruction_.kind == InstructionClass::System && !instruction_.opens_it_block) {
-        engine_.emit<&BlockTable::note_system_instruction>(*this, step());
+    if (bare_metal_ && decoded_.kind == InstructionClass::System && !decoded_.opens_it_block) {
+        engine_.emit<&BlockTable::note_system_instruction>(*this, current());
     }
-    amend(bytes.first(std::min<std::size_t>(instruction_.size, bytes.size())));
-    return instruction_;
+    amend(bytes.first(std::min<std::size_t>(decoded_.size, bytes.size())));
+    return decoded_;
 }
 
 void BlockTable::cannot_translate() {
-    engine_.emit<&BlockTable::refuse>(*this, step());
+    engine_.emit<&BlockTable::refuse>(*this, current());
 }
 
 void BlockTable::amend(Bytes instruction) {
@@ -204,27 +204,28 @@ void BlockTable::amend(Bytes instruction) {
 }
 
 void BlockTable::condition_passed(unsigned condition) {
-    // Where a plain conditional jump went shows whether its condition held.
-    if (instruction_.conditional && !instruction_.predicated) {
+    // A plain conditional jump needs no count of passes, because the block that follows it shows the outcome.
+    if (decoded_.conditional && !decoded_.predicated) {
         return;
     }
-    step().guarded = true;
-    step().condition = static_cast<std::uint8_t>(condition);
-    recorder_.instrument_pass(step());
+    current().skippable = true;
+    current().condition = static_cast<std::uint8_t>(condition);
+    recorder_.instrument_pass(current());
 }
 
 bool BlockTable::end_instruction(std::uint64_t end, bool last) {
     if (amending_ != nullptr && amending_->amendment->after != nullptr) {
         engine_.emit<&BlockTable::after_amended>(*this, *amending_);
     }
-    // The engine knows best how long an instruction is, unless it gave up part of the way through.
-    Step& done = step();
-    const std::uint64_t size = last && instruction_.valid ? instruction_.size : end - done.address;
+    // QEMU's length is used, except for the last instruction, which QEMU may have rejected before reading all of it.
+    BlockInstruction& done = current();
+    const std::uint64_t size = last && decoded_.valid ? decoded_.size : end - done.address;
     done.size = static_cast<std::uint8_t>(std::clamp<std::uint64_t>(size, 1, executable_bytes(done.address).size()));
     ++translated_;
-    // A failed fetch abandons the whole block, so an instruction that may not be all there starts its own.
-    return instruction_.flow != Flow::Next || end + Instruction::longest_size > executable_end_ ||
-           end >= mapping_end_ || watched_.contains(end);
+    // A fetch fault abandons the translation of the whole block. So an instruction that may reach past executable
+    // memory starts a block of its own, and the instructions before it still run.
+    return decoded_.flow != Flow::Next || end + Instruction::longest_size > executable_end_ || end >= mapping_end_ ||
+           watched_.contains(end);
 }
 
 bool BlockTable::end_block() {
@@ -232,14 +233,14 @@ bool BlockTable::end_block() {
         return true;
     }
     Block& block = *block_;
-    block.instructions = translated_;
-    block.end = block.last_step().address + block.last_step().size;
-    if (Block& first = first_like_last(); &first != &block) {
+    block.instruction_count = translated_;
+    block.end = block.last_instruction().address + block.last_instruction().size;
+    if (Block& first = intern_last_block(); &first != &block) {
         known_ = &first;
         return false;
     }
     complete(block);
-    free_steps_ = free_steps_.subspan(block.instructions);
+    free_instructions_ = free_instructions_.subspan(block.instruction_count);
     return true;
 }
 
@@ -247,7 +248,7 @@ codegen::BlockPlan BlockTable::plan() {
     return recorder_.plan(*block_);
 }
 
-Block& BlockTable::first_like_last() {
+Block& BlockTable::intern_last_block() {
     const auto slot_for = [this](std::uint32_t fingerprint, const auto& is_wanted) -> KnownBlock& {
         for (std::size_t index = fingerprint;; ++index) {
             KnownBlock& known = known_blocks_[index & (known_blocks_.size() - 1)];
@@ -276,23 +277,23 @@ Block& BlockTable::first_like_last() {
 
 void BlockTable::complete(Block& block) {
     const Bytes in_file = block.file != nullptr ? block.file->bytes_at(block.begin - block.bias) : Bytes();
-    for (Step& each : block.steps()) {
+    for (BlockInstruction& each : block.instructions()) {
         const Bytes bytes(engine_.memory().host(each.address), each.size);
         const std::uint64_t offset = each.address - block.begin;
         each.generated =
             offset + each.size > in_file.size() || !std::ranges::equal(bytes, in_file.subspan(offset, each.size));
         each.module = each.generated ? code_.generated_module(each.address, bytes) : block.module;
-        if (!each.guarded) {
+        if (!each.skippable) {
             block.traffic += each.traffic();
         }
     }
     block.stub = block.file != nullptr && block.file->is_stub(block.begin - block.bias);
-    block.flow = instruction_.flow;
-    block.conditional = instruction_.conditional;
-    block.repeats = instruction_.repeats;
-    block.direct = instruction_.target.has_value();
-    block.target = instruction_.target.value_or(0);
-    block.exit = exit_of(block, code_);
+    block.flow = decoded_.flow;
+    block.conditional = decoded_.conditional;
+    block.repeats = decoded_.repeats;
+    block.direct = decoded_.target.has_value();
+    block.target = decoded_.target.value_or(0);
+    block.transfer = transfer_of(block, code_);
     block.complete = true;
 }
 
@@ -308,13 +309,13 @@ void BlockTable::after_amended(AmendedInstruction& instruction) {
     instruction.amendment->after(engine_, amendment_memo_, instruction.bytes);
 }
 
-void BlockTable::note_system_instruction(Step& /*step*/) {
+void BlockTable::note_system_instruction(BlockInstruction& /*instruction*/) {
     if (pauses_after_system_) {
         engine_.allow(0);
     }
 }
 
-void BlockTable::refuse(Step& refused) {
+void BlockTable::refuse(BlockInstruction& refused) {
     engine_.stop_at(refused.address, Stop::Reason::Unsupported);
 }
 

@@ -1,3 +1,15 @@
+// How counts outlive translations.
+//
+// QEMU translates guest code one block at a time, and drops translations whenever its code buffer fills or the guest
+// writes to a page of code. The counts must survive that, so they live in a Block, and translated code holds only the
+// addresses of the Block's counters. The engine calls BlockTable at each stage of a translation. BlockTable decodes
+// each instruction once, fills in the Block, and lets the recorder add probes: calls from translated code into C++.
+//
+// A probe needs the address of its Block before the block's end is known. So a translation always starts with a new
+// Block. If it turns out that the same bytes were translated at the same address before, `end_block` asks the engine
+// to translate them once more, this time with the old Block. Memory therefore grows with the amount of distinct code,
+// not with the number of translations.
+
 #pragma once
 
 #include "emu/engine/engine.hpp"
@@ -16,16 +28,16 @@ namespace emucov {
 
 class Recorder;
 
-/// Makes a Block of all that the engine translates, and has the recorder put its probes in.
+/// Makes a Block for each block that the engine translates, and has the recorder instrument it.
 class BlockTable final : public Instrumenter {
 public:
     BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder, bool bare_metal);
 
     [[nodiscard]] std::deque<Block>& blocks() { return blocks_; }
-    /// A block with no steps, for an address that could not be fetched from.
+    /// A block with no instructions, for an address that could not be fetched from.
     Block& unreachable_block(std::uint64_t address);
 
-    /// A watched instruction starts a block, and that block has a gate.
+    /// A watched instruction always starts a block, and the run stops before that block.
     void watch(std::uint64_t address);
     void unwatch(std::uint64_t address);
     void pause_after_system_instructions(bool on) { pauses_after_system_ = on; }
@@ -45,24 +57,25 @@ private:
     };
 
     struct KnownBlock {
-        std::uint32_t fingerprint = 0; ///< Its low half.
-        std::uint32_t number = 0;      ///< In `blocks_`, from 1.
+        std::uint32_t fingerprint = 0; ///< The low half of Block::fingerprint.
+        std::uint32_t number = 0;      ///< The index in `blocks_` plus 1, or 0 for an empty slot.
     };
 
     void start_new_block(std::uint64_t address, bool replay);
     void recognise_copy(std::uint64_t address);
     void amend(Bytes instruction);
     void complete(Block& block);
-    /// The block that was made earlier from the same code as the last, or else the last, which is known from now on.
-    Block& first_like_last();
+    /// Returns an earlier block with the same code as the newest one. If there is none, registers and returns the
+    /// newest.
+    Block& intern_last_block();
     [[nodiscard]] Bytes executable_bytes(std::uint64_t address) const;
-    [[nodiscard]] Step& step() const { return block_->first_step[translated_]; }
+    [[nodiscard]] BlockInstruction& current() const { return block_->first_instruction[translated_]; }
 
     // Probes.
     void before_amended(AmendedInstruction& instruction);
     void after_amended(AmendedInstruction& instruction);
-    void refuse(Step& refused);
-    void note_system_instruction(Step& step);
+    void refuse(BlockInstruction& refused);
+    void note_system_instruction(BlockInstruction& instruction);
 
     Engine& engine_;
     Decoder& decoder_;
@@ -71,23 +84,22 @@ private:
     bool bare_metal_;
     bool pauses_after_system_ = false;
     std::deque<Block> blocks_;
-    std::vector<KnownBlock> known_blocks_; ///< Open addressing by fingerprint.
-    std::vector<std::unique_ptr<Step[]>> step_chunks_;
-    std::span<Step> free_steps_;
+    std::vector<KnownBlock> known_blocks_; ///< A hash table with linear probing, keyed by fingerprint.
+    std::vector<std::unique_ptr<BlockInstruction[]>> instruction_chunks_;
+    std::span<BlockInstruction> free_instructions_;
     std::set<std::uint64_t> watched_;
     std::map<std::uint64_t, Bytes> copies_;             ///< What `recognise_copy` has found, by address.
     std::map<std::string, AmendedInstruction> amended_; ///< By their bytes.
     std::uint64_t amendment_memo_ = 0;
 
-    // The translation under way. Probes need a block's address before its extent is known, so the first attempt
-    // always uses a new Block. If that turns out to be a known one, a second attempt uses the known one.
+    // The translation that is under way.
     Block* block_ = nullptr;
-    Block* known_ = nullptr;
-    std::uint32_t translated_ = 0;
+    Block* known_ = nullptr;       ///< The old Block, during the second translation of known code.
+    std::uint32_t translated_ = 0; ///< How many instructions are finished.
     std::uint64_t executable_end_ = 0;
     std::uint64_t mapping_end_ = 0;
     DecodeState state_;
-    Instruction instruction_;
+    Instruction decoded_;
     AmendedInstruction* amending_ = nullptr;
 };
 

@@ -13,20 +13,21 @@ public:
     /// Throws an Error unless the line size and the number of sets are powers of two.
     explicit Cache(const CacheGeometry& geometry);
 
-    /// Whether the bytes are in the line that their set used last, so that using them would change nothing.
+    /// Whether the bytes are in the most recently used line of their set. An access to them then hits and changes
+    /// nothing.
     [[nodiscard]] bool is_latest(std::uint64_t address, unsigned size) const {
         const std::uint64_t first = address >> line_bits_;
         return lines_[(first & set_mask_) * ways_] == first && (address + size - 1) >> line_bits_ == first;
     }
 
-    /// Uses the bytes, and says whether any of them missed.
+    /// Simulates an access to the bytes, and returns whether any of them missed.
     bool misses(std::uint64_t address, unsigned size);
 
 private:
     unsigned line_bits_ = 0;
     std::uint64_t set_mask_ = 0;
     std::uint64_t ways_ = 0;
-    std::vector<std::uint64_t> lines_; ///< Each set's, the most recently used first.
+    std::vector<std::uint64_t> lines_; ///< The tags of each set in turn, the most recently used first.
 };
 
 } // namespace emucov

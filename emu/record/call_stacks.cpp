@@ -1,6 +1,6 @@
-// The part of CallGraph that starts, suspends, resumes and ends whole stacks.
+// The part of CallTracker that starts, suspends, resumes and ends whole stacks.
 
-#include "emu/record/call_graph.hpp"
+#include "emu/record/call_tracker.hpp"
 
 #include <ranges>
 
@@ -17,33 +17,33 @@ void Frames::grow() {
     limit_ = storage_.get() + room;
 }
 
-void CallGraph::start_stack(Block& root) {
-    const std::uint64_t level = entry_level();
-    // A coroutine never says that it is over. It is, when another starts in its memory.
-    if (const auto old = suspended_around(level);
-        old != suspended_.end() && !old->second.stopped_at && old->second.frames.front().sp == level) {
+void CallTracker::start_stack(Block& root) {
+    const std::uint64_t cfa = entry_cfa();
+    // Nothing marks the end of a coroutine or task. It is known to be over when another starts at the top of its stack.
+    if (const auto old = suspended_around(cfa);
+        old != suspended_.end() && !old->second.stopped_at && old->second.frames.front().sp == cfa) {
         end_stack(std::move(suspended_.extract(old).mapped()));
     }
     stack_.number = ++stacks_started_;
     stack_.collecting = collects_at_first_ ? 1 : 0;
-    push(edges_.between(edges_.junction_of(root_site_), root), Frame::no_return, level);
+    push(edges_.between(edges_.site_of(root_site_), root), Frame::no_return, cfa);
 }
 
-CallStack CallGraph::take_stack() {
+CallStack CallTracker::take_stack() {
     for (const Frame& frame : stack_.frames) {
         frame.edge->callee->active = false;
     }
     return std::exchange(stack_, {});
 }
 
-void CallGraph::use_stack(CallStack stack) {
+void CallTracker::use_stack(CallStack stack) {
     stack_ = std::move(stack);
     for (const Frame& frame : stack_.frames) {
         frame.edge->callee->active = true;
     }
 }
 
-void CallGraph::end_stack(CallStack stack) {
+void CallTracker::end_stack(CallStack stack) {
     CallStack running = take_stack();
     stack_ = std::move(stack);
     while (!stack_.frames.empty()) {
@@ -55,7 +55,7 @@ void CallGraph::end_stack(CallStack stack) {
     use_stack(std::move(running));
 }
 
-void CallGraph::set_aside(std::uint64_t key) {
+void CallTracker::suspend_stack(std::uint64_t key) {
     CallStack stack = take_stack();
     if (stack.frames.empty()) {
         return;
@@ -65,32 +65,32 @@ void CallGraph::set_aside(std::uint64_t key) {
     }
 }
 
-CallGraph::Suspended::iterator CallGraph::suspended_around(std::uint64_t sp) {
+CallTracker::Suspended::iterator CallTracker::suspended_around(std::uint64_t sp) {
     const auto above = suspended_.upper_bound(sp);
     const bool found = above != suspended_.begin() && std::prev(above)->second.frames.front().sp >= sp;
     return found ? std::prev(above) : suspended_.end();
 }
 
-void CallGraph::go_to_other_stack(Suspended::iterator other) {
+void CallTracker::switch_to_stack(Suspended::iterator other) {
     const bool leaves_handler = stack_.interrupted == other->first;
     CallStack stack = std::move(suspended_.extract(other).mapped());
     if (leaves_handler) {
         end_stack(take_stack());
     } else {
-        set_aside(stack_.frames.back().sp);
+        suspend_stack(stack_.frames.back().sp);
     }
     stack.stopped_at.reset();
     use_stack(std::move(stack));
     unwind_to(engine_.sp());
 }
 
-void CallGraph::enter_handler() {
+void CallTracker::enter_handler() {
     stack_.stopped_at = engine_.pc();
-    set_aside(engine_.sp());
+    suspend_stack(engine_.sp());
     stack_.interrupted = engine_.sp();
 }
 
-void CallGraph::leave_handler(bool at_function_entry) {
+void CallTracker::leave_handler(bool at_function_entry) {
     end_stack(take_stack());
     auto found = suspended_.find(engine_.sp());
     const bool handler_moved_sp = found == suspended_.end();
@@ -107,36 +107,36 @@ void CallGraph::leave_handler(bool at_function_entry) {
     }
 }
 
-void CallGraph::returned_from_function() {
+void CallTracker::returned_from_function() {
     if (!stack_.frames.empty() && stack_.frames.back().return_address != Frame::no_return) {
         finish_call();
     }
 }
 
-void CallGraph::end_call_stacks() {
+void CallTracker::end_call_stacks() {
     end_stack(take_stack());
     for (auto& [key, stack] : std::exchange(suspended_, {})) {
         end_stack(std::move(stack));
     }
 }
 
-void CallGraph::switch_thread(std::uint32_t from, std::uint32_t to) {
+void CallTracker::switch_thread(std::uint32_t from, std::uint32_t to) {
     other_threads_[from] = take_stack();
     use_stack(std::exchange(other_threads_[to], {}));
 }
 
-void CallGraph::destroy_thread(std::uint32_t thread) {
+void CallTracker::destroy_thread(std::uint32_t thread) {
     if (auto entry = other_threads_.extract(thread)) {
         end_stack(std::move(entry.mapped()));
     }
 }
 
-const CallStack* CallGraph::interrupted_by(const CallStack& handler) const {
+const CallStack* CallTracker::interrupted_by(const CallStack& handler) const {
     const auto found = handler.interrupted ? suspended_.find(*handler.interrupted) : suspended_.end();
     return found == suspended_.end() || !found->second.stopped_at ? nullptr : &found->second;
 }
 
-void CallGraph::for_each_stack(const std::function<void(CallStack&)>& use) {
+void CallTracker::for_each_stack(const std::function<void(CallStack&)>& use) {
     use(stack_);
     for (auto& [key, stack] : suspended_) {
         use(stack);
@@ -146,16 +146,16 @@ void CallGraph::for_each_stack(const std::function<void(CallStack&)>& use) {
     }
 }
 
-void CallGraph::with_open_calls_charged(const std::function<void()>& use) {
-    std::vector<std::pair<Edge*, Spent>> before;
+void CallTracker::with_open_calls_charged(const std::function<void()>& use) {
+    std::vector<std::pair<Edge*, RunningCost>> before;
     for_each_stack([&](const CallStack& stack) {
         for (const Frame& frame : stack.frames) {
             if (frame.outermost) {
-                Spent& inclusive = frame.edge->inclusive;
+                RunningCost& inclusive = frame.edge->inclusive;
                 before.emplace_back(frame.edge, inclusive);
-                inclusive.traffic += stack.spent.traffic;
-                inclusive.instructions += stack.spent.instructions;
-                inclusive.misses += stack.spent.misses;
+                inclusive.traffic += stack.cost.traffic;
+                inclusive.instructions += stack.cost.instructions;
+                inclusive.misses += stack.cost.misses;
             }
         }
     });
@@ -165,16 +165,16 @@ void CallGraph::with_open_calls_charged(const std::function<void()>& use) {
     }
 }
 
-void CallGraph::forget_counts() {
-    for_each_stack([](CallStack& stack) { stack.spent = {}; });
+void CallTracker::forget_counts() {
+    for_each_stack([](CallStack& stack) { stack.cost = {}; });
     for (Edge& edge : edges_.all()) {
         edge.calls = 0;
         edge.jumps = 0;
         edge.inclusive = {};
     }
-    for (Junction& junction : edges_.junctions()) {
-        junction.visits = 0;
-        junction.misses.clear();
+    for (BranchSite& branch_site : edges_.sites()) {
+        branch_site.visits = 0;
+        branch_site.misses.clear();
     }
 }
 

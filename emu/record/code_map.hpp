@@ -12,7 +12,7 @@
 
 namespace emucov {
 
-/// Which module each instruction of a guest belongs to.
+/// Maps guest addresses to the modules of the profile: ELF files, and code that the guest generated.
 class CodeMap {
 public:
     /// A range of addresses whose code comes from one file, or from none.
@@ -24,7 +24,7 @@ public:
         std::uint32_t module = 0;
     };
 
-    /// A file, or else generated instructions that do not overlap, by address.
+    /// The code of one module: a file, or else generated instructions that do not overlap, indexed by address.
     struct Source {
         std::shared_ptr<const ElfFile> file;
         std::map<std::uint64_t, std::string> generated;
@@ -34,7 +34,8 @@ public:
     void unmap(std::uint64_t begin, std::uint64_t end);
     [[nodiscard]] Mapping mapping_at(std::uint64_t address) const;
 
-    /// The module for an instruction that no file has. Other bytes at one address get another module.
+    /// The module for an instruction that is in no file. A module holds one instruction for each address, so if a JIT
+    /// compiler writes new code over old, the new instructions go into the module of the next generation.
     std::uint32_t generated_module(std::uint64_t address, Bytes instruction);
 
     /// By module number.
@@ -45,7 +46,8 @@ private:
     std::vector<Source> sources_;
     std::vector<std::uint32_t> generations_; ///< The modules of generated code, oldest first.
     std::map<std::pair<std::uint64_t, std::string>, std::uint32_t> generated_modules_;
-    std::unordered_map<std::uint64_t, std::uint32_t> generations_of_byte_; ///< How many have used an address.
+    std::unordered_map<std::uint64_t, std::uint32_t>
+        generations_of_byte_; ///< How many generations have used an address.
 };
 
 } // namespace emucov

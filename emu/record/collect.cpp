@@ -31,24 +31,24 @@ Module module_for(const CodeMap::Source& source, std::string_view architecture, 
 }
 
 void add_block(Profile& profile, const Block& block) {
-    for (const Step& step : block.steps()) {
-        const Location location = block.location_of(step);
+    for (const BlockInstruction& instruction : block.instructions()) {
+        const Location location = block.location_of(instruction);
         Module& module = profile.modules[location.module];
-        if (const std::uint64_t count = block.count + step.count; count > 0) {
-            module.instructions.push_back(
-                {location.address, count, step.guarded ? step.passes : count, step.size, block.state.thumb});
+        if (const std::uint64_t count = block.count + instruction.count; count > 0) {
+            module.instructions.push_back({location.address, count, instruction.skippable ? instruction.passes : count,
+                                           instruction.size, block.state.thumb});
         }
-        if (step.misses != nullptr && *step.misses != CacheMisses{}) {
-            module.misses.push_back({location.address, *step.misses});
+        if (instruction.misses != nullptr && *instruction.misses != CacheMisses{}) {
+            module.misses.push_back({location.address, *instruction.misses});
         }
     }
     if (!block.repeats && (block.flow != Flow::Jump || !block.direct)) {
         return;
     }
-    const Step& last = block.last_step();
+    const BlockInstruction& last = block.last_instruction();
     std::uint64_t taken = block.count + last.count;
     if (block.conditional || block.repeats) {
-        taken = last.guarded && !block.repeats ? last.passes : block.taken;
+        taken = last.skippable && !block.repeats ? last.passes : block.taken;
     }
     if (taken > 0) {
         const Location from = block.location_of(last);
@@ -58,16 +58,16 @@ void add_block(Profile& profile, const Block& block) {
 }
 
 std::optional<Location> end_of(const Block* block) {
-    if (block == nullptr || block->instructions == 0) {
+    if (block == nullptr || block->instruction_count == 0) {
         return std::nullopt;
     }
-    return block->location_of(block->last_step());
+    return block->location_of(block->last_instruction());
 }
 
 void add_edge(Profile& profile, const Edge& edge) {
     const Block& from = *edge.from->block;
     const Block& to = *edge.to;
-    if (to.instructions == 0 && to.file == nullptr) {
+    if (to.instruction_count == 0 && to.file == nullptr) {
         return;
     }
     const std::optional<Location> site = end_of(&from);
@@ -81,39 +81,41 @@ void add_edge(Profile& profile, const Edge& edge) {
     if (edge.jumps == 0 || (from.direct && (from.flow == Flow::Jump || to.begin == from.end))) {
         return;
     }
-    const bool both_generated = from.last_step().generated && to.instructions > 0 && to.first_step->generated;
+    const bool both_generated =
+        from.last_instruction().generated && to.instruction_count > 0 && to.first_instruction->generated;
     if (site->module == to.location().module || both_generated) {
         profile.modules[site->module].jumps.push_back({site->address, to.location().address, edge.jumps});
     }
 }
 
-void add_stub_visits(Profile& profile, const Junction& junction) {
-    if (junction.origin == nullptr || junction.visits == 0) {
+void add_stub_visits(Profile& profile, const BranchSite& branch_site) {
+    if (branch_site.origin == nullptr || branch_site.visits == 0) {
         return;
     }
-    const std::span<const Step> steps = junction.block->steps();
-    for (std::size_t index = 0; index < steps.size(); ++index) {
-        profile.stubs.push_back({*end_of(junction.origin), junction.block->location_of(steps[index]), junction.visits,
-                                 junction.misses.empty() ? CacheMisses{} : junction.misses[index]});
+    const std::span<const BlockInstruction> instructions = branch_site.block->instructions();
+    for (std::size_t index = 0; index < instructions.size(); ++index) {
+        profile.stubs.push_back({*end_of(branch_site.origin), branch_site.block->location_of(instructions[index]),
+                                 branch_site.visits,
+                                 branch_site.misses.empty() ? CacheMisses{} : branch_site.misses[index]});
     }
 }
 
 } // namespace
 
-Profile collect_profile(const std::deque<Block>& blocks, CallGraph& graph, const CodeMap& code,
+Profile collect_profile(const std::deque<Block>& blocks, CallTracker& graph, const CodeMap& code,
                         std::string_view architecture, std::string_view cpu) {
     Profile profile;
     for (const CodeMap::Source& source : code.sources()) {
         profile.modules.push_back(module_for(source, architecture, cpu));
     }
-    std::vector<std::size_t> steps(profile.modules.size());
+    std::vector<std::size_t> instructions(profile.modules.size());
     for (const Block& block : blocks) {
         if (block.file != nullptr) {
-            steps[block.module] += block.instructions;
+            instructions[block.module] += block.instruction_count;
         }
     }
-    for (std::size_t module = 0; module < steps.size(); ++module) {
-        profile.modules[module].instructions.reserve(steps[module]);
+    for (std::size_t module = 0; module < instructions.size(); ++module) {
+        profile.modules[module].instructions.reserve(instructions[module]);
     }
     for (const Block& block : blocks) {
         if (block.complete) {
@@ -125,8 +127,8 @@ Profile collect_profile(const std::deque<Block>& blocks, CallGraph& graph, const
             add_edge(profile, edge);
         }
     });
-    for (const Junction& junction : graph.edges().junctions()) {
-        add_stub_visits(profile, junction);
+    for (const BranchSite& branch_site : graph.edges().sites()) {
+        add_stub_visits(profile, branch_site);
     }
     normalize(profile);
     return profile;

@@ -4,12 +4,13 @@ namespace emucov {
 namespace {
 
 Edge::Kind kind_of(const Block& from, const Block& to) {
-    if (from.exit == Block::Exit::StartStack) {
+    if (from.transfer == Block::Transfer::StartStack) {
         return Edge::Kind::Call;
     }
     const bool same_file = from.file == to.file;
     const bool to_entry = to.file != nullptr && to.file->is_function_entry(to.begin - to.bias);
-    const Symbol* here = from.file != nullptr ? from.file->function_at(from.last_step().address - from.bias) : nullptr;
+    const Symbol* here =
+        from.file != nullptr ? from.file->function_at(from.last_instruction().address - from.bias) : nullptr;
     const Symbol* there = to.function();
     const bool same_function = same_file && here != nullptr && here == there;
     if (from.flow == Flow::Call) {
@@ -17,7 +18,7 @@ Edge::Kind kind_of(const Block& from, const Block& to) {
         return (same_function && !to_entry) || gets_own_address ? Edge::Kind::Local : Edge::Kind::Call;
     }
     if (from.stub && to.stub) {
-        // A veneer may lead to a PLT entry, but a PLT entry that leads to the table's head calls nothing yet.
+        // A veneer that jumps to a PLT entry, or a PLT entry that jumps to the head of the PLT, has called nothing yet.
         return Edge::Kind::Local;
     }
     if (same_function && !(to_entry && !from.direct)) {
@@ -26,32 +27,32 @@ Edge::Kind kind_of(const Block& from, const Block& to) {
     if (to_entry || to.stub || from.stub || (!same_file && there == nullptr)) {
         return Edge::Kind::Entry;
     }
-    return here == nullptr && there == nullptr ? Edge::Kind::Unnamed : Edge::Kind::Foreign;
+    return here == nullptr && there == nullptr ? Edge::Kind::Unnamed : Edge::Kind::IntoMiddle;
 }
 
 } // namespace
 
-Junction& Edges::add_junction(const Block& block, const Block* origin) {
-    return junctions_.emplace_back(Junction{.block = &block, .origin = origin});
+BranchSite& Edges::add_site(const Block& block, const Block* origin) {
+    return sites_.emplace_back(BranchSite{.block = &block, .origin = origin});
 }
 
-Edge& Edges::between(Junction& from, Block& to) {
+Edge& Edges::between(BranchSite& from, Block& to) {
     Edge* found = from.edge_to(to);
     return found != nullptr ? *found : add_edge(from, to);
 }
 
-Edge& Edges::add_edge(Junction& from, Block& to) {
+Edge& Edges::add_edge(BranchSite& from, Block& to) {
     Edge& edge = edges_.emplace_back(Edge{.kind = kind_of(*from.block, to), .to = &to, .from = &from});
     if (edge.kind == Edge::Kind::Call || edge.kind == Edge::Kind::Entry) {
-        Callee*& callee = callees_by_location_[to.location()];
-        callee = callee != nullptr ? callee : &callees_.emplace_back(Callee{.toggles = toggles_ && toggles_(to)});
+        CallTarget*& callee = callees_by_location_[to.location()];
+        callee = callee != nullptr ? callee : &callees_.emplace_back(CallTarget{.toggles = toggles_ && toggles_(to)});
         edge.callee = callee;
     }
 
-    const Block* origin = from.block->stub || from.block->instructions == 0 ? from.origin : from.block;
+    const Block* origin = from.block->stub || from.block->instruction_count == 0 ? from.origin : from.block;
     if (to.stub && origin != nullptr) {
-        Junction*& stub = stub_junctions_[{&to, origin}];
-        stub = stub != nullptr ? stub : &add_junction(to, origin);
+        BranchSite*& stub = stub_sites_[{&to, origin}];
+        stub = stub != nullptr ? stub : &add_site(to, origin);
         edge.stub = stub;
     }
 

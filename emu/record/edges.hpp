@@ -12,45 +12,47 @@
 
 namespace emucov {
 
-/// What a call stack has spent so far.
-struct Spent {
+/// The cost of all that has run on one call stack so far.
+struct RunningCost {
     Traffic traffic;
     std::uint64_t instructions = 0;
     CacheMisses misses;
 };
 
-/// A place that is called.
-struct Callee {
+/// An address that is called, which is usually the start of a function.
+struct CallTarget {
     bool active = false;  ///< It has a frame on the stack that is running.
     bool toggles = false; ///< `--toggle-collect` names it.
 };
 
-/// A way from the end of one block to the start of another, where that may matter to the call graph.
+/// A control-flow edge from the end of one block to the start of another. Only edges that may be arcs of the call
+/// graph, and indirect jumps, have one.
 struct alignas(64) Edge {
-    /// What the symbols say of it.
+    /// What the edge is, judging by the symbols at its two ends.
     enum class Kind : std::uint8_t {
         Call,
-        Local,   ///< Within a function, even if by a call instruction, as Thumb-1's long branches are.
-        Entry,   ///< A jump to the start of a function.
-        Foreign, ///< A jump into the middle of another function.
-        Unnamed, ///< A jump between places that no symbol covers.
+        Local,      ///< Within a function, even if by a call instruction, as Thumb-1's long branches are.
+        Entry,      ///< A jump to the start of a function.
+        IntoMiddle, ///< A jump into the middle of another function.
+        Unnamed,    ///< A jump between places that no symbol covers.
     };
 
     // The usual call and its return touch only the first two cache lines.
     codegen::Comeback comeback;
-    Callee* callee = nullptr; ///< If it is a Call or an Entry.
-    Junction* stub = nullptr; ///< If it leads into a stub: that stub's block, as this edge's caller uses it.
+    CallTarget* callee = nullptr; ///< If it is a Call or an Entry.
+    BranchSite* stub = nullptr;   ///< If it leads into a stub, the stub's site for this caller.
     std::uint64_t calls = 0;
     std::uint64_t jumps = 0;
     Kind kind = Kind::Call;
     Block* to = nullptr;
-    Junction* from = nullptr;
+    BranchSite* from = nullptr;
     /// The stack's running total is subtracted from this when a call starts, and added when it ends.
-    Spent inclusive;
+    RunningCost inclusive;
 };
 
-/// The end of a block, with the edges that have left it. A stub's block has one for each block that led to the stub.
-struct Junction {
+/// The branch at the end of a block, with the edges that it has taken. Many callers share a stub (a PLT entry or a
+/// veneer), so a stub's block has a separate site for each caller, and its cost can be charged to that caller.
+struct BranchSite {
     /// Null if control has never gone there.
     [[nodiscard]] Edge* edge_to(const Block& to) const {
         if (latest_block == &to) {
@@ -61,23 +63,23 @@ struct Junction {
 
     [[nodiscard]] std::size_t slot_for(const Block& to) const {
         const std::size_t mask = table.size() - 1;
-        std::size_t index = to.number & mask;
+        std::size_t index = to.hash & mask;
         while (table[index].first != &to && table[index].first != nullptr) {
             index = (index + 1) & mask;
         }
         return index;
     }
 
-    // Most junctions have one edge, or one since the dynamic linker bound them. The others are found by open
-    // addressing.
+    // Most sites only ever use their newest edge, which is kept here. Older edges are in `table`, a hash table with
+    // linear probing.
     const Block* latest_block = nullptr;
     Edge* latest_edge = nullptr;
     std::vector<std::pair<const Block*, Edge*>> table;
     std::uint32_t edge_count = 0;
     const Block* block = nullptr;
-    const Block* origin = nullptr;
-    std::uint64_t visits = 0;        ///< If it has an origin.
-    std::vector<CacheMisses> misses; ///< Likewise, for each step.
+    const Block* origin = nullptr;   ///< For a stub, the block that called it.
+    std::uint64_t visits = 0;        ///< For a stub, how often it ran for `origin`.
+    std::vector<CacheMisses> misses; ///< For a stub, the misses of each instruction during those visits.
 };
 
 /// All the edges of a run.
@@ -87,28 +89,28 @@ public:
 
     explicit Edges(Predicate toggles) : toggles_(std::move(toggles)) {}
 
-    Junction& junction_of(Block& block) {
-        if (block.junction == nullptr) [[unlikely]] {
-            block.junction = &add_junction(block, nullptr);
+    BranchSite& site_of(Block& block) {
+        if (block.branch_site == nullptr) [[unlikely]] {
+            block.branch_site = &add_site(block, nullptr);
         }
-        return *block.junction;
+        return *block.branch_site;
     }
 
-    Edge& between(Junction& from, Block& to);
+    Edge& between(BranchSite& from, Block& to);
 
     [[nodiscard]] std::deque<Edge>& all() { return edges_; }
-    [[nodiscard]] std::deque<Junction>& junctions() { return junctions_; }
+    [[nodiscard]] std::deque<BranchSite>& sites() { return sites_; }
 
 private:
-    Junction& add_junction(const Block& block, const Block* origin);
-    Edge& add_edge(Junction& from, Block& to);
+    BranchSite& add_site(const Block& block, const Block* origin);
+    Edge& add_edge(BranchSite& from, Block& to);
 
     Predicate toggles_;
     std::deque<Edge> edges_;
-    std::deque<Junction> junctions_;
-    std::map<std::pair<const Block*, const Block*>, Junction*> stub_junctions_; ///< By block and origin.
-    std::deque<Callee> callees_; ///< Close together, as every call looks at one.
-    std::map<Location, Callee*> callees_by_location_;
+    std::deque<BranchSite> sites_;
+    std::map<std::pair<const Block*, const Block*>, BranchSite*> stub_sites_; ///< By block and origin.
+    std::deque<CallTarget> callees_; ///< Kept close together in memory, because every call reads one.
+    std::map<Location, CallTarget*> callees_by_location_;
 };
 
 } // namespace emucov

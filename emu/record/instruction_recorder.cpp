@@ -1,6 +1,7 @@
-// The reference recorder: a probe before every instruction, which works out predicates from the flags. It also
-// carries what the default one is too lean for: cache simulation, tracing, and collecting only a part of the run.
-// As the reference it runs on Unicorn's own code generator, so that it checks emucov's too.
+// The instruction recorder calls a probe before every instruction, and evaluates predicates from the guest's flags.
+// That is slow but simple, so it is the reference against which the tests check the block recorder. With
+// `--recorder instructions` it also uses Unicorn's own code generator, so that emucov's generator is checked too.
+// It provides the features that the block recorder lacks: cache simulation, tracing and `--toggle-collect`.
 
 #include "emu/codegen/generator.hpp"
 #include "emu/record/cache.hpp"
@@ -23,12 +24,12 @@ struct Caches {
     Cache last_level;
 };
 
-/// Somewhere for generated code to keep the totals that it does not count.
+/// Generated code always loads and stores running totals. This recorder keeps its own, so it gives the code dummies.
 struct UnusedCounters {
-    codegen::Counters counters() { return {nullptr, &allowance, &spent.instructions, &spent.traffic, &current}; }
+    codegen::Counters counters() { return {nullptr, &allowance, &cost.instructions, &cost.traffic, &current}; }
 
     std::int64_t allowance = 0;
-    Spent spent;
+    RunningCost cost;
     void* current = nullptr;
 };
 
@@ -49,16 +50,16 @@ public:
     }
 
     void instrument(Block& block) override {
-        if (block.gate == Block::Gate::Open && !block.shared) {
+        if (block.entry_check == Block::EntryCheck::None && !block.shared) {
             engine_.emit<&InstructionRecorder::enter>(*this, block);
         } else {
-            engine_.emit<&InstructionRecorder::pass_gate>(*this, block);
+            engine_.emit<&InstructionRecorder::check_entry>(*this, block);
         }
     }
-    void instrument_step(Step& step, bool /*repeats*/) override {
-        engine_.emit<&InstructionRecorder::count>(*this, step);
+    void instrument_instruction(BlockInstruction& instruction, bool /*repeats*/) override {
+        engine_.emit<&InstructionRecorder::count>(*this, instruction);
     }
-    void instrument_pass(Step& /*step*/) override {}
+    void instrument_pass(BlockInstruction& /*instruction*/) override {}
     [[nodiscard]] codegen::BlockPlan plan(Block& block) const override {
         return {.block = &block, .begin = block.begin, .end = block.end, .follower = follower_};
     }
@@ -76,34 +77,35 @@ private:
         }
     }
 
-    void count(Step& step) {
-        step_ = &step;
-        ++steps_begun_;
-        if (step.guarded || (caches_ && !caches_->instructions.is_latest(step.address, step.size))) [[unlikely]] {
-            count_with_care(step);
+    void count(BlockInstruction& instruction) {
+        instruction_ = &instruction;
+        ++instructions_begun_;
+        if (instruction.skippable ||
+            (caches_ && !caches_->instructions.is_latest(instruction.address, instruction.size))) [[unlikely]] {
+            count_slow_path(instruction);
         } else {
-            add(step, true);
+            add(instruction, true);
         }
     }
 
-    [[gnu::noinline]] void count_with_care(Step& step) {
-        took_effect_ = !step.guarded || engine_.driver().takes_effect(step.condition, engine_);
-        add(step, took_effect_);
-        if (caches_ && caches_->instructions.misses(step.address, step.size)) {
+    [[gnu::noinline]] void count_slow_path(BlockInstruction& instruction) {
+        took_effect_ = !instruction.skippable || engine_.driver().takes_effect(instruction.condition, engine_);
+        add(instruction, took_effect_);
+        if (caches_ && caches_->instructions.misses(instruction.address, instruction.size)) {
             charge(&CacheMisses::first_level_fetches, 1);
-            if (caches_->last_level.misses(step.address, step.size)) {
+            if (caches_->last_level.misses(instruction.address, instruction.size)) {
                 charge(&CacheMisses::last_level_fetches, 1);
             }
         }
     }
 
-    [[gnu::always_inline]] void add(Step& step, bool takes_effect) {
+    [[gnu::always_inline]] void add(BlockInstruction& instruction, bool takes_effect) {
         if (CallStack& stack = graph_.stack(); stack.collecting != 0) {
-            ++step.count;
-            ++stack.spent.instructions;
-            step.passes += takes_effect ? 1 : 0;
-            if (takes_effect && (step.reads.count | step.writes.count) != 0) {
-                stack.spent.traffic += step.traffic();
+            ++instruction.count;
+            ++stack.cost.instructions;
+            instruction.passes += takes_effect ? 1 : 0;
+            if (takes_effect && (instruction.reads.count | instruction.writes.count) != 0) {
+                stack.cost.traffic += instruction.traffic();
             }
         }
     }
@@ -118,52 +120,53 @@ private:
         if (!caches_->data.misses(address, size)) {
             return;
         }
-        const unsigned accesses = write ? step_->writes.count : step_->reads.count;
+        const unsigned accesses = write ? instruction_->writes.count : instruction_->reads.count;
         charge(write ? &CacheMisses::first_level_writes : &CacheMisses::first_level_reads, accesses);
         if (caches_->last_level.misses(address, size)) {
             charge(write ? &CacheMisses::last_level_writes : &CacheMisses::last_level_reads, accesses);
         }
     }
 
-    /// The engine splits a wide access into pieces, but one access misses only once.
+    /// Counts a miss. QEMU splits a wide access into several narrow ones, but one access can miss only once, so an
+    /// instruction is charged at most as many misses as it has `accesses`.
     void charge(Counter counter, unsigned accesses) {
         CallStack& stack = graph_.stack();
-        if (std::exchange(last_step_to_miss_, steps_begun_) != steps_begun_) {
-            misses_of_step_ = {};
+        if (std::exchange(last_instruction_to_miss_, instructions_begun_) != instructions_begun_) {
+            misses_of_instruction_ = {};
         }
-        if (stack.collecting == 0 || ++(misses_of_step_.*counter) > accesses) {
+        if (stack.collecting == 0 || ++(misses_of_instruction_.*counter) > accesses) {
             return;
         }
-        if (step_->misses == nullptr) {
-            step_->misses = &misses_.emplace_back();
+        if (instruction_->misses == nullptr) {
+            instruction_->misses = &misses_.emplace_back();
         }
-        ++(step_->misses->*counter);
-        ++(stack.spent.misses.*counter);
+        ++(instruction_->misses->*counter);
+        ++(stack.cost.misses.*counter);
         if (stack.stub != nullptr && stack.stub->block == &current()) {
-            stack.stub->misses.resize(current().instructions);
-            ++(stack.stub->misses[step_ - current().first_step].*counter);
+            stack.stub->misses.resize(current().instruction_count);
+            ++(stack.stub->misses[instruction_ - current().first_instruction].*counter);
         }
     }
 
-    void take_back(Block& block, std::size_t first, bool started) override {
+    void uncount(Block& block, std::size_t first, bool started) override {
         CallStack& stack = graph_.stack();
         if (!started || stack.collecting == 0) {
             return;
         }
-        Step& step = block.steps()[first];
-        --step.count;
-        --stack.spent.instructions;
-        if (!step.guarded || took_effect_) {
-            --step.passes;
-            stack.spent.traffic -= step.traffic();
+        BlockInstruction& instruction = block.instructions()[first];
+        --instruction.count;
+        --stack.cost.instructions;
+        if (!instruction.skippable || took_effect_) {
+            --instruction.passes;
+            stack.cost.traffic -= instruction.traffic();
         }
     }
 
-    Step* step_ = nullptr;     ///< The one that is running.
-    bool took_effect_ = false; ///< If it is guarded.
-    std::uint64_t steps_begun_ = 0;
-    std::uint64_t last_step_to_miss_ = 0;
-    CacheMisses misses_of_step_;
+    BlockInstruction* instruction_ = nullptr; ///< The instruction that is running.
+    bool took_effect_ = false;                ///< Whether it took effect, if it is skippable.
+    std::uint64_t instructions_begun_ = 0;
+    std::uint64_t last_instruction_to_miss_ = 0;
+    CacheMisses misses_of_instruction_;
     std::optional<Caches> caches_;
     std::deque<CacheMisses> misses_;
     std::optional<Trace> trace_;

@@ -11,7 +11,7 @@ using codegen::Exit;
 using codegen::Route;
 namespace frame = codegen::frame;
 
-// Throughout: RBX is the Exit, RDI the Edge, R8 the top of the frames, R9 the Callee, and R10 the stack pointer
+// Throughout: RBX is the Exit, RDI the Edge, R8 the top of the frames, R9 the CallTarget, and R10 the stack pointer
 // that the callee's return will leave.
 class Writer {
 public:
@@ -40,17 +40,17 @@ public:
         return start;
     }
 
-    /// A stub has a junction for each caller, so the route's edge tells only where it leads.
+    /// A stub has a branch_site for each caller, so the route's edge tells only where it leads.
     const std::uint8_t* jump_from_stub() {
         const std::uint8_t* start = find_edge();
         code_.emit(load, 8, Rsi, code_.at(&stack_.stub, Rcx));
         code_.emit(test, 8, Rsi, Rsi);
         code_.jump_if(Condition::Equal, follow_);
         code_.emit(load, 8, Rdx, {Rbx, offsetof(Exit, block)});
-        follow_unless_equal(Rdx, {Rsi, offsetof(Junction, block)});
+        follow_unless_equal(Rdx, {Rsi, offsetof(BranchSite, block)});
         code_.emit(load, 8, Rdx, {Rdi, offsetof(Edge, to)});
-        follow_unless_equal(Rdx, {Rsi, offsetof(Junction, latest_block)});
-        code_.emit(load, 8, Rdi, {Rsi, offsetof(Junction, latest_edge)});
+        follow_unless_equal(Rdx, {Rsi, offsetof(BranchSite, latest_block)});
+        code_.emit(load, 8, Rdi, {Rsi, offsetof(BranchSite, latest_edge)});
         tail_call(true);
         return start;
     }
@@ -134,12 +134,12 @@ private:
         code_.emit(store, 8, R11, code_.at(&stack_.stub, Rcx));
     }
 
-    /// From a stub, its Junction is in RSI. Ends the routine.
+    /// From a stub, its BranchSite is in RSI. Ends the routine.
     void tail_call(bool from_stub) {
         Assembler::aim(jump_unless_edge_is(Edge::Kind::Entry), follow_);
         prepare_frame();
         follow_unless_equal(R10, of_top_frame(offsetof(Frame, sp)));
-        code_.test_byte(of_top_frame(offsetof(Frame, binds)), 1);
+        code_.test_byte(of_top_frame(offsetof(Frame, is_resolver)), 1);
         code_.jump_if(Condition::NotEqual, follow_);
         code_.emit(load, 8, Rdx, of_top_frame(offsetof(Frame, return_address)));
         load_register(Rcx, guest_.pc_offset);
@@ -147,11 +147,11 @@ private:
         code_.jump_if(Condition::Equal, follow_);
 
         if (from_stub) {
-            code_.increment({Rsi, offsetof(Junction, visits)});
+            code_.increment({Rsi, offsetof(BranchSite, visits)});
         }
         code_.increment({Rdi, offsetof(Edge, jumps)});
         count_call();
-        code_.test_byte({R9, offsetof(Callee, active)}, 1);
+        code_.test_byte({R9, offsetof(CallTarget, active)}, 1);
         std::uint8_t* needs_frame = code_.jump_if(Condition::Equal);
         code_.give_back();
         Assembler::aim(needs_frame, code_.here());
@@ -168,11 +168,11 @@ private:
 
         // One store sets all the flags.
         static_assert(offsetof(Frame, tail) == offsetof(Frame, outermost) + 1);
-        code_.extend(Rdx, 1, false, {R9, offsetof(Callee, active)});
+        code_.extend(Rdx, 1, false, {R9, offsetof(CallTarget, active)});
         code_.compute_immediate(Arithmetic::Xor, 4, Rdx, tail ? 0x101 : 1);
         code_.emit(store, 4, Rdx, {R8, offsetof(Frame, outermost)});
         std::uint8_t* recursive = code_.jump_if(Condition::Equal);
-        code_.store_register(1, {R9, offsetof(Callee, active)}, Rdx);
+        code_.store_register(1, {R9, offsetof(CallTarget, active)}, Rdx);
         charge(subtract_vector, frame::allowance, frame::instructions_at_end);
         Assembler::aim(recursive, code_.here());
         code_.give_back();
@@ -187,7 +187,7 @@ private:
         std::uint8_t* recursive = code_.jump_if(Condition::Equal);
         code_.emit(load, 8, R9, {Rdi, offsetof(Edge, callee)});
         code_.compute(Arithmetic::Xor, 4, Rdx, Rdx);
-        code_.store_register(1, {R9, offsetof(Callee, active)}, Rdx);
+        code_.store_register(1, {R9, offsetof(CallTarget, active)}, Rdx);
         charge(add_vector, frame::instructions_at_end, frame::allowance);
         Assembler::aim(recursive, code_.here());
         code_.test_byte({R8, offsetof(Frame, tail)}, 1);
@@ -198,7 +198,7 @@ private:
     /// Adds the totals to the edge's inclusive cost, or takes them away. The instructions are `more - less`.
     void charge(Opcode operation, Register more, Register less) {
         constexpr unsigned scratch = 0;
-        Operand sums(Rdi, offsetof(Edge, inclusive) + offsetof(Spent, traffic));
+        Operand sums(Rdi, offsetof(Edge, inclusive) + offsetof(RunningCost, traffic));
         for (const unsigned total : frame::traffic) {
             code_.emit(load_vector, 4, scratch, sums);
             code_.emit(operation, 4, scratch, static_cast<Register>(total));
@@ -207,7 +207,7 @@ private:
         }
         code_.move(Rdx, more);
         code_.compute(Arithmetic::Subtract, 8, Rdx, less);
-        code_.emit(add_to_memory, 8, Rdx, {Rdi, offsetof(Edge, inclusive) + offsetof(Spent, instructions)});
+        code_.emit(add_to_memory, 8, Rdx, {Rdi, offsetof(Edge, inclusive) + offsetof(RunningCost, instructions)});
     }
 
     /// Even a return that the host will not foresee must be one, to keep its record of calls in step.

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "emu/codegen/generator.hpp"
-#include "emu/record/call_graph.hpp"
+#include "emu/record/call_tracker.hpp"
 
 namespace emucov {
 
-/// Host code for the usual calls, returns and jumps. It does what `CallGraph::follow` would for
+/// Host code for the usual calls, returns and jumps. It does what `CallTracker::follow` would for
 /// them, with the totals still in their registers. Each is a `BlockPlan::follower`. They leave out what nothing reads:
 /// `Block::taken`, which matters only after a conditional jump, and the stack's stub after a jump within a function.
 struct QuickCalls {

@@ -8,52 +8,54 @@ namespace emucov {
 
 Recorder::Recorder(Engine& engine, const RecordingOptions& options)
     : engine_(engine), graph_(engine, starts_function_named(options.toggle_collect), options.caches.has_value()) {
-    before_root_.exit = Block::Exit::StartStack;
+    before_root_.transfer = Block::Transfer::StartStack;
 }
 
 void Recorder::begin_run(bool past_watch) {
-    current_ = graph_.stack().frames.empty() ? &before_root_ : &nowhere_;
+    current_ = graph_.stack().frames.empty() ? &before_root_ : &no_block_;
     past_watch_ = past_watch;
 }
 
-void Recorder::cut_short(std::size_t first_unreached) {
-    take_back(*current_, first_unreached, false);
-    engine_.allowance += static_cast<std::int64_t>(current_->instructions - first_unreached);
+void Recorder::uncount_from(std::size_t first_unreached) {
+    uncount(*current_, first_unreached, false);
+    engine_.allowance += static_cast<std::int64_t>(current_->instruction_count - first_unreached);
 }
 
 void Recorder::arrive(Block& block) {
     leaving_for(block);
     follow_edge(block, graph_.stack().collecting);
-    current_ = &nowhere_;
+    current_ = &no_block_;
 }
 
 void Recorder::stop_before(const Block& block, Stop::Reason reason) {
-    current_ = &nowhere_;
+    current_ = &no_block_;
     engine_.stop_at(block.begin, reason);
 }
 
-void Recorder::pass_gate(Block& block) {
+void Recorder::check_entry(Block& block) {
     if (block.is_stale(engine_.memory())) {
         engine_.forget_code(block.begin, block.end);
         engine_.start_again_at(block.begin);
     }
-    if (block.gate == Block::Gate::Replay) {
-        const std::span<Step> steps = current_->steps();
-        const auto store = std::ranges::find(steps, block.begin, &Step::address);
-        if (store != steps.end()) {
-            take_back(*current_, store - steps.begin(), true);
-            engine_.allowance += steps.end() - store;
-            current_ = &nowhere_;
+    if (block.entry_check == Block::EntryCheck::Replay) {
+        // The previous block stored into its own code. QEMU abandoned it at the store, and now runs the store alone.
+        const std::span<BlockInstruction> instructions = current_->instructions();
+        const auto store = std::ranges::find(instructions, block.begin, &BlockInstruction::address);
+        if (store != instructions.end()) {
+            uncount(*current_, store - instructions.begin(), true);
+            engine_.allowance += instructions.end() - store;
+            current_ = &no_block_;
         }
-        // A pause here would lose the engine's note to run the store alone, and the guest would never get past it.
+        // QEMU's request to run the store alone (`cflags_next_tb`) does not survive a pause. The store would abandon
+        // its block again, and the guest would never get past it.
         if (engine_.allowance <= 0) {
             engine_.allow(1);
         }
         enter(block);
-    } else if (block.gate == Block::Gate::CannotExecute) {
+    } else if (block.entry_check == Block::EntryCheck::CannotExecute) {
         arrive(block);
         stop_before(block, Stop::Reason::Undefined);
-    } else if (block.gate == Block::Gate::Open || std::exchange(past_watch_, false) ||
+    } else if (block.entry_check == Block::EntryCheck::None || std::exchange(past_watch_, false) ||
                (engine_.allowance <= 0 && block.state.it == 0)) {
         enter(block);
     } else {

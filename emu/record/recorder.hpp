@@ -3,7 +3,7 @@
 #include "emu/core/recording_options.hpp"
 #include "emu/engine/engine.hpp"
 #include "emu/record/block.hpp"
-#include "emu/record/call_graph.hpp"
+#include "emu/record/call_tracker.hpp"
 
 #include <cstddef>
 #include <memory>
@@ -12,31 +12,33 @@ namespace emucov {
 
 class Trace;
 
-/// Counts what runs, into the blocks and the call graph. The recorders differ in how they count instructions; edges,
-/// the clock and the places where a run may pause are the same in both.
+/// Counts what runs, in the Blocks and the CallTracker. The two recorders differ only in how they count instructions.
+/// They share the code here, so control-flow edges, the clock and the points where a run may pause are the same in
+/// both.
 class Recorder {
 public:
     Recorder(Engine& engine, const RecordingOptions& options);
     virtual ~Recorder() = default;
 
-    [[nodiscard]] CallGraph& graph() { return graph_; }
-    /// The block that is running, or that a stop came from. It has no steps if the run paused between blocks.
+    [[nodiscard]] CallTracker& graph() { return graph_; }
+    /// The block that is running, or that a stop came from. It is empty if the run paused between two blocks.
     [[nodiscard]] const Block& current() const { return *current_; }
 
     // While a block is translated, these add the recorder's probes.
     virtual void instrument(Block& block) = 0;
-    virtual void instrument_step(Step& step, bool repeats) = 0;
-    /// Where a predicated instruction has passed.
-    virtual void instrument_pass(Step& step) = 0;
+    virtual void instrument_instruction(BlockInstruction& instruction, bool repeats) = 0;
+    /// Called at the point in a predicated instruction's code that is reached only if its condition holds.
+    virtual void instrument_pass(BlockInstruction& instruction) = 0;
 
-    /// Once it is translated, if emucov's own generator is used.
+    /// Tells emucov's code generator what to count in a block that has just been translated.
     [[nodiscard]] virtual codegen::BlockPlan plan(Block& block) const = 0;
 
-    /// No edge leads to the first block of a run. With `past_watch`, a watch on that block does not stop it.
+    /// Starts a run. No edge is recorded into its first block. With `past_watch`, a watch on that block is ignored
+    /// once.
     void begin_run(bool past_watch);
-    /// The current block has ended early: the steps from this one on were not reached.
-    void cut_short(std::size_t first_unreached);
-    /// The current block has been left for one that does not run yet.
+    /// A trap has ended the current block early. Removes the counts of the instructions that were not reached.
+    void uncount_from(std::size_t first_unreached);
+    /// Records the edge from the current block to one that will not run yet, or cannot run at all.
     void arrive(Block& block);
     /// Null unless a trace was asked for.
     [[nodiscard]] virtual Trace* trace() { return nullptr; }
@@ -48,36 +50,37 @@ protected:
         if (engine_.allowance <= 0 && block.state.it == 0) [[unlikely]] {
             stop_before(block, Stop::Reason::Paused);
         }
-        engine_.allowance -= block.instructions;
+        engine_.allowance -= block.instruction_count;
         current_ = &block;
     }
 
     void follow_edge(Block& to, std::uint64_t collecting) {
         Block& from = *current_;
         from.taken += from.end != to.begin ? collecting : 0;
-        if (from.exit != Block::Exit::Nothing) {
+        if (from.transfer != Block::Transfer::None) {
             graph_.follow(from, to);
         }
     }
 
-    /// At the start of a block, if it has a gate or may be stale, and else as good as `enter`.
-    void pass_gate(Block& block);
-    /// Records the edge into a block, and its start.
+    /// Does what `enter` does, after handling Block::entry_check and code that has changed in shared memory.
+    void check_entry(Block& block);
+    /// Records the edge into a block, and counts the start of the block.
     virtual void enter(Block& block) = 0;
-    /// Told of an edge that `enter` will not see.
+    /// Reports the edge that `arrive` records, because `enter` is not called for it.
     virtual void leaving_for(const Block& /*block*/) {}
-    /// Takes back the counts of the steps from `first` on. With `started`, the first of them had begun.
-    virtual void take_back(Block& block, std::size_t first, bool started) = 0;
+    /// Removes one execution from the counts of the instructions from `first` on. With `started`, the first of them had
+    /// begun and will be run again.
+    virtual void uncount(Block& block, std::size_t first, bool started) = 0;
 
     Engine& engine_;
-    Block* current_ = &nowhere_;
-    CallGraph graph_;
-    Block nowhere_;
+    Block* current_ = &no_block_;
+    CallTracker graph_;
+    Block no_block_; ///< The current block while there is none.
 
 private:
     [[noreturn]] void stop_before(const Block& block, Stop::Reason reason);
 
-    Block before_root_;
+    Block before_root_; ///< The current block while the call stack is empty, so that the next block starts one.
     bool past_watch_ = false;
 };
 

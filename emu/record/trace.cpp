@@ -69,13 +69,14 @@ void Trace::branched(const CallStack& stack, const Block& from, const Block& to)
     const auto [entry, is_new] = branches_.try_emplace(&from);
     Place& place = entry->second;
     if (is_new) {
-        place = place_of(from, from.last_step().address);
+        place = place_of(from, from.last_instruction().address);
     }
     if (is_new && place) {
         DecodeState state = from.state;
         InstructionText text;
-        for (const Step& step : from.steps()) {
-            decoder_.decode({engine_.memory().host(step.address), step.size}, step.address, state, &text);
+        for (const BlockInstruction& instruction : from.instructions()) {
+            decoder_.decode({engine_.memory().host(instruction.address), instruction.size}, instruction.address, state,
+                            &text);
         }
         place->mnemonic = text.mnemonic;
     }

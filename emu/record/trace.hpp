@@ -2,7 +2,7 @@
 
 #include "emu/core/recording_options.hpp"
 #include "emu/engine/engine.hpp"
-#include "emu/record/call_graph.hpp"
+#include "emu/record/call_tracker.hpp"
 #include "emu/record/trace_file.hpp"
 #include "loader/symbolizer.hpp"
 #include "targets/decoder.hpp"
@@ -29,7 +29,7 @@ public:
     void branched(const CallStack& stack, const Block& from, const Block& to);
 
 private:
-    /// Empty where the trace is narrowed to other functions.
+    /// Empty if `--trace-function` leaves the place out.
     using Place = std::optional<TracePlace>;
 
     Place place_of(const Block& block, std::uint64_t address);
@@ -44,7 +44,7 @@ private:
     std::map<const ElfFile*, Symbolizer> symbolizers_;
     std::unordered_map<const Block*, Place> entries_;
     std::unordered_map<const Block*, Place> branches_;
-    std::map<std::uint32_t, TraceTrack> tracks_; ///< Of the stacks that have not ended, by their numbers.
+    std::map<std::uint32_t, TraceTrack> tracks_; ///< The track of each live stack, by CallStack::number.
     std::set<TraceTrack> tracks_in_use_;
 };
 

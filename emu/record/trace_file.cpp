@@ -149,7 +149,7 @@ void TraceFile::write_out() {
         return;
     }
     const int descriptor = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    // This removes an older trace, or this one's ending.
+    // Truncating removes an older trace, or the end marker of this one.
     const bool whole = descriptor >= 0 && (!is_own_file_ || ftruncate(descriptor, static_cast<off_t>(written_)) == 0) &&
                        write_all(descriptor, text);
     const int error = errno;

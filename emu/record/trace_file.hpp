@@ -16,7 +16,8 @@ struct TracePlace {
     std::uint64_t address = 0;
 };
 
-/// Where events nest: a thread's own call stack is its stack 0, and its handlers, tasks and coroutines have others.
+/// A row of the timeline, within which calls nest. A thread's own call stack is its stack 0. Its handlers, tasks and
+/// coroutines get the following numbers.
 struct TraceTrack {
     std::uint32_t thread = 0;
     std::uint32_t stack = 0;
@@ -30,19 +31,19 @@ class TraceFile {
 public:
     static constexpr std::uint64_t largest = std::uint64_t{64} << 30;
 
-    /// `beside`: leave the file alone, and write one that has the process's number in its name.
+    /// With `beside`, leaves `path` alone and writes a file next to it that has the process ID in its name.
     TraceFile(std::filesystem::path path, bool beside);
 
-    /// The place with its texts as the file holds them. Events take only such places.
+    /// Escapes a place's texts for this file's format. The events below expect places that have been through this.
     [[nodiscard]] TracePlace quoted(TracePlace place) const;
     void enter(std::uint64_t clock, TraceTrack track, const TracePlace& place);
     void exit(std::uint64_t clock, TraceTrack track, const TracePlace& place);
     void jump(std::uint64_t clock, TraceTrack track, const TracePlace& place, std::optional<std::uint64_t> target,
               bool taken);
 
-    /// Makes the file whole. Events may still follow.
+    /// Writes the end marker. If more events follow, they replace it.
     void finish();
-    /// In the child of a fork: goes on in a file of its own.
+    /// Continues in a new file next to the first. The child of a fork calls this.
     void start_beside();
     [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
 
@@ -55,9 +56,9 @@ private:
     std::filesystem::path named_;
     std::filesystem::path path_;
     bool json_;
-    bool is_own_file_ = false; ///< Not a device, a pipe or a log that others write to.
+    bool is_own_file_ = false; ///< It is a regular file that only we write to, so it can be truncated.
     std::string pending_;
-    std::uint64_t written_ = 0; ///< Without the ending.
+    std::uint64_t written_ = 0; ///< The bytes in the file, without the end marker.
     std::map<TraceTrack, std::size_t> track_numbers_;
     std::optional<std::string> failure_;
 };

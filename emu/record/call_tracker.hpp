@@ -1,3 +1,19 @@
+// The call graph, from a shadow stack.
+//
+// Machine code has calls, returns and jumps, but no functions. CallTracker rebuilds function activations by keeping a
+// shadow stack, as Callgrind does. A call pushes a Frame with the return address and the canonical frame address (CFA):
+// the value that the stack pointer will have after the return. A return that matches both pops the frame. A jump to the
+// start of another function is a tail call. It pushes a frame that is popped together with its caller's.
+//
+// Each call stack has a running cost. An arc's inclusive cost is the running cost at the return minus the running cost
+// at the call, so nothing is added up for each instruction. Only the outermost activation of a function is charged.
+// The arcs into a recursive function therefore add up to its inclusive cost, and count nothing twice.
+//
+// The guest does not announce a `longjmp`, a C++ exception, or a switch between coroutines or RTOS tasks. Each appears
+// as a return or an indirect jump that does not match the top frame. `resynchronise` then uses the stack pointer to
+// decide which frame of which stack continues, or whether a new stack starts. Stacks that are not running are
+// "suspended", and are indexed by the stack pointer with which they will resume.
+
 #pragma once
 
 #include "emu/engine/engine.hpp"
@@ -20,14 +36,14 @@ struct Frame {
     static constexpr std::uint64_t no_return = std::numeric_limits<std::uint64_t>::max();
 
     std::uint64_t return_address = no_return;
-    std::uint64_t sp = 0; ///< What the stack pointer will be after the return.
+    std::uint64_t sp = 0; ///< The CFA: what the stack pointer will be after the return.
     Edge* edge = nullptr;
-    bool outermost = false; ///< No frame below it has the same callee.
-    bool tail = false;      ///< It ends together with the frame below it.
-    bool binds = false;     ///< The dynamic linker's resolver, on the way from a stub to the real callee.
+    bool outermost = false;   ///< No frame below it has the same callee.
+    bool tail = false;        ///< It is a tail call, so it ends together with the frame below it.
+    bool is_resolver = false; ///< It is the dynamic linker's lazy resolver, between a PLT entry and the callee.
 };
 
-/// A stack of frames. Unlike a vector it grows only when told to, so that pushing calls nothing.
+/// A stack of frames. Unlike a vector it grows only when told to, so generated code can push without calling out.
 class Frames {
 public:
     Frames() = default;
@@ -63,7 +79,7 @@ private:
         void operator()(Frame* frames) const { std::free(frames); }
     };
 
-    /// Large blocks of the C heap grow without being copied, and take no memory until they are used.
+    /// This uses realloc, which grows a large block by remapping it instead of copying it.
     std::unique_ptr<Frame, Free> storage_;
     Frame* top_ = nullptr;
     Frame* limit_ = nullptr;
@@ -72,12 +88,12 @@ private:
 /// The calls of a thread, a handler, a task or a coroutine. The first frame is its root.
 struct CallStack {
     Frames frames;
-    Spent spent;
-    Junction* stub = nullptr;     ///< While it is in a stub.
-    std::uint64_t collecting = 1; ///< 0 or 1: what an event adds to a count.
+    RunningCost cost;
+    BranchSite* stub = nullptr;   ///< The site of the stub that is running, if one is.
+    std::uint64_t collecting = 1; ///< What an event adds to a count: 0 while `--toggle-collect` is off, else 1.
     std::uint32_t number = 0;
     std::optional<std::uint64_t> interrupted; ///< For a handler, the stack pointer of what it interrupted.
-    std::optional<std::uint64_t> stopped_at;  ///< If it was interrupted, where.
+    std::optional<std::uint64_t> stopped_at;  ///< If it was interrupted, the PC at which that happened.
 };
 
 class CallObserver {
@@ -88,23 +104,20 @@ public:
     virtual void ended(const CallStack& stack) = 0;
 };
 
-/// Follows calls and returns, and charges each arc with what its callee spends.
-///
-/// Nothing tells it of longjmp, exceptions or coroutines. They show as returns and jumps that do not fit the top
-/// frame, and the stack pointer then says which frame of which stack goes on.
-class CallGraph {
+/// Follows calls and returns, and charges each arc with the inclusive cost of its callee.
+class CallTracker {
 public:
     static constexpr std::size_t deepest_stack = std::size_t{1} << 24;
 
     /// `toggles` is empty if everything is collected.
-    CallGraph(Engine& engine, Edges::Predicate toggles, bool counts_misses);
+    CallTracker(Engine& engine, Edges::Predicate toggles, bool counts_misses);
 
     [[nodiscard]] CallStack& stack() { return stack_; }
     [[nodiscard]] Edges& edges() { return edges_; }
     [[nodiscard]] bool too_deep() const { return too_deep_; }
     void set_observer(CallObserver* observer);
 
-    /// Control has gone from the end of one block, whose exit is not Nothing, to the start of another.
+    /// Control has gone from the end of one block, whose transfer is not None, to the start of another.
     /// quick_calls.cpp does the usual cases in host code, so a change here may need one there.
     void follow(Block& from, Block& to);
 
@@ -116,15 +129,15 @@ public:
     void switch_thread(std::uint32_t from, std::uint32_t to);
     void destroy_thread(std::uint32_t thread);
 
-    /// The stack that a handler's interrupted, or null.
+    /// The stack that this handler's stack interrupted, or null.
     [[nodiscard]] const CallStack* interrupted_by(const CallStack& handler) const;
-    /// Calls `use` while the arcs of the calls that are open hold their cost so far.
+    /// Charges the calls that have not returned with their cost so far, calls `use`, and undoes the charges.
     void with_open_calls_charged(const std::function<void()>& use);
     void forget_counts();
 
 private:
-    /// On entering a function: the stack pointer that its return will leave.
-    [[nodiscard]] std::uint64_t entry_level() const { return engine_.sp() + pushed_by_call_; }
+    /// The CFA of a function that is being entered now.
+    [[nodiscard]] std::uint64_t entry_cfa() const { return engine_.sp() + pushed_by_call_; }
 
     Frame& open_frame(Edge& edge, std::uint64_t return_address, std::uint64_t sp) {
         const bool outermost = !edge.callee->active;
@@ -132,8 +145,8 @@ private:
         stack_.stub = edge.stub;
         if (outermost) {
             edge.callee->active = true;
-            edge.inclusive.traffic -= stack_.spent.traffic;
-            edge.inclusive.instructions -= stack_.spent.instructions;
+            edge.inclusive.traffic -= stack_.cost.traffic;
+            edge.inclusive.instructions -= stack_.cost.instructions;
         }
         return frame;
     }
@@ -144,19 +157,19 @@ private:
         if (frame.outermost) {
             Edge& edge = *frame.edge;
             edge.callee->active = false;
-            edge.inclusive.traffic += stack_.spent.traffic;
-            edge.inclusive.instructions += stack_.spent.instructions;
+            edge.inclusive.traffic += stack_.cost.traffic;
+            edge.inclusive.instructions += stack_.cost.instructions;
         }
         return frame;
     }
 
     Frame& push(Edge& edge, std::uint64_t return_address, std::uint64_t sp) {
         if (stack_.frames.full()) [[unlikely]] {
-            make_room(sp);
+            grow_frames(sp);
         }
         Frame& frame = open_frame(edge, return_address, sp);
-        if (detailed_) [[unlikely]] {
-            pushed(frame);
+        if (has_frame_hooks_) [[unlikely]] {
+            after_push(frame);
         }
         edge.calls += stack_.collecting;
         return frame;
@@ -164,8 +177,8 @@ private:
 
     void pop() {
         const Frame& frame = close_frame();
-        if (detailed_) [[unlikely]] {
-            popping(frame);
+        if (has_frame_hooks_) [[unlikely]] {
+            before_pop(frame);
         }
         stack_.frames.pop_back();
     }
@@ -178,20 +191,20 @@ private:
         pop();
     }
 
-    void pushed(const Frame& frame);
-    void popping(const Frame& frame);
-    void make_room(std::uint64_t sp);
+    void after_push(const Frame& frame);
+    void before_pop(const Frame& frame);
+    void grow_frames(std::uint64_t sp);
 
     void follow_jump(Edge& edge, bool by_return);
     void tail_call(Edge& edge);
-    void find_the_stack(Edge& edge, bool by_return);
+    void resynchronise(Edge& edge, bool by_return);
     [[nodiscard]] bool has_call_returning_with(std::uint64_t sp) const;
     void unwind_to(std::uint64_t sp);
 
     using Suspended = std::map<std::uint64_t, CallStack>;
     void start_stack(Block& root);
-    void set_aside(std::uint64_t key);
-    void go_to_other_stack(Suspended::iterator other);
+    void suspend_stack(std::uint64_t key);
+    void switch_to_stack(Suspended::iterator other);
     Suspended::iterator suspended_around(std::uint64_t sp);
     CallStack take_stack();
     void use_stack(CallStack stack);
@@ -201,14 +214,14 @@ private:
     CallStack stack_;
     Engine& engine_;
     std::uint64_t pushed_by_call_;
-    bool detailed_; ///< Whether calls matter to more than the counts of the default recording.
+    bool has_frame_hooks_; ///< Whether `after_push` and `before_pop` have anything to do.
     bool collects_at_first_;
     bool too_deep_ = false;
     CallObserver* observer_ = nullptr;
     Edges edges_;
     Block root_site_;
     std::uint32_t stacks_started_ = 0;
-    Suspended suspended_; ///< By the stack pointer that each will go on with.
+    Suspended suspended_; ///< Indexed by the stack pointer with which each will resume.
     std::map<std::uint32_t, CallStack> other_threads_;
 };
 

@@ -1,11 +1,12 @@
-#include "emu/record/call_graph.hpp"
+#include "emu/record/call_tracker.hpp"
 
 #include <algorithm>
 
 namespace emucov {
 namespace {
 
-/// A jump into a function with the stack pointer further than this from its caller's starts another stack.
+/// If a function is entered by a jump, and its CFA is further than this many bytes from the top frame's, it is taken to
+/// run on another stack.
 constexpr std::uint64_t largest_adjustment = 512;
 
 std::uint64_t distance(std::uint64_t left, std::uint64_t right) {
@@ -17,7 +18,7 @@ void subtract(CacheMisses& misses, const CacheMisses& other) {
                -other.last_level_fetches,  -other.last_level_reads,  -other.last_level_writes};
 }
 
-/// Whether a block is in the function that made a call.
+/// Whether a block is in the function that made the call which `frame` stands for.
 bool is_in_caller(const Frame& frame, const Block& block) {
     const Symbol* function = block.function();
     return function != nullptr && frame.return_address - block.bias - function->address <= function->size;
@@ -25,20 +26,20 @@ bool is_in_caller(const Frame& frame, const Block& block) {
 
 } // namespace
 
-CallGraph::CallGraph(Engine& engine, Edges::Predicate toggles, bool counts_misses)
-    : engine_(engine), pushed_by_call_(engine.kind().bytes_pushed_by_call), detailed_(toggles || counts_misses),
+CallTracker::CallTracker(Engine& engine, Edges::Predicate toggles, bool counts_misses)
+    : engine_(engine), pushed_by_call_(engine.kind().bytes_pushed_by_call), has_frame_hooks_(toggles || counts_misses),
       collects_at_first_(!toggles), edges_(std::move(toggles)) {
-    root_site_.exit = Block::Exit::StartStack;
+    root_site_.transfer = Block::Transfer::StartStack;
 }
 
-void CallGraph::set_observer(CallObserver* observer) {
+void CallTracker::set_observer(CallObserver* observer) {
     observer_ = observer;
-    detailed_ = true;
+    has_frame_hooks_ = true;
 }
 
-void CallGraph::pushed(const Frame& frame) {
+void CallTracker::after_push(const Frame& frame) {
     if (frame.outermost) {
-        subtract(frame.edge->inclusive.misses, stack_.spent.misses);
+        subtract(frame.edge->inclusive.misses, stack_.cost.misses);
         stack_.collecting ^= frame.edge->callee->toggles ? 1 : 0;
     }
     if (observer_ != nullptr) {
@@ -46,18 +47,19 @@ void CallGraph::pushed(const Frame& frame) {
     }
 }
 
-void CallGraph::popping(const Frame& frame) {
+void CallTracker::before_pop(const Frame& frame) {
     if (observer_ != nullptr) {
         observer_->left(stack_, *frame.edge->to);
     }
     if (frame.outermost) {
-        frame.edge->inclusive.misses += stack_.spent.misses;
+        frame.edge->inclusive.misses += stack_.cost.misses;
         stack_.collecting ^= frame.edge->callee->toggles ? 1 : 0;
     }
 }
 
-void CallGraph::make_room(std::uint64_t sp) {
-    // Recursion that takes no stack cannot return: such calls are a loop.
+void CallTracker::grow_frames(std::uint64_t sp) {
+    // Recursive calls that use no stack have overwritten their return addresses and can never return. The guest is
+    // using a call instruction as a loop, so those frames are dropped.
     while (stack_.frames.size() > 1 && stack_.frames.back().sp == sp && !stack_.frames.back().outermost) {
         pop();
     }
@@ -70,12 +72,12 @@ void CallGraph::make_room(std::uint64_t sp) {
     }
 }
 
-void CallGraph::follow(Block& from, Block& to) {
-    if (from.exit == Block::Exit::StartStack) {
+void CallTracker::follow(Block& from, Block& to) {
+    if (from.transfer == Block::Transfer::StartStack) {
         start_stack(to);
         return;
     }
-    if (from.exit == Block::Exit::Return && to.begin == stack_.frames.back().return_address &&
+    if (from.transfer == Block::Transfer::Return && to.begin == stack_.frames.back().return_address &&
         engine_.sp() == stack_.frames.back().sp) {
         finish_call();
         return;
@@ -84,19 +86,19 @@ void CallGraph::follow(Block& from, Block& to) {
     if (falls_through && !from.stub) {
         return;
     }
-    Junction* junction = stack_.stub;
-    if (from.stub && junction != nullptr && junction->block == &from) {
-        junction->visits += stack_.collecting;
+    BranchSite* branch_site = stack_.stub;
+    if (from.stub && branch_site != nullptr && branch_site->block == &from) {
+        branch_site->visits += stack_.collecting;
     } else {
-        junction = &edges_.junction_of(from);
+        branch_site = &edges_.site_of(from);
     }
-    Edge& edge = edges_.between(*junction, to);
+    Edge& edge = edges_.between(*branch_site, to);
     stack_.stub = edge.stub;
     if (falls_through) {
         return;
     }
     if (edge.kind == Edge::Kind::Call) {
-        push(edge, from.end, entry_level());
+        push(edge, from.end, entry_cfa());
         return;
     }
     const bool by_return = from.flow == Flow::Return;
@@ -110,29 +112,30 @@ void CallGraph::follow(Block& from, Block& to) {
     }
 }
 
-/// An indirect jump that may leave its function, or a return that is not an ordinary one.
-void CallGraph::follow_jump(Edge& edge, bool by_return) {
+/// Follows an indirect jump that may leave its function, or a return that does not match the top frame.
+void CallTracker::follow_jump(Edge& edge, bool by_return) {
     const Frame& top = stack_.frames.back();
-    const std::uint64_t level = entry_level();
+    const std::uint64_t cfa = entry_cfa();
     if (edge.to->begin == top.return_address && engine_.sp() == top.sp) {
         finish_call();
-    } else if (edge.kind == Edge::Kind::Entry && (edge.from->block->stub || (level == top.sp && !by_return))) {
+    } else if (edge.kind == Edge::Kind::Entry && (edge.from->block->stub || (cfa == top.sp && !by_return))) {
         tail_call(edge);
-    } else if (by_return || edge.kind == Edge::Kind::Entry || level > top.sp ||
-               (edge.kind == Edge::Kind::Foreign && (level < top.sp || is_in_caller(top, *edge.to)))) {
-        find_the_stack(edge, by_return);
+    } else if (by_return || edge.kind == Edge::Kind::Entry || cfa > top.sp ||
+               (edge.kind == Edge::Kind::IntoMiddle && (cfa < top.sp || is_in_caller(top, *edge.to)))) {
+        resynchronise(edge, by_return);
     }
 }
 
-void CallGraph::tail_call(Edge& edge) {
+void CallTracker::tail_call(Edge& edge) {
     const Frame top = stack_.frames.back();
     Edge* arc = &edge;
-    if (top.binds && !edge.to->stub) {
+    if (top.is_resolver && !edge.to->stub) {
         pop();
         arc = &edges_.between(*top.edge->from, *edge.to);
     }
     if (arc->callee->active) {
-        // A frame would add no cost, and a loop of tail calls would pile them up.
+        // The callee is already active, so another frame would not be charged. Leaving it out keeps a loop of tail
+        // calls from growing the shadow stack without end.
         arc->calls += stack_.collecting;
         if (observer_ != nullptr) {
             observer_->entered(stack_, *arc->to);
@@ -142,16 +145,16 @@ void CallGraph::tail_call(Edge& edge) {
     }
     Frame& frame = push(*arc, top.return_address, top.sp);
     frame.tail = true;
-    // Only a stub that is not bound yet leaves anything on the stack.
-    frame.binds = edge.from->block->stub && entry_level() < top.sp && top.return_address != Frame::no_return;
+    // A PLT entry pushes arguments only when it jumps to the dynamic linker's resolver.
+    frame.is_resolver = edge.from->block->stub && entry_cfa() < top.sp && top.return_address != Frame::no_return;
 }
 
-void CallGraph::find_the_stack(Edge& edge, bool by_return) {
+void CallTracker::resynchronise(Edge& edge, bool by_return) {
     const Frame top = stack_.frames.back();
     const std::uint64_t sp = engine_.sp();
     const bool in_root = top.return_address == Frame::no_return;
-    const bool near = distance(entry_level(), top.sp) <= largest_adjustment;
-    // A return lands on a function's start too, if it follows a call that ends the function before.
+    const bool near = distance(entry_cfa(), top.sp) <= largest_adjustment;
+    // A return can land on the start of a function, if the function before it ends with a call.
     const bool may_resume = edge.kind != Edge::Kind::Entry || by_return;
 
     if (may_resume && has_call_returning_with(sp)) {
@@ -159,32 +162,32 @@ void CallGraph::find_the_stack(Edge& edge, bool by_return) {
         return;
     }
     if (const auto waiting = suspended_.find(sp); may_resume && waiting != suspended_.end()) {
-        go_to_other_stack(waiting);
+        switch_to_stack(waiting);
         return;
     }
     // No frame has exactly this stack pointer.
     if (by_return && edge.to->begin == top.return_address) {
         finish_call();
     } else if (by_return && in_root && sp == top.sp) {
-        // A handler has returned to its trampoline, or a coroutine to its ending.
+        // The root has returned: a signal handler to its trampoline, or a coroutine to the code that ends it.
         while (!stack_.frames.empty()) {
             pop();
         }
-        push(edges_.between(edges_.junction_of(root_site_), *edge.to), Frame::no_return, entry_level());
+        push(edges_.between(edges_.site_of(root_site_), *edge.to), Frame::no_return, entry_cfa());
     } else if (edge.kind == Edge::Kind::Entry && (near || in_root)) {
         tail_call(edge);
     } else if (edge.kind != Edge::Kind::Entry && sp >= top.sp && sp <= stack_.frames.front().sp) {
         unwind_to(sp);
     } else if (const auto around = suspended_around(sp);
                edge.kind != Edge::Kind::Entry && around != suspended_.end() && (sp > top.sp || !near)) {
-        go_to_other_stack(around);
+        switch_to_stack(around);
     } else if (edge.kind == Edge::Kind::Entry || (by_return && !near)) {
-        set_aside(top.sp);
+        suspend_stack(top.sp);
         start_stack(*edge.to);
     }
 }
 
-bool CallGraph::has_call_returning_with(std::uint64_t sp) const {
+bool CallTracker::has_call_returning_with(std::uint64_t sp) const {
     if (stack_.frames.size() > 1 && sp > std::max(stack_.frames[0].sp, stack_.frames[1].sp)) {
         return false;
     }
@@ -196,7 +199,7 @@ bool CallGraph::has_call_returning_with(std::uint64_t sp) const {
     return false;
 }
 
-void CallGraph::unwind_to(std::uint64_t sp) {
+void CallTracker::unwind_to(std::uint64_t sp) {
     while (stack_.frames.back().return_address != Frame::no_return && stack_.frames.back().sp <= sp) {
         const bool last = stack_.frames.back().sp == sp;
         finish_call();
