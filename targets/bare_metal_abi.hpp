@@ -10,11 +10,18 @@
 
 namespace emucov {
 
+/// How a core starts and takes exceptions. Each has a row in emu/baremetal/core.cpp.
+enum class ExceptionModel : std::uint8_t {
+    None, ///< Exceptions are not modelled, and a trap ends the run.
+    CortexM,
+};
+
 /// What running without an operating system needs to know of an architecture.
 struct BareMetalAbi {
     /// A function's first arguments. The first two also hold its result, and a semihosting operation and parameter.
     std::array<int, 3> arguments{};
     int link_register = 0;
+    ExceptionModel (*exception_model)(const CpuModel& cpu) = [](const CpuModel&) { return ExceptionModel::None; };
     /// Whether the instruction that `code` starts with asks for semihosting, in the CPU's present instruction set.
     bool (*is_semihosting_trap)(const CpuModel& cpu, const Registers& registers, Bytes code) = nullptr;
     /// Every register that a program computes with, the general ones first.

@@ -5,8 +5,8 @@
 namespace emucov {
 namespace {
 
-// Loops that count or blink never repeat exactly, so they are given up after this much of each in silence, for each
-// unit of --idle-limit.
+// A loop that counts or blinks an LED never repeats its state, so the loop finder cannot prove that it is stuck. These
+// say how long such a loop may stay silent, for each unit of --idle-limit.
 constexpr std::uint64_t polls_per_event = 200;
 constexpr std::uint64_t fault_handler_instructions_per_event = 2000;
 /// For an exit handler or a fault handler that waits until an interrupt has sent its output.
@@ -17,33 +17,31 @@ constexpr std::uint64_t events_to_finish = 100;
 IdleWatch::IdleWatch(const Parts& parts, std::uint64_t idle_limit)
     : parts_(parts), idle_limit_(idle_limit), finder_(parts.machine, parts.abi) {}
 
-LoopFinder::ExternalState IdleWatch::surroundings() const {
-    LoopFinder::ExternalState result{.fingerprint = parts_.peripherals.fingerprint() + output()};
-    if (parts_.core != nullptr) {
-        result.fingerprint += parts_.system->changes();
-        result.system_reads = parts_.system->reads();
-        result.priority = parts_.core->execution_priority();
-    }
-    return result;
+LoopFinder::ExternalState IdleWatch::external_state() const {
+    const Core::Activity activity = parts_.core.activity();
+    return {.fingerprint = parts_.peripherals.fingerprint() + output() + activity.register_changes,
+            .system_reads = activity.register_reads,
+            .priority = parts_.core.execution_priority()};
 }
 
 std::optional<Stall> IdleWatch::check() {
-    if (const CortexM* core = parts_.core; core != nullptr && transitions_ != core->transitions()) {
-        transitions_ = core->transitions();
+    const Core& core = parts_.core;
+    if (const std::uint64_t transitions = core.activity().transitions; transitions != transitions_) {
+        transitions_ = transitions;
         finder_.disturb();
-        if (waiting_in_ == core->exception()) {
+        if (waiting_in_ == core.exception()) {
             waiting_in_.reset();
             finder_.look_soon();
         } else if (waiting_in_ && !std::exchange(left_wait_, true)) {
             finder_.look_later();
         }
-        if (in_fault_ != core->open_fault().has_value()) {
+        if (in_fault_ != (core.open_fault() != nullptr)) {
             in_fault_ = !in_fault_;
             quiet_since_ = parts_.machine.clock();
             finder_.look_soon();
         }
     }
-    if (const auto loop = finder_.is_due() ? finder_.observe(surroundings()) : std::nullopt) {
+    if (const auto loop = finder_.is_due() ? finder_.observe(external_state()) : std::nullopt) {
         return spin(*loop);
     }
     return check_busy_loops();
@@ -71,15 +69,12 @@ std::optional<Stall> IdleWatch::check_busy_loops() {
 }
 
 std::optional<Stall> IdleWatch::spin(const LoopFinder::Loop& loop) {
-    std::uint64_t wake_time = VirtualClock::never;
-    if (parts_.core != nullptr) {
-        const SystemState& state = parts_.system->state();
-        // A loop that reads the core's registers may be waiting for a flag, and not for a handler.
-        wake_time = loop.reads_system ? state.timers.next_expiry()
-                                      : state.timers.next_interrupt(state.nvic, loop.weakest_priority);
-        waiting_in_ = parts_.core->exception();
-        left_wait_ = false;
-    }
+    const Core& core = parts_.core;
+    // A loop that reads the core's registers may be waiting for a timer's flag, which needs no interrupt.
+    const std::uint64_t wake_time =
+        loop.reads_system ? core.next_timer_expiry() : core.next_timer_interrupt(loop.weakest_priority);
+    waiting_in_ = core.exception();
+    left_wait_ = false;
     const auto reason = wait(loop.key, wake_time);
     if (!reason) {
         return std::nullopt;
@@ -92,7 +87,7 @@ std::optional<Stall> IdleWatch::spin(const LoopFinder::Loop& loop) {
 }
 
 std::optional<Stall> IdleWatch::sleep() {
-    const std::uint64_t wake_time = parts_.core == nullptr ? VirtualClock::never : parts_.core->wake_time();
+    const std::uint64_t wake_time = parts_.core.wake_time();
     if (wake_time == parts_.clock.now()) {
         return std::nullopt;
     }
@@ -113,7 +108,7 @@ std::optional<std::string> IdleWatch::wait(std::uint64_t key, std::uint64_t wake
     // After main or in a fault handler, a wait is nearly always the last, whatever handlers and other tasks do.
     const bool is_over = in_fault_ || parts_.intercepts.status();
     const std::uint64_t limit = is_over ? events_to_finish : idle_limit_;
-    key += is_over ? 0 : output() + parts_.core->task_switches();
+    key += is_over ? 0 : output() + parts_.core.activity().task_switches;
     waits_ = std::exchange(wait_key_, key) == key ? waits_ + 1 : 0;
     if (limit != 0 && waits_ >= limit) {
         return fmt::format("{} timer events have not moved it on{}", with_commas(limit),

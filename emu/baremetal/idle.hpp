@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/baremetal/cortex_m.hpp"
+#include "emu/baremetal/core.hpp"
 #include "emu/baremetal/intercepts.hpp"
 #include "emu/board/console.hpp"
 #include "emu/board/loop_finder.hpp"
@@ -19,8 +19,8 @@ struct Stall {
     bool polls = false; ///< Whether the loop reads peripheral registers.
 };
 
-/// What happens when a guest only waits, asleep or in a loop. Time skips to what would end the wait; if there is
-/// nothing, the guest has stalled.
+/// Notices that a guest only waits, asleep or in a loop that changes nothing, and skips virtual time to the next event
+/// that could end the wait. If there is no such event, or too many have passed without effect, the guest has stalled.
 class IdleWatch {
 public:
     struct Parts {
@@ -30,8 +30,7 @@ public:
         const Console& console;
         const Peripherals& peripherals;
         const Intercepts& intercepts;
-        SystemControl* system; ///< Both null unless the core is a Cortex-M.
-        CortexM* core;
+        Core& core;
     };
 
     IdleWatch(const Parts& parts, std::uint64_t idle_limit);
@@ -45,16 +44,16 @@ public:
 
     /// The guest is likely to be waiting from now on.
     void expect_waiting() { finder_.look_soon(); }
-    /// The guest has dealt with the host, so it is not stuck.
+    /// The guest has made a semihosting call, so it is not stuck.
     void note_progress() { ++host_calls_; }
 
 private:
     [[nodiscard]] std::optional<Stall> spin(const LoopFinder::Loop& loop);
     [[nodiscard]] std::optional<Stall> check_busy_loops();
-    /// Skips to `wake_time`, or says why there is no point. `key` tells one wait from another.
+    /// Skips to `wake_time`, or returns why the guest has stalled. `key` is equal for repeats of the same wait.
     [[nodiscard]] std::optional<std::string> wait(std::uint64_t key, std::uint64_t wake_time);
     [[nodiscard]] std::uint64_t output() const { return parts_.console.bytes_written() + host_calls_; }
-    [[nodiscard]] LoopFinder::ExternalState surroundings() const;
+    [[nodiscard]] LoopFinder::ExternalState external_state() const;
 
     Parts parts_;
     std::uint64_t idle_limit_;

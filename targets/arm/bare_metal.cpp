@@ -16,6 +16,10 @@ constexpr std::uint32_t a32_svc_123456 = 0x0f123456;
 constexpr std::uint32_t a32_without_condition = 0x0fffffff;
 constexpr std::uint32_t a32_hlt_f000 = 0xe10f0070;
 
+ExceptionModel exception_model(const CpuModel& cpu) {
+    return cpu.microcontroller ? ExceptionModel::CortexM : ExceptionModel::None;
+}
+
 bool is_semihosting_trap(const CpuModel& cpu, const Registers& registers, Bytes code) {
     const std::uint32_t word = little_endian(code, std::min(code.size(), sizeof(std::uint32_t)));
     const auto halfword = static_cast<std::uint16_t>(word);
@@ -48,6 +52,7 @@ std::vector<std::uint64_t> snapshot(const Registers& registers) {
 const BareMetalAbi arm_bare_metal_abi{
     .arguments = {UC_ARM_REG_R0, UC_ARM_REG_R1, UC_ARM_REG_R2},
     .link_register = UC_ARM_REG_LR,
+    .exception_model = exception_model,
     .is_semihosting_trap = is_semihosting_trap,
     .snapshot = snapshot,
 };

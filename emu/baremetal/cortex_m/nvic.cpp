@@ -1,4 +1,4 @@
-#include "emu/baremetal/nvic.hpp"
+#include "emu/baremetal/cortex_m/nvic.hpp"
 
 #include <fmt/format.h>
 
@@ -64,11 +64,23 @@ bool Nvic::active(unsigned number) const {
 }
 
 void Nvic::set_pending(unsigned number, bool value) {
-    set_member(pending_, number, value);
+    set_member(pending_, number, value || (lines_[number] && !active(number)));
 }
 
 void Nvic::set_active(unsigned number, bool value) {
     set_member(active_, number, value);
+    if (!value && lines_[number]) {
+        set_pending(number, true);
+    }
+}
+
+bool Nvic::set_line(unsigned number, bool level) {
+    const bool rises = level && !lines_[number];
+    lines_[number] = level;
+    if (rises) {
+        set_pending(number, true);
+    }
+    return rises;
 }
 
 int Nvic::group_of(int level) const {

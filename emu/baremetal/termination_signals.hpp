@@ -8,12 +8,12 @@
 namespace emucov {
 
 /// While it exists, the signals that would end emucov are only noted, so that the counts can be saved first.
-class Interruption {
+class TerminationSignals {
 public:
-    Interruption();
-    Interruption(const Interruption&) = delete;
-    Interruption& operator=(const Interruption&) = delete;
-    ~Interruption();
+    TerminationSignals();
+    TerminationSignals(const TerminationSignals&) = delete;
+    TerminationSignals& operator=(const TerminationSignals&) = delete;
+    ~TerminationSignals();
 
     /// The signal that has come, or 0.
     [[nodiscard]] static int signal();

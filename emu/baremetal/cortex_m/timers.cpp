@@ -1,4 +1,4 @@
-#include "emu/baremetal/timers.hpp"
+#include "emu/baremetal/cortex_m/timers.hpp"
 
 #include "emu/board/virtual_clock.hpp"
 

@@ -1,4 +1,4 @@
-#include "emu/baremetal/vector_table.hpp"
+#include "emu/baremetal/cortex_m/vector_table.hpp"
 
 #include "loader/elf_bytes.hpp"
 

@@ -1,6 +1,6 @@
-#include "emu/baremetal/cortex_m.hpp"
+#include "emu/baremetal/cortex_m/cortex_m.hpp"
 
-#include "emu/baremetal/vector_table.hpp"
+#include "emu/baremetal/cortex_m/vector_table.hpp"
 #include "targets/arm/encodings.hpp"
 
 #include <cstring>
@@ -36,12 +36,14 @@ bool is_execute_never(std::uint32_t address) {
 
 } // namespace
 
-CortexM::CortexM(Machine& machine, const VirtualClock& clock, SystemControl& system, const ElfFile& image,
-                 const MemoryLayout& layout)
-    : machine_(machine), clock_(clock), state_(system.state()), core_(system.core()), image_(image), layout_(layout),
-      registers_(machine.registers()) {}
+CortexM::CortexM(const CoreParts& parts)
+    : machine_(parts.machine), clock_(parts.clock),
+      system_(machine_, clock_, parts.console, parts.board, parts.layout.vector_table.value_or(0)),
+      state_(system_.state()), core_(system_.core()), image_(parts.image), layout_(parts.layout),
+      registers_(machine_.registers()) {}
 
 void CortexM::reset() {
+    system_.reset();
     open_fault_.reset();
     ++transitions_;
     registers_.reset(layout_.ram.stack_base);
@@ -49,6 +51,12 @@ void CortexM::reset() {
                             ? machine_.memory().load<std::uint32_t>(*layout_.vector_table + reset_vector)
                             : std::nullopt;
     machine_.branch_to(vector.value_or(image_.entry()) | 1);
+}
+
+void CortexM::set_irq_line(unsigned irq, bool level) {
+    if (state_.nvic.set_line(first_irq + irq, level)) {
+        machine_.pause();
+    }
 }
 
 std::optional<Outcome> CortexM::take_interrupt() {
@@ -222,8 +230,8 @@ std::optional<Outcome> CortexM::enter(unsigned number) {
         thread_frame_ = frame.address;
     }
     machine_.transfers().enter_handler();
-    state_.nvic.set_pending(number, false);
     state_.nvic.set_active(number, true);
+    state_.nvic.set_pending(number, false);
     state_.current_exception = number;
     registers_.enter_handler(number, frame);
     machine_.branch_to(*handler);
@@ -290,7 +298,7 @@ void CortexM::watch_divisions() {
     }
 }
 
-std::optional<Outcome> CortexM::check_division() {
+std::optional<Outcome> CortexM::handle_watched_address() {
     if (!state_.trap_division_by_zero || !divisions_) {
         return std::nullopt;
     }

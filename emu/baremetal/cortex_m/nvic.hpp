@@ -47,6 +47,9 @@ public:
     void set_enabled(unsigned number, bool value) { enabled_[number] = value; }
     void set_pending(unsigned number, bool value);
     void set_active(unsigned number, bool value);
+    /// Drives an interrupt's input, and returns whether that was a rising edge. The interrupt becomes pending on a
+    /// rising edge, and whenever the line is high while the interrupt is not active (DDI 0403, section B3.4.1).
+    bool set_line(unsigned number, bool level);
 
     [[nodiscard]] int priority(unsigned number) const { return priorities_[number]; }
     void set_priority(unsigned number, std::uint8_t value) { priorities_[number] = value; }
@@ -66,6 +69,7 @@ private:
 
     std::array<std::int16_t, exceptions::count> priorities_{};
     std::bitset<exceptions::count> enabled_;
+    std::bitset<exceptions::count> lines_;
     std::vector<unsigned> pending_;
     std::vector<unsigned> active_;
     unsigned grouping_ = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emu/baremetal/nvic.hpp"
-#include "emu/baremetal/timers.hpp"
+#include "emu/baremetal/cortex_m/nvic.hpp"
+#include "emu/baremetal/cortex_m/timers.hpp"
 #include "emu/board/board_file.hpp"
 #include "emu/board/console.hpp"
 #include "emu/board/core_registers.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/baremetal/nvic.hpp"
+#include "emu/baremetal/cortex_m/nvic.hpp"
 #include "emu/board/board_file.hpp"
 
 #include <cstdint>

@@ -1,6 +1,6 @@
 // Names and bits are those of the Armv7-M Architecture Reference Manual (DDI 0403), chapters B3 and C1.
 
-#include "emu/baremetal/system_control.hpp"
+#include "emu/baremetal/cortex_m/system_control.hpp"
 
 #include "support/messages.hpp"
 

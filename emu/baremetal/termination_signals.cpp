@@ -1,4 +1,4 @@
-#include "emu/baremetal/interruption.hpp"
+#include "emu/baremetal/termination_signals.hpp"
 
 #include <poll.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@ void note(int number) {
 
 } // namespace
 
-Interruption::Interruption() {
+TerminationSignals::TerminationSignals() {
     for (std::size_t index = 0; index < signals.size(); ++index) {
         sigaction(signals[index], nullptr, &previous_[index]);
         // What is ignored, as under nohup, stays so.
@@ -28,18 +28,18 @@ Interruption::Interruption() {
     }
 }
 
-Interruption::~Interruption() {
+TerminationSignals::~TerminationSignals() {
     for (std::size_t index = 0; index < signals.size(); ++index) {
         sigaction(signals[index], &previous_[index], nullptr);
     }
     received = 0;
 }
 
-int Interruption::signal() {
+int TerminationSignals::signal() {
     return received;
 }
 
-bool Interruption::wait_for_input(std::optional<std::chrono::steady_clock::time_point> deadline) {
+bool TerminationSignals::wait_for_input(std::optional<std::chrono::steady_clock::time_point> deadline) {
     while (received == 0 && (!deadline || std::chrono::steady_clock::now() < *deadline)) {
         pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
         if (poll(&input, 1, poll_milliseconds) > 0) {

@@ -1,0 +1,276 @@
+// The run loop of a bare-metal image. Each step lets the core take a pending interrupt, runs the machine until the next
+// timer is due, and deals with whatever stopped it: a semihosting call, a watched function, a sleep or a trap.
+//
+// A chip never exits, so the loop must also decide when a test has ended. An image may say so through semihosting or
+// on its console. Otherwise it has ended when it only waits (see idle.hpp), and its status is that of `main`.
+
+#include "emu/baremetal/firmware.hpp"
+
+#include "emu/baremetal/termination_signals.hpp"
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace emucov {
+namespace {
+
+/// The most instructions that run before the loop checks for signals and limits, and flushes the console.
+constexpr std::uint64_t longest_run = 1 << 18;
+/// How long a guest has to finish the line on which `--pass-on` or `--fail-on` matched.
+constexpr std::uint64_t instructions_to_finish_line = 1 << 20;
+constexpr unsigned most_resets = 1000;
+constexpr int failure_status = 1;
+
+const BareMetalAbi& abi_of(const Target& target) {
+    if (target.bare_metal_abi == nullptr) {
+        fail(Status::NotLoadable, "bare-metal images for {} cannot be run, only Linux programs", target.name);
+    }
+    return *target.bare_metal_abi;
+}
+
+/// Joins the arguments into the one string of SYS_GET_CMDLINE. newlib splits it at spaces, except within quotes.
+std::string command_line(const RunOptions& options) {
+    const auto quoted = [](const std::string& word) {
+        if (!word.empty() && word.find(' ') == std::string::npos && !word.starts_with('"') && !word.starts_with('\'')) {
+            return word;
+        }
+        const char quote = word.find('"') == std::string::npos ? '"' : '\'';
+        if (word.find(quote) != std::string::npos) {
+            fail("semihosting cannot pass the argument {}, which has both kinds of quotes", printable(word));
+        }
+        return quote + word + quote;
+    };
+    // The folder is left out: the guest's buffer is small, and counts should not depend on where the image is.
+    std::string line = quoted(options.program.filename());
+    for (const std::string& argument : options.arguments) {
+        line += ' ' + quoted(argument);
+    }
+    return line;
+}
+
+/// An exit status has only 8 bits, so a failure such as 256 becomes 1 and not 0.
+Outcome exit_with(std::uint32_t status) {
+    const int low_bits = static_cast<int>(status % 256);
+    return {.status = low_bits == 0 && status != 0 ? failure_status : low_bits};
+}
+
+} // namespace
+
+Firmware::Firmware(Session& session, std::shared_ptr<const ElfFile> image, const FirmwareOptions& options, Board board)
+    : session_(session), image_(std::move(image)), options_(options), board_(std::move(board)),
+      machine_(session.make_machine(*image_, false)), abi_(abi_of(machine_->target())),
+      layout_(map_image(*machine_, image_, board_, core_family(*machine_).find_vector_table(*image_))),
+      clock_(*machine_), console_(options.pass_on, options.fail_on, [this] { machine_->pause(); }),
+      peripherals_(*machine_, console_, board_),
+      core_(core_family(*machine_).make({*machine_, clock_, console_, board_, *image_, layout_})),
+      bus_(*machine_, board_, peripherals_, core_->registers()),
+      semihosting_(machine_->memory(), console_, semihosting_setup()),
+      rtt_(*image_, machine_->memory(), machine_->target().word_size),
+      intercepts_(*machine_, abi_, *image_, console_, board_, options.stop_at),
+      idle_({*machine_, abi_, clock_, console_, peripherals_, intercepts_, *core_}, options.idle_limit) {
+    for (const std::uint64_t writer : rtt_.writers()) {
+        machine_->breakpoints().add(writer);
+    }
+    core_->reset();
+}
+
+SemihostingSetup Firmware::semihosting_setup() const {
+    SemihostingSetup setup{
+        .word_size = machine_->target().word_size,
+        .command_line = command_line(session_.options()),
+        .ram = layout_.ram,
+        .clock_hz = board_.clock_hz,
+        .folders = {"."},
+        .wait_for_input = [this] { return TerminationSignals::wait_for_input(session_.deadline()); }};
+    setup.folders.insert(setup.folders.end(), options_.allowed_folders.begin(), options_.allowed_folders.end());
+    return setup;
+}
+
+std::optional<Outcome> Firmware::step() {
+    try {
+        return run_to_next_stop();
+    } catch (const Error& error) {
+        return Outcome::of(error.status(), error.what());
+    }
+}
+
+std::optional<Outcome> Firmware::run_to_next_stop() {
+    if (auto outcome = reason_to_end()) {
+        return outcome;
+    }
+    if (core_->reset_requested()) {
+        return reset();
+    }
+    if (auto outcome = core_->take_interrupt()) {
+        return outcome;
+    }
+    const std::uint64_t time = clock_.now();
+    if (auto outcome = end_if(idle_.check()); outcome || clock_.now() != time) {
+        return outcome;
+    }
+    const std::uint64_t budget = std::min({longest_run, idle_.budget(), rtt_.budget(), core_->budget()});
+    const Stop stop = machine_->run(session_.budget(*machine_, budget));
+    rtt_.drain(console_);
+    return handle(stop);
+}
+
+std::optional<Outcome> Firmware::reason_to_end() {
+    const std::uint64_t instructions = machine_->clock();
+    if (instructions >= next_flush_) {
+        console_.flush();
+        next_flush_ = instructions + longest_run;
+    }
+    if (const int signal = TerminationSignals::signal(); signal != 0) {
+        const std::string place = fmt::format("interrupted at {}", machine_->diagnostics().describe(machine_->pc()));
+        return Outcome{.status = 128 + signal, .signal = signal, .message = signal == SIGPIPE ? "" : place};
+    }
+    if (!match_deadline_ && (console_.passed() || console_.failed_on())) {
+        match_deadline_ = instructions + instructions_to_finish_line;
+    }
+    if (console_.matched_line_ended() || instructions >= match_deadline_.value_or(VirtualClock::never) ||
+        console_.write_error() != 0) {
+        return Outcome{};
+    }
+    if (peripherals_.overflowed()) {
+        fail("the image has touched more than {} peripheral registers; if that range is RAM, say so in a board "
+             "file's [[memory]]\n{}",
+             with_commas(Peripherals::most_registers), machine_->diagnostics().backtrace(machine_->pc()));
+    }
+    return session_.limit_reached(*machine_);
+}
+
+std::optional<Outcome> Firmware::handle(const Stop& stop) {
+    switch (stop.reason) {
+    case Stop::Reason::Paused:
+    case Stop::Reason::Yield:
+        return std::nullopt;
+    case Stop::Reason::HostBreakpoint:
+        return handle_watched_address();
+    case Stop::Reason::WaitForInterrupt:
+        return core_->reset_requested() ? std::nullopt : end_if(idle_.sleep());
+    default:
+        return is_semihosting(stop) ? handle_semihosting(stop) : handle_trap(stop);
+    }
+}
+
+std::optional<Outcome> Firmware::handle_watched_address() {
+    switch (intercepts_.arrive()) {
+    case Intercepts::Event::StopAt:
+    case Intercepts::Event::Finished:
+        return exit_with(intercepts_.status().value_or(0));
+    case Intercepts::Event::Exiting:
+        idle_.expect_waiting();
+        break;
+    case Intercepts::Event::None:
+        break;
+    }
+    return core_->handle_watched_address();
+}
+
+bool Firmware::is_semihosting(const Stop& stop) const {
+    std::array<std::uint8_t, 4> code{};
+    const GuestMemory& memory = machine_->memory();
+    const bool can_be = stop.reason != Stop::Reason::MemoryFault && stop.reason != Stop::Reason::ExceptionReturn;
+    return can_be && (memory.read(stop.instruction, code.data(), 4) || memory.read(stop.instruction, code.data(), 2)) &&
+           abi_.is_semihosting_trap(machine_->cpu(), machine_->registers(), code);
+}
+
+std::optional<Outcome> Firmware::handle_trap(const Stop& stop) {
+    if (stop.reason == Stop::Reason::Unsupported) {
+        return Outcome::of(Status::Failed, machine_->diagnostics().refuse(stop));
+    }
+    // Some vendors' `_exit` ends in a breakpoint, to hand over to the debugger.
+    if (stop.reason == Stop::Reason::Breakpoint && intercepts_.exited()) {
+        return exit_with(intercepts_.status().value_or(failure_status));
+    }
+    const bool is_return = stop.reason == Stop::Reason::ExceptionReturn;
+    if ((is_return || stop.access == may_execute) &&
+        intercepts_.returns_to_nowhere(is_return ? stop.address : machine_->pc())) {
+        return exit_with(*intercepts_.status());
+    }
+    const auto outcome = core_->handle(stop);
+    return !outcome && core_->take_sleep_request() ? end_if(idle_.sleep()) : outcome;
+}
+
+std::optional<Outcome> Firmware::handle_semihosting(const Stop& stop) {
+    Registers& registers = machine_->registers();
+    const Semihosting::Result result =
+        semihosting_.call(registers.read(abi_.arguments[0]), registers.read(abi_.arguments[1]), clock_.now());
+    if (result.exit && result.exit->normal()) {
+        // The 32-bit SYS_EXIT carries no status, so use the one that `_exit` was called with.
+        return exit_with(result.exit->status.value_or(intercepts_.status().value_or(0)));
+    }
+    if (result.exit) {
+        return Outcome{.status = failure_status,
+                       .message = fmt::format("the image aborted (semihosting reason {:#x})\n{}", result.exit->reason,
+                                              machine_->diagnostics().backtrace(stop.instruction))};
+    }
+    if (result.value) {
+        registers.write(abi_.arguments[0], *result.value);
+    }
+    if (stop.reason != Stop::Reason::SystemCall) {
+        machine_->skip_instruction();
+    }
+    idle_.note_progress();
+    return std::nullopt;
+}
+
+std::optional<Outcome> Firmware::reset() {
+    if (++resets_ > most_resets) {
+        const std::string text = fmt::format("the image has reset itself {} times", with_commas(most_resets));
+        if (core_->open_fault() != nullptr) {
+            return crash(*machine_, *core_->open_fault(), text, machine_->pc());
+        }
+        return Outcome::of(Status::LimitReached, text + "\n" + machine_->diagnostics().backtrace(machine_->pc()));
+    }
+    // As on a chip, RAM keeps its contents.
+    machine_->transfers().end_call_stacks();
+    core_->reset();
+    peripherals_.reset();
+    semihosting_.close_files();
+    intercepts_.reset();
+    return std::nullopt;
+}
+
+std::optional<Outcome> Firmware::end_if(const std::optional<Stall>& stall) {
+    if (!stall) {
+        return std::nullopt;
+    }
+    stall_ = stall;
+    const std::uint64_t pc = machine_->pc();
+    const unsigned exception = core_->exception();
+    if (core_->open_fault() != nullptr) {
+        const std::string consequence = fmt::format("the {} handler {}", core_->exception_name(), stall->activity);
+        return crash(*machine_, *core_->open_fault(), consequence, pc);
+    }
+    if (intercepts_.status() && (*intercepts_.status() != 0 || (!stall->polls && exception == 0))) {
+        return exit_with(*intercepts_.status());
+    }
+    if (console_.passed()) {
+        return Outcome{};
+    }
+    const std::string handler = exception == 0 ? "" : fmt::format(" in the handler of {}", core_->exception_name());
+    return Outcome::of(Status::LimitReached, fmt::format("the image {}{} at {}, and {}\n{}", stall->activity, handler,
+                                                         machine_->diagnostics().describe(pc), stall->reason,
+                                                         machine_->diagnostics().backtrace(pc)));
+}
+
+Outcome Firmware::judge(Outcome outcome) const {
+    const bool stalled = stall_ && outcome.status == static_cast<int>(Status::LimitReached);
+    if (console_.failed_on() && (outcome.status == 0 || stalled)) {
+        return {.status = failure_status,
+                .message = fmt::format("the console showed '{}'", printable(*console_.failed_on()))};
+    }
+    if (outcome.status == 0 && console_.write_error() != 0) {
+        return Outcome::of(Status::Failed,
+                           fmt::format("cannot write the image's output: {}", std::strerror(console_.write_error())));
+    }
+    if (outcome.status == 0 && !options_.pass_on.empty() && !console_.passed()) {
+        return {.status = failure_status,
+                .message = fmt::format("the image ended without showing '{}'", printable(options_.pass_on.front()))};
+    }
+    return outcome;
+}
+
+} // namespace emucov

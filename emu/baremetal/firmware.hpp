@@ -1,0 +1,73 @@
+#pragma once
+
+#include "emu/baremetal/core.hpp"
+#include "emu/baremetal/idle.hpp"
+#include "emu/baremetal/intercepts.hpp"
+#include "emu/baremetal/run.hpp"
+#include "emu/baremetal/semihosting.hpp"
+#include "emu/board/bus.hpp"
+#include "emu/board/rtt.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace emucov {
+
+/// One bare-metal image on one machine, from reset to its end. The core, the board and the host's services are wired
+/// together here. It saves no profile, so a caller may run an image many times, with a new Firmware each time.
+class Firmware {
+public:
+    /// Loads the image and resets the core. The session and the options must outlive this object.
+    Firmware(Session& session, std::shared_ptr<const ElfFile> image, const FirmwareOptions& options, Board board);
+
+    /// Runs the guest up to its next stop, and deals with that stop. Returns an Outcome when the run has ended.
+    [[nodiscard]] std::optional<Outcome> step();
+    /// Applies `--pass-on` and `--fail-on` to the Outcome from `step`. It can turn a success or a stall into a
+    /// failure, and never turns a failure into a success.
+    [[nodiscard]] Outcome judge(Outcome outcome) const;
+
+    [[nodiscard]] Machine& machine() { return *machine_; }
+    [[nodiscard]] const BareMetalAbi& abi() const { return abi_; }
+    [[nodiscard]] Core& core() { return *core_; }
+    [[nodiscard]] Console& console() { return console_; }
+    [[nodiscard]] Peripherals& peripherals() { return peripherals_; }
+    /// Why the guest could get no further, if the run ended for that reason.
+    [[nodiscard]] const std::optional<Stall>& stall() const { return stall_; }
+
+private:
+    [[nodiscard]] SemihostingSetup semihosting_setup() const;
+    [[nodiscard]] std::optional<Outcome> run_to_next_stop();
+    [[nodiscard]] std::optional<Outcome> reason_to_end();
+    [[nodiscard]] std::optional<Outcome> handle(const Stop& stop);
+    [[nodiscard]] std::optional<Outcome> handle_watched_address();
+    [[nodiscard]] std::optional<Outcome> handle_trap(const Stop& stop);
+    [[nodiscard]] std::optional<Outcome> handle_semihosting(const Stop& stop);
+    [[nodiscard]] std::optional<Outcome> reset();
+    [[nodiscard]] std::optional<Outcome> end_if(const std::optional<Stall>& stall);
+    [[nodiscard]] bool is_semihosting(const Stop& stop) const;
+
+    Session& session_;
+    std::shared_ptr<const ElfFile> image_;
+    const FirmwareOptions& options_;
+    Board board_;
+    std::unique_ptr<Machine> machine_;
+    const BareMetalAbi& abi_;
+    MemoryLayout layout_;
+    VirtualClock clock_;
+    Console console_;
+    Peripherals peripherals_;
+    std::unique_ptr<Core> core_;
+    Bus bus_;
+    Semihosting semihosting_;
+    RttReader rtt_;
+    Intercepts intercepts_;
+    IdleWatch idle_;
+    /// The instruction count at which to stop waiting for the end of the line that matched `--pass-on` or `--fail-on`.
+    std::optional<std::uint64_t> match_deadline_;
+    std::uint64_t next_flush_ = 0;
+    unsigned resets_ = 0;
+    std::optional<Stall> stall_;
+};
+
+} // namespace emucov
