@@ -1,22 +1,14 @@
 #pragma once
 
 #include "support/files.hpp"
+#include "targets/cpu.hpp"
 #include "targets/decoder.hpp"
-#include "targets/registers.hpp"
+#include "targets/emitter.hpp"
 
 #include <cstdint>
 #include <string_view>
 
 namespace emucov {
-
-/// A CPU as its driver sees it.
-class Cpu : public Registers {
-public:
-    /// Where the engine keeps a general register.
-    virtual std::uint8_t* locate(int id) = 0;
-    /// Instructions run so far, with the whole of the current block.
-    [[nodiscard]] virtual std::uint64_t clock() const = 0;
-};
 
 /// How Unicorn knows an architecture.
 struct EngineKind {
@@ -29,6 +21,8 @@ struct EngineKind {
     unsigned state_words = 0; ///< QEMU's TARGET_INSN_START_WORDS.
     unsigned bytes_pushed_by_call = 0;
     bool page_size_varies = false;
+    /// Whether a block that ends without a branch (DISAS_TOO_MANY) returns to the main loop, instead of being chained.
+    bool long_blocks_exit_to_main_loop = false;
     unsigned smallest_page = 4096;
     std::uint64_t ignored_address_bits = 0; ///< Of data addresses, in user mode.
 };
@@ -36,30 +30,6 @@ struct EngineKind {
 struct CpuSetup {
     bool user_mode = true;
     bool deterministic = false;
-};
-
-/// Why the CPU left the guest's code.
-enum class Trap : std::uint8_t {
-    SystemCall,
-    WaitForInterrupt,
-    ExceptionReturn,
-    Breakpoint,
-    Undefined,
-    NoCoprocessor,
-    Privileged,
-    FetchFault,
-    Misaligned,
-    DivideError,
-    StackLimit,
-    Unknown,
-};
-
-/// Work around an instruction that Unicorn would get wrong, or that would make a run differ from the last. Both
-/// halves may use general registers only. `memo` carries a value from the first to the second.
-struct Amendment {
-    void (*before)(Cpu& cpu, std::uint64_t& memo) = nullptr;
-    void (*after)(Cpu& cpu, std::uint64_t memo, Bytes instruction) = nullptr;
-    bool system_call = false; ///< Unicorn ignores the instruction, so the engine must stop after it.
 };
 
 /// What the engine must know to run one architecture.
@@ -90,8 +60,8 @@ public:
     [[nodiscard]] virtual bool takes_effect(unsigned /*condition*/, const Registers& /*registers*/) const {
         return true;
     }
-    /// Null for nearly all instructions.
-    [[nodiscard]] virtual const Amendment* amendment(Bytes /*instruction*/) const { return nullptr; }
+    /// Supplies an instruction, or leaves it to Unicorn. See targets/emitter.hpp.
+    virtual void translate(Emitter& emit, const Instruction& /*instruction*/, Bytes /*bytes*/) { emit.delegate(); }
 };
 
 /// A well-mixed number that depends only on `seed`, for random-number instructions in a repeatable run.

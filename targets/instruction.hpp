@@ -72,6 +72,7 @@ struct Instruction {
 struct InstructionText {
     std::string mnemonic; ///< With its condition suffix or rep prefix.
     std::string operands;
+    std::string extension; ///< Such as "AVX512F" or "SME". It is empty for the base instruction set, or if unknown.
 };
 
 } // namespace emucov

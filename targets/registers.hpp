@@ -12,6 +12,8 @@ public:
     /// For registers that are wider than 64 bits or are structures: `value` is what Unicorn's API takes.
     virtual void read_into(int id, void* value) const = 0;
     virtual void write_from(int id, const void* value) = 0;
+    /// QEMU's CPUArchState, for the registers that Unicorn's API does not reach.
+    [[nodiscard]] virtual std::uint8_t* state() const = 0;
 
     [[nodiscard]] std::uint64_t read(int id) const {
         std::uint64_t value = 0;

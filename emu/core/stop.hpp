@@ -28,7 +28,8 @@ struct Stop {
         MemoryFault,   ///< See `address` and `access`. If the fetch failed, nothing was counted.
         Misaligned,
         DivideError,
-        StackLimit, ///< Armv8-M: MSPLIM or PSPLIM.
+        FloatingPoint, ///< x86: an unmasked exception. `address` is Linux's code for it, such as FPE_FLTDIV.
+        StackLimit,    ///< Armv8-M: MSPLIM or PSPLIM.
 
         /// PC is a real instruction that emucov cannot run rightly. An environment ends with `Diagnostics::refuse`.
         Unsupported,

@@ -2,6 +2,7 @@
 
 #include "emu/codegen/generator.hpp"
 #include "emu/core/devices.hpp"
+#include "emu/engine/tcg_emitter.hpp"
 #include "support/error.hpp"
 
 #include <unicorn/unicorn.h>
@@ -61,6 +62,8 @@ Stop::Reason reason_for(Trap trap) {
         return Stop::Reason::Misaligned;
     case Trap::DivideError:
         return Stop::Reason::DivideError;
+    case Trap::FloatingPoint:
+        return Stop::Reason::FloatingPoint;
     case Trap::StackLimit:
         return Stop::Reason::StackLimit;
     case Trap::Unknown:
@@ -110,6 +113,10 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     guest_.cpu = locate(kind_.pc_register) - kind_.pc_offset;
     guest_.thumb_offset = locate_instruction_set();
     internals_.microcontroller = model.microcontroller;
+    accessors_ = std::make_unique<HelperAccessors>(kind_.symbol_suffix);
+    emitter_ = std::make_unique<TcgEmitter>(*internals_.context, *driver_, *this, run_helper, target.word_size,
+                                            memory_.host(0), memory_.page_size());
+    internals_.emitter = emitter_.get();
     driver_->set_up(*this, setup);
     sp_ = {locate(kind_.sp_register), target.word_size == 8};
     guest_.sp_offset = sp_.bytes - guest_.cpu;
@@ -228,6 +235,7 @@ void Engine::allow(std::uint64_t instructions) {
 Stop Engine::run() {
     stop_.reset();
     trap_.reset();
+    raised_detail_.reset();
     internals_.activate();
     if (internals_.generator != nullptr) {
         internals_.generator->forget_last_jump();
@@ -243,9 +251,6 @@ Stop Engine::run() {
     if (trap_ || !stop_) {
         return stop_for(trap_.value_or(driver_->halt()));
     }
-    if (stop_->reason == Stop::Reason::SystemCall) {
-        return stop_for(Trap::SystemCall);
-    }
     if (std::exchange(pc_is_stale_, false)) {
         set_pc(stop_->instruction);
     }
@@ -258,7 +263,7 @@ Stop Engine::stop_for(Trap trap) {
     if (trap == Trap::SystemCall) {
         clear_exclusive_monitor();
     }
-    Stop result{reason_for(trap), pc()};
+    Stop result{reason_for(trap), pc(), raised_detail_.value_or(0)};
     if (trap == Trap::ExceptionReturn) {
         result.address = result.instruction | (decode_state().thumb ? 1 : 0);
     } else if (trap == Trap::FetchFault) {

@@ -17,6 +17,7 @@ struct uc_context;
 namespace emucov {
 
 class Devices;
+struct HelperAccessors;
 
 /// Unicorn, with its faults hidden. It stops only between blocks, or at an instruction that traps.
 class Engine final : public Cpu, private Pager {
@@ -35,6 +36,7 @@ public:
 
     void read_into(int id, void* value) const override;
     void write_from(int id, const void* value) override;
+    [[nodiscard]] std::uint8_t* state() const override { return guest_.cpu; }
     std::uint8_t* locate(int id) override;
     [[nodiscard]] std::uint64_t pc() const { return read(kind_.pc_register); }
     void set_pc(std::uint64_t address);
@@ -84,6 +86,13 @@ public:
     /// From a probe at a block's start: leaves the block, and goes on with what is at its address now.
     [[noreturn]] void start_again_at(std::uint64_t address);
 
+    void load(std::uint64_t address, std::span<std::uint8_t> bytes) override;
+    void store(std::uint64_t address, Bytes bytes) override;
+    void probe_store(std::uint64_t address, std::uint64_t size) override;
+    void stop_after(Trap trap) override;
+    /// Whether the last run ended by the driver's `Cpu::raise`, and not by a trap of Unicorn's.
+    [[nodiscard]] bool driver_raised_trap() const { return raised_detail_.has_value(); }
+
     void forget_code(std::uint64_t begin, std::uint64_t end) { tlb_.contents_changed(begin, end); }
     /// Drops all translated code and TLB entries, as Unicorn may at any time.
     void forget_everything();
@@ -101,6 +110,10 @@ private:
     void attach_memory();
     std::optional<std::int64_t> locate_instruction_set();
     Stop stop_for(Trap trap);
+    static std::uint64_t run_helper(Cpu& cpu, Helper helper, std::uint64_t first, std::uint64_t second,
+                                    std::uint64_t third, std::uint64_t fourth);
+    bool is_fast_path(std::uint64_t address, std::uint64_t size, bool stores);
+    void raise_with(Trap trap, std::uint64_t detail) override;
 
     std::unique_ptr<CpuDriver> driver_;
     EngineKind kind_;
@@ -116,7 +129,11 @@ private:
     Devices* devices_ = nullptr;
     std::optional<Stop> stop_;
     std::optional<Trap> trap_;
-    bool pc_is_stale_ = false; ///< Linked blocks do not store it.
+    std::optional<std::uint64_t> raised_detail_;
+    std::unique_ptr<HelperAccessors> accessors_;
+    std::unique_ptr<TcgEmitter> emitter_;
+    std::uintptr_t helper_pc_ = 0; ///< Where translated code called the helper that is running.
+    bool pc_is_stale_ = false;     ///< Linked blocks do not store it.
 };
 
 } // namespace emucov

@@ -4,6 +4,7 @@
 
 #include "emu/codegen/generator.hpp"
 #include "emu/engine/replacements.hpp"
+#include "emu/engine/tcg_emitter.hpp"
 
 #include <malloc.h>
 #include <stdio_ext.h>
@@ -190,7 +191,8 @@ void translate_instruction(void* opaque_state, void* cpu) {
     translating.ends_in_branch = instruction.flow != Flow::Next;
     if (sigsetjmp(translating.instruction_start, 0) == 0) {
         translating.in_instruction = true;
-        translating.own_steps->translate_instruction(opaque_state, cpu);
+        active->emitter->translate(
+            {translating.own_steps->translate_instruction, opaque_state, cpu, &instruction, active->instrumenter});
         translating.in_instruction = false;
     } else {
         active->instrumenter->cannot_translate();
@@ -395,7 +397,9 @@ EMUCOV_REPLACE_UNICORN_FUNCTIONS(x86_64, std::uint64_t)
 void arm_gen_test_cc_arm(void* generator, unsigned skip_condition, void* label) {
     static void (*const own)(void*, unsigned, void*) = active->functions.find("arm_gen_test_cc");
     own(generator, skip_condition, label);
-    active->instrumenter->condition_passed(skip_condition ^ 1);
+    if (!active->emitter->has_tested_condition()) {
+        active->instrumenter->condition_passed(skip_condition ^ 1);
+    }
 }
 
 /// Puts Unicorn's code buffer, the only memory that is asked for with all permissions, just below the executable.

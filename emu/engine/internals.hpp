@@ -38,6 +38,7 @@ public:
     virtual std::optional<codegen::Checks> admit_code(std::uint64_t begin, std::uint64_t end) = 0;
 };
 
+class TcgEmitter;
 struct UnicornFunctions;
 
 /// The parts of one Unicorn engine that its API does not reach. See internals.cpp.
@@ -70,6 +71,7 @@ struct Internals {
     std::uint64_t page_size;
     Pager* pager = nullptr;
     Instrumenter* instrumenter = nullptr;
+    TcgEmitter* emitter = nullptr;
     void* cpu = nullptr; ///< Unicorn's CPUState.
     tcg::Context* context = nullptr;
     std::uint8_t* room_for_routines = nullptr;

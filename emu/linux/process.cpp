@@ -159,6 +159,9 @@ void Process::handle(const Stop& stop) {
     case Stop::Reason::DivideError:
         raise(SIGFPE, FPE_INTDIV);
         break;
+    case Stop::Reason::FloatingPoint:
+        raise(SIGFPE, static_cast<int>(stop.address));
+        break;
     case Stop::Reason::Undefined:
     case Stop::Reason::NoCoprocessor:
         raise(SIGILL, ILL_ILLOPC);

@@ -73,7 +73,7 @@ void MachineState::settle_trap(Stop& stop) {
         stop.instruction = steps.back().address;
         engine.set_pc(stop.instruction);
     }
-    if (stop.reason == Reason::Undefined) {
+    if (stop.reason == Reason::Undefined && !engine.driver_raised_trap()) {
         DecodeState state = engine.decode_state();
         InstructionText text;
         if (decode(stop.instruction, state, &text).valid && !engine.driver().really_undefined(text)) {

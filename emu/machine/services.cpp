@@ -120,8 +120,9 @@ std::string Diagnostics::refuse(const Stop& stop) const {
     }
     InstructionText text;
     GuestCode(state_).decode(stop.instruction, &text);
-    return fmt::format("cannot emulate '{}{}{}' at {}\n{}", text.mnemonic, text.operands.empty() ? "" : " ",
-                       text.operands, describe(stop.instruction), backtrace(stop.instruction));
+    return fmt::format("cannot emulate '{}{}{}'{} at {}\n{}", text.mnemonic, text.operands.empty() ? "" : " ",
+                       text.operands, text.extension.empty() ? "" : fmt::format(" ({})", text.extension),
+                       describe(stop.instruction), backtrace(stop.instruction));
 }
 
 Profile Results::profile() {

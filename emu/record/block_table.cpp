@@ -181,26 +181,11 @@ const Instruction& BlockTable::begin_instruction(std::uint64_t address) {
     if (bare_metal_ && decoded_.kind == InstructionClass::System && !decoded_.opens_it_block) {
         engine_.emit<&BlockTable::note_system_instruction>(*this, current());
     }
-    amend(bytes.first(std::min<std::size_t>(decoded_.size, bytes.size())));
     return decoded_;
 }
 
 void BlockTable::cannot_translate() {
     engine_.emit<&BlockTable::refuse>(*this, current());
-}
-
-void BlockTable::amend(Bytes instruction) {
-    amending_ = nullptr;
-    const Amendment* amendment = engine_.driver().amendment(instruction);
-    if (amendment == nullptr) {
-        return;
-    }
-    auto& [bytes, amended] = *amended_.try_emplace({instruction.begin(), instruction.end()}).first;
-    amended = {amendment, {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()}};
-    amending_ = &amended;
-    if (amendment->before != nullptr || amendment->system_call) {
-        engine_.emit<&BlockTable::before_amended>(*this, amended);
-    }
 }
 
 void BlockTable::condition_passed(unsigned condition) {
@@ -214,9 +199,6 @@ void BlockTable::condition_passed(unsigned condition) {
 }
 
 bool BlockTable::end_instruction(std::uint64_t end, bool last) {
-    if (amending_ != nullptr && amending_->amendment->after != nullptr) {
-        engine_.emit<&BlockTable::after_amended>(*this, *amending_);
-    }
     // QEMU's length is used, except for the last instruction, which QEMU may have rejected before reading all of it.
     BlockInstruction& done = current();
     const std::uint64_t size = last && decoded_.valid ? decoded_.size : end - done.address;
@@ -295,18 +277,6 @@ void BlockTable::complete(Block& block) {
     block.target = decoded_.target.value_or(0);
     block.transfer = transfer_of(block, code_);
     block.complete = true;
-}
-
-void BlockTable::before_amended(AmendedInstruction& instruction) {
-    if (instruction.amendment->system_call) {
-        engine_.stop(Stop::Reason::SystemCall);
-    } else {
-        instruction.amendment->before(engine_, amendment_memo_);
-    }
-}
-
-void BlockTable::after_amended(AmendedInstruction& instruction) {
-    instruction.amendment->after(engine_, amendment_memo_, instruction.bytes);
 }
 
 void BlockTable::note_system_instruction(BlockInstruction& /*instruction*/) {

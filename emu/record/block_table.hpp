@@ -51,11 +51,6 @@ public:
     codegen::BlockPlan plan() override;
 
 private:
-    struct AmendedInstruction {
-        const Amendment* amendment = nullptr;
-        Bytes bytes;
-    };
-
     struct KnownBlock {
         std::uint32_t fingerprint = 0; ///< The low half of Block::fingerprint.
         std::uint32_t number = 0;      ///< The index in `blocks_` plus 1, or 0 for an empty slot.
@@ -63,7 +58,6 @@ private:
 
     void start_new_block(std::uint64_t address, bool replay);
     void recognise_copy(std::uint64_t address);
-    void amend(Bytes instruction);
     void complete(Block& block);
     /// Returns an earlier block with the same code as the newest one. If there is none, registers and returns the
     /// newest.
@@ -72,8 +66,6 @@ private:
     [[nodiscard]] BlockInstruction& current() const { return block_->first_instruction[translated_]; }
 
     // Probes.
-    void before_amended(AmendedInstruction& instruction);
-    void after_amended(AmendedInstruction& instruction);
     void refuse(BlockInstruction& refused);
     void note_system_instruction(BlockInstruction& instruction);
 
@@ -88,9 +80,7 @@ private:
     std::vector<std::unique_ptr<BlockInstruction[]>> instruction_chunks_;
     std::span<BlockInstruction> free_instructions_;
     std::set<std::uint64_t> watched_;
-    std::map<std::uint64_t, Bytes> copies_;             ///< What `recognise_copy` has found, by address.
-    std::map<std::string, AmendedInstruction> amended_; ///< By their bytes.
-    std::uint64_t amendment_memo_ = 0;
+    std::map<std::uint64_t, Bytes> copies_; ///< What `recognise_copy` has found, by address.
 
     // The translation that is under way.
     Block* block_ = nullptr;
@@ -100,7 +90,6 @@ private:
     std::uint64_t mapping_end_ = 0;
     DecodeState state_;
     Instruction decoded_;
-    AmendedInstruction* amending_ = nullptr;
 };
 
 } // namespace emucov

@@ -38,22 +38,27 @@ std::uint32_t word_of(Bytes instruction) {
     return word;
 }
 
-void write_destination(Cpu& cpu, Bytes instruction, std::uint64_t value) {
-    const int number = static_cast<int>(word_of(instruction) & destination_bits);
-    if (number <= 28) {
-        cpu.write(UC_ARM64_REG_X0 + number, value);
-    } else if (number <= 30) {
-        cpu.write(number == 29 ? UC_ARM64_REG_X29 : UC_ARM64_REG_X30, value);
-    }
+std::uint64_t repeatable_counter(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
+    return cpu.clock() / instructions_per_tick;
 }
 
-constexpr Amendment repeatable_counter{.after = [](Cpu& cpu, std::uint64_t, Bytes instruction) {
-    write_destination(cpu, instruction, cpu.clock() / instructions_per_tick);
-}};
+std::uint64_t repeatable_number(Cpu& cpu, std::uint64_t word, std::uint64_t, std::uint64_t, std::uint64_t) {
+    return repeatable_random(cpu.clock() + word);
+}
 
-constexpr Amendment repeatable_number{.after = [](Cpu& cpu, std::uint64_t, Bytes instruction) {
-    write_destination(cpu, instruction, repeatable_random(cpu.clock() + word_of(instruction)));
-}};
+/// The helper that gives the value of an `mrs` in a deterministic run, or null.
+Helper repeatable_source(std::uint32_t word) {
+    switch (word & ~destination_bits) {
+    case read_physical_counter:
+    case read_virtual_counter:
+        return repeatable_counter;
+    case read_random:
+    case read_reseeded_random:
+        return repeatable_number;
+    default:
+        return nullptr;
+    }
+}
 
 class Aarch64Driver final : public CpuDriver {
 public:
@@ -96,19 +101,15 @@ public:
         return text.mnemonic == "udf" || text.mnemonic == "hlt";
     }
 
-    [[nodiscard]] const Amendment* amendment(Bytes instruction) const override {
-        if (!deterministic_) {
-            return nullptr;
-        }
-        switch (word_of(instruction) & ~destination_bits) {
-        case read_physical_counter:
-        case read_virtual_counter:
-            return &repeatable_counter;
-        case read_random:
-        case read_reseeded_random:
-            return &repeatable_number;
-        default:
-            return nullptr;
+    void translate(Emitter& emit, const Instruction& /*instruction*/, Bytes bytes) override {
+        constexpr std::size_t xregs = 0x40;
+        constexpr unsigned zero_register = 31;
+        emit.delegate();
+        const std::uint32_t word = word_of(bytes);
+        const unsigned destination = word & destination_bits;
+        const Helper source = deterministic_ ? repeatable_source(word) : nullptr;
+        if (source != nullptr && destination != zero_register) {
+            emit.set({xregs + 8 * destination, 8}, emit.call(source, {emit.constant(word)}));
         }
     }
 

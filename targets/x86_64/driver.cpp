@@ -66,13 +66,15 @@ TwoByteOpcode parse(Bytes bytes) {
     return result;
 }
 
-void remember_rax(Cpu& cpu, std::uint64_t& memo) {
-    memo = cpu.read(UC_X86_REG_RAX);
+constexpr StateField general_register(unsigned number) {
+    return {8 * std::size_t{number}, 8};
 }
+
+constexpr StateField saved_rax{0xb38, 8}; // `xmm_t0`, which QEMU uses within one SSE instruction.
 
 /// Libraries choose their code by CPUID. Unicorn miscomputes some BMI instructions, and runs `rep movsb` a byte at a
 /// time, so neither is advertised.
-void hide_features(Cpu& cpu, std::uint64_t leaf, Bytes /*instruction*/) {
+std::uint64_t hide_features(Cpu& cpu, std::uint64_t leaf, std::uint64_t, std::uint64_t, std::uint64_t) {
     constexpr std::uint64_t extended_features = 7;
     constexpr std::uint64_t bmi1 = 1U << 3;
     constexpr std::uint64_t bmi2 = 1U << 8;
@@ -80,33 +82,35 @@ void hide_features(Cpu& cpu, std::uint64_t leaf, Bytes /*instruction*/) {
     if ((leaf & low_half) == extended_features) {
         cpu.write(UC_X86_REG_RBX, cpu.read(UC_X86_REG_RBX) & ~(bmi1 | bmi2 | fast_strings));
     }
+    return 0;
 }
 
 /// A 32-bit cmpxchg that succeeds leaves RAX alone, where Unicorn clears its upper half.
-void keep_rax_on_success(Cpu& cpu, std::uint64_t before, Bytes /*instruction*/) {
+std::uint64_t keep_rax_on_success(Cpu& cpu, std::uint64_t before, std::uint64_t, std::uint64_t, std::uint64_t) {
     if (before > low_half && cpu.read(UC_X86_REG_RAX) == (before & low_half)) {
         cpu.write(UC_X86_REG_RAX, before);
     }
+    return 0;
 }
 
-void write_time_stamp(Cpu& cpu, std::uint64_t /*memo*/, Bytes /*instruction*/) {
+std::uint64_t write_time_stamp(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
     cpu.write(UC_X86_REG_RAX, cpu.clock() & low_half);
     cpu.write(UC_X86_REG_RDX, cpu.clock() >> 32);
+    return 0;
 }
 
-void write_random(Cpu& cpu, std::uint64_t /*memo*/, Bytes instruction) {
-    const TwoByteOpcode parsed = parse(instruction);
-    const int destination = registers_by_number[parsed.rm_register];
-    const std::uint64_t bits = ~std::uint64_t{0} >> (64 - parsed.operand_bits);
-    const std::uint64_t value = repeatable_random(cpu.clock() * 16 + parsed.rm_register);
+std::uint64_t write_random(Cpu& cpu, std::uint64_t number, std::uint64_t width, std::uint64_t, std::uint64_t) {
+    const int destination = registers_by_number[number];
+    const std::uint64_t bits = ~std::uint64_t{0} >> (64 - width);
+    const std::uint64_t value = repeatable_random(cpu.clock() * 16 + number);
     cpu.write(destination, (cpu.read(destination) & ~bits) | (value & bits));
+    return 0;
 }
 
-constexpr Amendment system_call{.system_call = true};
-constexpr Amendment identification{.before = remember_rax, .after = hide_features};
-constexpr Amendment compare_exchange{.before = remember_rax, .after = keep_rax_on_success};
-constexpr Amendment repeatable_time_stamp{.after = write_time_stamp};
-constexpr Amendment repeatable_number{.after = write_random};
+std::uint64_t enter_kernel(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
+    cpu.stop_after(Trap::SystemCall);
+    return 0;
+}
 
 class X86Driver final : public CpuDriver {
 public:
@@ -118,7 +122,8 @@ public:
                 .sp_register = UC_X86_REG_RSP,
                 .pc_offset = 0x80,
                 .state_words = 2,
-                .bytes_pushed_by_call = 8};
+                .bytes_pushed_by_call = 8,
+                .long_blocks_exit_to_main_loop = true};
     }
 
     void set_up(Cpu& cpu, const CpuSetup& setup) override {
@@ -176,29 +181,27 @@ public:
         return count != 0;
     }
 
-    [[nodiscard]] const Amendment* amendment(Bytes instruction) const override {
+    void translate(Emitter& emit, const Instruction& /*instruction*/, Bytes bytes) override {
         constexpr unsigned rdtscp_modrm = 0xf9;
         constexpr unsigned rdrand_extension = 6; // And rdseed's is 7.
-        const TwoByteOpcode parsed = parse(instruction);
-        switch (parsed.opcode) {
-        case 0x05:
-            return &system_call;
-        case 0xa2:
-            return &identification;
-        case 0xb1:
-            return parsed.operand_bits == 32 && !(parsed.rm_is_register() && parsed.rm_register == 0)
-                       ? &compare_exchange
-                       : nullptr;
-        case 0x31:
-            return setup_.deterministic ? &repeatable_time_stamp : nullptr;
-        case 0x01:
-            return setup_.deterministic && parsed.modrm == rdtscp_modrm ? &repeatable_time_stamp : nullptr;
-        case 0xc7:
-            return setup_.deterministic && parsed.rm_is_register() && parsed.extension() >= rdrand_extension
-                       ? &repeatable_number
-                       : nullptr;
-        default:
-            return nullptr;
+        const TwoByteOpcode parsed = parse(bytes);
+        const bool cpuid = parsed.opcode == 0xa2;
+        const bool cmpxchg =
+            parsed.opcode == 0xb1 && parsed.operand_bits == 32 && !(parsed.rm_is_register() && parsed.rm_register == 0);
+        if (parsed.opcode == 0x05) {
+            emit.call(enter_kernel);
+        } else if (cpuid || cmpxchg) {
+            emit.set(saved_rax, emit.get(general_register(0)));
+        }
+        emit.delegate();
+        if (cpuid || cmpxchg) {
+            emit.call(cpuid ? hide_features : keep_rax_on_success, {emit.get(saved_rax)});
+        } else if (!setup_.deterministic) {
+            return;
+        } else if (parsed.opcode == 0x31 || (parsed.opcode == 0x01 && parsed.modrm == rdtscp_modrm)) {
+            emit.call(write_time_stamp);
+        } else if (parsed.opcode == 0xc7 && parsed.rm_is_register() && parsed.extension() >= rdrand_extension) {
+            emit.call(write_random, {emit.constant(parsed.rm_register), emit.constant(parsed.operand_bits)});
         }
     }
 

@@ -33,7 +33,7 @@ TEST_P(BothGenerators, GiveTheSameForRunsOfRandomInstructions) {
     // Those on general registers are the ones that depend on each other.
     std::array<std::vector<Sample>, 3> kinds;
     for (const Sample& sample : draw_samples(set, random)) {
-        const auto& [mnemonic, operands] = sample.text;
+        const auto& [mnemonic, operands, extension] = sample.text;
         const bool vector = mnemonic.starts_with('v') || mnemonic.starts_with('f') || operands.starts_with('v') ||
                             operands.find("mm") != std::string::npos;
         // After these, the flags that x86 keeps are whatever the generator happened to store.

@@ -119,7 +119,7 @@ std::vector<Sample> draw_samples(const InstructionSet& set, std::mt19937& random
         Sample sample{set.random_code(random)};
         DecodeState state{.thumb = set.toolchain.name == thumb().name};
         const Instruction instruction = decoder->decode(sample.code, TrialCodeAddress, state, &sample.text);
-        const auto& [mnemonic, operands] = sample.text;
+        const auto& [mnemonic, operands, extension] = sample.text;
         sample.accesses_memory = instruction.reads.count + instruction.writes.count > 0;
         if (!instruction.unsupported && instruction.flow == Flow::Next && !instruction.repeats &&
             instruction.kind != InstructionClass::System && mnemonic != ".byte" && !mnemonic.starts_with("popf") &&

@@ -1,0 +1,97 @@
+// The Engine as a driver's helpers see it: their loads, stores and traps. See targets/emitter.hpp.
+
+#include "emu/engine/engine.hpp"
+#include "emu/engine/tcg_emitter.hpp"
+
+#include <unicorn/unicorn.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace emucov {
+namespace {
+
+/// The largest access that QEMU has and that fits in `size` bytes.
+std::size_t piece_of(std::size_t size) {
+    return std::bit_floor(std::min(size, sizeof(std::uint64_t)));
+}
+
+} // namespace
+
+std::uint64_t Engine::run_helper(Cpu& cpu, Helper helper, std::uint64_t first, std::uint64_t second,
+                                 std::uint64_t third, std::uint64_t fourth) {
+    static_cast<Engine&>(cpu).helper_pc_ = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
+    return helper(cpu, first, second, third, fourth);
+}
+
+/// Under Unicorn's own generator, which is the reference, every access takes Unicorn's path.
+bool Engine::is_fast_path(std::uint64_t address, std::uint64_t size, bool stores) {
+    if (internals_.generator == nullptr) {
+        return false;
+    }
+    const codegen::AddressRange range = tlb_.plain_range(address, stores);
+    return address >= range.begin && address < range.end && size <= range.end - address;
+}
+
+void Engine::load(std::uint64_t address, std::span<std::uint8_t> bytes) {
+    if (is_fast_path(address, bytes.size(), false)) {
+        std::memcpy(bytes.data(), memory_.host(address), bytes.size());
+        if (guest_.observer != nullptr) {
+            guest_.observer->accessed(address, bytes.size(), false);
+        }
+        return;
+    }
+    for (std::size_t done = 0; done < bytes.size();) {
+        const std::size_t size = piece_of(bytes.size() - done);
+        const std::uint64_t value = accessors_->load[std::countr_zero(size)](state(), address + done, helper_pc_);
+        std::memcpy(&bytes[done], &value, size);
+        done += size;
+    }
+}
+
+void Engine::store(std::uint64_t address, Bytes bytes) {
+    if (is_fast_path(address, bytes.size(), true)) {
+        std::memcpy(memory_.host(address), bytes.data(), bytes.size());
+        if (guest_.observer != nullptr) {
+            guest_.observer->accessed(address, bytes.size(), true);
+        }
+        return;
+    }
+    probe_store(address, bytes.size());
+    for (std::size_t done = 0; done < bytes.size();) {
+        const std::size_t size = piece_of(bytes.size() - done);
+        std::uint64_t value = 0;
+        std::memcpy(&value, &bytes[done], size);
+        accessors_->store[std::countr_zero(size)](state(), address + done, value, helper_pc_);
+        done += size;
+    }
+}
+
+/// QEMU looks for overwritten code in aligned pieces of at most 8 bytes.
+void Engine::probe_store(std::uint64_t address, std::uint64_t size) {
+    constexpr int mmu_data_store = 1;
+    if (is_fast_path(address, size, true)) {
+        return;
+    }
+    while (size > 0) {
+        const std::size_t piece = std::min<std::uint64_t>(size, 8 - address % 8);
+        accessors_->probe_access(state(), address, static_cast<int>(piece), mmu_data_store, 0, helper_pc_);
+        address += piece;
+        size -= piece;
+    }
+}
+
+void Engine::stop_after(Trap trap) {
+    trap_ = trap;
+    uc_emu_stop(unicorn_.get());
+}
+
+void Engine::raise_with(Trap trap, std::uint64_t detail) {
+    stop_after(trap);
+    raised_detail_ = detail;
+    accessors_->cpu_loop_exit_restore(internals_.cpu, helper_pc_);
+    __builtin_unreachable();
+}
+
+} // namespace emucov

@@ -1,0 +1,294 @@
+#include "emu/engine/tcg_emitter.hpp"
+
+#include "emu/engine/replacements.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace emucov {
+
+/// TCGOpcode, in the order of QEMU's tcg-opc.h. The suffix `_i64` is left out.
+enum class TcgEmitter::Opcode : std::uint8_t {
+    SetLabel = 1,
+    Call = 2,
+    Mov = 63,
+    Movi = 64,
+    Setcond = 65,
+    Movcond = 66,
+    Ld8u = 67,
+    St8 = 74,
+    Add = 78,
+    Sub = 79,
+    Mul = 80,
+    And = 87,
+    Or = 88,
+    Xor = 89,
+    Shl = 90,
+    Shr = 91,
+    Sar = 92,
+    ExtuI32 = 100,
+    Extrl = 101,
+    Brcond = 103,
+};
+
+namespace {
+
+/// TCGCond.
+enum Condition : std::uint8_t { Less = 2, Below = 4, Equal = 8, NotEqual = 9 };
+
+/// DisasJumpType. `Update` is DISAS_UPDATE of the two ARM translators.
+enum class JumpType : int { Next, TooMany, Update = 4 };
+
+template <typename Address>
+struct DisasContextBase {
+    void* tb;
+    Address pc_first;
+    Address pc_next;
+    JumpType is_jmp;
+    int num_insns;
+    int max_insns;
+};
+
+/// The start of the DisasContext of 32-bit ARM.
+struct ArmDisasContext {
+    DisasContextBase<std::uint32_t> base;
+    std::uint8_t unused[32];
+    int condexec_mask;
+    int condexec_cond;
+
+    /// ITAdvance() of the Arm Architecture Reference Manual, on QEMU's form of the IT state.
+    void advance_it_state() {
+        condexec_cond = (condexec_cond & 0xe) | (condexec_mask >> 4 & 1);
+        condexec_mask = condexec_mask << 1 & 0x1f;
+        condexec_cond = condexec_mask != 0 ? condexec_cond : 0;
+    }
+};
+
+Original find(std::string_view name, std::string_view suffix) {
+    return Original(fmt::format("{}_{}", name, suffix).c_str());
+}
+
+std::uint64_t raise_trap(Cpu& cpu, std::uint64_t trap, std::uint64_t, std::uint64_t, std::uint64_t) {
+    cpu.raise(static_cast<Trap>(trap));
+}
+
+} // namespace
+
+HelperAccessors::HelperAccessors(std::string_view symbol_suffix)
+    : load{find("cpu_ldub_data_ra", symbol_suffix), find("cpu_lduw_data_ra", symbol_suffix),
+           find("cpu_ldl_data_ra", symbol_suffix), find("cpu_ldq_data_ra", symbol_suffix)},
+      store{find("cpu_stb_data_ra", symbol_suffix), find("cpu_stw_data_ra", symbol_suffix),
+            find("cpu_stl_data_ra", symbol_suffix), find("cpu_stq_data_ra", symbol_suffix)},
+      probe_access(find("probe_access", symbol_suffix)),
+      cpu_loop_exit_restore(find("cpu_loop_exit_restore", symbol_suffix)) {}
+
+TcgEmitter::TcgEmitter(tcg::Context& context, CpuDriver& driver, Cpu& cpu, Trampoline trampoline, unsigned word_size,
+                       const std::uint8_t* memory, std::uint64_t page_size)
+    : context_(context), driver_(driver), kind_(driver.engine_kind()), cpu_(cpu), trampoline_(trampoline),
+      word_size_(word_size), memory_(memory), page_size_(page_size),
+      tcg_emit_op_(find("tcg_emit_op", kind_.symbol_suffix)),
+      tcg_temp_new_internal_(find("tcg_temp_new_internal", kind_.symbol_suffix)),
+      tcg_temp_free_internal_(find("tcg_temp_free_internal", kind_.symbol_suffix)),
+      gen_new_label_(find("gen_new_label", kind_.symbol_suffix)),
+      tcg_gen_lookup_and_goto_ptr_(find("tcg_gen_lookup_and_goto_ptr", kind_.symbol_suffix)) {}
+
+void TcgEmitter::translate(const Translation& translation) {
+    translation_ = translation;
+    temporaries_.clear(); // A failed fetch leaves by longjmp.
+    condition_failed_ = nullptr;
+    tested_condition_ = delegated_ = ends_block_ = exits_to_main_loop_ = false;
+
+    const Instruction& instruction = *translation.instruction;
+    if (instruction.valid) {
+        driver_.translate(*this, instruction, {memory_ + instruction.address, instruction.size});
+    } else {
+        delegate();
+    }
+    if (!delegated_) {
+        test_condition(); // The pass of an instruction that does nothing is counted too.
+        end_conditional_part();
+    }
+    word_size_ == 4 ? step_over_instruction<std::uint32_t>() : step_over_instruction<std::uint64_t>();
+    for (void* temporary : temporaries_) {
+        tcg_temp_free_internal_(&context_, temporary);
+    }
+}
+
+template <typename Address>
+void TcgEmitter::step_over_instruction() {
+    auto& base = *static_cast<DisasContextBase<Address>*>(translation_.disas_context);
+    if (!delegated_) {
+        base.pc_next = translation_.instruction->end();
+        if (translation_.instruction->in_it_block) {
+            static_cast<ArmDisasContext*>(translation_.disas_context)->advance_it_state();
+        }
+        // A translation block may lie on two pages at most.
+        ends_block_ = ends_block_ || base.pc_next - base.pc_first >= page_size_ - 2 * Instruction::longest_size;
+    }
+    if (base.is_jmp != JumpType::Next && base.is_jmp != JumpType::TooMany) {
+        return;
+    }
+    if (exits_to_main_loop_ && !kind_.long_blocks_exit_to_main_loop) {
+        base.is_jmp = JumpType::Update;
+    } else if (ends_block_) {
+        base.is_jmp = JumpType::TooMany;
+    }
+}
+
+void TcgEmitter::test_condition() {
+    const Instruction& instruction = *translation_.instruction;
+    if (!instruction.predicated || tested_condition_ || delegated_) {
+        return;
+    }
+    static void (*const arm_gen_test_cc)(tcg::Context*, unsigned, tcg::Label*) = Original("arm_gen_test_cc_arm");
+    tested_condition_ = true;
+    condition_failed_ = gen_new_label_(&context_);
+    arm_gen_test_cc(&context_, instruction.condition ^ 1U, condition_failed_);
+    translation_.instrumenter->condition_passed(instruction.condition);
+}
+
+void TcgEmitter::end_conditional_part() {
+    if (tcg::Label* label = std::exchange(condition_failed_, nullptr)) {
+        append(Opcode::SetLabel, {label});
+    }
+}
+
+void TcgEmitter::delegate() {
+    end_conditional_part();
+    delegated_ = true;
+    translation_.translate_insn(translation_.disas_context, translation_.cpu_state);
+}
+
+Emitter::Value TcgEmitter::new_temporary() {
+    constexpr int type_i64 = 1;
+    return {temporaries_.emplace_back(tcg_temp_new_internal_(&context_, type_i64, false))};
+}
+
+tcg::Operation& TcgEmitter::append(Opcode opcode, std::initializer_list<const void*> operands,
+                                   std::initializer_list<std::uintptr_t> constants) {
+    test_condition();
+    tcg::Operation& operation = *tcg_emit_op_(&context_, static_cast<unsigned>(opcode));
+    std::uintptr_t* next = operation.arguments;
+    for (const void* operand : operands) {
+        *next++ = reinterpret_cast<std::uintptr_t>(operand);
+    }
+    std::ranges::copy(constants, next);
+    return operation;
+}
+
+Emitter::Value TcgEmitter::constant(std::uint64_t value) {
+    const Value result = new_temporary();
+    append(Opcode::Movi, {result.temporary}, {value});
+    return result;
+}
+
+/// The first temporary is `env`, the address of the state. The globals follow it, and `is_cpu` marks those that
+/// are fixed host registers.
+const tcg::Temporary* TcgEmitter::global_at(StateField field) const {
+    for (const tcg::Temporary* global = &context_.temporaries[1]; global->global; ++global) {
+        if (!global->is_cpu && std::cmp_equal(global->offset_in_cpu, field.offset)) {
+            return global;
+        }
+    }
+    return nullptr;
+}
+
+Emitter::Value TcgEmitter::get(StateField field) {
+    const Value result = new_temporary();
+    if (const tcg::Temporary* global = global_at(field)) {
+        append(global->wide ? Opcode::Mov : Opcode::ExtuI32, {result.temporary, global});
+    } else {
+        // The unsigned loads alternate with the signed ones.
+        const unsigned load = static_cast<unsigned>(Opcode::Ld8u) + 2 * std::countr_zero(field.size);
+        append(static_cast<Opcode>(load), {result.temporary, context_.temporaries}, {field.offset});
+    }
+    return result;
+}
+
+void TcgEmitter::set(StateField field, Value value) {
+    if (const tcg::Temporary* global = global_at(field)) {
+        append(global->wide ? Opcode::Mov : Opcode::Extrl, {global, value.temporary});
+    } else {
+        const unsigned store = static_cast<unsigned>(Opcode::St8) + std::countr_zero(field.size);
+        append(static_cast<Opcode>(store), {value.temporary, context_.temporaries}, {field.offset});
+    }
+}
+
+Emitter::Value TcgEmitter::compute(Op operation, Value left, Value right) {
+    using enum Opcode;
+    constexpr Opcode arithmetic[] = {Add, Sub, Mul, And, Or, Xor, Shl, Shr, Sar};
+    constexpr Condition comparisons[] = {Equal, NotEqual, Less, Below};
+    const Value result = new_temporary();
+    if (const auto index = static_cast<std::size_t>(operation); index < std::size(arithmetic)) {
+        append(arithmetic[index], {result.temporary, left.temporary, right.temporary});
+    } else {
+        append(Setcond, {result.temporary, left.temporary, right.temporary},
+               {comparisons[index - std::size(arithmetic)]});
+    }
+    return result;
+}
+
+Emitter::Value TcgEmitter::select(Value condition, Value if_not_zero, Value if_zero) {
+    const Value zero = constant(0);
+    const Value result = new_temporary();
+    append(Opcode::Movcond,
+           {result.temporary, condition.temporary, zero.temporary, if_not_zero.temporary, if_zero.temporary},
+           {NotEqual});
+    return result;
+}
+
+/// As `tcg_gen_callN` does, which knows only the helpers that were declared to it.
+Emitter::Value TcgEmitter::call_function(const void* function, std::span<const Value> arguments, unsigned flags) {
+    const Value result = new_temporary();
+    tcg::Operation& call = append(Opcode::Call, {result.temporary});
+    call.call_outputs = 1;
+    call.call_inputs = arguments.size();
+    std::uintptr_t* next = &call.arguments[1];
+    for (const Value argument : arguments) {
+        *next++ = reinterpret_cast<std::uintptr_t>(argument.temporary);
+    }
+    *next++ = reinterpret_cast<std::uintptr_t>(function);
+    *next = flags;
+    return result;
+}
+
+Emitter::Value TcgEmitter::call(Helper helper, std::initializer_list<Value> arguments) {
+    std::array<Value, 6> all{constant(reinterpret_cast<std::uintptr_t>(&cpu_)),
+                             constant(reinterpret_cast<std::uintptr_t>(helper))};
+    std::ranges::copy(arguments, &all[2]);
+    return call_function(reinterpret_cast<const void*>(trampoline_), std::span(all).first(2 + arguments.size()), 0);
+}
+
+void TcgEmitter::raise(Trap trap) {
+    call(raise_trap, {constant(static_cast<std::uint64_t>(trap))});
+    ends_block_ = true;
+}
+
+tcg::Label* TcgEmitter::skip_if_zero(Value condition) {
+    const Value zero = constant(0);
+    tcg::Label* label = gen_new_label_(&context_);
+    ++label->references;
+    append(Opcode::Brcond, {condition.temporary, zero.temporary}, {Equal, reinterpret_cast<std::uintptr_t>(label)});
+    return label;
+}
+
+void TcgEmitter::raise_if(Value condition, Trap trap) {
+    const tcg::Label* no_trap = skip_if_zero(condition);
+    call(raise_trap, {constant(static_cast<std::uint64_t>(trap))});
+    append(Opcode::SetLabel, {no_trap});
+}
+
+void TcgEmitter::jump_if(Value condition, std::uint64_t target) {
+    const tcg::Label* not_taken = skip_if_zero(condition);
+    set({kind_.pc_offset, word_size_}, constant(target));
+    tcg_gen_lookup_and_goto_ptr_(&context_);
+    append(Opcode::SetLabel, {not_taken});
+    ends_block_ = true;
+}
+
+void TcgEmitter::exit_to_main_loop() {
+    ends_block_ = exits_to_main_loop_ = true;
+}
+
+} // namespace emucov

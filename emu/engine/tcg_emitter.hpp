@@ -1,0 +1,105 @@
+#pragma once
+
+#include "emu/codegen/tcg.hpp"
+#include "emu/engine/instrumenter.hpp"
+#include "targets/driver.hpp"
+#include "targets/emitter.hpp"
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace emucov {
+
+/// Unicorn's functions with which a helper reaches the guest's memory. `host_pc` is the helper's return address, from
+/// which QEMU works out the faulting instruction.
+struct HelperAccessors {
+    explicit HelperAccessors(std::string_view symbol_suffix);
+
+    // For 1, 2, 4 and 8 bytes.
+    std::array<std::uint64_t (*)(void* env, std::uint64_t address, std::uintptr_t host_pc), 4> load;
+    std::array<void (*)(void* env, std::uint64_t address, std::uint64_t value, std::uintptr_t host_pc), 4> store;
+    void* (*probe_access)(void* env, std::uint64_t address, int size, int type, int mmu_idx, std::uintptr_t host_pc);
+    void (*cpu_loop_exit_restore)(void* cpu, std::uintptr_t host_pc);
+};
+
+/// The Emitter that appends to Unicorn's list of TCG operations. See targets/emitter.hpp.
+class TcgEmitter final : public Emitter {
+public:
+    /// What translated code calls in order to run a Helper.
+    using Trampoline = std::uint64_t (*)(Cpu& cpu, Helper helper, std::uint64_t, std::uint64_t, std::uint64_t,
+                                         std::uint64_t);
+
+    /// The translation of one instruction. `translate_insn` is Unicorn's own, and takes the other two pointers.
+    struct Translation {
+        void (*translate_insn)(void* disas_context, void* cpu_state);
+        void* disas_context;
+        void* cpu_state;
+        const Instruction* instruction;
+        Instrumenter* instrumenter;
+    };
+
+    TcgEmitter(tcg::Context& context, CpuDriver& driver, Cpu& cpu, Trampoline trampoline, unsigned word_size,
+               const std::uint8_t* memory, std::uint64_t page_size);
+
+    /// Has the driver translate an instruction, and leaves the DisasContext ready for the next.
+    void translate(const Translation& translation);
+    /// Whether the current instruction's condition has been reported to the instrumenter already.
+    [[nodiscard]] bool has_tested_condition() const { return tested_condition_; }
+
+    Value constant(std::uint64_t value) override;
+    Value get(StateField field) override;
+    void set(StateField field, Value value) override;
+    Value compute(Op operation, Value left, Value right) override;
+    using Emitter::compute;
+    Value select(Value condition, Value if_not_zero, Value if_zero) override;
+    Value call(Helper helper, std::initializer_list<Value> arguments) override;
+    void raise(Trap trap) override;
+    void raise_if(Value condition, Trap trap) override;
+    void jump_if(Value condition, std::uint64_t target) override;
+    void exit_to_main_loop() override;
+    void delegate() override;
+    void* disas_context() override { return translation_.disas_context; }
+
+private:
+    enum class Opcode : std::uint8_t;
+
+    Value new_temporary();
+    tcg::Operation& append(Opcode opcode, std::initializer_list<const void*> operands,
+                           std::initializer_list<std::uintptr_t> constants = {});
+    [[nodiscard]] const tcg::Temporary* global_at(StateField field) const;
+    Value call_function(const void* function, std::span<const Value> arguments, unsigned flags);
+    tcg::Label* skip_if_zero(Value condition);
+    void test_condition();
+    void end_conditional_part();
+    template <typename Address>
+    void step_over_instruction();
+
+    tcg::Context& context_;
+    CpuDriver& driver_;
+    EngineKind kind_;
+    Cpu& cpu_;
+    Trampoline trampoline_;
+    unsigned word_size_;
+    const std::uint8_t* memory_;
+    std::uint64_t page_size_;
+
+    tcg::Operation* (*tcg_emit_op_)(tcg::Context*, unsigned opcode);
+    void* (*tcg_temp_new_internal_)(tcg::Context*, int type, bool local);
+    void (*tcg_temp_free_internal_)(tcg::Context*, void* temporary);
+    tcg::Label* (*gen_new_label_)(tcg::Context*);
+    void (*tcg_gen_lookup_and_goto_ptr_)(tcg::Context*);
+
+    // The instruction that is being translated.
+    Translation translation_{};
+    std::vector<void*> temporaries_;
+    tcg::Label* condition_failed_ = nullptr;
+    bool tested_condition_ = false;
+    bool delegated_ = false;
+    bool ends_block_ = false;
+    bool exits_to_main_loop_ = false;
+};
+
+} // namespace emucov
