@@ -82,8 +82,17 @@ Bytes ElfFile::bytes() const {
     return contents_->file.bytes();
 }
 
+const Target& ElfFile::target() const {
+    return *contents_->headers.target;
+}
+
+const CpuModel& ElfFile::default_cpu() const {
+    const std::string_view attributes = target().toolchain.attributes_section;
+    return target().default_cpu(attributes.empty() ? Bytes() : section_bytes(attributes));
+}
+
 std::uint16_t ElfFile::machine() const {
-    return contents_->headers.machine;
+    return target().elf_machine;
 }
 
 std::uint32_t ElfFile::flags() const {
@@ -184,13 +193,13 @@ const Symbol* ElfFile::function_at(std::uint64_t address) const {
 
 bool ElfFile::is_function_entry(std::uint64_t address) const {
     const Symbol* function = function_at(address);
-    return function != nullptr && function->address == address && !is_fragment_name(function->name) &&
-           !is_stub_name(function->name);
+    return function != nullptr && function->address == address &&
+           !is_fragment_name(function->name, target().toolchain) && !is_stub_name(function->name, target().toolchain);
 }
 
 bool ElfFile::is_stub(std::uint64_t address) const {
     const Symbol* function = function_at(address);
-    return function != nullptr && is_stub_name(function->name);
+    return function != nullptr && is_stub_name(function->name, target().toolchain);
 }
 
 std::vector<CodeRange> ElfFile::code_ranges() const {

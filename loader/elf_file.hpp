@@ -12,6 +12,9 @@
 
 namespace emucov {
 
+struct CpuModel;
+struct Target;
+
 // All addresses in this folder are link-time virtual addresses, and those of code are even: no Thumb bit.
 
 /// A loadable segment.
@@ -74,7 +77,10 @@ public:
     [[nodiscard]] const std::string& hash() const;           ///< The content_hash of the whole file.
     [[nodiscard]] Bytes bytes() const;
 
-    [[nodiscard]] std::uint16_t machine() const; ///< EM_ARM, EM_AARCH64 or EM_X86_64.
+    [[nodiscard]] const Target& target() const;
+    /// The CPU that it was built for, as far as its build attributes say.
+    [[nodiscard]] const CpuModel& default_cpu() const;
+    [[nodiscard]] std::uint16_t machine() const; ///< e_machine.
     [[nodiscard]] std::uint32_t flags() const;   ///< e_flags.
     [[nodiscard]] std::uint64_t entry() const;   ///< As in the header, with its Thumb bit.
     [[nodiscard]] bool position_independent() const;

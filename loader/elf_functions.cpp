@@ -158,7 +158,7 @@ public:
             // Constant data that a linker script puts after the code may have no mapping symbol of its own.
             const MappingSymbol* state = mapping_at(mapping_, section, begin);
             add(begin, end, state != nullptr && state->address == begin ? *state : MappingSymbol{});
-        } else if (headers_.stripped && headers_.machine != EM_ARM) {
+        } else if (headers_.stripped && !headers_.target->toolchain.has_thumb_bit) {
             add(begin, end, {.code = true});
         }
     }
@@ -191,7 +191,7 @@ ElfFunctions find_functions(const ElfFile& file, const ElfHeaders& headers, cons
     std::vector<Symbol> with_unnamed;
     if (headers.stripped) {
         with_unnamed = symbols.symbols;
-        if (headers.machine != EM_ARM) {
+        if (!headers.target->toolchain.has_thumb_bit) {
             std::ranges::copy(unwind_entries(file), std::back_inserter(with_unnamed));
         }
         std::ranges::stable_sort(with_unnamed, {}, &Symbol::address);
@@ -237,22 +237,20 @@ std::vector<CodeRange> find_code(const ElfHeaders& headers, const ElfSymbols& sy
     return finder.take();
 }
 
-bool is_stub_name(std::string_view name) {
+bool is_stub_name(std::string_view name, const ToolchainConventions& toolchain) {
     if (!name.starts_with("__")) {
         return is_plt_section(name);
     }
-    const bool from_gnu_ld = name.ends_with("_veneer") || name.ends_with("_from_thumb") ||
-                             name.ends_with("_from_arm") || name.ends_with("_change_to_arm");
-    const bool from_lld = (name.starts_with("__ARM") || name.starts_with("__Thumb") || name.starts_with("__AArch64")) &&
-                          contains(name, "Thunk_");
-    return from_gnu_ld || from_lld;
+    const auto is_suffix = [&](std::string_view suffix) { return name.ends_with(suffix); };
+    const auto is_prefix = [&](std::string_view prefix) { return name.starts_with(prefix); };
+    return std::ranges::any_of(toolchain.veneer_suffixes, is_suffix) ||
+           (std::ranges::any_of(toolchain.thunk_prefixes, is_prefix) && contains(name, "Thunk_"));
 }
 
-bool is_fragment_name(std::string_view name) {
-    // The last four are what GNU ld and lld call their detours around processor errata.
+bool is_fragment_name(std::string_view name, const ToolchainConventions& toolchain) {
+    const auto is_prefix = [&](std::string_view prefix) { return name.starts_with(prefix); };
     return name.ends_with(".cold") || contains(name, ".cold.") || contains(name, ".__part.") ||
-           name.starts_with("__erratum_") || name.starts_with("e843419@") || name.starts_with("__CortexA53843419_") ||
-           name.starts_with("__CortexA8657417_");
+           std::ranges::any_of(toolchain.erratum_patch_prefixes, is_prefix);
 }
 
 } // namespace emucov

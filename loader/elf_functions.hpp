@@ -23,9 +23,9 @@ std::vector<CodeRange> find_code(const ElfHeaders& headers, const ElfSymbols& sy
                                  const std::vector<Symbol>& functions);
 
 /// Whether a function of this name is a PLT section or a linker's veneer.
-bool is_stub_name(std::string_view name);
+bool is_stub_name(std::string_view name, const ToolchainConventions& toolchain);
 
 /// Whether it is a piece of another function, which is jumped to and jumps back.
-bool is_fragment_name(std::string_view name);
+bool is_fragment_name(std::string_view name, const ToolchainConventions& toolchain);
 
 } // namespace emucov

@@ -172,7 +172,7 @@ ElfHeaders read_class(Bytes file) {
     const auto binary = parse_with_lief(header, table);
 
     ElfHeaders headers{.is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64,
-                       .machine = header.e_machine,
+                       .target = &target_for_machine(header.e_machine),
                        .flags = header.e_flags,
                        .entry = binary->header().entrypoint(),
                        .position_independent = header.e_type == ET_DYN,

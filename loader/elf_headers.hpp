@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loader/elf_file.hpp"
+#include "targets/target.hpp"
 
 #include <cstdint>
 #include <optional>
@@ -12,7 +13,7 @@ namespace emucov {
 /// What the ELF, program and section headers say. Every file range in it lies inside the file.
 struct ElfHeaders {
     bool is_64_bit = false;
-    std::uint16_t machine = 0;
+    const Target* target = nullptr;
     std::uint32_t flags = 0;
     std::uint64_t entry = 0;
     bool position_independent = false;

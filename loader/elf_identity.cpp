@@ -65,21 +65,23 @@ constexpr ForeignMachine foreign_machines[] = {
 }
 
 void require_supported_machine(std::uint16_t machine, std::uint8_t elf_class) {
-    if (machine != EM_ARM && machine != EM_AARCH64 && machine != EM_X86_64) {
+    const Target* target = find_target(machine);
+    if (target == nullptr) {
         const auto* known = std::ranges::find(foreign_machines, machine, &ForeignMachine::machine);
-        refuse(fmt::format("is built for {}; emucov runs ARM, AArch64 and x86-64",
+        refuse(fmt::format("is built for {}; emucov runs {}",
                            known != std::end(foreign_machines) ? std::string(known->name)
-                                                               : fmt::format("ELF machine {}", machine)));
+                                                               : fmt::format("ELF machine {}", machine),
+                           all_target_titles()));
     }
-    if (machine != EM_ARM && elf_class == ELFCLASS32) {
+    if (target->word_size == 8 && elf_class == ELFCLASS32) {
         refuse("uses 32-bit pointers on a 64-bit architecture (x32 or ILP32), which emucov does not run");
     }
-    if (elf_class != (machine == EM_ARM ? ELFCLASS32 : ELFCLASS64)) {
+    if (elf_class != (target->word_size == 4 ? ELFCLASS32 : ELFCLASS64)) {
         refuse("is damaged: its ELF class does not fit its architecture");
     }
 }
 
-bool has_instruction(const ElfFile& file, std::initializer_list<std::uint32_t> encodings) {
+bool has_instruction(const ElfFile& file, std::span<const std::uint32_t> encodings) {
     for (const Segment& segment : file.segments()) {
         const Bytes code = segment.executable ? slice(file.bytes(), segment.file_offset, segment.file_size) : Bytes{};
         for (std::size_t offset = 0; offset < code.size(); offset += sizeof(std::uint32_t)) {
@@ -89,12 +91,6 @@ bool has_instruction(const ElfFile& file, std::initializer_list<std::uint32_t> e
         }
     }
     return false;
-}
-
-/// The build attribute Tag_CPU_arch_profile (7) with the value 'M'. Strings in that section hold no byte 7.
-bool is_for_cortex_m(const ElfFile& file) {
-    constexpr std::size_t length_fields_end = 16;
-    return as_text(file.section_bytes(".ARM.attributes")).find("\x07M", length_fields_end) != std::string_view::npos;
 }
 
 /// Linkers for Linux load the ELF header, above the unmapped first 64 KiB, and put the first section right after it.
@@ -122,7 +118,7 @@ void require_supported_elf(Bytes file) {
         refuse(fmt::format("is truncated: it ends after {} bytes, inside its ELF header", file.size()));
     }
     if (file[EI_DATA] == ELFDATA2MSB) {
-        refuse("is big-endian; emucov runs little-endian ARM, AArch64 and x86-64");
+        refuse(fmt::format("is big-endian; emucov runs little-endian {}", all_target_titles()));
     }
     if (file[EI_DATA] != ELFDATA2LSB) {
         refuse("is damaged: its ELF header names no byte order");
@@ -142,19 +138,14 @@ void require_supported_elf(Bytes file) {
 }
 
 bool was_linked_for_linux(const ElfFile& file, const ElfHeaders& headers) {
-    constexpr std::uint32_t a64_semihosting = 0xd45e0000;
-    constexpr std::uint32_t a32_semihosting_svc = 0xef123456;
-    constexpr std::uint32_t a32_semihosting_hlt = 0xe10f0070;
-    constexpr std::uint32_t a64_system_call = 0xd4000001;
-    constexpr std::uint32_t a32_system_call = 0xef000000;
-
-    if (headers.machine == EM_X86_64 || file.find_section(".note.ABI-tag") != nullptr) {
+    const ToolchainConventions& toolchain = headers.target->toolchain;
+    if (headers.target->bare_metal_abi == nullptr || file.find_section(".note.ABI-tag") != nullptr) {
         return true;
     }
     const bool copied_from_flash = std::ranges::any_of(headers.segments, [](const Segment& each) {
         return each.load_address != each.address && each.load_address != 0;
     });
-    if (is_for_cortex_m(file) || copied_from_flash) {
+    if (file.default_cpu().microcontroller || copied_from_flash) {
         return false;
     }
     if (headers.interpreter || (headers.position_independent && headers.dynamic && headers.entry == 0) ||
@@ -162,14 +153,12 @@ bool was_linked_for_linux(const ElfFile& file, const ElfHeaders& headers) {
         return true;
     }
     const bool has_newlib = file.find_symbol("_impure_ptr") != nullptr;
-    const bool has_semihosting = headers.is_64_bit ? has_instruction(file, {a64_semihosting})
-                                                   : has_instruction(file, {a32_semihosting_svc, a32_semihosting_hlt});
-    if (has_newlib || has_semihosting) {
+    if (has_newlib || has_instruction(file, toolchain.semihosting_instructions)) {
         return false;
     }
-    const bool starts_in_thumb = (headers.entry & 1) != 0;
+    const bool starts_in_thumb = toolchain.has_thumb_bit && (headers.entry & 1) != 0;
     return headers.position_independent || has_linux_layout(headers) ||
-           (!starts_in_thumb && has_instruction(file, {headers.is_64_bit ? a64_system_call : a32_system_call}));
+           (!starts_in_thumb && has_instruction(file, toolchain.syscall_instructions));
 }
 
 } // namespace emucov

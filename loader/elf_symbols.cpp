@@ -12,8 +12,8 @@ namespace {
 /// Mangled names of deeply nested templates reach tens of kilobytes.
 constexpr std::size_t max_symbol_name = 1 << 18;
 
-bool is_mapping_name(std::string_view name) {
-    return name.size() >= 2 && name[0] == '$' && std::string_view("atxd").find(name[1]) != std::string_view::npos &&
+bool is_mapping_name(std::string_view name, const ToolchainConventions& toolchain) {
+    return name.size() >= 2 && name[0] == '$' && toolchain.mapping_symbols.find(name[1]) != std::string_view::npos &&
            (name.size() == 2 || name[2] == '.');
 }
 
@@ -31,7 +31,7 @@ Symbol::Kind kind_of(unsigned type) {
 
 template <typename Entry>
 void read_entries(const ElfHeaders& headers, ElfSymbols& result) {
-    const bool has_mapping_symbols = headers.machine != EM_X86_64;
+    const ToolchainConventions& toolchain = headers.target->toolchain;
     for (std::size_t offset = 0; fits(headers.symbol_table, offset, sizeof(Entry)); offset += sizeof(Entry)) {
         const auto entry = record_at<Entry>(headers.symbol_table, offset);
         const unsigned type = ELF64_ST_TYPE(entry.st_info);
@@ -41,13 +41,13 @@ void read_entries(const ElfHeaders& headers, ElfSymbols& result) {
         }
         const std::string_view name = string_at(headers.symbol_names, entry.st_name, max_symbol_name);
         const bool in_code = entry.st_shndx < headers.sections.size() && headers.sections[entry.st_shndx].executable;
-        if (has_mapping_symbols && is_mapping_name(name)) {
+        if (is_mapping_name(name, toolchain)) {
             if (in_code) {
                 result.mapping.push_back({.address = entry.st_value, .code = name[1] != 'd', .thumb = name[1] == 't'});
             }
         } else if (!name.empty()) {
             const Symbol::Kind kind = kind_of(type);
-            const bool thumb = headers.machine == EM_ARM && kind == Symbol::Kind::Function && (entry.st_value & 1) != 0;
+            const bool thumb = toolchain.has_thumb_bit && kind == Symbol::Kind::Function && (entry.st_value & 1) != 0;
             result.symbols.push_back({.name = name,
                                       .address = entry.st_value - (thumb ? 1 : 0),
                                       .size = entry.st_size,

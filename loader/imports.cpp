@@ -1,6 +1,7 @@
 #include "loader/imports.hpp"
 
 #include "loader/elf_bytes.hpp"
+#include "targets/target.hpp"
 
 #include <elf.h>
 
@@ -11,9 +12,10 @@ namespace {
 
 using Slots = std::map<std::uint64_t, std::string_view>;
 
-/// Takes only the slots that lie in `table`, unless that is null.
+/// The symbol that each relocation puts in its slot. If `table` is given, only slots in that section are returned.
 template <typename Relocation, typename SymbolRecord>
-Slots symbols_by_slot(const ElfFile& file, Bytes relocations, unsigned symbol_shift, const Section* table) {
+Slots symbols_by_slot(const ElfFile& file, Bytes relocations, const Section* table) {
+    constexpr unsigned symbol_shift = sizeof(Relocation::r_info) == 8 ? 32 : 8; // ELF64_R_SYM or ELF32_R_SYM
     constexpr std::size_t longest_name = 1 << 16;
     const Bytes symbols = file.section_bytes(".dynsym");
     const Bytes names = file.section_bytes(".dynstr");
@@ -31,10 +33,15 @@ Slots symbols_by_slot(const ElfFile& file, Bytes relocations, unsigned symbol_sh
 }
 
 Slots relocated_by(const ElfFile& file, const std::string& suffix, const Section* table) {
-    if (file.bytes()[EI_CLASS] == ELFCLASS64) {
-        return symbols_by_slot<Elf64_Rela, Elf64_Sym>(file, file.section_bytes(".rela" + suffix), 32, table);
+    const bool is_64_bit = file.target().word_size == 8;
+    if (file.target().toolchain.relocations_have_addends) {
+        const Bytes relocations = file.section_bytes(".rela" + suffix);
+        return is_64_bit ? symbols_by_slot<Elf64_Rela, Elf64_Sym>(file, relocations, table)
+                         : symbols_by_slot<Elf32_Rela, Elf32_Sym>(file, relocations, table);
     }
-    return symbols_by_slot<Elf32_Rel, Elf32_Sym>(file, file.section_bytes(".rel" + suffix), 8, table);
+    const Bytes relocations = file.section_bytes(".rel" + suffix);
+    return is_64_bit ? symbols_by_slot<Elf64_Rel, Elf64_Sym>(file, relocations, table)
+                     : symbols_by_slot<Elf32_Rel, Elf32_Sym>(file, relocations, table);
 }
 
 } // namespace

@@ -27,7 +27,7 @@ const CpuModel& Target::default_cpu(Bytes attributes) const {
 }
 
 const CpuModel& Target::find_cpu(std::string_view cpu_name) const {
-    // Toolchain files give QEMU properties that spare it work which emucov never does.
+    // Toolchain files written for QEMU append properties that make it faster, as in "max,pauth=off".
     const std::vector<std::string_view> parts = split(cpu_name, ',');
     for (const std::string_view property : std::span(parts).subspan(1)) {
         constexpr std::string_view always_so[] = {"sve=off", "sme=off", "pauth=off", "pauth-impdef=on", "pauth-impdef"};
@@ -53,12 +53,26 @@ std::span<const Target* const> all_targets() {
     return targets;
 }
 
-const Target& target_for_machine(std::uint16_t elf_machine) {
-    const auto* const found = std::ranges::find(targets, elf_machine, &Target::elf_machine);
-    if (found == targets.end()) {
-        fail(Status::NotLoadable, "ELF machine {} is not ARM, AArch64 or x86-64", elf_machine);
+std::string all_target_titles() {
+    std::string titles;
+    for (const Target* target : targets) {
+        titles += titles.empty() ? "" : target == targets.back() ? " and " : ", ";
+        titles += target->title;
     }
-    return **found;
+    return titles;
+}
+
+const Target* find_target(std::uint16_t elf_machine) {
+    const auto* const found = std::ranges::find(targets, elf_machine, &Target::elf_machine);
+    return found != targets.end() ? *found : nullptr;
+}
+
+const Target& target_for_machine(std::uint16_t elf_machine) {
+    const Target* target = find_target(elf_machine);
+    if (target == nullptr) {
+        fail(Status::NotLoadable, "ELF machine {} is none of {}", elf_machine, all_target_titles());
+    }
+    return *target;
 }
 
 const Target& target_named(std::string_view name) {

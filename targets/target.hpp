@@ -2,10 +2,12 @@
 
 #include "support/files.hpp"
 #include "targets/decoder.hpp"
+#include "targets/toolchain.hpp"
 
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace emucov {
@@ -14,6 +16,7 @@ struct CpuModel {
     std::string_view name; ///< As `--cpu` takes it, such as "cortex-m4".
     int unicorn_model = 0;
     bool microcontroller = false; ///< ARM's M profile.
+    std::uint64_t features = 0;   ///< Its instruction-set extensions. Each architecture defines its own bits.
 };
 
 struct BareMetalAbi;
@@ -22,9 +25,11 @@ struct LinuxAbi;
 
 /// One architecture. Code outside its folder asks this instead of asking which architecture it has.
 struct Target {
-    std::string_view name; ///< "arm", "aarch64" or "x86_64".
+    std::string_view name;  ///< "arm", "aarch64" or "x86_64".
+    std::string_view title; ///< How messages spell it: "ARM", "AArch64" or "x86-64".
     std::uint16_t elf_machine = 0;
     unsigned word_size = 0; ///< In bytes.
+    ToolchainConventions toolchain;
     std::span<const CpuModel> cpus;
     /// Names the `default_cpu`. Null where that is always the first of `cpus`.
     std::string_view (*choose_cpu)(Bytes attributes) = nullptr;
@@ -33,7 +38,7 @@ struct Target {
     const LinuxAbi& linux_abi;
     const BareMetalAbi* bare_metal_abi = nullptr; ///< Null if only Linux programs can be run.
 
-    /// The CPU that a file was built for, given its `.ARM.attributes` section, which may be empty.
+    /// The CPU that a file was built for, given the contents of its `attributes_section`, which may be empty.
     [[nodiscard]] const CpuModel& default_cpu(Bytes attributes) const;
 
     /// Throws an Error that lists the known names.
@@ -41,6 +46,12 @@ struct Target {
 };
 
 std::span<const Target* const> all_targets();
+
+/// The titles of all architectures, for a message: "ARM, AArch64 and x86-64".
+std::string all_target_titles();
+
+/// Null for an architecture that emucov does not know.
+const Target* find_target(std::uint16_t elf_machine);
 
 /// These throw an Error for an architecture that emucov does not know.
 const Target& target_for_machine(std::uint16_t elf_machine);

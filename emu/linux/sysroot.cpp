@@ -49,7 +49,7 @@ Sysroot Sysroot::choose(const ElfFile& program, const LinuxOptions& options) {
         return candidates.empty() ? Sysroot() : candidates.front();
     }
 
-    const Target& target = target_for_machine(program.machine());
+    const Target& target = program.target();
     if (is_native(target)) {
         candidates.emplace_back();
     }

@@ -69,13 +69,12 @@ Session::Session(RunOptions options)
 }
 
 std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user_mode) {
-    const Target& target = target_for_machine(program.machine());
+    const Target& target = program.target();
     const bool first = machines_made_++ == 0;
     // `--cpu` says nothing about a program of another architecture that the first one starts.
     const bool named = options_.cpu && (first || std::ranges::count(target.cpus, split(*options_.cpu, ',').front(),
                                                                     &CpuModel::name) != 0);
-    const CpuModel& cpu =
-        named ? target.find_cpu(*options_.cpu) : target.default_cpu(program.section_bytes(".ARM.attributes"));
+    const CpuModel& cpu = named ? target.find_cpu(*options_.cpu) : program.default_cpu();
     MachineOptions machine{user_mode, options_.deterministic, options_.recording};
     machine.recording.trace_beside = !first;
     return std::make_unique<Machine>(target, cpu, machine);

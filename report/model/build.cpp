@@ -240,14 +240,13 @@ Model build_static_model(const std::filesystem::path& program, const ModelOption
         fail(Status::NotLoadable, "{}: holds debug information but no code; give the program that it belongs to",
              printable(program.string()));
     }
-    const Target& target = target_for_machine(file->machine());
+    const Target& target = file->target();
     Inputs inputs{.files = {file}};
     inputs.profile.commands = {file->path()};
-    inputs.profile.modules.push_back(
-        {.path = file->path(),
-         .hash = file->hash(),
-         .architecture = std::string(target.name),
-         .cpu = std::string(target.default_cpu(file->section_bytes(".ARM.attributes")).name)});
+    inputs.profile.modules.push_back({.path = file->path(),
+                                      .hash = file->hash(),
+                                      .architecture = std::string(target.name),
+                                      .cpu = std::string(file->default_cpu().name)});
     return finish(inputs, options);
 }
 

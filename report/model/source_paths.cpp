@@ -2,6 +2,7 @@
 
 #include "support/error.hpp"
 #include "support/text.hpp"
+#include "targets/target.hpp"
 
 #include <fnmatch.h>
 #include <strings.h>
@@ -41,12 +42,25 @@ std::optional<std::string> part_below(const std::string& path, const std::string
     return path.substr(std::min(path.size(), path.find_first_not_of('/', folder.size())));
 }
 
+bool is_target_triple(std::string_view name) {
+    const auto is_prefix = [&](std::string_view prefix) { return name.starts_with(prefix); };
+    return std::ranges::count(name, '-') >= 2 && std::ranges::any_of(all_targets(), [&](const Target* target) {
+               return std::ranges::any_of(target->toolchain.triple_prefixes, is_prefix);
+           });
+}
+
+/// Whether it is musl's start-up code for an architecture, such as "crt/arm/crti.s".
+bool is_musl_startup(std::string_view path) {
+    return std::ranges::any_of(all_targets(), [&](const Target* target) {
+        return path.find(fmt::format("/crt/{}/crt", target->name)) != std::string_view::npos;
+    });
+}
+
 /// Whether it has a folder such as "arm-none-eabi/include", where a cross compiler keeps its C library.
 bool has_target_folder(std::string_view path, std::string_view subfolder) {
     const std::vector<std::string_view> parts = split(path, '/');
     return std::ranges::adjacent_find(parts, [&](std::string_view triple, std::string_view next) {
-               return next == subfolder && std::ranges::count(triple, '-') >= 2 &&
-                      starts_with_any(triple, {"arm", "thumb", "aarch64", "x86_64"});
+               return next == subfolder && is_target_triple(triple);
            }) != parts.end();
 }
 
@@ -186,12 +200,14 @@ bool is_system_path(std::string_view path) {
 }
 
 bool is_runtime_source(std::string_view path) {
-    return contains_any('/' + std::string(path),
-                        {"/newlib/libc/", "/newlib/libm/",   "/libgloss/",     "/libgcc/",         "/libstdc++-v3/",
-                         "/libatomic/",   "/libgomp/",       "/libsanitizer/", "/compiler-rt/",    "/libcxx/src/",
-                         "/libcxxabi/",   "/picolibc",       "/picocrt/",      "/../../semihost/", "/../../dummyhost/",
-                         "/glibc-",       "/glibc/",         "/musl-1.",       "/crt/crt1.c",      "/crt/Scrt1.c",
-                         "/crt/rcrt1.c",  "/crt/x86_64/crt", "/crt/arm/crt",   "/crt/aarch64/crt"});
+    const std::string rooted = '/' + std::string(path);
+    return is_musl_startup(rooted) ||
+           contains_any(rooted,
+                        {"/newlib/libc/", "/newlib/libm/", "/libgloss/",     "/libgcc/",         "/libstdc++-v3/",
+                         "/libatomic/",   "/libgomp/",     "/libsanitizer/", "/compiler-rt/",    "/libcxx/src/",
+                         "/libcxxabi/",   "/picolibc",     "/picocrt/",      "/../../semihost/", "/../../dummyhost/",
+                         "/glibc-",       "/glibc/",       "/musl-1.",       "/crt/crt1.c",      "/crt/Scrt1.c",
+                         "/crt/rcrt1.c"});
 }
 
 bool reaches_toolchain(std::string_view glob) {

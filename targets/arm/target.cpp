@@ -72,12 +72,30 @@ std::string_view choose_cpu(Bytes section) {
     return attributes.profile == 'R' && attributes.architecture == ArmAttributes::V7 ? "cortex-r5f" : "max";
 }
 
+constexpr std::string_view triple_prefixes[] = {"arm", "thumb"};
+constexpr std::string_view veneer_suffixes[] = {"_veneer", "_from_thumb", "_from_arm", "_change_to_arm"};
+constexpr std::string_view thunk_prefixes[] = {"__ARM", "__Thumb"};
+constexpr std::string_view erratum_patch_prefixes[] = {"__CortexA8657417_"};
+constexpr std::uint32_t semihosting_instructions[] = {0xef123456, 0xe10f0070}; // svc #0x123456 and hlt #0xf000
+constexpr std::uint32_t syscall_instructions[] = {0xef000000};                 // svc #0
+
 } // namespace
 
 constinit const Target arm_target{
     .name = "arm",
+    .title = "ARM",
     .elf_machine = EM_ARM,
     .word_size = 4,
+    .toolchain = {.triple_prefixes = triple_prefixes,
+                  .relocations_have_addends = false,
+                  .attributes_section = ".ARM.attributes",
+                  .mapping_symbols = "atd",
+                  .has_thumb_bit = true,
+                  .veneer_suffixes = veneer_suffixes,
+                  .thunk_prefixes = thunk_prefixes,
+                  .erratum_patch_prefixes = erratum_patch_prefixes,
+                  .semihosting_instructions = semihosting_instructions,
+                  .syscall_instructions = syscall_instructions},
     .cpus = cpus,
     .choose_cpu = choose_cpu,
     .make_decoder = make_arm_decoder,

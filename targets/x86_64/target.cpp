@@ -21,12 +21,16 @@ constexpr auto cpus = std::to_array<CpuModel>({
     {"westmere", UC_CPU_X86_WESTMERE},
 });
 
+constexpr std::string_view triple_prefixes[] = {"x86_64"};
+
 } // namespace
 
 constinit const Target x86_64_target{
     .name = "x86_64",
+    .title = "x86-64",
     .elf_machine = EM_X86_64,
     .word_size = 8,
+    .toolchain = {.triple_prefixes = triple_prefixes},
     .cpus = cpus,
     .make_decoder = make_x86_64_decoder,
     .make_driver = make_x86_64_driver,

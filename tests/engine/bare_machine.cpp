@@ -32,7 +32,7 @@ Guest assemble(const Toolchain& toolchain, const std::string& source) {
 
 BareMachine::BareMachine(const Guest& guest, RecorderKind recorder, std::string_view cpu)
     : file_(ElfFile::open(guest.program)) {
-    const Target& target = target_for_machine(file_->machine());
+    const Target& target = file_->target();
     const CpuModel& model = cpu.empty() ? target.default_cpu({}) : target.find_cpu(cpu);
     machine_ = std::make_unique<Machine>(
         target, model,

@@ -81,8 +81,8 @@ protected:
         guest = build.is_firmware() ? build_firmware(build.toolchain, sources, flags, {.ram_size = 1 << 20})
                                     : build_guest(build.toolchain, sources, flags + Arguments{"-static"});
         file = ElfFile::open(guest.program);
-        const Target& target = target_for_machine(file->machine());
-        decoder_ = target.make_decoder(target.default_cpu(file->section_bytes(".ARM.attributes")));
+        const Target& target = file->target();
+        decoder_ = target.make_decoder(file->default_cpu());
         for (const CodeRange& range : file->code_ranges()) {
             DecodeState state{.thumb = range.thumb};
             for (std::uint64_t address = range.begin; address < range.end; address = code[address].end()) {

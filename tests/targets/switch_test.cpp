@@ -66,8 +66,8 @@ std::vector<Instruction> decode_function(const ElfFile& file, const Symbol& func
 
 /// The length of each table that the decoder finds.
 std::multiset<std::size_t> decoded_tables(const ElfFile& file) {
-    const Target& target = target_for_machine(file.machine());
-    const auto decoder = target.make_decoder(target.default_cpu(file.section_bytes(".ARM.attributes")));
+    const Target& target = file.target();
+    const auto decoder = target.make_decoder(file.default_cpu());
     const ReadBytes bytes_at = [&](std::uint64_t address) { return file.bytes_at(address); };
     std::multiset<std::size_t> lengths;
     for (const Symbol& function : file.functions()) {
