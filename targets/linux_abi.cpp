@@ -1,5 +1,7 @@
 #include "targets/linux_abi.hpp"
 
+#include "support/text.hpp"
+
 #include <algorithm>
 #include <charconv>
 
@@ -36,6 +38,29 @@ std::string_view find_name(std::string_view names, std::uint64_t number) {
 std::string_view LinuxAbi::system_call_name(std::uint64_t number) const {
     const std::string_view name = find_name(system_calls, number);
     return name.empty() ? find_name(common_system_calls, number) : name;
+}
+
+std::string arm_cpuinfo(const CpuFeatures& features, std::string_view hwcap_names, std::string_view hwcap2_names,
+                        std::string_view hosts_text) {
+    std::string names;
+    for (auto [bits, all_names] : {std::pair{features.hwcap, hwcap_names}, {features.hwcap2, hwcap2_names}}) {
+        for (const std::string_view name : split(all_names, ' ')) {
+            names += (bits & 1) != 0 ? fmt::format(" {}", name) : "";
+            bits >>= 1;
+        }
+    }
+    // The platform is "aarch64", or a version such as "v7l".
+    const char architecture = features.platform.starts_with('v') ? features.platform[1] : '8';
+    std::string text;
+    for (const std::string_view line : split(hosts_text, '\n')) {
+        if (line.starts_with("processor")) {
+            // Implementer 0 is reserved for software, so no library takes this for a core that it has tuned for.
+            text += fmt::format("{}\nBogoMIPS\t: 100.00\nFeatures\t:{}\nCPU implementer\t: 0x00\nCPU architecture: {}\n"
+                                "CPU variant\t: 0x0\nCPU part\t: 0x000\nCPU revision\t: 0\n\n",
+                                line, names, architecture);
+        }
+    }
+    return text;
 }
 
 } // namespace emucov

@@ -7,9 +7,11 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <csignal>
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -64,6 +66,19 @@ struct CpuFeatures {
     std::uint64_t hwcap2 = 0;
 };
 
+/// How the kernel turns a CPU's traps into signals, where architectures differ.
+struct TrapConventions {
+    int undefined_code = ILL_ILLOPC; ///< The `si_code` of SIGILL for an undefined instruction.
+    int breakpoint_code = TRAP_BRKPT;
+    /// How far past a breakpoint instruction its handler finds PC.
+    unsigned breakpoint_advance = 0;
+    /// The bytes of the undefined instructions that the kernel reserves as breakpoints. They raise SIGTRAP.
+    std::span<const std::string_view> undefined_breakpoints;
+    /// An address that is not the sign extension of this many bits causes a protection fault instead of a page fault,
+    /// so the signal carries no address.
+    unsigned canonical_address_bits = 64;
+};
+
 /// All that differs between architectures in Linux's interface to programs, except what follows from the word size.
 struct LinuxAbi {
     /// The names of the system calls, in order of number and with spaces between. "N:name" sets the number. Those that
@@ -87,6 +102,8 @@ struct LinuxAbi {
     std::uint64_t stack_top = 0;
     std::span<const KernelCode> kernel_code;
     CpuFeatures (*features)(const CpuModel& cpu) = nullptr;
+    /// The text of /proc/cpuinfo on a machine with as many of these CPUs as the host's own text lists.
+    std::string (*cpuinfo)(const CpuModel& cpu, std::string_view hosts_text) = nullptr;
 
     OpenFlags open_flags;
     unsigned epoll_event_size = 0;       ///< Its last eight bytes are the user's data.
@@ -97,8 +114,8 @@ struct LinuxAbi {
     /// Where handlers without SA_RESTORER return to, in `kernel_code`: without and with SA_SIGINFO.
     std::array<std::uint64_t, 2> signal_return{};
     unsigned red_zone = 0;
-    /// How far past a breakpoint instruction its handler finds PC.
-    unsigned breakpoint_advance = 0;
+    unsigned min_signal_stack_size = 2048; ///< MINSIGSTKSZ.
+    TrapConventions traps;
     /// How many bytes a signal frame takes from the 16-byte aligned stack, without and with SA_SIGINFO.
     std::array<unsigned, 2> signal_frame_size{};
     /// How much of the frame the handler's return has popped when `sigreturn` is called.
@@ -112,6 +129,11 @@ struct LinuxAbi {
     /// Empty for a number that Linux does not use.
     [[nodiscard]] std::string_view system_call_name(std::uint64_t number) const;
 };
+
+/// For `cpuinfo` on Arm: one paragraph for each of the host's processors. `hwcap_names` and `hwcap2_names` name the
+/// bits from bit 0 upwards, separated by spaces.
+std::string arm_cpuinfo(const CpuFeatures& features, std::string_view hwcap_names, std::string_view hwcap2_names,
+                        std::string_view hosts_text);
 
 /// For `encode_stat`: each architecture's structure has these members, in its own order and widths.
 template <typename GuestStat>

@@ -16,7 +16,9 @@ namespace {
 constexpr std::uint64_t mebibyte = 1 << 20;
 constexpr std::uint64_t lowest_address = 0x8000;
 constexpr std::uint64_t stack_guard = mebibyte;
-constexpr std::uint64_t smallest_stack = mebibyte;
+constexpr std::uint64_t smallest_stack = 16 << 10;
+/// What `execve` maps of the stack at once, if the limit allows.
+constexpr std::uint64_t initial_stack = 128 << 10;
 constexpr int map_in_low_2_gib = 0x40; // MAP_32BIT
 constexpr std::uint64_t two_gibibytes = 2048 * mebibyte;
 /// Linux's default vm.max_map_count, less some for emucov's own mappings.
@@ -75,6 +77,18 @@ bool AddressSpace::may_commit(std::uint64_t size, bool reserves_swap) const {
     return size <= limit && memory_.regions().size() < max_regions;
 }
 
+/// RLIMIT_DATA covers all private writable memory except the stack.
+bool AddressSpace::fits_data_limit(std::uint64_t more) const {
+    const rlim_t limit = host_state_.limit(RLIMIT_DATA).rlim_cur;
+    if (limit == RLIM_INFINITY) {
+        return true;
+    }
+    for (const auto& [begin, region] : memory_.regions()) {
+        more += is_private_data(region) && region.end != stack_top_ ? region.end - begin : 0;
+    }
+    return more <= limit;
+}
+
 std::map<std::uint64_t, AddressSpace::Mapping>::const_iterator
 AddressSpace::first_ending_after(std::uint64_t address) const {
     const auto after = mappings_.upper_bound(address);
@@ -82,6 +96,7 @@ AddressSpace::first_ending_after(std::uint64_t address) const {
 }
 
 void AddressSpace::forget(std::uint64_t begin, std::uint64_t end) {
+    dont_fork_.remove(begin, end);
     for (auto next = first_ending_after(begin); next != mappings_.end() && next->first < end;) {
         const auto [first, mapping] = *next;
         next = mappings_.erase(next);
@@ -109,7 +124,8 @@ Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Permission
     }
     const auto size = page_range(fixed ? address : 0, length);
     const bool reserves_swap = anonymous && (permissions & may_write) != 0 && (flags & MAP_NORESERVE) == 0;
-    if (!size || (flags & MAP_HUGETLB) != 0 || !may_commit(*size, reserves_swap)) {
+    if (!size || (flags & MAP_HUGETLB) != 0 || !may_commit(*size, reserves_swap) ||
+        (!shared && !fixed && (permissions & may_write) != 0 && !fits_data_limit(*size))) {
         return -ENOMEM;
     }
     if (!fixed) {
@@ -205,6 +221,11 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Permis
     if (address == end) {
         return 0;
     }
+    if (const Region* region = memory_.region_at(address); (permissions & may_write) != 0 && region != nullptr &&
+                                                           !region->shared && !is_private_data(*region) &&
+                                                           !fits_data_limit(end - address)) {
+        return -ENOMEM;
+    }
     if (const int error = memory_.protect(address, end - address, effective(permissions & all_permissions))) {
         return -error;
     }
@@ -217,7 +238,9 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Permis
 
 /// Moves the host's pages, so that nothing is copied and a file stays mapped. `to` may be `from`, to grow in place.
 Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size,
-                          Permissions permissions) {
+                          bool keeps_source) {
+    const Permissions permissions = memory_.region_at(from)->permissions;
+    const bool dont_fork = dont_fork_.contains(from);
     std::optional<Mapping> mapping;
     if (const auto found = first_ending_after(from); found != mappings_.end() && found->first <= from) {
         mapping = {to + new_size, found->second.offset + (from - found->first), found->second.backing};
@@ -230,7 +253,8 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
     region.begin = to;
     region.end = to + new_size;
     // The pages wait outside guest memory while its map is changed.
-    void* moved = mremap(memory_.host(from), old_size, new_size, MREMAP_MAYMOVE);
+    void* moved = mremap(memory_.host(from), old_size, new_size,
+                         MREMAP_MAYMOVE | (keeps_source && old_size != 0 ? MREMAP_DONTUNMAP : 0), nullptr);
     if (moved == MAP_FAILED && mapping) {
         return -errno;
     }
@@ -240,16 +264,22 @@ Result AddressSpace::move(std::uint64_t from, std::uint64_t old_size, std::uint6
         memory_.map(to, new_size, may_read | may_write);
         std::memcpy(memory_.host(to), memory_.host(from), std::min(old_size, new_size));
         memory_.protect(to, new_size, permissions);
+        memory_.protect(from, old_size, permissions);
     } else {
         if (to == from) {
             unmap(from, old_size);
         }
         memory_.adopt(region, moved);
     }
-    if (to != from) {
+    if (keeps_source) {
+        discard_pages(from, from + old_size);
+    } else if (to != from) {
         unmap(from, old_size);
     }
     forget(to, to + new_size);
+    if (dont_fork) {
+        dont_fork_.add(to, to + new_size);
+    }
     if (mapping) {
         mappings_[to] = *mapping;
     }
@@ -264,8 +294,12 @@ Result AddressSpace::remap(std::uint64_t address, std::uint64_t old_length, std:
     const bool fixed = (flags & MREMAP_FIXED) != 0;
     const bool may_move = (flags & MREMAP_MAYMOVE) != 0;
     const auto old_size = page_range(address, old_length);
-    if ((flags & ~(MREMAP_FIXED | MREMAP_MAYMOVE)) != 0 || (fixed && !may_move) || !old_size || old_length == 0 ||
-        new_length == 0) {
+    const bool dont_unmap = (flags & MREMAP_DONTUNMAP) != 0;
+    // An old length of 0 asks for a second mapping of shared pages.
+    const bool keeps_source = dont_unmap || old_length == 0;
+    if ((flags & ~(MREMAP_FIXED | MREMAP_MAYMOVE | MREMAP_DONTUNMAP)) != 0 || ((fixed || dont_unmap) && !may_move) ||
+        !old_size || new_length == 0 || (dont_unmap && old_length != new_length) ||
+        (old_length == 0 && !is_shared(address))) {
         return -EINVAL;
     }
     const auto new_size = page_range(fixed ? destination : 0, new_length);
@@ -277,35 +311,37 @@ Result AddressSpace::remap(std::uint64_t address, std::uint64_t old_length, std:
     if (region == nullptr || region->end < address + std::min(*old_size, new_size.value_or(*old_size))) {
         return -EFAULT;
     }
-    const Permissions permissions = region->permissions;
-    if (!new_size || (*new_size > *old_size && !may_commit(*new_size - *old_size, true))) {
+    if (!new_size ||
+        (*new_size > *old_size && (!may_commit(*new_size - *old_size, true) ||
+                                   (is_private_data(*region) && !fits_data_limit(*new_size - *old_size))))) {
         return -ENOMEM;
     }
     if (*new_size < *old_size) {
         unmap(address + *new_size, *old_size - *new_size);
     }
     if (fixed) {
-        return move(address, std::min(*old_size, *new_size), destination, *new_size, permissions);
+        return move(address, std::min(*old_size, *new_size), destination, *new_size, keeps_source);
     }
-    if (*new_size <= *old_size) {
+    if (!keeps_source && *new_size <= *old_size) {
         return static_cast<Result>(address);
     }
-    if (page_range(address, *new_size) && memory_.is_free(address + *old_size, *new_size - *old_size)) {
-        return move(address, *old_size, address, *new_size, permissions);
+    if (!keeps_source && page_range(address, *new_size) &&
+        memory_.is_free(address + *old_size, *new_size - *old_size)) {
+        return move(address, *old_size, address, *new_size, false);
     }
     const auto room = may_move ? find_room(0, *new_size) : std::nullopt;
-    return room ? move(address, *old_size, *room, *new_size, permissions) : -ENOMEM;
+    return room ? move(address, *old_size, *room, *new_size, keeps_source) : -ENOMEM;
 }
 
 Result AddressSpace::set_break(std::uint64_t address) {
-    if (address >= heap_start_ && address <= mappings_top_ &&
-        address - heap_start_ <= host_state_.limit(RLIMIT_DATA).rlim_cur) {
+    if (address >= heap_start_ && address <= mappings_top_) {
         const std::uint64_t old_end = memory_.page_up(break_);
         const std::uint64_t new_end = memory_.page_up(address);
         if (new_end < old_end) {
             unmap(new_end, old_end - new_end);
         } else if (new_end > old_end) {
-            if (!memory_.is_free(old_end, new_end - old_end) || !may_commit(new_end - old_end, true)) {
+            if (!memory_.is_free(old_end, new_end - old_end) || !may_commit(new_end - old_end, true) ||
+                !fits_data_limit(new_end - old_end)) {
                 return static_cast<Result>(break_);
             }
             memory_.map(old_end, new_end - old_end, may_read | may_write);
@@ -315,13 +351,21 @@ Result AddressSpace::set_break(std::uint64_t address) {
     return static_cast<Result>(break_);
 }
 
-void AddressSpace::grow_stack() {
+void AddressSpace::resize_stack() {
     const std::uint64_t size =
         std::clamp<std::uint64_t>(host_state_.limit(RLIMIT_STACK).rlim_cur, smallest_stack, largest_stack(memory_));
     const std::uint64_t bottom = stack_top_ - memory_.page_up(size);
     if (bottom < stack_bottom_ && memory_.is_free(bottom, stack_bottom_ - bottom)) {
         memory_.map(bottom, stack_bottom_ - bottom, stack_permissions_);
         stack_bottom_ = bottom;
+    } else if (bottom > stack_bottom_) {
+        std::uint64_t unused_end = stack_bottom_;
+        for (std::uint8_t resident = 0; unused_end < std::min(bottom, stack_top_ - initial_stack) &&
+                                        mincore(memory_.host(unused_end), 1, &resident) == 0 && (resident & 1) == 0;) {
+            unused_end += memory_.page_size();
+        }
+        memory_.unmap(stack_bottom_, unused_end - stack_bottom_);
+        stack_bottom_ = unused_end;
     }
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "emu/linux/syscall.hpp"
+#include "emu/linux/address_ranges.hpp"
 #include "emu/linux/host_state.hpp"
+#include "emu/linux/syscall.hpp"
 #include "emu/machine/machine.hpp"
 #include "targets/linux_abi.hpp"
 
@@ -23,7 +24,12 @@ struct Backing {
     bool examined = false;               ///< Whether `file` has been looked for.
     std::shared_ptr<const ElfFile> file; ///< If it is an ELF file of the guest's architecture.
     bool attached = false;               ///< It is a System V segment.
+    bool copied = false;                 ///< The pages hold a copy of `file`, which the host has not mapped.
 };
+
+inline bool is_private_data(const Region& region) {
+    return !region.shared && (region.permissions & may_write) != 0;
+}
 
 /// The kernel's view of guest memory: where mappings go, what backs them, and the heap and stack. It tells the
 /// machine which file each executable page comes from. Its functions give what the system calls of their names do.
@@ -37,9 +43,12 @@ public:
     Result protect(std::uint64_t address, std::uint64_t length, Permissions permissions);
     Result remap(std::uint64_t address, std::uint64_t old_length, std::uint64_t new_length, int flags,
                  std::uint64_t destination);
+    Result advise(std::uint64_t begin, std::uint64_t end, int advice);
     Result set_break(std::uint64_t address);
     Result attach(int segment, std::uint64_t address, int flags);
     Result detach(std::uint64_t address);
+    /// In the child of a fork, unmaps what MADV_DONTFORK has named.
+    void after_fork();
 
     /// Makes the engine forget what it has translated from bytes that were just written to a file: at an offset, or up
     /// to its position.
@@ -50,8 +59,8 @@ public:
     /// Loads the main program, and starts the heap behind it.
     void load_program(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred);
     [[nodiscard]] std::uint64_t program_bias() const { return program_bias_; }
-    /// Makes the stack as large as its limit allows.
-    void grow_stack();
+    /// Makes the stack as large as RLIMIT_STACK allows. As on Linux, pages that are in use stay.
+    void resize_stack();
     void make_stack_executable();
 
     /// The size in whole pages, if the address is that of a page and all of the range is within the address space.
@@ -72,16 +81,19 @@ private:
 
     [[nodiscard]] std::optional<std::uint64_t> find_room(std::uint64_t hint, std::uint64_t size);
     [[nodiscard]] bool may_commit(std::uint64_t size, bool reserves_swap) const;
+    [[nodiscard]] bool fits_data_limit(std::uint64_t more) const;
+    Result discard_pages(std::uint64_t begin, std::uint64_t end);
     [[nodiscard]] std::map<std::uint64_t, Mapping>::const_iterator first_ending_after(std::uint64_t address) const;
     void forget(std::uint64_t begin, std::uint64_t end);
     void register_code(std::uint64_t begin, std::uint64_t end);
     Result move(std::uint64_t from, std::uint64_t old_size, std::uint64_t to, std::uint64_t new_size,
-                Permissions permissions);
+                bool keeps_source);
 
     Machine& machine_;
     GuestMemory& memory_;
     const HostState& host_state_;
     std::map<std::uint64_t, Mapping> mappings_; ///< By first address.
+    AddressRanges dont_fork_;
     std::uint64_t stack_top_;
     std::uint64_t stack_bottom_;
     Permissions stack_permissions_ = may_read | may_write;

@@ -68,6 +68,7 @@ std::uint64_t AddressSpace::load(const std::shared_ptr<const ElfFile>& file, std
     std::error_code ignored;
     const auto backing = std::make_shared<Backing>(
         Backing{std::filesystem::canonical(file->path(), ignored), status.st_dev, status.st_ino, false, true, file});
+    backing->copied = true;
     std::uint64_t mapped_end = 0;
     for (const Segment& segment : file->segments()) {
         const std::uint64_t address = segment.address + bias;

@@ -19,7 +19,15 @@ constexpr Nanoseconds fixed_date = 1'700'000'000 * second;
 Nanoseconds host_time(clockid_t clock) {
     timespec time{};
     clock_gettime(clock, &time);
+    return to_nanoseconds(time);
+}
+
+Nanoseconds to_nanoseconds(const timespec& time) {
     return time.tv_sec * second + time.tv_nsec;
+}
+
+Nanoseconds to_nanoseconds(const timeval& time) {
+    return time.tv_sec * second + time.tv_usec * microsecond;
 }
 
 timespec to_timespec(Nanoseconds time) {

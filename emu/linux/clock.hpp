@@ -20,6 +20,8 @@ inline constexpr Nanoseconds clock_tick = second / 100;
 inline constexpr Nanoseconds longest_span = std::numeric_limits<Nanoseconds>::max() / 2;
 
 Nanoseconds host_time(clockid_t clock);
+Nanoseconds to_nanoseconds(const timespec& time);
+Nanoseconds to_nanoseconds(const timeval& time);
 timespec to_timespec(Nanoseconds time);
 timeval to_timeval(Nanoseconds time);
 

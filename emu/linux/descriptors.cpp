@@ -88,6 +88,9 @@ void Descriptors::release(int& copy) {
 
 void Descriptors::after_fork() {
     in_child_ = true;
+    for (const auto& [descriptor, file] : emulated_) {
+        file->inherited = true;
+    }
     release(standard_output_);
 }
 

@@ -13,12 +13,13 @@
 
 namespace emucov::kernel {
 
-/// A timerfd, a signalfd or a thread's `comm`. On the host it is an eventfd, so that it can be polled like any other
-/// descriptor.
+/// A deterministic timerfd, a signalfd or a thread's `comm`. On the host it is an eventfd, so that it can be polled
+/// like any other descriptor.
 struct EmulatedFile {
     std::optional<int> timer;
     std::optional<SignalSet> signals;
     std::optional<int> named_thread;
+    bool inherited = false; ///< Whether it was created before the last fork.
     bool shows_signals = false;
     bool name_was_read = false;
 };

@@ -1,7 +1,7 @@
 #include "emu/linux/dispatch.hpp"
 
-#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
+#include "emu/linux/syscalls/table.hpp"
 #include "support/messages.hpp"
 #include "support/text.hpp"
 
@@ -17,7 +17,8 @@ constexpr std::size_t max_traced_bytes = 32;
 bool has_name(const SyscallDefinition& definition, std::string_view name) {
     for (std::size_t start = 0; (start = definition.names.find(name, start)) != std::string_view::npos; ++start) {
         const std::size_t end = start + name.size();
-        if ((start == 0 || definition.names[start - 1] == ' ') && (end == definition.names.size() || definition.names[end] == ' ')) {
+        if ((start == 0 || definition.names[start - 1] == ' ') &&
+            (end == definition.names.size() || definition.names[end] == ' ')) {
             return true;
         }
     }
@@ -26,9 +27,11 @@ bool has_name(const SyscallDefinition& definition, std::string_view name) {
 
 const SyscallDefinition* find_definition(std::string_view name) {
     for (const SyscallTable definitions :
-         {read_write_syscalls(), file_syscalls(), path_syscalls(), memory_syscalls(), thread_syscalls(), futex_syscalls(), signal_syscalls(),
-          time_syscalls(), polling_syscalls(), process_syscalls(), socket_syscalls(), system_syscalls(), ipc_syscalls()}) {
-        const auto found = std::ranges::find_if(definitions, [&](const SyscallDefinition& definition) { return has_name(definition, name); });
+         {read_write_syscalls(), file_syscalls(), path_syscalls(), memory_syscalls(), thread_syscalls(),
+          futex_syscalls(), signal_syscalls(), time_syscalls(), polling_syscalls(), process_syscalls(),
+          socket_syscalls(), system_syscalls(), sched_syscalls(), timer_syscalls(), ioctl_syscalls(), ipc_syscalls()}) {
+        const auto found = std::ranges::find_if(
+            definitions, [&](const SyscallDefinition& definition) { return has_name(definition, name); });
         if (found != definitions.end()) {
             return &*found;
         }

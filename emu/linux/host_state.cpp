@@ -63,6 +63,18 @@ void HostState::impose_limits() const {
     }
 }
 
+void HostState::after_exec() {
+    dumpable = true;
+    keeps_capabilities = false;
+}
+
+bool HostState::has_capability(unsigned capability) {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+    return host_syscall(SYS_capget, &header, sets.data()) == 0 &&
+           (sets.at(CAP_TO_INDEX(capability)).effective & CAP_TO_MASK(capability)) != 0;
+}
+
 void HostState::keep_privileges() {
     // The host then takes them out of use, as the guest expects, but lets `suspend` use them again. An exec ends that.
     keeps_privileges_ = keeps_privileges_ || (geteuid() == 0 && prctl(PR_SET_KEEPCAPS, 1) == 0);

@@ -21,6 +21,12 @@ public:
     /// Gives the host all of the guest's limits, for a native program that is about to take over.
     void impose_limits() const;
 
+    /// The guest's PR_SET_DUMPABLE and PR_SET_KEEPCAPS. The host's flags stay as emucov needs them.
+    bool dumpable = true;
+    bool keeps_capabilities = false;
+    void after_exec();
+
+    [[nodiscard]] static bool has_capability(unsigned capability);
     /// Call before the guest changes its user.
     void keep_privileges();
 

@@ -14,6 +14,8 @@
 namespace emucov::kernel {
 namespace {
 
+constexpr std::string_view task_folder = "task/";
+
 /// The rest of a path that leads into this process's folder.
 std::optional<std::string_view> own_entry(std::string_view path) {
     if (!path.starts_with("/proc/")) {
@@ -51,26 +53,34 @@ std::string read_rest(int descriptor) {
     return text;
 }
 
-const std::string& process_name(Process& process) {
-    return process.scheduler.threads().begin()->second.name;
-}
-
-std::string guest_stat(Process& process, std::string_view host_text) {
-    constexpr std::size_t thread_count_field = 18; // After the name.
-    std::string text = fmt::format("{} ({})", getpid(), process_name(process));
+std::string guest_stat(const Process& process, const Thread& thread, std::string_view host_text) {
+    // These count from the end of the name.
+    constexpr std::size_t state_field = 1;
+    constexpr std::size_t thread_count_field = 18;
+    std::string text = fmt::format("{} ({})", thread.id, thread.name);
     const std::vector<std::string_view> fields = split(host_text.substr(host_text.rfind(')') + 1), ' ');
     for (std::size_t index = 1; index < fields.size(); ++index) {
+        if (index == state_field) {
+            text += thread.waiting ? " S" : " R";
+            continue;
+        }
         text += ' ';
         text += index == thread_count_field ? std::to_string(process.scheduler.count()) : std::string(fields[index]);
     }
     return text;
 }
 
-std::string guest_status(Process& process, std::string_view host_text) {
+std::string guest_status(const Process& process, const Thread& thread, std::string_view host_text) {
     std::string text;
     for (const std::string_view line : split(host_text, '\n')) {
         if (line.starts_with("Name:")) {
-            text += fmt::format("Name:\t{}\n", process_name(process));
+            text += fmt::format("Name:\t{}\n", thread.name);
+        } else if (line.starts_with("Pid:")) {
+            text += fmt::format("Pid:\t{}\n", thread.id);
+        } else if (line.starts_with("State:")) {
+            text += thread.waiting ? "State:\tS (sleeping)\n" : "State:\tR (running)\n";
+        } else if (line.starts_with("SigBlk:")) {
+            text += fmt::format("SigBlk:\t{:016x}\n", thread.mask);
         } else if (line.starts_with("Threads:")) {
             text += fmt::format("Threads:\t{}\n", process.scheduler.count());
         } else if (!line.empty()) {
@@ -80,7 +90,12 @@ std::string guest_status(Process& process, std::string_view host_text) {
     return text;
 }
 
-std::optional<std::string> emulated_text(Process& process, std::string_view entry, int descriptor) {
+std::optional<std::string> emulated_text(Process& process, const Thread& thread, const std::string& path,
+                                         int descriptor) {
+    if (path == "/proc/cpuinfo" && process.abi().cpuinfo != nullptr) {
+        return process.abi().cpuinfo(process.machine().cpu(), read_rest(descriptor));
+    }
+    const std::string_view entry = own_entry(path).value_or("");
     if (entry == "maps" || entry == "smaps") {
         return process.space().describe();
     }
@@ -94,10 +109,10 @@ std::optional<std::string> emulated_text(Process& process, std::string_view entr
         return process.auxiliary_vector();
     }
     if (entry == "stat") {
-        return guest_stat(process, read_rest(descriptor));
+        return guest_stat(process, thread, read_rest(descriptor));
     }
     if (entry == "status") {
-        return guest_status(process, read_rest(descriptor));
+        return guest_status(process, thread, read_rest(descriptor));
     }
     return std::nullopt;
 }
@@ -108,13 +123,25 @@ bool is_own_executable_link(const std::string& path) {
     return own_entry(path) == "exe";
 }
 
-std::optional<int> thread_named_by(const Process& process, const std::string& path) {
-    const std::vector<std::string_view> parts = split(own_entry(path).value_or(""), '/');
-    int id = own_entry(path) == "comm" ? getpid() : 0;
-    if (parts.size() == 3 && parts[0] == "task" && parts[2] == "comm") {
-        std::from_chars(parts[1].data(), parts[1].data() + parts[1].size(), id);
+std::string anchor_task_path(int directory, const std::string& path) {
+    const bool may_name_thread =
+        directory >= 0 && !path.empty() && std::isdigit(static_cast<unsigned char>(path[0])) != 0;
+    return may_name_thread && lists_own_threads(directory) ? "/proc/self/task/" + path : path;
+}
+
+const Thread* thread_in_path(const Process& process, const std::string& path) {
+    const std::optional<std::string_view> entry = own_entry(path);
+    if (!entry) {
+        return nullptr;
     }
-    return process.scheduler.find(id) != nullptr ? std::optional(id) : std::nullopt;
+    if (path.starts_with("/proc/thread-self/")) {
+        return &process.scheduler.current();
+    }
+    int id = getpid();
+    if (entry->starts_with(task_folder)) {
+        std::from_chars(entry->data() + task_folder.size(), entry->data() + entry->size(), id);
+    }
+    return process.scheduler.find(id);
 }
 
 std::optional<std::string> resolve_proc_path(const Process& process, const std::string& path, bool follow_links) {
@@ -123,6 +150,10 @@ std::optional<std::string> resolve_proc_path(const Process& process, const std::
     if (entry == "exe" && follow_links) {
         return process.program().real_path;
     }
+    if (entry.starts_with(task_folder) && thread_in_path(process, path) != nullptr) {
+        const std::size_t rest = std::min(entry.find('/', task_folder.size()), entry.size());
+        return fmt::format("/proc/self/task/{}{}", getpid(), entry.substr(rest));
+    }
     int descriptor = -1;
     if (entry.starts_with("fd/") || entry.starts_with("fdinfo/")) {
         std::from_chars(entry.data() + entry.find('/') + 1, entry.data() + entry.size(), descriptor);
@@ -130,31 +161,35 @@ std::optional<std::string> resolve_proc_path(const Process& process, const std::
     return process.descriptors.is_own(descriptor) ? std::optional<std::string>("/proc/self/fd/-1") : std::nullopt;
 }
 
-Result replace_proc_file(Process& process, int descriptor) {
+Result replace_proc_file(Process& process, int descriptor, const Thread* thread) {
     // Asking what was opened, and not how it was named, sees through links and relative paths.
     struct statfs system = {};
     if (fstatfs(descriptor, &system) != 0 || system.f_type != PROC_SUPER_MAGIC) {
         return descriptor;
     }
     const std::string path = path_of(descriptor);
-    const std::string_view entry = own_entry(path).value_or("");
-    if (entry == "mem") {
+    if (own_entry(path) == "mem") {
         close(descriptor);
         return -EACCES;
     }
-    const std::optional<std::string> text = emulated_text(process, entry, descriptor);
+    const std::optional<std::string> text = emulated_text(
+        process, thread != nullptr ? *thread : process.scheduler.threads().begin()->second, path, descriptor);
     if (!text) {
         return descriptor;
     }
     const int flags = (fcntl(descriptor, F_GETFD) & FD_CLOEXEC) != 0 ? MFD_CLOEXEC : 0;
     close(descriptor);
-    const int replacement = memfd_create(std::string(entry).c_str(), flags);
+    const int replacement = memfd_create(std::filesystem::path(path).filename().c_str(), flags);
     if (replacement < 0 || !write_all(replacement, *text) || lseek(replacement, 0, SEEK_SET) != 0) {
         const int error = errno;
         close(replacement);
         return -error;
     }
     return replacement;
+}
+
+bool lists_own_threads(int directory) {
+    return own_entry(path_of(directory)) == "task";
 }
 
 bool lists_own_descriptors(int directory) {

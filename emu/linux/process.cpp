@@ -1,6 +1,7 @@
 #include "emu/linux/process.hpp"
 
 #include "emu/linux/proc_files.hpp"
+#include "emu/linux/traps.hpp"
 
 #include <fcntl.h>
 
@@ -16,8 +17,10 @@ constexpr std::size_t max_threads_described = 32;
 } // namespace
 
 Process::Image::Image(Session& session, const LinuxOptions& options, const HostState& host_state, Program started)
-    : program(std::move(started)), machine(session.make_machine(*program.file, true)), abi(machine->target().linux_abi),
-      space(*machine, abi, host_state), dispatcher(abi, options.strace) {}
+    : program(std::move(started)), machine(program.is_launcher ? session.make_unmeasured_machine(*program.file)
+                                                               : session.make_machine(*program.file, true)),
+      abi(machine->target().linux_abi), space(*machine, abi, host_state),
+      dispatcher(abi, options.strace && !program.is_launcher) {}
 
 Process::Process(Session& run_session, const LinuxOptions& linux_options, Program program)
     : session(run_session), options(linux_options), clock(session.options().deterministic), timers(clock),
@@ -114,9 +117,6 @@ void Process::run_thread(Thread& thread) {
 }
 
 void Process::handle(const Stop& stop) {
-    const auto raise = [&](int number, int code) {
-        force_signal({.number = number, .code = code, .fault_address = stop.instruction});
-    };
     switch (stop.reason) {
     case Stop::Reason::Paused:
     case Stop::Reason::HostBreakpoint:
@@ -136,40 +136,15 @@ void Process::handle(const Stop& stop) {
     case Stop::Reason::Yield:
         scheduler.end_slice();
         break;
-    case Stop::Reason::Breakpoint:
-        if (signals.action(SIGTRAP).is_handled() && abi().breakpoint_advance != 0) {
-            machine().set_pc(stop.instruction + abi().breakpoint_advance);
-        }
-        raise(SIGTRAP, TRAP_BRKPT);
-        break;
-    case Stop::Reason::MemoryFault:
-        force_signal({.number = SIGSEGV,
-                      .code = machine().memory().region_at(stop.address) != nullptr ? SEGV_ACCERR : SEGV_MAPERR,
-                      .fault_address = stop.address,
-                      .fault_access = stop.access});
-        break;
-    case Stop::Reason::Privileged:
-    case Stop::Reason::ExceptionReturn:
-    case Stop::Reason::StackLimit:
-        force_signal({.number = SIGSEGV, .code = SI_KERNEL, .fault_address = 0});
-        break;
-    case Stop::Reason::Misaligned:
-        raise(SIGBUS, BUS_ADRALN);
-        break;
-    case Stop::Reason::DivideError:
-        raise(SIGFPE, FPE_INTDIV);
-        break;
-    case Stop::Reason::FloatingPoint:
-        raise(SIGFPE, static_cast<int>(stop.address));
-        break;
-    case Stop::Reason::Undefined:
-    case Stop::Reason::NoCoprocessor:
-        raise(SIGILL, ILL_ILLOPC);
-        break;
     case Stop::Reason::Unsupported:
         make_room_for_own_files();
         end(Outcome::of(Status::Failed, machine().diagnostics().refuse(stop)));
         break;
+    default:
+        if (stop.reason == Stop::Reason::Breakpoint && signals.action(SIGTRAP).is_handled()) {
+            machine().set_pc(stop.instruction + abi().traps.breakpoint_advance);
+        }
+        force_signal(signal_for_trap(stop, machine()));
     }
 }
 
@@ -265,6 +240,7 @@ void Process::exec() {
     vfork_parent.reset();
     signals.after_exec();
     timers.after_exec();
+    host_state.after_exec();
     load(*std::exchange(next_program_, std::nullopt));
 }
 
@@ -296,6 +272,13 @@ void Process::make_room_for_own_files() {
     for (int offset = 1; offset <= spare_descriptors; ++offset) {
         descriptors.close(STDERR_FILENO + offset);
     }
+}
+
+Result Process::refuse(const Syscall& call, const std::string& what) {
+    make_room_for_own_files();
+    end(Outcome::of(Status::Failed,
+                    fmt::format("cannot emulate {}\n{}", what, machine().diagnostics().backtrace(call.instruction))));
+    return no_result;
 }
 
 void Process::end(Outcome outcome) {

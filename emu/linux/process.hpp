@@ -1,7 +1,6 @@
 #pragma once
 
 #include "emu/linux/address_space.hpp"
-#include "emu/linux/syscall.hpp"
 #include "emu/linux/clock.hpp"
 #include "emu/linux/descriptors.hpp"
 #include "emu/linux/dispatch.hpp"
@@ -11,6 +10,7 @@
 #include "emu/linux/scheduler.hpp"
 #include "emu/linux/shared_memory_lock.hpp"
 #include "emu/linux/signals.hpp"
+#include "emu/linux/syscall.hpp"
 #include "emu/linux/timers.hpp"
 #include "emu/linux/vfork.hpp"
 #include "emu/machine/session.hpp"
@@ -83,6 +83,8 @@ public:
 
     [[nodiscard]] bool has_ended() const { return outcome_.has_value(); }
     void end(Outcome outcome);
+    /// Ends the run with "cannot emulate WHAT", for a syscall whose result would be wrong. Returns `no_result`.
+    Result refuse(const Syscall& call, const std::string& what);
     /// Ends as this signal's default action does, and explains a crash.
     void die(const SignalInfo& info);
 
@@ -123,7 +125,8 @@ private:
     std::optional<Program> next_program_;
     std::optional<Outcome> outcome_;
     bool profile_saved_ = false;
-    /// Under `--deterministic`, a guest deadline that is being awaited in real time, and the host's time when it passes.
+    /// Under `--deterministic`, a guest deadline that is being awaited in real time, and the host's time when it
+    /// passes.
     std::optional<std::pair<Nanoseconds, Nanoseconds>> real_wait_;
 };
 

@@ -102,7 +102,7 @@ std::string start_program(const Program& program, Machine& machine, AddressSpace
     const std::uint64_t bias = space.program_bias();
     const std::uint64_t interpreter_bias = program.interpreter ? space.load(program.interpreter, 0) : 0;
     map_kernel_code(machine.memory(), abi);
-    space.grow_stack();
+    space.resize_stack();
     if (file.executable_stack()) {
         space.make_stack_executable();
     }
@@ -118,6 +118,7 @@ std::string start_program(const Program& program, Machine& machine, AddressSpace
     const std::uint64_t random = stack.push(random_bytes.data(), random_bytes.size(), stack_alignment);
 
     const std::pair<std::uint64_t, std::uint64_t> entries[] = {
+        {AT_MINSIGSTKSZ, abi.signal_frame_size[1] + stack_alignment},
         {AT_HWCAP, features.hwcap},
         {AT_PAGESZ, machine.memory().page_size()},
         {AT_CLKTCK, second / clock_tick},

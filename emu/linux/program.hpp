@@ -26,6 +26,8 @@ struct Program {
     std::string given_path; ///< As it was named to `execve`.
     std::vector<std::string> arguments;
     std::vector<std::string> environment;
+    /// Whether it is a shell or the like, which is emulated only so that the programs that it starts can be followed.
+    bool is_launcher = false;
 };
 
 /// Maps the program, fills its stack and points the machine at its entry. Returns the auxiliary vector as

@@ -25,11 +25,14 @@ int thread_id(std::uint64_t serial) {
 
 Scheduler::Scheduler(const Clock& clock) : clock_(clock) {
     current_ = &add_thread(getpid(), 0);
+    current_->scheduling = Scheduling::of_host();
+    attributes_changed(*current_);
 }
 
 void Scheduler::start(Machine& machine) {
     machine_ = &machine;
     const SignalSet mask = current_->mask;
+    const Scheduling scheduling = current_->scheduling;
     PendingSignals pending = std::move(current_->pending);
     clear_queues();
     threads_.clear();
@@ -37,6 +40,7 @@ void Scheduler::start(Machine& machine) {
     next_serial_ = 0;
     current_ = &add_thread(getpid(), 0);
     current_->mask = mask;
+    current_->scheduling = scheduling;
     current_->pending = std::move(pending);
     current_is_queued_ = false;
     slice_end_ = 0;
@@ -118,6 +122,38 @@ std::uint64_t Scheduler::slice_left() const {
     return slice_end_ - std::min(machine_->clock(), slice_end_);
 }
 
+void Scheduler::yield() {
+    current_->scheduling.holds_cpu = false;
+    end_slice();
+}
+
+void Scheduler::attributes_changed(const Thread& thread) {
+    has_real_time_threads_ = has_real_time_threads_ || thread.scheduling.priority > 0;
+    if (has_real_time_threads_) {
+        end_slice();
+    }
+}
+
+void Scheduler::preempt_for(const Thread& ready) {
+    if (has_real_time_threads_ && ready.scheduling.excludes(current_->scheduling)) {
+        end_slice();
+    }
+}
+
+/// The thread that has been ready longest, or else the real-time thread that keeps it from its CPU.
+std::deque<Thread*>::iterator Scheduler::pick_next() {
+    auto best = ready_.begin();
+    for (auto other = best; has_real_time_threads_ && other != ready_.end(); ++other) {
+        best = (*other)->scheduling.excludes((*best)->scheduling) ? other : best;
+    }
+    if (best == ready_.begin()) {
+        return best;
+    }
+    // The excluded thread moves to the back, so that threads on other CPUs get their turn.
+    std::rotate(ready_.begin(), ready_.begin() + 1, ready_.end());
+    return best - 1;
+}
+
 bool Scheduler::schedule() {
     if (!deadlines_.empty()) {
         const Nanoseconds now = clock_.now();
@@ -137,8 +173,10 @@ bool Scheduler::schedule() {
     if (ready_.empty()) {
         return false;
     }
-    switch_to(*ready_.front());
-    ready_.pop_front();
+    const auto next = pick_next();
+    switch_to(**next);
+    ready_.erase(next);
+    current_->scheduling.holds_cpu = current_->scheduling.policy == SCHED_FIFO;
     current_is_queued_ = false;
     slice_end_ = machine_->clock() + time_slice;
     return true;
@@ -148,6 +186,7 @@ void Scheduler::suspend_current() {
     Thread& thread = *current_;
     const Syscall& call = *thread.syscall;
     thread.waiting = true;
+    thread.scheduling.holds_cpu = false;
     if (call.deadline) {
         deadlines_.emplace(*call.deadline, thread.serial);
     }
@@ -183,6 +222,7 @@ void Scheduler::wake(Thread& thread) {
     }
     host_waiters_.erase(thread.serial);
     ready_.push_back(&thread);
+    preempt_for(thread);
     current_is_queued_ = current_is_queued_ || &thread == current_;
 }
 

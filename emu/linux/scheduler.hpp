@@ -1,6 +1,7 @@
 #pragma once
 
 #include "emu/linux/clock.hpp"
+#include "emu/linux/scheduling.hpp"
 #include "emu/linux/signal_info.hpp"
 #include "emu/linux/syscall.hpp"
 #include "emu/machine/machine.hpp"
@@ -30,6 +31,8 @@ struct Thread {
     bool exited = false;
     Nanoseconds cpu_time = 0; ///< The CPU time used up to the thread's last context switch.
 
+    Scheduling scheduling;
+
     SignalSet mask = 0;
     /// The mask to restore, while a syscall such as `ppoll` has replaced it.
     std::optional<SignalSet> saved_mask;
@@ -51,8 +54,8 @@ public:
 
     explicit Scheduler(const Clock& clock);
 
-    /// Starts a new program on this machine, with one thread. As after `execve`, that thread keeps the signal mask and
-    /// the pending signals of the thread that was current.
+    /// Starts a new program on this machine, with one thread. As after `execve`, that thread keeps the signal mask,
+    /// the pending signals and the scheduling attributes of the thread that was current.
     void start(Machine& machine);
 
     /// The thread whose registers the machine holds. It may be waiting, or have exited.
@@ -74,6 +77,10 @@ public:
     /// How many more instructions the current thread may run.
     [[nodiscard]] std::uint64_t slice_left() const;
     void end_slice() { slice_end_ = 0; }
+    /// Performs `sched_yield`.
+    void yield();
+    /// Call after changing a thread's scheduling attributes.
+    void attributes_changed(const Thread& thread);
     /// A system call takes far longer than the one instruction that it counts as.
     void charge_syscall() { slice_end_ -= std::min(slice_end_, time_slice / 500); }
     /// Starts a time slice for the next thread that is ready. Returns false if no thread is ready.
@@ -97,6 +104,8 @@ private:
     Thread& add_thread(int id, ThreadId context);
     void leave_futex_queue(Thread& thread);
     void clear_queues();
+    [[nodiscard]] std::deque<Thread*>::iterator pick_next();
+    void preempt_for(const Thread& ready);
 
     Machine* machine_ = nullptr;
     const Clock& clock_;
@@ -105,6 +114,7 @@ private:
     std::uint64_t next_serial_ = 0;
     Thread* current_ = nullptr;
     bool current_is_queued_ = false;
+    bool has_real_time_threads_ = false;
     std::uint64_t slice_end_ = 0;
     std::uint64_t next_poll_ = 0;
     Nanoseconds cpu_time_at_switch_ = 0;

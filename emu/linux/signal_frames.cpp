@@ -41,7 +41,7 @@ std::optional<SignalInfo> enter_handler(Machine& machine, Signals& signals, Thre
         .info = info.encode(machine.target().word_size),
         .interrupted = {machine.pc(), saved_mask, stack},
         .return_address = (action.flags & sa_restorer) != 0 ? action.restorer : abi.signal_return[with_info],
-        .fault_address = info.fault_access != no_permissions ? *info.fault_address : 0,
+        .fault_address = info.fault_access != no_permissions && info.code != SI_KERNEL ? *info.fault_address : 0,
         .fault_was_write = info.fault_access == may_write,
     };
     machine.transfers().enter_handler();

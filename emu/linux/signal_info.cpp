@@ -17,6 +17,13 @@ std::size_t details_offset(unsigned word_size) {
     return 8 + word_size;
 }
 
+/// Whether the union holds `si_band` and `si_fd`.
+bool reports_descriptor(const SignalInfo& info) {
+    constexpr SignalSet with_own_codes = fault_signals | signal_bit(SIGCHLD) | signal_bit(SIGSYS);
+    return info.code == SI_SIGIO || (info.code >= POLL_IN && info.code <= POLL_HUP && is_signal(info.number) &&
+                                     (signal_bit(info.number) & with_own_codes) == 0);
+}
+
 } // namespace
 
 std::string signal_name(int number) {
@@ -35,6 +42,11 @@ SignalInfo SignalInfo::decode(const SignalInfoBytes& bytes, unsigned word_size) 
     SignalInfo info;
     std::memcpy(&info.number, bytes.data(), sizeof info.number);
     std::memcpy(&info.code, &bytes[code_offset], sizeof info.code);
+    if (reports_descriptor(info)) {
+        std::memcpy(&info.value, details, word_size);
+        std::memcpy(&info.descriptor.emplace(), details + word_size, sizeof(int));
+        return info;
+    }
     std::memcpy(&info.sender, details, sizeof info.sender);
     std::memcpy(&info.user, details + sizeof info.sender, sizeof info.user);
     std::memcpy(&info.value, details + sizeof info.sender + sizeof info.user, word_size);
@@ -47,7 +59,11 @@ SignalInfoBytes SignalInfo::encode(unsigned word_size) const {
     std::memcpy(bytes.data(), &number, sizeof number);
     std::memcpy(&bytes[code_offset], &code, sizeof code);
     if (fault_address) {
-        std::memcpy(details, &*fault_address, word_size);
+        const std::uint64_t address = code == SI_KERNEL ? 0 : *fault_address;
+        std::memcpy(details, &address, word_size);
+    } else if (descriptor) {
+        std::memcpy(details, &value, word_size);
+        std::memcpy(details + word_size, &*descriptor, sizeof(int));
     } else {
         std::memcpy(details, &sender, sizeof sender);
         std::memcpy(details + sizeof sender, &user, sizeof user);

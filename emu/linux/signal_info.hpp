@@ -36,9 +36,10 @@ std::string signal_name(int number);
 struct SignalInfo {
     int number = 0;
     int code = 0;
-    int sender = 0;          ///< A process id, or a timer's.
-    std::uint32_t user = 0;  ///< The sender's user id, or a timer's overrun count.
-    std::uint64_t value = 0; ///< The sigval, or a child's status.
+    int sender = 0;                ///< A process id, or a timer's.
+    std::uint32_t user = 0;        ///< The sender's user id, or a timer's overrun count.
+    std::uint64_t value = 0;       ///< The sigval, a child's status, or the poll events of a descriptor.
+    std::optional<int> descriptor; ///< The descriptor that became ready, for SIGIO and the signal of F_SETSIG.
     std::optional<std::uint64_t> fault_address;
     Permissions fault_access = no_permissions;
 

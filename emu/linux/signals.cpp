@@ -54,10 +54,14 @@ void Signals::set_action(int number, const SignalAction& action) {
     }
     HostSignals::set_disposition(number, disposition, static_cast<int>(action.flags & (SA_NOCLDSTOP | SA_NOCLDWAIT)));
     if (is_ignored(number)) {
-        pending_.discard(signal_bit(number));
-        for (auto& [serial, thread] : scheduler_.threads()) {
-            thread.pending.discard(signal_bit(number));
-        }
+        discard(signal_bit(number));
+    }
+}
+
+void Signals::discard(SignalSet unwanted) {
+    pending_.discard(unwanted);
+    for (auto& [serial, thread] : scheduler_.threads()) {
+        thread.pending.discard(unwanted);
     }
 }
 
@@ -83,6 +87,12 @@ Result Signals::set_mask_during(Syscall& call, std::uint64_t address, std::uint6
 }
 
 bool Signals::send(const SignalInfo& info, Thread* target) {
+    // SIGCONT and the stop signals cancel each other as they are generated, even if they are blocked.
+    if (info.number == SIGCONT) {
+        discard(stop_signals);
+    } else if ((signal_bit(info.number) & stop_signals) != 0) {
+        discard(signal_bit(SIGCONT));
+    }
     if (!(target != nullptr ? target->pending : pending_).add(info)) {
         return false;
     }
@@ -136,8 +146,15 @@ void Signals::collect() {
     while (const auto info = HostSignals::take()) {
         Thread& current = scheduler_.current();
         const bool from_own_write = (signal_bit(info->number) & write_signals) != 0 && info->sender == getpid();
-        send(*info, from_own_write && !current.exited ? &current : nullptr);
+        send(*info, from_own_write && !current.exited ? &current : io_owner(*info));
     }
+}
+
+Thread* Signals::io_owner(const SignalInfo& info) const {
+    // Without F_SETSIG, the host does not say which descriptor SIGIO is for.
+    const bool is_plain_sigio = info.number == SIGIO && info.code == SI_KERNEL && io_owners.size() == 1;
+    const auto found = is_plain_sigio ? io_owners.begin() : io_owners.find(info.descriptor.value_or(-1));
+    return found != io_owners.end() ? scheduler_.find(found->second) : nullptr;
 }
 
 std::optional<SignalInfo> Signals::take(Thread& thread, SignalSet wanted) {
@@ -152,8 +169,7 @@ bool Signals::awaits_other_processes() const {
     }
     // Handlers for these are there to report crashes, or belong to the C library.
     handled &= ~((crash_signals & ~signal_bit(SIGQUIT)) | write_signals | library_signals);
-    return std::ranges::any_of(scheduler_.threads(),
-                               [&](const auto& entry) { return accepts(entry.second, handled); });
+    return std::ranges::any_of(scheduler_.threads(), [&](const auto& entry) { return accepts(entry.second, handled); });
 }
 
 void Signals::hand_to_host(Thread& thread) {
@@ -189,7 +205,8 @@ void Signals::after_exec() {
             // Not through set_action, which would discard a pending signal that is ignored by default.
             actions_[number] = {};
             const bool stops = (signal_bit(number) & stop_signals) != 0;
-            HostSignals::set_disposition(number, stops ? HostSignals::Disposition::Default : HostSignals::Disposition::Catch);
+            HostSignals::set_disposition(number,
+                                         stops ? HostSignals::Disposition::Default : HostSignals::Disposition::Catch);
         }
     }
 }

@@ -33,6 +33,8 @@ public:
     explicit Signals(Scheduler& scheduler);
 
     HostSignals host;
+    /// The thread id that F_SETOWN_EX has named for each descriptor. The host knows all threads as one.
+    std::map<int, int> io_owners;
 
     [[nodiscard]] const SignalAction& action(int number) const { return actions_.at(number); }
     [[nodiscard]] bool is_ignored(int number) const;
@@ -63,6 +65,9 @@ public:
     void after_exec();
 
 private:
+    void discard(SignalSet unwanted);
+    [[nodiscard]] Thread* io_owner(const SignalInfo& info) const;
+
     Scheduler& scheduler_;
     std::array<SignalAction, last_signal + 1> actions_{};
     PendingSignals pending_;

@@ -1,5 +1,6 @@
 #include "emu/linux/syscall.hpp"
 
+#include "emu/linux/proc_files.hpp"
 #include "emu/linux/process.hpp"
 
 #include <algorithm>
@@ -75,7 +76,8 @@ const char* Syscall::existing_path(unsigned index, bool follow_links) {
     if (!path) {
         return text(index);
     }
-    redirected_path_ = process.host_path(*path, follow_links);
+    redirected_path_ =
+        process.host_path(index == 0 ? *path : anchor_task_path(descriptor(index - 1), *path), follow_links);
     return redirected_path_.c_str();
 }
 

@@ -94,8 +94,9 @@ public:
 
     Wait wait;
     std::optional<Nanoseconds> deadline;
-    bool repeated = false; ///< Whether the handler has returned `blocked` before.
-    bool woken = false;    ///< Whether FUTEX_WAKE has woken the thread.
+    std::optional<Nanoseconds> cpu_deadline; ///< For a sleep on a CPU-time clock.
+    bool repeated = false;                   ///< Whether the handler has returned `blocked` before.
+    bool woken = false;                      ///< Whether FUTEX_WAKE has woken the thread.
     /// Bytes that have been moved so far, which are the result if a signal interrupts the rest.
     std::uint64_t progress = 0;
     /// For `open` of a FIFO: the end that waits for a writer.
@@ -121,7 +122,8 @@ public:
     [[nodiscard]] const void* input(unsigned index, std::uint64_t size) const;
     [[nodiscard]] void* output(unsigned index, std::uint64_t size) const;
     [[nodiscard]] const char* text(unsigned index) const;
-    /// A path that is looked for in the sysroot first.
+    /// A path that is looked for in the sysroot first. Unless it is the first argument, a directory descriptor precedes
+    /// it.
     [[nodiscard]] const char* existing_path(unsigned index, bool follow_links = true);
 
     /// A string argument, or nothing if the guest may not read it.

@@ -14,6 +14,27 @@ int interval_timer_id(int which) {
 
 } // namespace
 
+std::optional<TimeBase> base_of(int clock) {
+    switch (clock) {
+    case CLOCK_REALTIME:
+    case CLOCK_REALTIME_COARSE:
+    case CLOCK_REALTIME_ALARM:
+    case CLOCK_TAI:
+        return TimeBase::Realtime;
+    case CLOCK_MONOTONIC:
+    case CLOCK_MONOTONIC_RAW:
+    case CLOCK_MONOTONIC_COARSE:
+    case CLOCK_BOOTTIME:
+    case CLOCK_BOOTTIME_ALARM:
+        return TimeBase::Monotonic;
+    case CLOCK_PROCESS_CPUTIME_ID:
+    case CLOCK_THREAD_CPUTIME_ID:
+        return TimeBase::Cpu;
+    default:
+        return clock < 0 ? std::optional(TimeBase::Cpu) : std::nullopt;
+    }
+}
+
 Timers::Timers(const Clock& clock) : clock_(clock) {
     timers_[interval_timer_id(ITIMER_REAL)] = {.signal = SignalInfo{SIGALRM, SI_KERNEL}};
     timers_[interval_timer_id(ITIMER_VIRTUAL)] = {.base = TimeBase::Cpu, .signal = SignalInfo{SIGVTALRM, SI_KERNEL}};

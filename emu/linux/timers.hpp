@@ -13,6 +13,9 @@ namespace emucov::kernel {
 /// What a timer measures.
 enum class TimeBase : std::uint8_t { Monotonic, Realtime, Cpu };
 
+/// What a `clockid_t` measures, or nothing if it names no clock.
+std::optional<TimeBase> base_of(int clock);
+
 struct Timer {
     TimeBase base = TimeBase::Monotonic;
     /// In CPU time if that is its base, and otherwise monotonic.

@@ -1,39 +1,53 @@
 #pragma once
 
-#include "emu/core/memory.hpp"
-#include "emu/linux/syscall.hpp"
-#include "loader/elf_file.hpp"
+// The child of `vfork` borrows its parent's memory until it execs or exits, while the calling thread waits. Programs
+// rely on that: `posix_spawn` hands back an error in a variable, and dash's child even calls `malloc`.
+//
+// Here the child is an ordinary forked process with a copy of the memory. When it lets go, it sends the parent every
+// page that it has written and every anonymous mapping that it has made, and the parent applies them. The host says
+// which pages those are: a write breaks copy-on-write, so the page becomes exclusive to the child in
+// /proc/self/pagemap.
 
+#include "emu/linux/address_space.hpp"
+
+#include <array>
 #include <cstdint>
-#include <utility>
-#include <vector>
+#include <map>
+#include <memory>
+#include <optional>
 
 namespace emucov::kernel {
 
-/// A child of `vfork` is a forked process, so it does not share its parent's memory. What programs use that memory
-/// for is to hand back an error, in a local or a global variable. This carries the child's changes to the innermost
-/// stack frames and the program's data back to the parent, who waits for them.
 class VforkLink {
 public:
     /// Construct it before the fork, so that both processes have one.
-    VforkLink(GuestMemory& memory, std::uint64_t sp, const ElfFile& program, std::uint64_t load_bias);
+    VforkLink(GuestMemory& memory, AddressSpace& space);
     VforkLink(const VforkLink&) = delete;
     VforkLink& operator=(const VforkLink&) = delete;
-    /// In the child, this lets the parent go on.
+    /// In the child, this sends the changes and lets the parent go on.
     ~VforkLink();
 
-    /// In the child: from now on, destroying this hands its changes over.
     void become_child();
-    /// In the parent: waits for at most a tick. True, with the changes applied, if the child has let go or died.
+
+    /// In the parent, waits for at most a tick. Returns true, with the changes applied, if the child has let go or
+    /// died. Throws an Error if the child has changed more than can be sent.
     bool try_finish(int child);
+    /// Call in the parent before its other threads run, so that their writes can be told from the child's.
+    void keep_original_pages();
 
 private:
-    struct Shared;
+    using Page = std::array<std::uint8_t, 4096>;
+    struct Changes;
+
+    void send_mappings();
+    void send_pages(const Region& region, int pagemap);
+    void apply_page(std::uint64_t address, const Page& childs);
 
     GuestMemory& memory_;
-    std::shared_ptr<Shared> shared_;
-    std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges_; ///< Address and size.
-    std::vector<std::vector<std::uint8_t>> before_;
+    AddressSpace& space_;
+    std::shared_ptr<Changes> changes_;
+    AddressRanges mapped_before_;
+    std::optional<std::map<std::uint64_t, Page>> original_pages_;
     int child_ = 0;
 };
 

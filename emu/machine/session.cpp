@@ -71,6 +71,7 @@ Session::Session(RunOptions options)
 std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user_mode) {
     const Target& target = program.target();
     const bool first = machines_made_++ == 0;
+    measuring_ = true;
     // `--cpu` says nothing about a program of another architecture that the first one starts.
     const bool named = options_.cpu && (first || std::ranges::count(target.cpus, split(*options_.cpu, ',').front(),
                                                                     &CpuModel::name) != 0);
@@ -80,8 +81,15 @@ std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user
     return std::make_unique<Machine>(target, cpu, machine);
 }
 
+std::unique_ptr<Machine> Session::make_unmeasured_machine(const ElfFile& program) {
+    const Target& target = target_for_machine(program.machine());
+    measuring_ = false;
+    return std::make_unique<Machine>(target, target.default_cpu({}),
+                                     MachineOptions{.deterministic = options_.deterministic});
+}
+
 std::uint64_t Session::budget(const Machine& machine, std::uint64_t wanted) const {
-    if (!options_.max_instructions) {
+    if (!options_.max_instructions || !measuring_) {
         return wanted;
     }
     const std::uint64_t used = std::min(earlier_instructions_ + machine.clock(), *options_.max_instructions);
@@ -90,7 +98,8 @@ std::uint64_t Session::budget(const Machine& machine, std::uint64_t wanted) cons
 
 std::optional<Outcome> Session::limit_reached(const Machine& machine) const {
     std::string limit;
-    if (options_.max_instructions && earlier_instructions_ + machine.clock() >= *options_.max_instructions) {
+    if (options_.max_instructions && measuring_ &&
+        earlier_instructions_ + machine.clock() >= *options_.max_instructions) {
         limit = fmt::format("--max-instructions {} was reached", *options_.max_instructions);
     } else if (deadline_ && std::chrono::steady_clock::now() >= *deadline_) {
         limit = fmt::format("--timeout {} was reached", *options_.timeout_seconds);
@@ -118,6 +127,9 @@ void Session::write_profile(const Profile& profile, const ElfFile& program) {
 }
 
 void Session::save(Machine& machine, const ElfFile& program) {
+    if (!measuring_) {
+        return;
+    }
     machine.code().flush_translations(); // Their memory makes room for the profile.
     Profile profile = machine.results().profile();
     profile.commands = {program.path().string()};

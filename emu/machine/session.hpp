@@ -49,6 +49,9 @@ public:
 
     /// A machine with the CPU that `--cpu` or the file asks for, and nothing mapped.
     [[nodiscard]] std::unique_ptr<Machine> make_machine(const ElfFile& program, bool user_mode);
+    /// A Linux machine for a program that is not being measured. The options on the CPU, on recording and on the
+    /// number of instructions do not apply to it, and `save` writes no profile for it.
+    [[nodiscard]] std::unique_ptr<Machine> make_unmeasured_machine(const ElfFile& program);
 
     /// `wanted`, or less if `--max-instructions` comes first.
     [[nodiscard]] std::uint64_t budget(const Machine& machine, std::uint64_t wanted) const;
@@ -77,6 +80,7 @@ private:
     int first_process_ = 0;
     std::uint64_t earlier_instructions_ = 0; ///< Run by the machines before an exec.
     unsigned machines_made_ = 0;
+    bool measuring_ = true; ///< Whether the latest machine is being measured.
     std::shared_ptr<Family> family_;
 };
 

@@ -64,6 +64,16 @@ CpuFeatures features(const CpuModel& cpu) {
     return {"aarch64", "aarch64", hwcap, 0};
 }
 
+std::string cpuinfo(const CpuModel& cpu, std::string_view hosts_text) {
+    return arm_cpuinfo(
+        features(cpu),
+        "fp asimd evtstrm aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm jscvt fcma lrcpc dcpop "
+        "sha3 sm3 sm4 asimddp sha512 sve asimdfhm dit uscat ilrcpc flagm ssbs sb paca pacg",
+        "dcpodp sve2 sveaes svepmull svebitperm svesha3 svesm4 flagm2 frint svei8mm svef32mm svef64mm svebf16 "
+        "i8mm bf16 dgh rng bti mte",
+        hosts_text);
+}
+
 struct GuestStat {
     std::uint64_t device;
     std::uint64_t inode;
@@ -201,10 +211,12 @@ constinit const LinuxAbi aarch64_linux_abi{
     .stack_top = stack_top,
     .kernel_code = kernel_code,
     .features = features,
+    .cpuinfo = cpuinfo,
     .open_flags = {.directory = 040000, .no_follow = 0100000, .direct = 0200000, .large_file = 0400000},
     .epoll_event_size = 16,
     .encode_stat = encode_stat_as<GuestStat>,
     .signal_return = {signal_return_address, signal_return_address},
+    .min_signal_stack_size = 5120,
     .signal_frame_size = {sizeof(SignalFrame), sizeof(SignalFrame)},
     .push_signal_frame = push_signal_frame,
     .pop_signal_frame = pop_signal_frame,

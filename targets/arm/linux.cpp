@@ -124,6 +124,17 @@ CpuFeatures features(const CpuModel& cpu) {
     }
 }
 
+std::string cpuinfo(const CpuModel& cpu, std::string_view hosts_text) {
+    return arm_cpuinfo(
+        features(cpu),
+        "swp half thumb 26bit fastmult fpa vfp edsp java iwmmxt crunch thumbee neon vfpv3 vfpv3d16 tls vfpv4 "
+        "idiva idivt vfpd32 lpae evtstrm fphp asimdhp asimddp asimdfhm asimdbf16 i8mm",
+        "aes pmull sha1 sha2 crc32 sb ssbs", hosts_text);
+}
+
+/// `udf #16` in A32, and `udf #1` and `udf.w #0` in Thumb. Debuggers and `debug_break()` headers use them.
+constexpr std::string_view undefined_breakpoints[] = {"\xf0\x01\xf0\xe7", "\x01\xde", {"\xf0\xf7\x00\xa0", 4}};
+
 /// struct stat64
 struct GuestStat {
     std::uint64_t device;
@@ -262,10 +273,12 @@ constinit const LinuxAbi arm_linux_abi{
     .stack_top = 0xff00'0000,
     .kernel_code = kernel_code,
     .features = features,
+    .cpuinfo = cpuinfo,
     .open_flags = {.directory = 040000, .no_follow = 0100000, .direct = 0200000, .large_file = 0400000},
     .epoll_event_size = 16,
     .encode_stat = encode_stat,
     .signal_return = {signal_return_address, signal_return_address + 8},
+    .traps = {.undefined_breakpoints = undefined_breakpoints},
     .signal_frame_size = {sizeof(UserContext), sizeof(SignalInfoBytes) + sizeof(UserContext)},
     .push_signal_frame = push_signal_frame,
     .pop_signal_frame = pop_signal_frame,

@@ -8,7 +8,8 @@
 namespace emucov::test {
 namespace {
 
-const std::vector<std::string> subjects = {"files.c", "memory.c", "threads.c", "signals.c", "processes.c", "sockets.c"};
+const std::vector<std::string> subjects = {"files.c",   "memory.c", "threads.c",    "signals.c", "processes.c",
+                                           "sockets.c", "traps.c",  "attributes.c", "clocks.c"};
 
 Guest build_cases(const Toolchain& toolchain) {
     std::vector<SourceFile> sources = {guest_source("check.h"), guest_source("cases.c")};

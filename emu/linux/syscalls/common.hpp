@@ -62,6 +62,8 @@ Result write_usage(const Syscall& call, std::uint64_t address, const rusage& usa
 void release_futexes_of_thread(Syscall& call);
 void release_futexes_of_process(Syscall& call);
 
+Result refuse_inherited_timerfd(Syscall& call);
+
 /// Starts a thread, for `clone`.
 Result clone_thread(Syscall& call);
 

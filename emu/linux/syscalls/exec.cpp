@@ -1,7 +1,11 @@
-// execve: a foreign program, or the one that the user started, goes on under emucov. The host runs its own.
+// execve.
+//
+// A program for another architecture is emulated and measured, and so is the program that the user started. The host
+// runs its own programs natively, with one exception. A native shell could not start a foreign program, as in
+// `system("./foreign")`, so shells and similar launchers are emulated too, but not measured.
 
-#include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/process.hpp"
+#include "emu/linux/syscalls/common.hpp"
 #include "support/messages.hpp"
 
 #include <elf.h>
@@ -29,7 +33,8 @@ struct Command {
     std::vector<std::string> environment;
 };
 
-Result read_strings(const Syscall& call, std::uint64_t address, std::vector<std::string>& strings, std::uint64_t& room) {
+Result read_strings(const Syscall& call, std::uint64_t address, std::vector<std::string>& strings,
+                    std::uint64_t& room) {
     for (; address != 0; address += call.word_size) {
         const auto pointer = call.read_fields<1>(address);
         if (pointer && pointer->front() == 0) {
@@ -128,12 +133,22 @@ bool is_first_program(const Process& process, const std::string& path) {
     }
 }
 
-Result follow(Process& process, Command command) {
+/// Whether it is one of the host's programs whose job is to start other programs.
+bool is_launcher(const std::string& path) {
+    constexpr std::string_view launchers[] = {"sh",     "dash",   "bash",    "env",  "nice",    "nohup",
+                                              "setsid", "stdbuf", "taskset", "time", "timeout", "xargs"};
+    return std::ranges::count(launchers, std::filesystem::path(path).filename().string()) != 0 &&
+           access(path.c_str(), R_OK) == 0;
+}
+
+Result follow(Process& process, Command command, bool as_launcher) {
     try {
         // The path may lead through a descriptor that the exec closes.
         std::error_code unresolved;
         const std::filesystem::path real_path = std::filesystem::canonical(command.path, unresolved);
-        Program program(ElfFile::open(unresolved ? std::filesystem::path(command.path) : real_path), process.options);
+        Program program(ElfFile::open(unresolved ? std::filesystem::path(command.path) : real_path),
+                        as_launcher ? LinuxOptions{} : process.options);
+        program.is_launcher = as_launcher;
         program.given_path = std::move(command.given_path);
         program.arguments = std::move(command.arguments);
         program.environment = std::move(command.environment);
@@ -169,6 +184,7 @@ int become_native(Syscall& call, Command& command, std::optional<Nanoseconds> ti
 
     setitimer(ITIMER_REAL, &setting, nullptr);
     call.process.signals.hand_to_host(call.thread);
+    call.thread.scheduling.impose();
     call.process.host_state.impose_limits();
     execve(command.path.c_str(), arguments.data(), environment.data());
     const int error = errno;
@@ -260,7 +276,10 @@ Result sys_execveat(Syscall& call) {
     }
     const Target* target = target_of(header);
     if (target != nullptr && (!is_native(*target) || is_first_program(process, command.path))) {
-        return follow(process, std::move(command));
+        return follow(process, std::move(command), false);
+    }
+    if (target != nullptr && is_launcher(command.path)) {
+        return follow(process, std::move(command), true);
     }
     return run_natively(call, std::move(command));
 }

@@ -1,13 +1,12 @@
 // Calls on open descriptors.
 
-#include "emu/linux/syscalls/common.hpp"
-#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/proc_files.hpp"
 #include "emu/linux/process.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 
 #include <dirent.h>
 #include <sys/file.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <charconv>
@@ -77,6 +76,29 @@ bool names_own_descriptor(const Syscall& call, std::string_view name) {
     return call.process.descriptors.is_own(descriptor) && lists_own_descriptors(call.integer(0));
 }
 
+/// Lists the emulated threads as /proc/self/task. The directory's position is the index of the next entry.
+Result list_threads(Syscall& call, std::span<std::uint8_t> output) {
+    std::vector<std::string> names = {".", ".."};
+    for (const auto& [serial, thread] : call.process.scheduler.threads()) {
+        if (!thread.exited) {
+            names.push_back(std::to_string(thread.id));
+        }
+    }
+    constexpr std::size_t record_size = 32;
+    std::size_t size = 0;
+    off_t position = lseek(call.descriptor(0), 0, SEEK_CUR);
+    for (; position < std::ssize(names) && size + record_size <= output.size(); size += record_size) {
+        dirent64 entry{.d_ino = static_cast<ino64_t>(position + 1),
+                       .d_off = position + 1,
+                       .d_reclen = record_size,
+                       .d_type = DT_DIR};
+        names[position++].copy(entry.d_name, sizeof entry.d_name);
+        std::memcpy(&output[size], &entry, record_size);
+    }
+    lseek(call.descriptor(0), position, SEEK_SET);
+    return size == 0 && position < std::ssize(names) ? -EINVAL : static_cast<Result>(size);
+}
+
 Result sys_getdents64(Syscall& call) {
     constexpr std::uint32_t largest_batch = 1 << 16;
     std::vector<char> entries(std::min(static_cast<std::uint32_t>(call[2]), largest_batch));
@@ -85,6 +107,9 @@ Result sys_getdents64(Syscall& call) {
         return -EFAULT;
     }
     const int descriptor = call.descriptor(0);
+    if (call.process.scheduler.count() > 1 && lists_own_threads(descriptor)) {
+        return list_threads(call, {output, entries.size()});
+    }
     Result kept = 0;
     while (kept == 0) {
         // The host ends a batch early at a signal, and a tick must not change what the guest counts.
@@ -150,8 +175,9 @@ Result lock_range(Syscall& call, int command, bool is_short) {
     }
     if (command == F_SETLKW || command == F_OFD_SETLKW) {
         const int at_once = command == F_SETLKW ? F_SETLK : F_OFD_SETLK;
-        return lock_waiting(
-            call, [&](bool waits) { return host_syscall(SYS_fcntl, call.descriptor(0), waits ? command : at_once, &range); });
+        return lock_waiting(call, [&](bool waits) {
+            return host_syscall(SYS_fcntl, call.descriptor(0), waits ? command : at_once, &range);
+        });
     }
     const Result result = host_syscall(SYS_fcntl, call.descriptor(0), command, &range);
     if (result < 0 || (command != F_GETLK && command != F_OFD_GETLK)) {
@@ -164,6 +190,30 @@ Result lock_range(Syscall& call, int command, bool is_short) {
                                          static_cast<std::int32_t>(range.l_len), range.l_pid});
 }
 
+Result get_owner(Syscall& call) {
+    f_owner_ex owner{};
+    if (const Result error = host_syscall(SYS_fcntl, call.descriptor(0), F_GETOWN_EX, &owner); error < 0) {
+        return error;
+    }
+    const std::map<int, int>& threads = call.process.signals.io_owners;
+    if (const auto found = threads.find(call.integer(0)); owner.type == F_OWNER_TID && found != threads.end()) {
+        owner.pid = found->second;
+    }
+    return call.store(call[2], owner);
+}
+
+Result set_owner(Syscall& call) {
+    auto owner = call.memory.load<f_owner_ex>(call[2]);
+    if (!owner) {
+        return if_open(call.descriptor(0), -EFAULT);
+    }
+    call.process.signals.io_owners.erase(call.integer(0));
+    if (owner->type == F_OWNER_TID && call.process.scheduler.find(owner->pid) != nullptr) {
+        call.process.signals.io_owners[call.integer(0)] = std::exchange(owner->pid, getpid());
+    }
+    return host_syscall(SYS_fcntl, call.descriptor(0), F_SETOWN_EX, &*owner);
+}
+
 Result sys_fcntl(Syscall& call) {
     constexpr int get_lock_64 = 12;
     constexpr int set_lock_64 = 13;
@@ -174,7 +224,8 @@ Result sys_fcntl(Syscall& call) {
     switch (command) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
-        return call.process.descriptors.note_copy(descriptor, host_syscall(SYS_fcntl, descriptor, command, call.integer(2)));
+        return call.process.descriptors.note_copy(descriptor,
+                                                  host_syscall(SYS_fcntl, descriptor, command, call.integer(2)));
     case F_GETFL: {
         const Result flags = host_syscall(SYS_fcntl, descriptor, command);
         return flags < 0 ? flags : guest_open_flags(call.process.abi(), static_cast<int>(flags));
@@ -194,13 +245,16 @@ Result sys_fcntl(Syscall& call) {
     case F_OFD_SETLKW:
         return lock_range(call, command, false);
     case F_GETOWN_EX:
-        return host_syscall(SYS_fcntl, descriptor, command, call.output(2, sizeof(f_owner_ex)));
+        return get_owner(call);
     case F_SETOWN_EX:
-        return host_syscall(SYS_fcntl, descriptor, command, call.input(2, sizeof(f_owner_ex)));
+        return set_owner(call);
+    case F_SETOWN:
+        call.process.signals.io_owners.erase(descriptor);
+        return host_syscall(SYS_fcntl, descriptor, command,
+                            call.process.scheduler.find(call.integer(2)) != nullptr ? getpid() : call.integer(2));
     case F_GETFD:
     case F_SETFD:
     case F_GETOWN:
-    case F_SETOWN:
     case F_GETSIG:
     case F_SETSIG:
     case F_GETLEASE:
@@ -216,102 +270,22 @@ Result sys_fcntl(Syscall& call) {
     }
 }
 
-/// An ioctl whose number and argument are the same on all supported architectures, and holds no pointer.
-struct Request {
-    enum class Argument : std::uint8_t { Number, Input, Output };
-
-    std::uint32_t number;
-    Argument argument;
-    unsigned size = 0;
-};
-
-constexpr unsigned termios_size = 36;
-constexpr unsigned termios2_size = 44;
-constexpr unsigned interface_request_size = 32;
-constexpr std::uint32_t get_termios2 = 0x802c542a;
-constexpr std::uint32_t set_termios2 = 0x402c542b;
-
-using enum Request::Argument;
-constexpr Request requests[] = {
-    {TCGETS, Output, termios_size},
-    {TCSETS, Input, termios_size},
-    {TCSETSW, Input, termios_size},
-    {TCSETSF, Input, termios_size},
-    {get_termios2, Output, termios2_size},
-    {set_termios2, Input, termios2_size},
-    {set_termios2 + 1, Input, termios2_size},
-    {set_termios2 + 2, Input, termios2_size},
-    {TCSBRK, Number},
-    {TCSBRKP, Number},
-    {TCXONC, Number},
-    {TCFLSH, Number},
-    {TIOCEXCL, Number},
-    {TIOCNXCL, Number},
-    {TIOCSCTTY, Number},
-    {TIOCNOTTY, Number},
-    {TIOCGPTPEER, Number},
-    {TIOCGPGRP, Output, sizeof(int)},
-    {TIOCSPGRP, Input, sizeof(int)},
-    {TIOCGSID, Output, sizeof(int)},
-    {TIOCOUTQ, Output, sizeof(int)},
-    {TIOCGWINSZ, Output, sizeof(winsize)},
-    {TIOCSWINSZ, Input, sizeof(winsize)},
-    {TIOCMGET, Output, sizeof(int)},
-    {TIOCMSET, Input, sizeof(int)},
-    {TIOCMBIS, Input, sizeof(int)},
-    {TIOCMBIC, Input, sizeof(int)},
-    {TIOCPKT, Input, sizeof(int)},
-    {TIOCGPTN, Output, sizeof(int)},
-    {TIOCSPTLCK, Input, sizeof(int)},
-    {FIONREAD, Output, sizeof(int)},
-    {FIONBIO, Input, sizeof(int)},
-    {FIOASYNC, Input, sizeof(int)},
-    {FIOCLEX, Number},
-    {FIONCLEX, Number},
-    {SIOCATMARK, Output, sizeof(int)},
-};
-
-/// These take a `struct ifreq`, which is longer on the host than on a 32-bit guest.
-constexpr std::uint32_t interface_requests[] = {SIOCGIFNAME,    SIOCGIFINDEX, SIOCGIFFLAGS, SIOCGIFADDR,
-                                                SIOCGIFNETMASK, SIOCGIFMTU,   SIOCGIFHWADDR};
-
-Result sys_ioctl(Syscall& call) {
-    const int descriptor = call.descriptor(0);
-    const auto number = static_cast<std::uint32_t>(call[1]);
-    if (std::ranges::count(interface_requests, number) != 0) {
-        std::array<std::uint8_t, 2 * interface_request_size> interface{};
-        if (!call.memory.read(call[2], interface.data(), interface_request_size)) {
-            return -EFAULT;
-        }
-        const Result result = host_syscall(SYS_ioctl, descriptor, number, interface.data());
-        return result < 0 || call.memory.write(call[2], interface.data(), interface_request_size) ? result : -EFAULT;
-    }
-    const Request* request = std::ranges::find(requests, number, &Request::number);
-    if (request == std::end(requests)) {
-        return if_open(descriptor, -ENOTTY);
-    }
-    if (request->argument == Number) {
-        return host_syscall(SYS_ioctl, descriptor, number, call.signed_word(2));
-    }
-    if (request->argument == Output) {
-        return host_syscall(SYS_ioctl, descriptor, number, call.output(2, request->size));
-    }
-    // A process in the background may change its terminal if it blocks this signal.
-    HostSignals::set_mask(call.thread.mask & signal_bit(SIGTTOU));
-    const Result result = host_syscall(SYS_ioctl, descriptor, number, call.input(2, request->size));
-    HostSignals::set_mask(0);
-    return result;
+Result sys_fadvise64(Syscall& call) {
+    return host_syscall(SYS_fadvise64, call.descriptor(0), call[1], call[2], call.integer(3));
 }
 
-Result sys_fadvise64(Syscall& call) {
-    return if_open(call.descriptor(0), 0);
+/// ARM passes the advice second, so that the two 64-bit arguments fit into aligned register pairs.
+Result sys_arm_fadvise64_64(Syscall& call) {
+    return host_syscall(SYS_fadvise64, call.descriptor(0), call.wide(2), call.wide(4), call.integer(1));
 }
 
 constexpr SyscallDefinition definitions[] = {
     {"close", "i", [](Syscall& call) { return call.process.descriptors.close(call.integer(0)); }},
     {"close_range", "iix", sys_close_range},
     {"dup", "i",
-     [](Syscall& call) { return call.process.descriptors.note_copy(call.integer(0), host_syscall(SYS_dup, call.descriptor(0))); }},
+     [](Syscall& call) {
+         return call.process.descriptors.note_copy(call.integer(0), host_syscall(SYS_dup, call.descriptor(0)));
+     }},
     {"dup2", "ii", sys_dup2},
     {"dup3", "iix", sys_dup3},
     {"pipe", "x", [](Syscall& call) { return call.as(sys_pipe2, {call[0], 0}); }},
@@ -321,7 +295,6 @@ constexpr SyscallDefinition definitions[] = {
     {"_llseek", "illxi", sys_llseek},
     {"getdents64", "ixi", sys_getdents64},
     {"fcntl fcntl64", "iix", sys_fcntl},
-    {"ioctl", "ixx", sys_ioctl},
     {"flock", "ii", sys_flock},
     {"fsync", "i", pass_descriptor<SYS_fsync>},
     {"fdatasync sync_file_range sync_file_range2", "i", pass_descriptor<SYS_fdatasync>},
@@ -331,10 +304,16 @@ constexpr SyscallDefinition definitions[] = {
     {"fchmod", "io", pass_descriptor<SYS_fchmod>},
     {"fchown fchown32", "iii", pass_descriptor<SYS_fchown>},
     {"ftruncate", "il", pass_descriptor<SYS_ftruncate>},
-    {"ftruncate64", "ixxx", [](Syscall& call) { return host_syscall(SYS_ftruncate, call.descriptor(0), call.wide(1)); }},
+    {"ftruncate64", "ixxx",
+     [](Syscall& call) { return host_syscall(SYS_ftruncate, call.descriptor(0), call.wide(1)); }},
     {"fallocate", "ixll",
-     [](Syscall& call) { return host_syscall(SYS_fallocate, call.descriptor(0), call.integer(1), call.wide(2), call.wide(3)); }},
-    {"fadvise64 arm_fadvise64_64 readahead", "ixxx", sys_fadvise64},
+     [](Syscall& call) {
+         return host_syscall(SYS_fallocate, call.descriptor(0), call.integer(1), call.wide(2), call.wide(3));
+     }},
+    {"fadvise64", "illi", sys_fadvise64},
+    {"arm_fadvise64_64", "iixxxx", sys_arm_fadvise64_64},
+    {"readahead", "ixxx",
+     [](Syscall& call) { return host_syscall(SYS_readahead, call.descriptor(0), call.wide(1), 0); }},
 };
 
 } // namespace

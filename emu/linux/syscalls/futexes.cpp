@@ -1,8 +1,8 @@
 // Futexes, and the lists of robust mutexes.
 
+#include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
-#include "emu/linux/process.hpp"
 
 #include <linux/futex.h>
 
@@ -30,7 +30,8 @@ Result wake(const Syscall& call, std::uint64_t address, int most, std::uint32_t 
     Result woken = call.process.scheduler.wake_futex(address, most, bits);
     if (woken < most && is_shared(call, address)) {
         woken += std::max<Result>(
-            host_syscall(SYS_futex, call.memory.host(address), FUTEX_WAKE_BITSET, most - woken, nullptr, nullptr, bits), 0);
+            host_syscall(SYS_futex, call.memory.host(address), FUTEX_WAKE_BITSET, most - woken, nullptr, nullptr, bits),
+            0);
     }
     return woken;
 }

@@ -1,8 +1,8 @@
 // POSIX message queues, and System V's message queues, semaphores and shared memory. The objects are the host's.
 
+#include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
-#include "emu/linux/process.hpp"
 
 #include <mqueue.h>
 #include <sys/msg.h>
@@ -42,7 +42,7 @@ Result sys_mq_open(Syscall& call) {
     }
     call.process.has_peers = true;
     return host_syscall(SYS_mq_open, call.text(0), host_open_flags(call.process.abi(), call[1]), call[2],
-                call[3] != 0 ? &attributes : nullptr);
+                        call[3] != 0 ? &attributes : nullptr);
 }
 
 Result sys_mq_getsetattr(Syscall& call) {
@@ -67,10 +67,10 @@ Result use_queue(Syscall& call) {
     }
     const int queue = call.descriptor(0);
     const timespec long_ago{};
-    const Result result = Way == Direction::Write
-                              ? host_syscall(SYS_mq_timedsend, queue, call.input(1, call[2]), call[2], call[3], &long_ago)
-                              : host_syscall(SYS_mq_timedreceive, queue, call.output(1, call[2]), call[2],
-                                     call.output(3, sizeof(unsigned)), &long_ago);
+    const Result result = Way == Direction::Write ? host_syscall(SYS_mq_timedsend, queue, call.input(1, call[2]),
+                                                                 call[2], call[3], &long_ago)
+                                                  : host_syscall(SYS_mq_timedreceive, queue, call.output(1, call[2]),
+                                                                 call[2], call.output(3, sizeof(unsigned)), &long_ago);
     if (result != -ETIMEDOUT || call.expired()) {
         return result;
     }
@@ -120,7 +120,8 @@ Result sys_msgsnd(Syscall& call) {
         return -EFAULT;
     }
     message[0] = call.sign_extended(type->front());
-    const Result result = host_syscall(SYS_msgsnd, call.integer(0), message.data(), call[2], call.integer(3) | IPC_NOWAIT);
+    const Result result =
+        host_syscall(SYS_msgsnd, call.integer(0), message.data(), call[2], call.integer(3) | IPC_NOWAIT);
     return retry_if(call, result, result == -EAGAIN && (call[3] & IPC_NOWAIT) == 0);
 }
 
@@ -130,8 +131,8 @@ Result sys_msgrcv(Syscall& call) {
     }
     const std::uint64_t room = std::min(call[2], largest_message);
     std::vector<long> message(2 + room / sizeof(long));
-    const Result size =
-        host_syscall(SYS_msgrcv, call.integer(0), message.data(), room, call.signed_word(3), call.integer(4) | IPC_NOWAIT);
+    const Result size = host_syscall(SYS_msgrcv, call.integer(0), message.data(), room, call.signed_word(3),
+                                     call.integer(4) | IPC_NOWAIT);
     if (size < 0) {
         return retry_if(call, size, size == -ENOMSG && (call[4] & IPC_NOWAIT) == 0);
     }
@@ -223,8 +224,6 @@ Result sys_semctl(Syscall& call) {
     case IPC_RMID:
     case GETPID:
     case GETVAL:
-    case GETNCNT:
-    case GETZCNT:
     case SETVAL:
         return control(command, call[3]);
     case IPC_SET:
@@ -232,12 +231,21 @@ Result sys_semctl(Syscall& call) {
     case IPC_STAT:
     case GETALL:
     case SETALL:
+    case GETNCNT:
+    case GETZCNT:
         break;
     default:
         return -EINVAL;
     }
     if (const Result error = control(IPC_STAT, &set); error < 0) {
         return error;
+    }
+    if (command == GETNCNT || command == GETZCNT) {
+        // Emulated waiters poll the semaphore, so the host does not count them.
+        const bool may_have_waiters =
+            set.sem_perm.__key != IPC_PRIVATE || call.process.has_peers || call.process.scheduler.count() > 1;
+        return may_have_waiters ? call.process.refuse(call, "counting the waiters of a System V semaphore")
+                                : control(command, 0);
     }
     if (const std::uint64_t size = set.sem_nsems * sizeof(unsigned short); command != IPC_STAT) {
         return command == GETALL ? control(command, call.output(3, size)) : control(command, call.input(3, size));
@@ -288,8 +296,10 @@ constexpr SyscallDefinition definitions[] = {
     {"semop", "ixi", [](Syscall& call) { return call.as(sys_semtimedop, {call[0], call[1], call[2], 0}); }},
     {"semtimedop semtimedop_time64", "ixix", sys_semtimedop},
     {"semctl", "iiix", sys_semctl},
-    {"shmget", "xlo", [](Syscall& call) { return host_syscall(SYS_shmget, call.integer(0), call[1], call.integer(2)); }},
-    {"shmat", "ixo", [](Syscall& call) { return call.process.space().attach(call.integer(0), call[1], call.integer(2)); }},
+    {"shmget", "xlo",
+     [](Syscall& call) { return host_syscall(SYS_shmget, call.integer(0), call[1], call.integer(2)); }},
+    {"shmat", "ixo",
+     [](Syscall& call) { return call.process.space().attach(call.integer(0), call[1], call.integer(2)); }},
     {"shmdt", "x", [](Syscall& call) { return call.process.space().detach(call[0]); }},
     {"shmctl", "iix", sys_shmctl},
 };

@@ -1,7 +1,7 @@
 // The address space.
 
-#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
+#include "emu/linux/syscalls/table.hpp"
 
 #include <linux/membarrier.h>
 #include <sys/mman.h>
@@ -27,23 +27,7 @@ Result mapped_size(const Syscall& call) {
 
 Result sys_madvise(Syscall& call) {
     const Result size = mapped_size(call);
-    const int advice = call.integer(2);
-    if (size <= 0) {
-        return size;
-    }
-    switch (advice) {
-    case MADV_DONTNEED:
-    case MADV_FREE:
-    case MADV_REMOVE:
-    case MADV_WIPEONFORK:
-    case MADV_KEEPONFORK:
-        call.memory.note_change(call[0], call[0] + size);
-        // MADV_FREE would leave the contents to chance.
-        return host_syscall(SYS_madvise, call.memory.host(call[0]), size, advice == MADV_FREE ? MADV_DONTNEED : advice);
-    default:
-        // The rest are hints.
-        return advice >= 0 && advice <= MADV_POPULATE_WRITE ? 0 : -EINVAL;
-    }
+    return size <= 0 ? size : call.process.space().advise(call[0], call[0] + size, call.integer(2));
 }
 
 Result sys_msync(Syscall& call) {
@@ -53,13 +37,20 @@ Result sys_msync(Syscall& call) {
 
 Result sys_mincore(Syscall& call) {
     const Result size = mapped_size(call);
-    return size < 0
-               ? size
-               : host_syscall(SYS_mincore, call.memory.host(call[0]), size, call.output(2, size / call.memory.page_size()));
+    return size < 0 ? size
+                    : host_syscall(SYS_mincore, call.memory.host(call[0]), size,
+                                   call.output(2, size / call.memory.page_size()));
 }
 
 Result sys_mlock(Syscall& call) {
     return call[1] == 0 || call.memory.allows(call[0], call[1], no_permissions) ? 0 : -ENOMEM;
+}
+
+Result sys_mlockall(Syscall& call) {
+    const int flags = call.integer(0);
+    return (flags & (MCL_CURRENT | MCL_FUTURE)) != 0 && (flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)) == 0
+               ? 0
+               : -EINVAL;
 }
 
 Result sys_cacheflush(Syscall& call) {
@@ -96,10 +87,12 @@ constexpr SyscallDefinition definitions[] = {
     {"msync", "xlx", sys_msync},
     {"mincore", "xlx", sys_mincore},
     {"mlock mlock2 munlock", "xl", sys_mlock},
-    {"mlockall munlockall", "x", succeed},
+    {"mlockall", "x", sys_mlockall},
+    {"munlockall", "", succeed},
     {"cacheflush", "xxi", sys_cacheflush},
     {"membarrier", "ii", sys_membarrier},
-    {"get_mempolicy set_mempolicy mbind pkey_alloc pkey_free pkey_mprotect map_shadow_stack mseal", "xxxx", sys_ni_syscall},
+    {"get_mempolicy set_mempolicy mbind pkey_alloc pkey_free pkey_mprotect map_shadow_stack mseal", "xxxx",
+     sys_ni_syscall},
 };
 
 } // namespace

@@ -1,9 +1,9 @@
 // Calls that name files, and the status of files. Only calls that look at a file search the sysroot.
 
-#include "emu/linux/syscalls/common.hpp"
-#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/proc_files.hpp"
 #include "emu/linux/process.hpp"
+#include "emu/linux/syscalls/common.hpp"
+#include "emu/linux/syscalls/table.hpp"
 
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -36,7 +36,8 @@ bool has_met_writer(int fifo) {
 
 Result wait_for_writer(Syscall& call, int flags) {
     if (!has_met_writer(call.fifo)) {
-        return call.block({.retry = Wait::Retry::Periodically, .on_interrupt = [](Syscall& waiting) { close(waiting.fifo); }});
+        return call.block(
+            {.retry = Wait::Retry::Periodically, .on_interrupt = [](Syscall& waiting) { close(waiting.fifo); }});
     }
     fcntl(call.fifo, F_SETFL, flags);
     return call.fifo;
@@ -54,7 +55,8 @@ std::optional<Result> open_fifo(Syscall& call, const char* path, int flags) {
         return descriptor == -ENXIO ? call.block({.retry = Wait::Retry::Periodically}) : descriptor;
     }
     // A pipe that is opened again by way of /dev/fd does not wait.
-    if (struct statfs system = {}; (flags & O_ACCMODE) == O_RDONLY && host_syscall(SYS_fstatfs, descriptor, &system) == 0 &&
+    if (struct statfs system = {}; (flags & O_ACCMODE) == O_RDONLY &&
+                                   host_syscall(SYS_fstatfs, descriptor, &system) == 0 &&
                                    system.f_type != PIPEFS_MAGIC) {
         call.fifo = static_cast<int>(descriptor);
         return wait_for_writer(call, flags);
@@ -69,9 +71,10 @@ Result sys_openat(Syscall& call) {
         return wait_for_writer(call, flags);
     }
     const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)) != 0;
-    const std::string given = call.string(1).value_or("");
-    if (const std::optional<int> thread = thread_named_by(call.process, given)) {
-        return call.process.descriptors.create({.named_thread = thread}, flags & O_CLOEXEC);
+    const std::string given = anchor_task_path(call.descriptor(0), call.string(1).value_or(""));
+    const Thread* thread = thread_in_path(call.process, given);
+    if (thread != nullptr && given.ends_with("/comm")) {
+        return call.process.descriptors.create({.named_thread = thread->id}, flags & O_CLOEXEC);
     }
     const bool is_hosts = writes && !resolve_proc_path(call.process, given, true);
     const char* path = is_hosts ? call.text(1) : call.existing_path(1, (flags & O_NOFOLLOW) == 0);
@@ -81,8 +84,9 @@ Result sys_openat(Syscall& call) {
         }
     }
     const Result descriptor = host_syscall(SYS_openat, call.descriptor(0), path, flags, call[3]);
-    return descriptor < 0 || (flags & O_PATH) != 0 ? descriptor
-                                                   : replace_proc_file(call.process, static_cast<int>(descriptor));
+    return descriptor < 0 || (flags & O_PATH) != 0
+               ? descriptor
+               : replace_proc_file(call.process, static_cast<int>(descriptor), thread);
 }
 
 Result write_status(const Syscall& call, Result result, const struct stat& status, std::uint64_t address) {
@@ -95,8 +99,8 @@ Result write_status(const Syscall& call, Result result, const struct stat& statu
 
 Result sys_newfstatat(Syscall& call) {
     struct stat status = {};
-    const Result result =
-        host_syscall(SYS_newfstatat, call.descriptor(0), call.existing_path(1, follows_links(call[3])), &status, call[3]);
+    const Result result = host_syscall(SYS_newfstatat, call.descriptor(0),
+                                       call.existing_path(1, follows_links(call[3])), &status, call[3]);
     return write_status(call, result, status, call[2]);
 }
 
@@ -107,7 +111,7 @@ Result sys_fstat(Syscall& call) {
 
 Result sys_statx(Syscall& call) {
     return host_syscall(SYS_statx, call.descriptor(0), call.existing_path(1, follows_links(call[2])), call[2], call[3],
-                call.output(4, sizeof(struct statx)));
+                        call.output(4, sizeof(struct statx)));
 }
 
 /// `struct statfs` is all words, but `struct statfs64` has 64-bit counts.
@@ -206,7 +210,21 @@ Result set_times(Syscall& call) {
             times[index].tv_nsec = fraction * static_cast<Nanoseconds>(Unit);
         }
     }
-    return host_syscall(SYS_utimensat, call.descriptor(0), call.text(1), call[2] != 0 ? times.data() : nullptr, call[3]);
+    return host_syscall(SYS_utimensat, call.descriptor(0), call.text(1), call[2] != 0 ? times.data() : nullptr,
+                        call[3]);
+}
+
+/// `struct utimbuf` holds two times in whole seconds.
+Result sys_utime(Syscall& call) {
+    std::array<timespec, 2> times{};
+    if (call[1] != 0) {
+        const auto seconds = call.read_fields<2>(call[1]);
+        if (!seconds) {
+            return -EFAULT;
+        }
+        times = {{{call.sign_extended((*seconds)[0]), 0}, {call.sign_extended((*seconds)[1]), 0}}};
+    }
+    return host_syscall(SYS_utimensat, AT_FDCWD, call.text(0), call[1] != 0 ? times.data() : nullptr, 0);
 }
 
 /// The calls on extended attributes come in threes, which differ in how they name the file.
@@ -304,7 +322,9 @@ constexpr SyscallDefinition definitions[] = {
     {"truncate", "sl", [](Syscall& call) { return host_syscall(SYS_truncate, call.text(0), call.signed_word(1)); }},
     {"truncate64", "sxxx", [](Syscall& call) { return host_syscall(SYS_truncate, call.text(0), call.wide(1)); }},
     {"utimensat utimensat_time64", "isxx", set_times<TimeUnit::Nano>},
-    {"futimesat", "isx", [](Syscall& call) { return call.as(set_times<TimeUnit::Micro>, {call[0], call[1], call[2]}); }},
+    {"futimesat", "isx",
+     [](Syscall& call) { return call.as(set_times<TimeUnit::Micro>, {call[0], call[1], call[2]}); }},
+    {"utime", "sx", sys_utime},
     {"utimes", "sx", with_at_fdcwd<set_times<TimeUnit::Micro>, 1>},
     {"getxattr", "ssxl", get_attribute<SYS_getxattr>},
     {"lgetxattr", "ssxl", get_attribute<SYS_lgetxattr>},

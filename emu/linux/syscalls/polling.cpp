@@ -1,8 +1,8 @@
 // Waiting for descriptors. The host is only ever asked what is ready now; the Scheduler does the waiting.
 
+#include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
-#include "emu/linux/process.hpp"
 
 #include <sys/epoll.h>
 
@@ -208,7 +208,8 @@ constexpr SyscallDefinition definitions[] = {
     {"ppoll ppoll_time64", "xixxl", sys_ppoll},
     {"select _newselect", "ixxxx", sys_select},
     {"pselect6 pselect6_time64", "ixxxxx", sys_pselect6},
-    {"epoll_create", "i", [](Syscall& call) { return call.integer(0) <= 0 ? -EINVAL : host_syscall(SYS_epoll_create1, 0); }},
+    {"epoll_create", "i",
+     [](Syscall& call) { return call.integer(0) <= 0 ? -EINVAL : host_syscall(SYS_epoll_create1, 0); }},
     {"epoll_create1", "x", pass_numbers<SYS_epoll_create1>},
     {"epoll_ctl", "iiix", sys_epoll_ctl},
     {"epoll_wait", "ixii",

@@ -1,8 +1,8 @@
 // Making processes and waiting for them.
 
+#include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
-#include "emu/linux/process.hpp"
 #include "support/messages.hpp"
 
 #include <sched.h>
@@ -18,6 +18,9 @@ void become_child(Syscall& call, std::uint64_t flags) {
     call.thread.robust_list = 0;
     process.scheduler.keep_only_current();
     process.timers.after_fork();
+    if ((flags & CLONE_VM) == 0) {
+        process.space().after_fork();
+    }
     process.descriptors.after_fork();
     process.restart_profile();
     process.vfork_parent.reset();
@@ -35,15 +38,27 @@ void become_child(Syscall& call, std::uint64_t flags) {
     call.thread.clear_child_tid = (flags & CLONE_CHILD_CLEARTID) != 0 ? id_address : 0;
 }
 
+/// The parent's result of `clone`.
+Result report_child(Syscall& call, int child) {
+    if ((call[0] & (CLONE_PARENT_SETTID | CLONE_PIDFD)) != 0) {
+        const Result value = (call[0] & CLONE_PIDFD) != 0 ? host_syscall(SYS_pidfd_open, child, 0) : child;
+        static_cast<void>(call.memory.store(call[2], static_cast<int>(value)));
+    }
+    return child;
+}
+
 Result wait_for_vfork_child(Syscall& call) {
     constexpr unsigned ticks_between_slices = 100;
     while (!call.child_link->try_finish(call.child)) {
-        // Other threads may go on only now and then, so that most runs schedule them alike.
-        if (++call.progress % ticks_between_slices == 0 || call.process.session.deadline()) {
+        // Other threads run only if the child takes long, so that most runs schedule them alike.
+        if (++call.progress % ticks_between_slices == 0) {
+            if (call.process.scheduler.count() > 1) {
+                call.child_link->keep_original_pages();
+            }
             return call.block({.restart = Wait::Restart::Uninterruptible, .retry = Wait::Retry::Periodically});
         }
     }
-    return call.child;
+    return report_child(call, call.child);
 }
 
 Result clone_process(Syscall& call) {
@@ -61,7 +76,7 @@ Result clone_process(Syscall& call) {
     }
     std::unique_ptr<VforkLink> link;
     if ((flags & CLONE_VFORK) != 0) {
-        link = std::make_unique<VforkLink>(call.memory, process.machine().sp(), *process.program().file, process.space().program_bias());
+        link = std::make_unique<VforkLink>(call.memory, process.space());
     }
     process.shared_memory_lock.before_fork();
     process.has_peers = true;
@@ -84,12 +99,8 @@ Result clone_process(Syscall& call) {
         return child;
     }
 
-    if ((flags & (CLONE_PARENT_SETTID | CLONE_PIDFD)) != 0) {
-        const Result value = (flags & CLONE_PIDFD) != 0 ? host_syscall(SYS_pidfd_open, child, 0) : child;
-        static_cast<void>(call.memory.store(call[2], static_cast<int>(value)));
-    }
     if (!link) {
-        return child;
+        return report_child(call, static_cast<int>(child));
     }
     call.child = static_cast<int>(child);
     call.child_link = std::move(link);
@@ -108,7 +119,8 @@ int host_wait_options(const Syscall& call, int options) {
 Result sys_wait4(Syscall& call) {
     int status = 0;
     rusage usage{};
-    const Result child = host_syscall(SYS_wait4, call.integer(0), &status, host_wait_options(call, call.integer(2)), &usage);
+    const Result child =
+        host_syscall(SYS_wait4, call.integer(0), &status, host_wait_options(call, call.integer(2)), &usage);
     if (child == 0 && (call[2] & WNOHANG) == 0) {
         return call.block({.retry = Wait::Retry::OnHostSignal});
     }
@@ -123,7 +135,8 @@ Result sys_wait4(Syscall& call) {
 Result sys_waitid(Syscall& call) {
     siginfo_t info{};
     rusage usage{};
-    const Result error = host_syscall(SYS_waitid, call[0], call[1], &info, host_wait_options(call, call.integer(3)), &usage);
+    const Result error =
+        host_syscall(SYS_waitid, call[0], call[1], &info, host_wait_options(call, call.integer(3)), &usage);
     if (error < 0) {
         return error;
     }
@@ -141,8 +154,7 @@ constexpr SyscallDefinition definitions[] = {
     {"fork", "", [](Syscall& call) { return call.as(sys_clone, {SIGCHLD}); }},
     {"vfork", "", [](Syscall& call) { return call.as(sys_clone, {CLONE_VM | CLONE_VFORK | SIGCHLD}); }},
     {"clone3", "xl", sys_ni_syscall},
-    {"execve", "sxx",
-     [](Syscall& call) { return call.as(sys_execveat, {at_fdcwd, call[0], call[1], call[2]}); }},
+    {"execve", "sxx", [](Syscall& call) { return call.as(sys_execveat, {at_fdcwd, call[0], call[1], call[2]}); }},
     {"execveat", "isxxx", sys_execveat},
     {"wait4", "ixxx", sys_wait4},
     {"waitid", "iixxx", sys_waitid},

@@ -1,8 +1,8 @@
 // Reading and writing.
 
+#include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
-#include "emu/linux/process.hpp"
 
 #include <linux/major.h>
 #include <sys/ioctl.h>
@@ -61,6 +61,10 @@ Result read_signals(Syscall& call, int descriptor, const Buffers& buffers, Signa
         (info->code == SI_TIMER ? record.ssi_tid : record.ssi_pid) = info->sender;
         (info->code == SI_TIMER ? record.ssi_overrun : record.ssi_uid) = info->user;
         (info->number == SIGCHLD ? record.ssi_status : record.ssi_int) = static_cast<std::int32_t>(info->value);
+        if (info->descriptor) {
+            record.ssi_fd = *info->descriptor;
+            record.ssi_band = info->value;
+        }
         record.ssi_ptr = info->value;
         const auto* source = reinterpret_cast<const std::uint8_t*>(&record);
         for (const iovec& piece : buffers.slice(done, sizeof record)) {
@@ -145,6 +149,9 @@ Result transfer(Syscall& call, const Buffers& buffers) {
         if (file->named_thread) {
             return transfer_thread_name(call, *file, buffers);
         }
+        if (reads && file->timer && file->inherited) {
+            return refuse_inherited_timerfd(call);
+        }
         if (!reads || file->signals) {
             return reads ? read_signals(call, descriptor, buffers, *file->signals) : -EINVAL;
         }
@@ -207,8 +214,8 @@ Result transfer_at(Syscall& call, const Buffers& buffers, std::int64_t offset, i
         return offset < 0 ? -EINVAL : buffers.error();
     }
     const std::vector<iovec> pieces = buffers.slice(0);
-    const Result count = host_syscall(buffers.direction() == Direction::Read ? SYS_preadv2 : SYS_pwritev2, call.descriptor(0),
-                              pieces.data(), pieces.size(), offset, 0, flags);
+    const Result count = host_syscall(buffers.direction() == Direction::Read ? SYS_preadv2 : SYS_pwritev2,
+                                      call.descriptor(0), pieces.data(), pieces.size(), offset, 0, flags);
     return note_change(call, buffers.direction(), count, offset);
 }
 
@@ -287,6 +294,23 @@ Result sys_tee(Syscall& call) {
     return waiting ? *waiting : host_syscall(SYS_tee, call.descriptor(0), call.descriptor(1), call[2], call[3]);
 }
 
+Result sys_vmsplice(Syscall& call) {
+    struct stat status = {};
+    if (fstat(call.descriptor(0), &status) != 0 || !S_ISFIFO(status.st_mode)) {
+        return -EBADF;
+    }
+    const Direction direction =
+        (fcntl(call.descriptor(0), F_GETFL) & O_ACCMODE) == O_RDONLY ? Direction::Read : Direction::Write;
+    if (!is_ready(call.descriptor(0), events_for(direction))) {
+        return (call[3] & SPLICE_F_NONBLOCK) != 0 ? -EAGAIN : call.block_on(call.descriptor(0), events_for(direction));
+    }
+    const Buffers buffers = Buffers::gather(call, direction, call[1], call[2]);
+    const std::vector<iovec> pieces = buffers.slice(0);
+    return buffers.error() != 0 ? buffers.error()
+                                : host_syscall(SYS_vmsplice, call.descriptor(0), pieces.data(), pieces.size(),
+                                               call[3] | SPLICE_F_NONBLOCK);
+}
+
 constexpr SyscallDefinition definitions[] = {
     {"read", "ixl", transfer_one<Direction::Read>},
     {"write", "ibl", transfer_one<Direction::Write>},
@@ -302,6 +326,7 @@ constexpr SyscallDefinition definitions[] = {
     {"sendfile64", "iixl", [](Syscall& call) { return send_file(call, sizeof(std::int64_t)); }},
     {"splice", "ixixlx", copy_between<SYS_splice>},
     {"copy_file_range", "ixixlx", copy_between<SYS_copy_file_range>},
+    {"vmsplice", "ixlx", sys_vmsplice},
     {"tee", "iilx", sys_tee},
 };
 

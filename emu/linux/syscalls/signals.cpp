@@ -1,8 +1,8 @@
 // Sending, blocking, handling and waiting for signals.
 
-#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
 #include "emu/linux/signal_frames.hpp"
+#include "emu/linux/syscalls/table.hpp"
 
 #include <sys/wait.h>
 
@@ -10,8 +10,6 @@
 
 namespace emucov::kernel {
 namespace {
-
-constexpr std::uint64_t smallest_alternate_stack = 2048;
 
 Result sys_rt_sigaction(Syscall& call) {
     const int number = call.integer(0);
@@ -98,7 +96,7 @@ Result sys_sigaltstack(Syscall& call) {
         if (mode != 0 && mode != SS_ONSTACK && mode != SS_DISABLE) {
             return -EINVAL;
         }
-        if (mode != SS_DISABLE && size < smallest_alternate_stack) {
+        if (mode != SS_DISABLE && size < call.process.abi().min_signal_stack_size) {
             return -ENOMEM;
         }
         call.thread.alternate_stack =
@@ -186,7 +184,7 @@ Result send_to_thread(Syscall& call, int process, int thread, int number) {
 Result sys_tkill(Syscall& call) {
     const int thread = call.integer(0);
     return call.process.scheduler.find(thread) != nullptr ? send_to_thread(call, getpid(), thread, call.integer(1))
-                                                            : host_syscall(SYS_tkill, thread, call.integer(1));
+                                                          : host_syscall(SYS_tkill, thread, call.integer(1));
 }
 
 template <bool ToThread>
@@ -200,7 +198,8 @@ Result send_with_info(Syscall& call) {
     info.number = call.integer(signal_argument);
     if (call.integer(0) != getpid()) {
         const SignalInfoBytes host_info = info.encode(sizeof(void*));
-        return ToThread ? host_syscall(SYS_rt_tgsigqueueinfo, call.integer(0), call.integer(1), info.number, host_info.data())
+        return ToThread ? host_syscall(SYS_rt_tgsigqueueinfo, call.integer(0), call.integer(1), info.number,
+                                       host_info.data())
                         : host_syscall(SYS_rt_sigqueueinfo, call.integer(0), info.number, host_info.data());
     }
     Thread* target = ToThread ? call.process.scheduler.find(call.integer(1)) : nullptr;
@@ -208,7 +207,8 @@ Result send_with_info(Syscall& call) {
 }
 
 Result sys_pidfd_send_signal(Syscall& call) {
-    return call[2] != 0 ? -EINVAL : host_syscall(SYS_pidfd_send_signal, call.descriptor(0), call.integer(1), nullptr, call[3]);
+    return call[2] != 0 ? -EINVAL
+                        : host_syscall(SYS_pidfd_send_signal, call.descriptor(0), call.integer(1), nullptr, call[3]);
 }
 
 Result sys_signalfd4(Syscall& call) {

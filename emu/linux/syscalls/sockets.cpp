@@ -1,8 +1,8 @@
 // Sockets. Their addresses and nearly all of their options are laid out alike on every architecture.
 
+#include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
-#include "emu/linux/process.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -305,8 +305,11 @@ Result several_messages(Syscall& call) {
 constexpr SyscallDefinition definitions[] = {
     {"socket", "ixi", sys_socket},
     {"socketpair", "ixix",
-     [](Syscall& call) { return host_syscall(SYS_socketpair, call[0], call[1], call[2], call.output(3, 2 * sizeof(int))); }},
-    {"bind", "ixi", [](Syscall& call) { return host_syscall(SYS_bind, call.descriptor(0), given_address(call, 1), call[2]); }},
+     [](Syscall& call) {
+         return host_syscall(SYS_socketpair, call[0], call[1], call[2], call.output(3, 2 * sizeof(int)));
+     }},
+    {"bind", "ixi",
+     [](Syscall& call) { return host_syscall(SYS_bind, call.descriptor(0), given_address(call, 1), call[2]); }},
     {"listen", "ii", pass_descriptor<SYS_listen>},
     {"shutdown", "ii", pass_descriptor<SYS_shutdown>},
     {"connect", "ixi", sys_connect},
@@ -349,7 +352,8 @@ Result transfer_on_socket(Syscall& call, int socket, const Buffers& buffers, msg
             attempt.msg_controllen = 0;
             header.msg_controllen = call.repeated ? 0 : header.msg_controllen;
         }
-        const Result count = host_syscall(reads ? SYS_recvmsg : SYS_sendmsg, socket, &attempt, message_flags | MSG_DONTWAIT);
+        const Result count =
+            host_syscall(reads ? SYS_recvmsg : SYS_sendmsg, socket, &attempt, message_flags | MSG_DONTWAIT);
         if (count == -EAGAIN && (message_flags & never_waits) == 0 && !is_nonblocking(socket)) {
             return block_on_socket(call, socket, reads ? POLLIN : POLLOUT);
         }

@@ -1,7 +1,7 @@
 // The system, the user and the process's limits.
 
-#include "emu/linux/syscalls/table.hpp"
 #include "emu/linux/process.hpp"
+#include "emu/linux/syscalls/table.hpp"
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
@@ -79,7 +79,7 @@ Result exchange_limit(Syscall& call, unsigned resource, std::uint64_t new_addres
             error < 0) {
             return error;
         }
-        call.process.space().grow_stack();
+        call.process.space().resize_stack();
     }
     if (old_address == 0) {
         return 0;
@@ -89,12 +89,22 @@ Result exchange_limit(Syscall& call, unsigned resource, std::uint64_t new_addres
 
 Result sys_prlimit64(Syscall& call) {
     if (call.integer(0) != 0 && call.integer(0) != getpid()) {
-        return host_syscall(SYS_prlimit64, call[0], call[1], call.input(2, sizeof(rlimit)), call.output(3, sizeof(rlimit)));
+        return host_syscall(SYS_prlimit64, call[0], call[1], call.input(2, sizeof(rlimit)),
+                            call.output(3, sizeof(rlimit)));
     }
     return exchange_limit(call, call[1], call[2], call[3], sizeof(rlim_t));
 }
 
+Result set_flag(bool& flag, std::uint64_t value) {
+    if (value > 1) {
+        return -EINVAL;
+    }
+    flag = value != 0;
+    return 0;
+}
+
 Result sys_prctl(Syscall& call) {
+    HostState& state = call.process.host_state;
     switch (call.integer(0)) {
     case PR_SET_NAME: {
         const auto name = call.memory.read_string(call[1], Thread::longest_name);
@@ -111,14 +121,28 @@ Result sys_prctl(Syscall& call) {
         return host_syscall(SYS_prctl, call[0], call.output(1, sizeof(int)), 0L, 0L, 0L);
     case PR_SET_PDEATHSIG:
     case PR_SET_CHILD_SUBREAPER:
-    case PR_GET_DUMPABLE:
     case PR_GET_NO_NEW_PRIVS:
     case PR_SET_NO_NEW_PRIVS:
     case PR_GET_TIMERSLACK:
     case PR_SET_TIMERSLACK:
+    case PR_GET_THP_DISABLE:
+    case PR_SET_THP_DISABLE:
+    case PR_GET_SECUREBITS:
+    case PR_CAP_AMBIENT:
+    case PR_CAPBSET_DROP:
     case PR_CAPBSET_READ:
         return host_syscall(SYS_prctl, call[0], call[1], call[2], call[3], call[4]);
+    case PR_GET_DUMPABLE:
+        return state.dumpable ? 1 : 0;
     case PR_SET_DUMPABLE:
+        return set_flag(state.dumpable, call[1]);
+    case PR_GET_KEEPCAPS:
+        return state.keeps_capabilities ? 1 : 0;
+    case PR_SET_KEEPCAPS:
+        return set_flag(state.keeps_capabilities, call[1]);
+    case PR_GET_TID_ADDRESS:
+        return call.write_fields(call[1], {call.thread.clear_child_tid});
+    case PR_GET_SECCOMP:
     case PR_SET_PTRACER:
         return 0;
     default:
@@ -134,7 +158,8 @@ Result change_user(Syscall& call) {
 
 template <long Number>
 Result get_three_ids(Syscall& call) {
-    return host_syscall(Number, call.output(0, sizeof(uid_t)), call.output(1, sizeof(uid_t)), call.output(2, sizeof(uid_t)));
+    return host_syscall(Number, call.output(0, sizeof(uid_t)), call.output(1, sizeof(uid_t)),
+                        call.output(2, sizeof(uid_t)));
 }
 
 std::uint64_t group_list_size(const Syscall& call) {
@@ -144,14 +169,8 @@ std::uint64_t group_list_size(const Syscall& call) {
 Result sys_capget(Syscall& call) {
     const auto header = call.memory.load<__user_cap_header_struct>(call[0]);
     const std::size_t sets = header && header->version == _LINUX_CAPABILITY_VERSION_1 ? 1 : _LINUX_CAPABILITY_U32S_3;
-    return host_syscall(SYS_capget, call.output(0, sizeof *header), call.output(1, sets * sizeof(__user_cap_data_struct)));
-}
-
-/// The host knows all threads as one.
-template <long Number>
-Result priority_call(Syscall& call) {
-    const bool is_thread = call.integer(0) == PRIO_PROCESS && call.process.scheduler.find(call.integer(1)) != nullptr;
-    return host_syscall(Number, call.integer(0), is_thread ? 0 : call.integer(1), call.integer(2));
+    return host_syscall(SYS_capget, call.output(0, sizeof *header),
+                        call.output(1, sets * sizeof(__user_cap_data_struct)));
 }
 
 constexpr SyscallDefinition definitions[] = {
@@ -164,8 +183,6 @@ constexpr SyscallDefinition definitions[] = {
     {"getrlimit ugetrlimit", "ix",
      [](Syscall& call) { return exchange_limit(call, call[0], 0, call[1], call.word_size); }},
     {"setrlimit", "ix", [](Syscall& call) { return exchange_limit(call, call[0], call[1], 0, call.word_size); }},
-    {"getpriority", "ii", priority_call<SYS_getpriority>},
-    {"setpriority", "iii", priority_call<SYS_setpriority>},
     {"getuid getuid32", "", pass_numbers<SYS_getuid>},
     {"geteuid geteuid32", "", pass_numbers<SYS_geteuid>},
     {"getgid getgid32", "", pass_numbers<SYS_getgid>},

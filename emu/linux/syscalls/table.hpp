@@ -13,16 +13,19 @@ using SyscallTable = std::span<const SyscallDefinition>;
 
 SyscallTable file_syscalls();
 SyscallTable futex_syscalls();
+SyscallTable ioctl_syscalls();
 SyscallTable ipc_syscalls();
 SyscallTable memory_syscalls();
 SyscallTable path_syscalls();
 SyscallTable polling_syscalls();
 SyscallTable process_syscalls();
+SyscallTable sched_syscalls();
 SyscallTable signal_syscalls();
 SyscallTable socket_syscalls();
 SyscallTable system_syscalls();
 SyscallTable thread_syscalls();
 SyscallTable time_syscalls();
+SyscallTable timer_syscalls();
 SyscallTable read_write_syscalls();
 
 /// The handler for a syscall whose effect the guest cannot observe.

@@ -1,8 +1,8 @@
-// Threads and their scheduling.
+// Starting and ending threads, and their thread pointers.
 
+#include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
-#include "emu/linux/process.hpp"
 #include "support/messages.hpp"
 
 #include <sched.h>
@@ -59,43 +59,6 @@ Result sys_arch_prctl(Syscall& call) {
     return 0;
 }
 
-Result sys_sched_yield(Syscall& call) {
-    call.process.scheduler.end_slice();
-    return 0;
-}
-
-/// The host knows all threads as one.
-int host_thread(const Syscall& call) {
-    return call.process.scheduler.find(call.integer(0)) != nullptr ? 0 : call.integer(0);
-}
-
-Result sys_sched_getaffinity(Syscall& call) {
-    cpu_set_t cpus;
-    const Result host_size = host_syscall(SYS_sched_getaffinity, host_thread(call), sizeof cpus, &cpus);
-    const auto room = static_cast<std::uint32_t>(call[1]);
-    if (host_size < 0 || room == 0 || room % call.word_size != 0) {
-        return host_size < 0 ? host_size : -EINVAL;
-    }
-    const Result size = std::min<Result>(host_size, room);
-    return call.memory.write(call[2], &cpus, size) ? size : -EFAULT;
-}
-
-Result sys_sched_setaffinity(Syscall& call) {
-    // One thread's choice would bind the others, and gain nothing.
-    if (host_thread(call) == 0 && call.process.scheduler.count() > 1) {
-        return 0;
-    }
-    const std::uint64_t size = std::min<std::uint64_t>(static_cast<std::uint32_t>(call[1]), sizeof(cpu_set_t));
-    return host_syscall(SYS_sched_setaffinity, host_thread(call), size, call.input(2, size));
-}
-
-Result sys_getcpu(Syscall& call) {
-    const int cpu = call.process.clock.deterministic() ? 0 : sched_getcpu();
-    const bool stored =
-        (call[0] == 0 || call.memory.store(call[0], cpu)) && (call[1] == 0 || call.memory.store(call[1], 0));
-    return stored ? 0 : -EFAULT;
-}
-
 constexpr SyscallDefinition definitions[] = {
     {"exit", "i", sys_exit},
     {"exit_group", "i", sys_exit_group},
@@ -104,22 +67,7 @@ constexpr SyscallDefinition definitions[] = {
     {"set_tls", "x", sys_set_tls},
     {"get_tls", "", sys_get_tls},
     {"arch_prctl", "xx", sys_arch_prctl},
-    {"sched_yield", "", sys_sched_yield},
-    {"sched_getaffinity", "ilx", sys_sched_getaffinity},
-    {"sched_setaffinity", "ilx", sys_sched_setaffinity},
-    {"getcpu", "xx", sys_getcpu},
-    {"sched_getscheduler", "i", [](Syscall& call) { return host_syscall(SYS_sched_getscheduler, host_thread(call)); }},
-    {"sched_setscheduler", "iix",
-     [](Syscall& call) { return host_syscall(SYS_sched_setscheduler, host_thread(call), call[1], call.input(2, sizeof(int))); }},
-    {"sched_getparam", "ix",
-     [](Syscall& call) { return host_syscall(SYS_sched_getparam, host_thread(call), call.output(1, sizeof(int))); }},
-    {"sched_setparam", "ix",
-     [](Syscall& call) { return host_syscall(SYS_sched_setparam, host_thread(call), call.input(1, sizeof(int))); }},
-    {"sched_get_priority_max", "i", pass_numbers<SYS_sched_get_priority_max>},
-    {"sched_get_priority_min", "i", pass_numbers<SYS_sched_get_priority_min>},
-    {"sched_rr_get_interval sched_rr_get_interval_time64", "ix",
-     [](Syscall& call) { return call.write_time(call[1], Scheduler::time_slice); }},
-    {"rseq sched_getattr", "xxxx", sys_ni_syscall},
+    {"rseq", "xxxx", sys_ni_syscall},
 };
 
 } // namespace
@@ -146,6 +94,8 @@ Result clone_thread(Syscall& call) {
     Thread& child = scheduler.spawn();
     child.name = call.thread.name;
     child.mask = call.thread.mask;
+    child.scheduling = call.thread.scheduling;
+    child.scheduling.holds_cpu = false;
     scheduler.switch_to(child);
     machine.registers().write(abi.result_register, 0);
     if (call[1] != 0) {

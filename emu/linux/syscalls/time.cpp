@@ -1,35 +1,14 @@
-// Clocks, sleeps and timers.
+// Clocks, sleeps and CPU usage.
 
+#include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
-#include "emu/linux/process.hpp"
 
 #include <sys/time.h>
-#include <sys/timerfd.h>
+#include <sys/timex.h>
 
 namespace emucov::kernel {
 namespace {
-
-std::optional<TimeBase> base_of(int clock) {
-    switch (clock) {
-    case CLOCK_REALTIME:
-    case CLOCK_REALTIME_COARSE:
-    case CLOCK_REALTIME_ALARM:
-    case CLOCK_TAI:
-        return TimeBase::Realtime;
-    case CLOCK_MONOTONIC:
-    case CLOCK_MONOTONIC_RAW:
-    case CLOCK_MONOTONIC_COARSE:
-    case CLOCK_BOOTTIME:
-    case CLOCK_BOOTTIME_ALARM:
-        return TimeBase::Monotonic;
-    case CLOCK_PROCESS_CPUTIME_ID:
-    case CLOCK_THREAD_CPUTIME_ID:
-        return TimeBase::Cpu;
-    default:
-        return clock < 0 ? std::optional(TimeBase::Cpu) : std::nullopt;
-    }
-}
 
 /// A negative clock id holds the complement of a process's or thread's id, above three bits for its kind.
 Result cpu_time(const Syscall& call, int clock) {
@@ -44,7 +23,7 @@ Result cpu_time(const Syscall& call, int clock) {
         return call.process.clock.cpu_time();
     }
     timespec time{};
-    return clock_gettime(clock, &time) == 0 ? time.tv_sec * second + time.tv_nsec : -errno;
+    return clock_gettime(clock, &time) == 0 ? to_nanoseconds(time) : -errno;
 }
 
 Result time_on(const Syscall& call, int clock) {
@@ -69,7 +48,10 @@ Result sys_clock_gettime(Syscall& call) {
 
 Result sys_clock_getres(Syscall& call) {
     const Result time = time_on(call, call.integer(0));
-    return time < 0 || call[1] == 0 ? std::min<Result>(time, 0) : call.write_time(call[1], 1);
+    // A coarse clock ticks with the kernel's timer interrupt, which most kernels have at 250 Hz.
+    const bool is_coarse = call.integer(0) == CLOCK_REALTIME_COARSE || call.integer(0) == CLOCK_MONOTONIC_COARSE;
+    return time < 0 || call[1] == 0 ? std::min<Result>(time, 0)
+                                    : call.write_time(call[1], is_coarse ? 4 * millisecond : 1);
 }
 
 Result sys_gettimeofday(Syscall& call) {
@@ -107,12 +89,30 @@ Result sys_nanosleep(Syscall& call) {
     return error < 0 ? error : sleep_until_deadline(call, write_time_left<1>);
 }
 
+/// No event says that the other threads have used enough CPU time, so the sleeper looks again and again.
+Result sleep_for_cpu_time(Syscall& call, bool absolute) {
+    const Result now = cpu_time(call, call.integer(0));
+    if (!call.cpu_deadline) {
+        const Result time = call.read_time(call[2]);
+        if (now < 0 || time < 0) {
+            return now < 0 ? now : time;
+        }
+        call.cpu_deadline = absolute ? time : now + time;
+    }
+    return now >= *call.cpu_deadline
+               ? 0
+               : call.block({.restart = Wait::Restart::Never, .retry = Wait::Retry::Periodically});
+}
+
 Result sys_clock_nanosleep(Syscall& call) {
     const std::optional<TimeBase> base = base_of(call.integer(0));
-    if (!base || base == TimeBase::Cpu) {
+    if (!base || call.integer(0) == CLOCK_THREAD_CPUTIME_ID) {
         return base ? -ENOTSUP : -EINVAL;
     }
     const bool absolute = (call[1] & TIMER_ABSTIME) != 0;
+    if (base == TimeBase::Cpu) {
+        return sleep_for_cpu_time(call, absolute);
+    }
     if (!call.deadline) {
         const Result time = call.read_time(call[2]);
         if (time < 0) {
@@ -123,131 +123,42 @@ Result sys_clock_nanosleep(Syscall& call) {
     return sleep_until_deadline(call, absolute ? nullptr : write_time_left<3>);
 }
 
-/// An itimerspec or itimerval.
-Result write_setting(const Syscall& call, std::uint64_t address, const Timer& timer, TimeUnit unit) {
-    const Result error = call.write_time(address, timer.interval, unit);
-    return error < 0 ? error
-                     : call.write_time(address + 2 * call.time_field_size, call.process.timers.time_left(timer), unit);
-}
-
-Result change_setting(Syscall& call, Timer* timer, std::uint64_t address, std::uint64_t old_address, bool absolute,
-                      TimeUnit unit) {
-    if (timer == nullptr) {
-        return -EINVAL;
+/// A guest may read the state of the clock, but may not adjust it. Every field of `struct timex` takes a time field.
+Result sys_clock_adjtime(Syscall& call) {
+    const auto modes = call.memory.load<std::uint32_t>(call[1]);
+    if (!modes || (*modes != 0 && *modes != ADJ_OFFSET_SS_READ)) {
+        return modes ? -EPERM : -EFAULT;
     }
-    const Result interval = call.read_time(address, unit);
-    const Result value = call.read_time(address + 2 * call.time_field_size, unit);
-    if (interval < 0 || value < 0) {
-        return interval < 0 ? interval : value;
+    timex state{.modes = *modes, .precision = 1, .tick = clock_tick / microsecond};
+    const Result condition =
+        call.process.clock.deterministic() ? TIME_OK : host_syscall(SYS_clock_adjtime, call.integer(0), &state);
+    const Nanoseconds now = time_on(call, CLOCK_REALTIME);
+    std::string bytes;
+    for (const std::int64_t field :
+         std::initializer_list<std::int64_t>{state.modes,
+                                             state.offset,
+                                             state.freq,
+                                             state.maxerror,
+                                             state.esterror,
+                                             state.status,
+                                             state.constant,
+                                             state.precision,
+                                             state.tolerance,
+                                             now / second,
+                                             now % second / ((state.status & STA_NANO) != 0 ? 1 : microsecond),
+                                             state.tick,
+                                             state.ppsfreq,
+                                             state.jitter,
+                                             state.shift,
+                                             state.stabil,
+                                             state.jitcnt,
+                                             state.calcnt,
+                                             state.errcnt,
+                                             state.stbcnt,
+                                             state.tai}) {
+        append_field(bytes, field, call.time_field_size);
     }
-    const Result result = old_address != 0 ? write_setting(call, old_address, *timer, unit) : 0;
-    call.process.timers.set(*timer, value, interval, absolute);
-    return result;
-}
-
-Result get_setting(Syscall& call, const Timer* timer, TimeUnit unit) {
-    return timer != nullptr ? write_setting(call, call[1], *timer, unit) : -EINVAL;
-}
-
-Result sys_setitimer(Syscall& call) {
-    Timer* timer = call.process.timers.interval_timer(call.integer(0));
-    return change_setting(call, timer, call[1], call[2], false, TimeUnit::Micro);
-}
-
-Result sys_alarm(Syscall& call) {
-    Timers& timers = call.process.timers;
-    Timer& timer = *timers.interval_timer(ITIMER_REAL);
-    const Nanoseconds left = timers.time_left(timer);
-    timers.set(timer, static_cast<std::uint32_t>(call[0]) * second, 0, false);
-    return left == 0 ? 0 : std::max<Result>((left + second / 2) / second, 1);
-}
-
-Timer* posix_timer(const Syscall& call) {
-    Timer* timer = call.process.timers.find(call.integer(0));
-    return timer != nullptr && !timer->descriptor ? timer : nullptr;
-}
-
-Result sys_timer_create(Syscall& call) {
-    const std::optional<TimeBase> base = base_of(call.integer(0));
-    if (!base) {
-        return -EINVAL;
-    }
-    Timer timer{.base = *base, .signal = SignalInfo{SIGALRM, SI_TIMER}};
-    if (call[1] != 0) {
-        const auto value = call.read_fields<1>(call[1]);
-        const auto fields = call.memory.load<std::array<std::int32_t, 3>>(call[1] + call.word_size);
-        if (!value || !fields) {
-            return -EFAULT;
-        }
-        const auto [number, how, thread] = *fields;
-        timer.signal = SignalInfo{.number = number, .code = SI_TIMER, .value = value->front()};
-        timer.thread = how == SIGEV_THREAD_ID ? thread : 0;
-        if (how == SIGEV_NONE) {
-            timer.signal.reset();
-        } else if (!is_signal(number) || (how != SIGEV_SIGNAL && (how != SIGEV_THREAD_ID ||
-                                                                  call.process.scheduler.find(thread) == nullptr))) {
-            return -EINVAL;
-        }
-    }
-    if (!call.memory.allows(call[2], sizeof(int), may_write)) {
-        return -EFAULT;
-    }
-    const std::optional<int> id = call.process.timers.create(timer);
-    if (id && call[1] == 0) {
-        call.process.timers.find(*id)->signal->value = *id;
-    }
-    return id ? call.store(call[2], *id) : -EAGAIN;
-}
-
-Result sys_timer_settime(Syscall& call) {
-    return change_setting(call, posix_timer(call), call[2], call[3], (call[1] & TIMER_ABSTIME) != 0, TimeUnit::Nano);
-}
-
-Result sys_timer_delete(Syscall& call) {
-    if (posix_timer(call) == nullptr) {
-        return -EINVAL;
-    }
-    call.process.timers.remove(call.integer(0));
-    return 0;
-}
-
-Result sys_timer_getoverrun(Syscall& call) {
-    const Timer* timer = posix_timer(call);
-    return timer != nullptr ? timer->overruns : -EINVAL;
-}
-
-Timer* descriptor_timer(const Syscall& call) {
-    const EmulatedFile* file = call.process.descriptors.emulated(call.integer(0));
-    return file != nullptr && file->timer ? call.process.timers.find(*file->timer) : nullptr;
-}
-
-Result sys_timerfd_create(Syscall& call) {
-    const std::optional<TimeBase> base = base_of(call.integer(0));
-    if (!base || base == TimeBase::Cpu) {
-        return -EINVAL;
-    }
-    const std::optional<int> id = call.process.timers.create({.base = *base, .descriptor = true});
-    if (!id) {
-        return -ENOMEM;
-    }
-    const Result descriptor = call.process.descriptors.create({.timer = id}, call.integer(1));
-    if (descriptor < 0) {
-        call.process.timers.remove(*id);
-    }
-    return descriptor;
-}
-
-Result sys_timerfd_settime(Syscall& call) {
-    const bool absolute = (call[1] & TFD_TIMER_ABSTIME) != 0;
-    const Result result = change_setting(call, descriptor_timer(call), call[2], call[3], absolute, TimeUnit::Nano);
-    if (result == 0) {
-        Descriptors::drain(call.integer(0));
-    }
-    return result;
-}
-
-Nanoseconds to_nanoseconds(const timeval& time) {
-    return time.tv_sec * second + time.tv_usec * microsecond;
+    return condition < 0 || call.memory.write(call[1], bytes.data(), bytes.size()) ? condition : -EFAULT;
 }
 
 rusage usage_of(const Syscall& call, int who) {
@@ -288,26 +199,11 @@ constexpr SyscallDefinition definitions[] = {
     {"clock_getres clock_getres_time64", "ix", sys_clock_getres},
     {"gettimeofday", "xx", sys_gettimeofday},
     {"time", "x", sys_time},
-    {"clock_settime clock_settime64 settimeofday adjtimex clock_adjtime clock_adjtime64", "xx",
-     [](Syscall& /*call*/) -> Result { return -EPERM; }},
+    {"clock_adjtime clock_adjtime64", "ix", sys_clock_adjtime},
+    {"adjtimex", "x", [](Syscall& call) { return call.as(sys_clock_adjtime, {CLOCK_REALTIME, call[0]}); }},
+    {"clock_settime clock_settime64 settimeofday", "xx", [](Syscall& /*call*/) -> Result { return -EPERM; }},
     {"nanosleep", "xx", sys_nanosleep},
     {"clock_nanosleep clock_nanosleep_time64", "ixxx", sys_clock_nanosleep},
-    {"alarm", "i", sys_alarm},
-    {"setitimer", "ixx", sys_setitimer},
-    {"getitimer", "ix",
-     [](Syscall& call) {
-         return get_setting(call, call.process.timers.interval_timer(call.integer(0)), TimeUnit::Micro);
-     }},
-    {"timer_create", "ixx", sys_timer_create},
-    {"timer_settime timer_settime64", "ixxx", sys_timer_settime},
-    {"timer_gettime timer_gettime64", "ix",
-     [](Syscall& call) { return get_setting(call, posix_timer(call), TimeUnit::Nano); }},
-    {"timer_getoverrun", "i", sys_timer_getoverrun},
-    {"timer_delete", "i", sys_timer_delete},
-    {"timerfd_create", "ix", sys_timerfd_create},
-    {"timerfd_settime timerfd_settime64", "ixxx", sys_timerfd_settime},
-    {"timerfd_gettime timerfd_gettime64", "ix",
-     [](Syscall& call) { return get_setting(call, descriptor_timer(call), TimeUnit::Nano); }},
     {"getrusage", "ix", sys_getrusage},
     {"times", "x", sys_times},
 };

@@ -25,8 +25,8 @@ void failed(const char* file, int line, const char* what);
     __attribute__((constructor)) static void add_##name(void) { add_case(__FILE__, #name, name); }                     \
     static void name(void)
 
-#define CHECK(condition) ((condition) ? (void)0 : failed(__FILE__, __LINE__, #condition))
-#define FAILS_WITH(error, call) (errno = 0, CHECK((long)(call) == -1 && errno == (error)))
+#define CHECK(...) ((__VA_ARGS__) ? (void)0 : failed(__FILE__, __LINE__, #__VA_ARGS__))
+#define FAILS_WITH(error, ...) (errno = 0, CHECK((long)(__VA_ARGS__) == -1 && errno == (error)))
 
 enum { page = 4096 };
 

@@ -268,3 +268,20 @@ CASE(keeps_to_limits) {
     }
     CHECK(outcome_of(child) == 0);
 }
+
+CASE(takes_advice_and_old_fashioned_times) {
+    struct stat status;
+    int ends[2];
+    int file = file_with("advised", "text");
+    CHECK(pipe(ends) == 0 && posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM) == 0);
+    CHECK(posix_fadvise(file, 0, 0, 99) == EINVAL && posix_fadvise(ends[0], 0, 0, POSIX_FADV_NORMAL) == ESPIPE);
+#ifdef __x86_64__
+    CHECK(syscall(SYS_utime, "advised", (long[]){100, 200}) == 0 && fstat(file, &status) == 0);
+    CHECK(status.st_atime == 100 && status.st_mtime == 200);
+#endif
+    char text[4] = {0};
+    CHECK(vmsplice(ends[1], &(struct iovec){"abc", 3}, 1, 0) == 3);
+    CHECK(vmsplice(ends[0], &(struct iovec){text, 3}, 1, 0) == 3 && strcmp(text, "abc") == 0);
+    FAILS_WITH(EAGAIN, vmsplice(ends[0], &(struct iovec){text, 3}, 1, SPLICE_F_NONBLOCK));
+    close(file), close(ends[0]), close(ends[1]);
+}

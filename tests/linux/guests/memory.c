@@ -126,3 +126,42 @@ CASE(shares_memory_with_a_child) {
     }
     CHECK(outcome_of(child) == 0 && shared->atomic == 2 * rounds && shared->locked == 2 * rounds / 100);
 }
+
+static const int constants[2 * page / sizeof(int)] __attribute__((aligned(page))) = {7};
+static int variables[2 * page / sizeof(int)] __attribute__((aligned(page))) = {7};
+
+CASE(discarded_pages_of_the_program_come_from_its_file_again) {
+    variables[0] = 9;
+    CHECK(madvise((void*)constants, page, MADV_DONTNEED) == 0 && madvise(variables, page, MADV_DONTNEED) == 0);
+    CHECK(*(const volatile int*)constants == 7 && *(volatile int*)variables == 7);
+    CHECK(signal_from_writing((char*)constants) == SIGSEGV);
+    FAILS_WITH(EINVAL, madvise(variables, page, MADV_FREE));
+    FAILS_WITH(EINVAL, madvise(variables, page, MADV_WIPEONFORK));
+    FAILS_WITH(EINVAL, madvise(variables, page, 6));
+}
+
+CASE(a_child_lacks_the_pages_that_are_not_to_be_forked) {
+    char* pages = mmap(NULL, 3 * page, read_write, fresh, -1, 0);
+    CHECK(madvise(pages, 3 * page, MADV_DONTFORK) == 0 && madvise(pages + page, page, MADV_DOFORK) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(signal_from_writing(pages) == SIGSEGV && signal_from_writing(pages + 2 * page) == SIGSEGV);
+        _exit(signal_from_writing(pages + page));
+    }
+    CHECK(outcome_of(child) == 0 && signal_from_writing(pages) == 0);
+}
+
+CASE(remaps_without_unmapping) {
+    enum { dont_unmap = 4 };
+    char* own = strcpy(mmap(NULL, page, read_write, fresh, -1, 0), "moved");
+    char* moved = (char*)syscall(SYS_mremap, own, page, page, MREMAP_MAYMOVE | dont_unmap, NULL);
+    CHECK(moved != MAP_FAILED && strcmp(moved, "moved") == 0 && own[0] == 0);
+    FAILS_WITH(EINVAL, mremap(own, 0, page, MREMAP_MAYMOVE));
+
+    volatile char* shared = mmap(NULL, page, read_write, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    shared[1] = 4;
+    volatile char* alias = mremap((void*)shared, 0, page, MREMAP_MAYMOVE);
+    alias[0] = 5;
+    CHECK(alias != shared && shared[0] == 5 && alias[1] == 4);
+    FAILS_WITH(EINVAL, mlockall(0));
+}

@@ -218,3 +218,38 @@ CASE(use_system_v_memory_and_semaphores) {
     FAILS_WITH(EINVAL, shmdt(bytes));
     FAILS_WITH(EINVAL, shmctl(segment, IPC_STAT, &segment_status));
 }
+
+static char* volatile small_block;
+static char* volatile large_block;
+static volatile struct {
+    int by_thread, stop, by_child;
+} neighbours;
+
+static void* count_beside_the_child(void* unused) {
+    while (!neighbours.stop) {
+        neighbours.by_thread = 1;
+        sched_yield();
+    }
+    return NULL;
+}
+
+CASE(a_child_of_vfork_may_use_the_heap) {
+    pthread_t thread = start(count_beside_the_child, NULL);
+    pid_t child = vfork();
+    if (child == 0) {
+        for (int count = 0; count < 100; ++count) {
+            small_block = strcpy(malloc(10000), "from the heap");
+        }
+        large_block = strcpy(malloc(40 << 20), "from a new mapping");
+        neighbours.by_child = 2;
+        _exit(0);
+    }
+    CHECK(outcome_of(child) == 0 && strcmp(small_block, "from the heap") == 0);
+    CHECK(strcmp(large_block, "from a new mapping") == 0 && neighbours.by_child == 2);
+    free(small_block), free(large_block);
+    while (!neighbours.by_thread) {
+        sched_yield();
+    }
+    neighbours.stop = 1;
+    join(thread);
+}

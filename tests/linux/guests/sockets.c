@@ -1,6 +1,8 @@
 #include "check.h"
 
 #include <netinet/in.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 
@@ -78,4 +80,13 @@ CASE(a_descriptor_is_passed) {
     memcpy(&file, CMSG_DATA(rights), sizeof file);
     CHECK(read(file, text, sizeof text) == 7 && strcmp(text, "content") == 0);
     close(file), close(pair[0]), close(pair[1]);
+}
+
+CASE(lists_the_network_interfaces) {
+    struct ifreq interfaces[64];
+    struct ifconf list = {sizeof interfaces, {(char*)interfaces}};
+    int unbound = socket(AF_INET, SOCK_DGRAM, 0);
+    CHECK(ioctl(unbound, SIOCGIFCONF, &list) == 0 && list.ifc_len > 0 && list.ifc_len % sizeof(struct ifreq) == 0);
+    CHECK(strcmp(interfaces[0].ifr_name, "lo") == 0 && interfaces[0].ifr_addr.sa_family == AF_INET);
+    close(unbound);
 }

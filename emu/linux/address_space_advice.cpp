@@ -1,0 +1,78 @@
+// The part of AddressSpace that performs madvise(2). Most advice is a hint, but some changes what the guest reads.
+
+#include "emu/linux/address_space.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace emucov::kernel {
+
+Result AddressSpace::advise(std::uint64_t begin, std::uint64_t end, int advice) {
+    const auto first = first_ending_after(begin);
+    const bool is_private_anonymous = first == mappings_.end() || first->first >= end;
+    switch (advice) {
+    case MADV_DONTFORK:
+        dont_fork_.add(begin, end);
+        return 0;
+    case MADV_DOFORK:
+        dont_fork_.remove(begin, end);
+        return 0;
+    case MADV_FREE:
+        // The kernel may keep the contents or drop them. Always dropping them keeps runs repeatable.
+        return is_private_anonymous ? discard_pages(begin, end) : -EINVAL;
+    case MADV_DONTNEED:
+    case MADV_DONTNEED_LOCKED:
+        return discard_pages(begin, end);
+    case MADV_WIPEONFORK:
+    case MADV_KEEPONFORK:
+    case MADV_REMOVE:
+        if (advice == MADV_WIPEONFORK && !is_private_anonymous) {
+            return -EINVAL;
+        }
+        memory_.note_change(begin, end);
+        return host_syscall(SYS_madvise, memory_.host(begin), end - begin, advice);
+    case MADV_POPULATE_READ:
+    case MADV_POPULATE_WRITE:
+        return memory_.allows(begin, end - begin, advice == MADV_POPULATE_READ ? may_read : may_write) ? 0 : -EINVAL;
+    default:
+        return (advice >= MADV_NORMAL && advice <= MADV_WILLNEED) ||
+                       (advice >= MADV_MERGEABLE && advice <= MADV_PAGEOUT)
+                   ? 0
+                   : -EINVAL;
+    }
+}
+
+/// Anonymous pages read as zeroes afterwards, and the pages of a private file mapping come from the file again.
+Result AddressSpace::discard_pages(std::uint64_t begin, std::uint64_t end) {
+    memory_.note_change(begin, end);
+    if (const Result error = host_syscall(SYS_madvise, memory_.host(begin), end - begin, MADV_DONTNEED); error < 0) {
+        return error;
+    }
+    // To the host, the segments that `load` has copied are anonymous.
+    for (auto next = first_ending_after(begin); next != mappings_.end() && next->first < end; ++next) {
+        const auto& [first, mapping] = *next;
+        const std::uint64_t last = std::min(end, mapping.end);
+        for (std::uint64_t address = std::max(begin, first); mapping.backing->copied && address < last;) {
+            const Region region = *memory_.region_at(address);
+            const std::uint64_t size = std::min(region.end, last) - address;
+            const Bytes file = mapping.backing->file->bytes();
+            const Bytes rest = file.subspan(std::min<std::uint64_t>(mapping.offset + (address - first), file.size()));
+            memory_.protect(address, size, may_read | may_write);
+            std::memcpy(memory_.host(address), rest.data(), std::min<std::uint64_t>(size, rest.size()));
+            memory_.protect(address, size, region.permissions);
+            address += size;
+        }
+    }
+    return 0;
+}
+
+void AddressSpace::after_fork() {
+    const AddressRanges ranges = std::exchange(dont_fork_, {});
+    for (const auto& [begin, end] : ranges.ranges()) {
+        unmap(begin, end - begin);
+    }
+}
+
+} // namespace emucov::kernel
