@@ -17,8 +17,8 @@ struct EngineKind {
     std::string_view symbol_suffix; ///< What Unicorn appends to the names of this architecture's internal functions.
     int pc_register = 0;
     int sp_register = 0;
-    unsigned pc_offset = 0;   ///< In QEMU's structure of the registers.
-    unsigned state_words = 0; ///< QEMU's TARGET_INSN_START_WORDS.
+    unsigned pc_offset = 0;        ///< In QEMU's structure of the registers.
+    unsigned insn_start_words = 0; ///< QEMU's TARGET_INSN_START_WORDS.
     unsigned bytes_pushed_by_call = 0;
     bool page_size_varies = false;
     /// Whether a block that ends without a branch (DISAS_TOO_MANY) returns to the main loop, instead of being chained.

@@ -4,97 +4,98 @@
 
 namespace emucov::codegen {
 
-Generator::Generator(tcg::Context& context, std::uint8_t* place, const Guest& guest, const Counters& counters,
-                     PlainMemory& memory)
-    : context_(context), guest_(guest), counters_(counters), accesses_(guest_, memory), routes_(guest_),
-      routines_(place, guest_, counters_, accesses_), lowering_(context, guest_, program_),
-      writer_(context, guest_, counters_, routines_, program_, accesses_, routes_) {
-    context.way_out = routines_.leave_without_link;
+Generator::Generator(tcg::TCGContext& context, std::uint8_t* place, const Guest& guest, const Totals& totals,
+                     FastPathMemory& memory)
+    : context_(context), guest_(guest), totals_(totals), access_sites_(guest_, memory), branch_cache_(guest_),
+      trampolines_(place, guest_, totals_, access_sites_), lowering_(context, guest_, ir_),
+      emitter_(context, guest_, totals_, trampolines_, ir_, access_sites_, branch_cache_) {
+    context.code_gen_epilogue = trampolines_.epilogue;
 }
 
-int Generator::generate(void* whole_translation, const BlockPlan& plan, Checks checks) {
-    if (routines_.free_space.here() > routines_.end) {
-        fail("the routines of generated code need more than {} bytes", Routines::room);
+int Generator::generate(void* whole_tb, const BlockPlan& plan, AddressChecks checks) {
+    if (trampolines_.free_space.here() > trampolines_.end) {
+        fail("the trampolines of generated code need more than {} bytes", Trampolines::room);
     }
-    const auto name = reinterpret_cast<std::uintptr_t>(whole_translation);
-    tcg::Translation& translation = translation_named(name);
-    name_to_code_ = reinterpret_cast<std::uintptr_t>(translation.code) - name;
-    translation.block = plan.block;
+    const auto tb_address = reinterpret_cast<std::uintptr_t>(whole_tb);
+    tcg::TranslationBlock& tb = tb_at(tb_address);
+    code_offset_ = reinterpret_cast<std::uintptr_t>(tb.tc_ptr) - tb_address;
+    tb.block = plan.block;
     lowering_.lower_block(checks.ignored_bits);
-    return writer_.write(plan, checks, translation, name);
+    return emitter_.emit(plan, checks, tb, tb_address);
 }
 
-std::uintptr_t Generator::execute(void* cpu, const std::uint8_t* code) {
-    notice_dropped_code();
-    // QEMU links no jump to a block that lies on two pages, as a page table could make the second mean other code.
-    if (tcg::Translation& next = translation_of(code); last_jump_ != 0 && next.pages[1] != tcg::Translation::no_page) {
-        link(last_jump_, next);
+std::uintptr_t Generator::execute(void* env, const std::uint8_t* code) {
+    notice_invalidated_code();
+    // QEMU chains no jump to a block that spans two pages, because a page table could remap the second page. Guests
+    // have no page tables here.
+    if (tcg::TranslationBlock& next = tb_of(code);
+        last_jump_ != 0 && next.page_addr[1] != tcg::TranslationBlock::no_page) {
+        tb_add_jump(last_jump_, next);
     }
     last_jump_ = 0; // The code may leave by longjmp.
-    return last_jump_ = routines_.execute(cpu, code);
+    return last_jump_ = trampolines_.prologue(env, code);
 }
 
 void Generator::forget_all_code() {
     forget_last_jump();
-    routes_.forget_exits();
-    accesses_.drop_from(nullptr);
+    branch_cache_.clear();
+    access_sites_.drop_from(nullptr);
 }
 
-void Generator::notice_dropped_code() {
-    if (std::exchange(dropped_blocks_, context_.dropped_blocks) != context_.dropped_blocks) {
-        routes_.forget();
+void Generator::notice_invalidated_code() {
+    if (std::exchange(invalidations_seen_, context_.tb_phys_invalidate_count) != context_.tb_phys_invalidate_count) {
+        branch_cache_.flush();
     }
 }
 
-const std::uint8_t* Generator::add_plain_follower() {
-    Counters own = counters_;
-    own.recorder = this;
-    const std::uint8_t* unknown = routines_.add_follower(own, [](void* generator, Exit& exit, void*) {
-        auto& self = *static_cast<Generator*>(generator);
-        const std::uint8_t* code = self.guest_.find_code_at_pc(self.guest_.cpu);
-        if (code != self.way_out()) {
-            self.routes_.remember(exit, code, nullptr);
-        }
-        return code;
-    });
-    x86::Assembler& code = routines_.free_space;
+const std::uint8_t* Generator::add_lookup_handler() {
+    const std::uint8_t* on_miss =
+        trampolines_.add_exit_handler(totals_, this, [](void* generator, ExitSite& exit, Edge*) {
+            auto& self = *static_cast<Generator*>(generator);
+            const std::uint8_t* code = self.guest_.lookup_tb_ptr(self.guest_.env);
+            if (code != self.epilogue()) {
+                self.branch_cache_.insert(exit, code, nullptr);
+            }
+            return code;
+        });
+    x86::Assembler& code = trampolines_.free_space;
     const std::uint8_t* start = code.here();
-    routes_.write_find(code, unknown);
-    code.emit(x86::load, 8, x86::Rax, {x86::Rsi, offsetof(Route, code)});
-    code.give_back();
+    branch_cache_.emit_find(code, on_miss);
+    code.mov(x86::rax, x86::qword[x86::rsi + offsetof(BranchTarget, code)]);
+    code.ret();
     return start;
 }
 
-const tcg::Translation* Generator::next_block() const {
-    const std::uint8_t* code = guest_.find_code_at_pc(guest_.cpu);
-    return code != way_out() ? &translation_of(code) : nullptr;
+const tcg::TranslationBlock* Generator::next_block() const {
+    const std::uint8_t* code = guest_.lookup_tb_ptr(guest_.env);
+    return code != epilogue() ? &tb_of(code) : nullptr;
 }
 
-/// As QEMU's `tb_add_jump` does, so that QEMU undoes it when it drops either block.
-void Generator::link(std::uintptr_t jump, tcg::Translation& to) {
+/// Chains a jump as QEMU's function of this name does, so that QEMU undoes it when it invalidates either block.
+void Generator::tb_add_jump(std::uintptr_t jump, tcg::TranslationBlock& to) {
     const std::size_t index = jump % 2;
-    tcg::Translation& from = translation_named(jump - index);
-    if (from.linked_blocks[index] == 0) {
-        from.linked_blocks[index] = reinterpret_cast<std::uintptr_t>(to.code) - name_to_code_;
-        from.next_incoming_jumps[index] = std::exchange(to.first_incoming_jump, jump);
-        x86::Assembler::aim(from.code + from.jump_places[index], to.code);
+    tcg::TranslationBlock& from = tb_at(jump - index);
+    if (from.jmp_dest[index] == 0) {
+        from.jmp_dest[index] = reinterpret_cast<std::uintptr_t>(to.tc_ptr) - code_offset_;
+        from.jmp_list_next[index] = std::exchange(to.jmp_list_head, jump);
+        x86::Rel32{from.tc_ptr + from.jmp_target_arg[index]}.patch(to.tc_ptr);
     }
 }
 
-tcg::Translation& Generator::translation_named(std::uintptr_t name) const {
-    return *reinterpret_cast<tcg::Translation*>(name + 2 * guest_.word_size);
+tcg::TranslationBlock& Generator::tb_at(std::uintptr_t tb_address) const {
+    return *reinterpret_cast<tcg::TranslationBlock*>(tb_address + 2 * guest_.word_size);
 }
 
-tcg::Translation& Generator::translation_of(const std::uint8_t* code) const {
-    return translation_named(reinterpret_cast<std::uintptr_t>(code) - name_to_code_);
+tcg::TranslationBlock& Generator::tb_of(const std::uint8_t* code) const {
+    return tb_at(reinterpret_cast<std::uintptr_t>(code) - code_offset_);
 }
 
 bool Generator::take_over_fault(ucontext_t& context) {
     greg_t* registers = context.uc_mcontext.gregs;
-    const AccessSite* site = accesses_.find(reinterpret_cast<const std::uint8_t*>(registers[REG_RIP]));
+    const AccessSite* site = access_sites_.find(reinterpret_cast<const std::uint8_t*>(registers[REG_RIP]));
     if (site != nullptr) {
         registers[REG_RAX] = reinterpret_cast<greg_t>(site);
-        registers[REG_RIP] = reinterpret_cast<greg_t>(routines_.access);
+        registers[REG_RIP] = reinterpret_cast<greg_t>(trampolines_.slow_access);
     }
     return site != nullptr;
 }

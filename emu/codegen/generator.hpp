@@ -1,8 +1,17 @@
 #pragma once
 
-#include "emu/codegen/accesses.hpp"
-#include "emu/codegen/block_writer.hpp"
-#include "emu/codegen/counters.hpp"
+// QEMU translates a block in two stages: a front end decodes the guest's instructions into TCG operations, and a back
+// end turns those into host code. The Generator replaces the back end. QEMU still finds, chains and invalidates
+// blocks, and its helpers still do all that is hard. See QEMU's docs/devel/tcg.rst.
+//
+// Having our own back end lets the code count without calling anything, and makes a guest's load or store one host
+// instruction where QEMU would look the address up in a TLB. A block goes through these passes:
+//
+//     TCG operations --lowering.cpp--> IR --Ir::finish--> IR without dead code --block_emitter.cpp--> host code
+
+#include "emu/codegen/access_sites.hpp"
+#include "emu/codegen/block_emitter.hpp"
+#include "emu/codegen/block_plan.hpp"
 #include "emu/codegen/guest.hpp"
 #include "emu/codegen/lowering.hpp"
 
@@ -10,64 +19,61 @@
 
 namespace emucov::codegen {
 
-/// Takes the place of the last stage of QEMU's translation, which turns TCG's operations into the host's code. QEMU
-/// still decodes the guest's instructions, finds, links and drops blocks, and does all that is hard in its helpers.
-///
-/// This one counts without calling anything, and makes a load or store of the guest's one instruction of the host's,
-/// where QEMU's looks the address up in a TLB.
 class Generator {
 public:
-    /// `place` has `Routines::room` bytes that can be run, near the blocks' code.
-    Generator(tcg::Context& context, std::uint8_t* place, const Guest& guest, const Counters& counters,
-              PlainMemory& memory);
+    /// `place` has `Trampolines::room` executable bytes, near the code buffer.
+    Generator(tcg::TCGContext& context, std::uint8_t* place, const Guest& guest, const Totals& totals,
+              FastPathMemory& memory);
 
-    /// Writes the code for the operations that the context holds. Returns what QEMU's `tcg_gen_code` would.
-    int generate(void* whole_translation, const BlockPlan& plan, Checks checks);
-    /// Runs code for QEMU's main loop, and returns the jump that it ended with, if that can be linked.
-    std::uintptr_t execute(void* cpu, const std::uint8_t* code);
-    /// The next code to run does not follow from the last.
+    /// Emits the code for the operations that the context holds. Returns what QEMU's `tcg_gen_code` would.
+    int generate(void* whole_tb, const BlockPlan& plan, AddressChecks checks);
+    /// Runs code for QEMU's main loop. Returns the jump that it ended with, if that can be chained.
+    std::uintptr_t execute(void* env, const std::uint8_t* code);
+    /// Call this if the next code to run does not follow from the last.
     void forget_last_jump() { last_jump_ = 0; }
 
-    /// QEMU is dropping all blocks.
+    /// Call this when QEMU flushes all blocks.
     void forget_all_code();
-    /// QEMU may have dropped some.
-    void notice_dropped_code();
+    /// Call this when QEMU may have invalidated some.
+    void notice_invalidated_code();
 
     [[nodiscard]] const Guest& guest() const { return guest_; }
-    [[nodiscard]] Accesses& accesses() { return accesses_; }
-    [[nodiscard]] Routes& routes() { return routes_; }
-    [[nodiscard]] Routines& routines() { return routines_; }
-    const std::uint8_t* add_follower(Routines::Function function) {
-        return routines_.add_follower(counters_, function);
+    [[nodiscard]] AccessSites& access_sites() { return access_sites_; }
+    [[nodiscard]] BranchCache& branch_cache() { return branch_cache_; }
+    [[nodiscard]] Trampolines& trampolines() { return trampolines_; }
+
+    /// Emits an exit handler that calls a function, with `Totals::slow_paths` as its object.
+    const std::uint8_t* add_exit_handler(Trampolines::ExitFunction function) {
+        return trampolines_.add_exit_handler(totals_, totals_.slow_paths, function);
     }
+    /// Emits an exit handler that only finds the next block, and records nothing.
+    const std::uint8_t* add_lookup_handler();
 
-    /// A follower that records nothing.
-    const std::uint8_t* add_plain_follower();
+    /// From an exit handler: returns the block at PC. If that has no code yet this is null, and the handler must
+    /// return `epilogue()`.
+    [[nodiscard]] const tcg::TranslationBlock* next_block() const;
+    [[nodiscard]] const std::uint8_t* epilogue() const { return trampolines_.epilogue; }
+    [[nodiscard]] tcg::TranslationBlock& tb_of(const std::uint8_t* code) const;
 
-    /// From a follower: the block at PC. If it has no code yet this is null, and the follower returns `way_out`.
-    [[nodiscard]] const tcg::Translation* next_block() const;
-    [[nodiscard]] const std::uint8_t* way_out() const { return routines_.leave_without_link; }
-    [[nodiscard]] tcg::Translation& translation_of(const std::uint8_t* code) const;
-
-    /// From a signal handler: if the fault is that of a guest's access, makes the code go on to deal with it.
+    /// From a signal handler: if a guest's access caused the fault, makes the code resume at its slow path.
     bool take_over_fault(ucontext_t& context);
 
 private:
-    [[nodiscard]] tcg::Translation& translation_named(std::uintptr_t name) const;
-    void link(std::uintptr_t jump, tcg::Translation& to);
+    [[nodiscard]] tcg::TranslationBlock& tb_at(std::uintptr_t tb_address) const;
+    void tb_add_jump(std::uintptr_t jump, tcg::TranslationBlock& to);
 
-    const tcg::Context& context_;
+    const tcg::TCGContext& context_;
     Guest guest_;
-    Counters counters_;
-    Accesses accesses_;
-    Routes routes_;
-    Routines routines_;
-    Program program_;
+    Totals totals_;
+    AccessSites access_sites_;
+    BranchCache branch_cache_;
+    Trampolines trampolines_;
+    Ir ir_;
     Lowering lowering_;
-    BlockWriter writer_;
-    std::uintptr_t name_to_code_ = 0;
+    BlockEmitter emitter_;
+    std::uintptr_t code_offset_ = 0; ///< From the address of a TB to that of its code.
     std::uintptr_t last_jump_ = 0;
-    std::size_t dropped_blocks_ = 0;
+    std::size_t invalidations_seen_ = 0;
 };
 
 } // namespace emucov::codegen

@@ -7,7 +7,7 @@
 
 namespace emucov::codegen {
 
-/// Told of every load and store that has been made, in pieces of at most 8 bytes.
+/// Is told of every load and store after it is made, in pieces of at most 8 bytes.
 class AccessObserver {
 public:
     virtual ~AccessObserver() = default;
@@ -17,19 +17,20 @@ public:
 /// What the code generator must know of the guest and of the engine that runs it.
 struct Guest {
     unsigned word_size = 8;
-    std::uint8_t* cpu = nullptr; ///< QEMU's structure of the registers, which the offsets are in.
+    std::uint8_t* env = nullptr; ///< QEMU's CPUArchState, which holds the registers. The offsets below are into it.
     std::int64_t pc_offset = 0;
     std::int64_t sp_offset = 0;
     std::optional<std::int64_t> thumb_offset; ///< Of a byte that is 1 in Thumb state.
-    unsigned state_words = 0;                 ///< How many QEMU keeps for each instruction, to restore the CPU with.
+    unsigned insn_start_words = 0;            ///< QEMU's TARGET_INSN_START_WORDS.
     std::uint8_t* memory = nullptr;           ///< The host's address of the guest's address 0.
     std::uint64_t memory_size = 0;
-    tcg::AccessHelpers helpers{};
-    AccessObserver* observer = nullptr; ///< The helpers tell it by themselves.
-    const std::uint8_t* (*find_code_at_pc)(void* cpu) = nullptr;
+    tcg::SoftmmuHelpers softmmu{};
+    AccessObserver* observer = nullptr; ///< Only the fast path tells it of accesses: the softmmu helpers do so already.
+    /// QEMU's helper that returns the code for PC, or the epilogue if there is none.
+    const std::uint8_t* (*lookup_tb_ptr)(void* env) = nullptr;
 };
 
-/// An address is a register plus less than this, so memory needs a margin at both ends that faults.
+/// A guest access is at a register plus less than this. Guest memory therefore needs a guard region at both ends.
 inline constexpr std::int64_t largest_displacement = 0x7f00;
 
 } // namespace emucov::codegen

@@ -1,14 +1,15 @@
 #include "emu/codegen/lowering.hpp"
 
-#include "emu/codegen/counters.hpp"
+#include "emu/codegen/block_plan.hpp"
 #include "emu/codegen/frame.hpp"
+#include "support/bits.hpp"
 #include "support/error.hpp"
 
 #include <cstring>
 
 namespace emucov::codegen {
 
-using enum Operation;
+using enum Op;
 using x86::Condition;
 
 /// What one of TCG's opcodes does.
@@ -17,22 +18,22 @@ struct Lowering::Opcode {
         Unused, ///< No translator emits it for an x86-64 host whose vector instructions are turned off.
         Ignored,
         Discard,
-        Move,
-        MoveConstant,
-        Plain, ///< It is the Operation.
-        AndNot,
-        SwapHalfword,
-        UpperHalf,
+        Mov,
+        Movi,
+        Same, ///< The IR has the same operation.
+        Andc,
+        Bswap16,
+        Extrh,
         Deposit,
         Extract,
-        ExtractFromPair,
-        AddPairs,
-        SubtractPairs,
-        MultiplyToPair,
+        Extract2,
+        Add2,
+        Sub2,
+        Mul2,
     };
 
     Kind kind = Unused;
-    Operation operation = Nothing;
+    Op op = Nop;
     std::uint8_t size = 0;
     bool is_signed = false;
 
@@ -42,45 +43,45 @@ struct Lowering::Opcode {
 // clang-format off
 /// In the order of QEMU's tcg-opc.h.
 const Lowering::Opcode Lowering::Opcode::all[] = {
-    {Discard}, {Plain, Label}, {Plain, Call}, {Plain, Jump}, {Ignored}, // mb: there is one host thread.
+    {Discard}, {Same, Label}, {Same, Call}, {Same, Br}, {Ignored}, // mb: there is one host thread.
 
-    {Move}, {MoveConstant, Nothing, 4}, {Plain, SetIf, 4}, {Plain, Select, 4},
-    {Plain, Load, 1}, {Plain, Load, 1, true}, {Plain, Load, 2}, {Plain, Load, 2, true}, {Plain, Load, 4},
-    {Plain, Store, 1}, {Plain, Store, 2}, {Plain, Store, 4},
-    {Plain, Add, 4}, {Plain, Subtract, 4}, {Plain, Multiply, 4}, {}, {}, {}, {}, {}, {}, // Divisions
-    {Plain, And, 4}, {Plain, Or, 4}, {Plain, Xor, 4},
-    {Plain, ShiftLeft, 4}, {Plain, ShiftRight, 4}, {Plain, ShiftRightSigned, 4},
-    {Plain, RotateLeft, 4}, {Plain, RotateRight, 4},
-    {Deposit, Nothing, 4}, {Extract, Nothing, 4}, {Extract, Nothing, 4, true}, {ExtractFromPair, Nothing, 4},
-    {Plain, JumpIf, 4},
-    {AddPairs, Nothing, 4}, {SubtractPairs, Nothing, 4},
-    {MultiplyToPair, Nothing, 4}, {MultiplyToPair, Nothing, 4, true}, {}, {}, {}, {}, // muluh, mulsh, brcond2, setcond2
-    {Plain, Extend, 1, true}, {Plain, Extend, 2, true}, {Plain, Extend, 1}, {Plain, Extend, 2},
-    {SwapHalfword}, {Plain, SwapBytes, 4}, {Plain, Not, 4}, {Plain, Negate, 4},
-    {AndNot, Nothing, 4}, {}, {}, {}, {}, // orc, eqv, nand, nor
-    {Plain, LeadingZeros, 4}, {Plain, TrailingZeros, 4}, {Plain, CountOnes, 4},
+    {Mov}, {Movi, Nop, 4}, {Same, SetCond, 4}, {Same, MovCond, 4},
+    {Same, Load, 1}, {Same, Load, 1, true}, {Same, Load, 2}, {Same, Load, 2, true}, {Same, Load, 4},
+    {Same, Store, 1}, {Same, Store, 2}, {Same, Store, 4},
+    {Same, Add, 4}, {Same, Sub, 4}, {Same, Mul, 4}, {}, {}, {}, {}, {}, {}, // Divisions
+    {Same, And, 4}, {Same, Or, 4}, {Same, Xor, 4},
+    {Same, Shl, 4}, {Same, Shr, 4}, {Same, Sar, 4},
+    {Same, Rotl, 4}, {Same, Rotr, 4},
+    {Deposit, Nop, 4}, {Extract, Nop, 4}, {Extract, Nop, 4, true}, {Extract2, Nop, 4},
+    {Same, BrCond, 4},
+    {Add2, Nop, 4}, {Sub2, Nop, 4},
+    {Mul2, Nop, 4}, {Mul2, Nop, 4, true}, {}, {}, {}, {}, // muluh, mulsh, brcond2, setcond2
+    {Same, Extend, 1, true}, {Same, Extend, 2, true}, {Same, Extend, 1}, {Same, Extend, 2},
+    {Bswap16}, {Same, Bswap, 4}, {Same, Not, 4}, {Same, Neg, 4},
+    {Andc, Nop, 4}, {}, {}, {}, {}, // orc, eqv, nand, nor
+    {Same, Clz, 4}, {Same, Ctz, 4}, {Same, Ctpop, 4},
 
-    {Move}, {MoveConstant, Nothing, 8}, {Plain, SetIf, 8}, {Plain, Select, 8},
-    {Plain, Load, 1}, {Plain, Load, 1, true}, {Plain, Load, 2}, {Plain, Load, 2, true},
-    {Plain, Load, 4}, {Plain, Load, 4, true}, {Plain, Load, 8},
-    {Plain, Store, 1}, {Plain, Store, 2}, {Plain, Store, 4}, {Plain, Store, 8},
-    {Plain, Add, 8}, {Plain, Subtract, 8}, {Plain, Multiply, 8}, {}, {}, {}, {}, {}, {}, // Divisions
-    {Plain, And, 8}, {Plain, Or, 8}, {Plain, Xor, 8},
-    {Plain, ShiftLeft, 8}, {Plain, ShiftRight, 8}, {Plain, ShiftRightSigned, 8},
-    {Plain, RotateLeft, 8}, {Plain, RotateRight, 8},
-    {Deposit, Nothing, 8}, {Extract, Nothing, 8}, {Extract, Nothing, 8, true}, {ExtractFromPair, Nothing, 8},
-    {Plain, Extend, 4, true}, {Plain, Extend, 4}, {Move}, {UpperHalf}, // Between the two sizes
-    {Plain, JumpIf, 8},
-    {Plain, Extend, 1, true}, {Plain, Extend, 2, true}, {Plain, Extend, 4, true},
-    {Plain, Extend, 1}, {Plain, Extend, 2}, {Plain, Extend, 4},
-    {SwapHalfword}, {Plain, SwapBytes, 4}, {Plain, SwapBytes, 8}, {Plain, Not, 8}, {Plain, Negate, 8},
-    {AndNot, Nothing, 8}, {}, {}, {}, {}, // orc, eqv, nand, nor
-    {Plain, LeadingZeros, 8}, {Plain, TrailingZeros, 8}, {Plain, CountOnes, 8},
-    {AddPairs, Nothing, 8}, {SubtractPairs, Nothing, 8},
-    {MultiplyToPair, Nothing, 8}, {MultiplyToPair, Nothing, 8, true}, {}, {}, // muluh, mulsh
+    {Mov}, {Movi, Nop, 8}, {Same, SetCond, 8}, {Same, MovCond, 8},
+    {Same, Load, 1}, {Same, Load, 1, true}, {Same, Load, 2}, {Same, Load, 2, true},
+    {Same, Load, 4}, {Same, Load, 4, true}, {Same, Load, 8},
+    {Same, Store, 1}, {Same, Store, 2}, {Same, Store, 4}, {Same, Store, 8},
+    {Same, Add, 8}, {Same, Sub, 8}, {Same, Mul, 8}, {}, {}, {}, {}, {}, {}, // Divisions
+    {Same, And, 8}, {Same, Or, 8}, {Same, Xor, 8},
+    {Same, Shl, 8}, {Same, Shr, 8}, {Same, Sar, 8},
+    {Same, Rotl, 8}, {Same, Rotr, 8},
+    {Deposit, Nop, 8}, {Extract, Nop, 8}, {Extract, Nop, 8, true}, {Extract2, Nop, 8},
+    {Same, Extend, 4, true}, {Same, Extend, 4}, {Mov}, {Extrh}, // Between the two sizes
+    {Same, BrCond, 8},
+    {Same, Extend, 1, true}, {Same, Extend, 2, true}, {Same, Extend, 4, true},
+    {Same, Extend, 1}, {Same, Extend, 2}, {Same, Extend, 4},
+    {Bswap16}, {Same, Bswap, 4}, {Same, Bswap, 8}, {Same, Not, 8}, {Same, Neg, 8},
+    {Andc, Nop, 8}, {}, {}, {}, {}, // orc, eqv, nand, nor
+    {Same, Clz, 8}, {Same, Ctz, 8}, {Same, Ctpop, 8},
+    {Add2, Nop, 8}, {Sub2, Nop, 8},
+    {Mul2, Nop, 8}, {Mul2, Nop, 8, true}, {}, {}, // muluh, mulsh
 
-    {Plain, StartInstruction}, {Plain, GoToMainLoop}, {Ignored}, {Plain, GoToPc}, // exit_tb, goto_tb, goto_ptr
-    {Plain, GuestLoad}, {Plain, GuestStore}, {Plain, GuestLoad}, {Plain, GuestStore},
+    {Same, InsnStart}, {Same, ExitToMainLoop}, {Ignored}, {Same, ExitIndirect}, // exit_tb, goto_tb, goto_ptr
+    {Same, GuestLoad}, {Same, GuestStore}, {Same, GuestLoad}, {Same, GuestStore},
 };
 // clang-format on
 
@@ -89,13 +90,8 @@ namespace {
 /// From a TCGCond other than "never" and "always", which QEMU resolves itself.
 Condition condition_of(std::uintptr_t condition) {
     using enum Condition;
-    constexpr Condition conditions[] = {{}, {},    Less,     NotLess,    Below,   NotBelow, {},
-                                        {}, Equal, NotEqual, NotGreater, Greater, NotAbove, Above};
+    constexpr Condition conditions[] = {{}, {}, L, GE, B, AE, {}, {}, E, NE, LE, G, BE, A};
     return conditions[condition];
-}
-
-constexpr std::uint64_t low_bits(unsigned count) {
-    return ~std::uint64_t{0} >> (64 - count);
 }
 
 } // namespace
@@ -106,20 +102,20 @@ void count_in_place(void* /*counter*/, void* /*traffic*/) {
 
 void Lowering::lower_block(std::uint64_t ignored_address_bits) {
     ignored_address_bits_ = ignored_address_bits;
-    program_.start();
+    ir_.start();
     forget_all();
     instructions_ = 0;
     reachable_ = true;
-    for (operation_ = context_.first_operation; operation_ != nullptr; operation_ = operation_->next) {
-        if (operation_->opcode >= std::size(Opcode::all) || Opcode::all[operation_->opcode].kind == Opcode::Unused) {
-            fail("Unicorn used its operation {}, which emucov does not know", unsigned{operation_->opcode});
+    for (op_ = context_.ops; op_ != nullptr; op_ = op_->next) {
+        if (op_->opc >= std::size(Opcode::all) || Opcode::all[op_->opc].kind == Opcode::Unused) {
+            fail("Unicorn used its operation {}, which emucov does not know", unsigned{op_->opc});
         }
-        const Opcode& opcode = Opcode::all[operation_->opcode];
-        if (reachable_ || opcode.operation == Label || opcode.operation == StartInstruction) {
+        const Opcode& opcode = Opcode::all[op_->opc];
+        if (reachable_ || opcode.op == Label || opcode.op == InsnStart) {
             lower(opcode);
         }
     }
-    program_.finish();
+    ir_.finish();
 }
 
 void Lowering::lower(const Opcode& opcode) {
@@ -129,79 +125,77 @@ void Lowering::lower(const Opcode& opcode) {
         return;
     case Opcode::Discard:
         return discard(0);
-    case Opcode::Move:
+    case Opcode::Mov:
         return write(0, read(1));
-    case Opcode::MoveConstant:
-        return write(0, program_.constant(argument(1) & low_bits(8 * opcode.size)));
-    case Opcode::Plain:
-        return !has_effect(opcode.operation) || opcode.operation == Store ? lower_arithmetic(opcode)
-                                                                          : lower_control(opcode);
-    case Opcode::AndNot: {
+    case Opcode::Movi:
+        return write(0, ir_.constant(argument(1) & low_bits(8 * opcode.size)));
+    case Opcode::Same:
+        return !has_effect(opcode.op) || opcode.op == Store ? lower_arithmetic(opcode) : lower_control(opcode);
+    case Opcode::Andc: {
         const Value kept = read(1);
-        return write(0, program_.binary(And, opcode.size, program_.unary(Not, opcode.size, read(2)), kept));
+        return write(0, ir_.binary(And, opcode.size, ir_.unary(Not, opcode.size, read(2)), kept));
     }
-    case Opcode::SwapHalfword:
+    case Opcode::Bswap16:
         return write(0, swapped(2, read(1)));
-    case Opcode::UpperHalf:
-        return write(0, program_.with_constant(ShiftRight, 8, read(1), 32));
+    case Opcode::Extrh:
+        return write(0, ir_.with_constant(Shr, 8, read(1), 32));
     case Opcode::Deposit:
     case Opcode::Extract:
-    case Opcode::ExtractFromPair:
+    case Opcode::Extract2:
         return lower_bit_field(opcode);
-    case Opcode::AddPairs:
-    case Opcode::SubtractPairs:
-    case Opcode::MultiplyToPair:
+    case Opcode::Add2:
+    case Opcode::Sub2:
+    case Opcode::Mul2:
         return lower_double_word(opcode);
     }
 }
 
 void Lowering::lower_arithmetic(const Opcode& opcode) {
-    const auto [kind, operation, size, is_signed] = opcode;
+    const auto [kind, op, size, is_signed] = opcode;
     const Value first = read(1);
-    switch (operation) {
+    switch (op) {
     case Load:
-        return write(0, program_.load(size, is_signed, first, argument(2)));
+        return write(0, ir_.load(size, is_signed, first, argument(2)));
     case Store:
         store(size, first, argument(2), read(0));
         return;
     case Extend:
-        return write(0, program_.extend(size, is_signed, first));
+        return write(0, ir_.extend(size, is_signed, first));
     case Not:
-    case Negate:
-    case SwapBytes:
-    case CountOnes:
-        return write(0, program_.unary(operation, size, first));
-    case LeadingZeros:
-    case TrailingZeros:
-        return write(0, select(Condition::Equal, size,
-                               {first, program_.constant(0), read(2), program_.unary(operation, size, first)}));
-    case SetIf:
-        return write(0, program_.set_if(condition_of(argument(3)), size, first, read(2)));
-    case Select:
+    case Neg:
+    case Bswap:
+    case Ctpop:
+        return write(0, ir_.unary(op, size, first));
+    case Clz:
+    case Ctz:
+        return write(0, select(Condition::E, size, {first, ir_.constant(0), read(2), ir_.unary(op, size, first)}));
+    case SetCond:
+        return write(0, ir_.set_cond(condition_of(argument(3)), size, first, read(2)));
+    case MovCond:
         return write(0, select(condition_of(argument(5)), size, {first, read(2), read(3), read(4)}));
     default:
-        return write(0, program_.binary(operation, size, first, read(2)));
+        return write(0, ir_.binary(op, size, first, read(2)));
     }
 }
 
 void Lowering::lower_bit_field(const Opcode& opcode) {
     const unsigned size = opcode.size;
-    const auto apply = [&](Operation operation, Value value, std::uint64_t constant) {
-        return program_.with_constant(operation, size, value, constant);
+    const auto apply = [&](Op op, Value value, std::uint64_t constant) {
+        return ir_.with_constant(op, size, value, constant);
     };
     const Value first = read(1);
     if (opcode.kind == Opcode::Deposit) {
         const std::uint64_t mask = low_bits(argument(4));
-        const Value field = apply(ShiftLeft, apply(And, read(2), mask), argument(3));
-        write(0, program_.binary(Or, size, apply(And, first, ~(mask << argument(3))), field));
-    } else if (opcode.kind == Opcode::ExtractFromPair) {
-        const Value upper = apply(ShiftLeft, read(2), 8 * size - argument(3));
-        write(0, program_.binary(Or, size, apply(ShiftRight, first, argument(3)), upper));
+        const Value field = apply(Shl, apply(And, read(2), mask), argument(3));
+        write(0, ir_.binary(Or, size, apply(And, first, ~(mask << argument(3))), field));
+    } else if (opcode.kind == Opcode::Extract2) {
+        const Value upper = apply(Shl, read(2), 8 * size - argument(3));
+        write(0, ir_.binary(Or, size, apply(Shr, first, argument(3)), upper));
     } else if (opcode.is_signed) {
         const unsigned others = 8 * size - argument(3);
-        write(0, apply(ShiftRightSigned, apply(ShiftLeft, first, others - argument(2)), others));
+        write(0, apply(Sar, apply(Shl, first, others - argument(2)), others));
     } else {
-        write(0, apply(And, apply(ShiftRight, first, argument(2)), low_bits(argument(3))));
+        write(0, apply(And, apply(Shr, first, argument(2)), low_bits(argument(3))));
     }
 }
 
@@ -211,58 +205,58 @@ void Lowering::lower_double_word(const Opcode& opcode) {
     const Value left = read(2);
     Value low = 0;
     Value high = 0;
-    if (opcode.kind == Opcode::MultiplyToPair) {
+    if (opcode.kind == Opcode::Mul2) {
         const Value right = read(3);
-        Node& product = program_.add(MultiplyHigh, size, {left, right});
+        Node& product = ir_.add(MulHigh, size, {left, right});
         product.is_signed = opcode.is_signed;
-        high = program_.last();
-        low = program_.binary(Multiply, size, left, right);
+        high = ir_.last();
+        low = ir_.binary(Mul, size, left, right);
     } else {
-        const Operation operation = opcode.kind == Opcode::AddPairs ? Add : Subtract;
+        const Op op = opcode.kind == Opcode::Add2 ? Add : Sub;
         const Value right = read(4);
-        low = program_.binary(operation, size, left, right);
-        const Value carry = operation == Add ? program_.set_if(Condition::Below, size, low, right)
-                                             : program_.set_if(Condition::Below, size, left, right);
+        low = ir_.binary(op, size, left, right);
+        const Value carry =
+            op == Add ? ir_.set_cond(Condition::B, size, low, right) : ir_.set_cond(Condition::B, size, left, right);
         const Value left_high = read(3);
-        high = program_.binary(operation, size, program_.binary(operation, size, left_high, read(5)), carry);
+        high = ir_.binary(op, size, ir_.binary(op, size, left_high, read(5)), carry);
     }
     write(0, low);
     write(1, high);
 }
 
 void Lowering::lower_control(const Opcode& opcode) {
-    switch (opcode.operation) {
-    case StartInstruction:
+    switch (opcode.op) {
+    case InsnStart:
         return start_instruction();
     case GuestLoad:
     case GuestStore:
-        return lower_guest_access(opcode.operation == GuestStore);
+        return lower_guest_access(opcode.op == GuestStore);
     case Call:
         return lower_call();
     case Label:
-        if (label(0).references > 0) {
-            Node& node = program_.add(Label, 0);
-            node.constant = label(0).number;
-            node.detail = label(0).references;
+        if (label(0).refs > 0) {
+            Node& node = ir_.add(Label, 0);
+            node.constant = label(0).id;
+            node.detail = label(0).refs;
             forget_all();
             reachable_ = true;
         }
         return;
-    case JumpIf: {
-        Node& jump = program_.add(JumpIf, opcode.size, {read(0), read(1)});
+    case BrCond: {
+        Node& jump = ir_.add(BrCond, opcode.size, {read(0), read(1)});
         jump.condition = condition_of(argument(2));
-        jump.constant = label(3).number;
+        jump.constant = label(3).id;
         return commit();
     }
-    case Jump:
-        program_.add(Jump, 0).constant = label(0).number;
+    case Br:
+        ir_.add(Br, 0).constant = label(0).id;
         break;
     default:
-        // `exit_tb` has an argument where QEMU is to link the block to the next.
-        if (opcode.operation == GoToPc || argument(0) != 0) {
+        // `exit_tb` has an argument where QEMU is to chain the block to the next.
+        if (opcode.op == ExitIndirect || argument(0) != 0) {
             leave_for_pc();
         } else {
-            program_.add(GoToMainLoop, 0);
+            ir_.add(ExitToMainLoop, 0);
         }
     }
     commit();
@@ -270,23 +264,23 @@ void Lowering::lower_control(const Opcode& opcode) {
 }
 
 void Lowering::leave_for_pc() {
-    const auto target = store_to_pc_ != 0 ? program_.constant_of(program_[store_to_pc_].inputs[1]) : std::nullopt;
+    const auto target = store_to_pc_ != 0 ? ir_.constant_of(ir_[store_to_pc_].inputs[1]) : std::nullopt;
     if (target && store_to_pc_ >= committed_) {
-        program_[store_to_pc_].operation = Nothing;
+        ir_[store_to_pc_].op = Nop;
     }
-    program_.add(target ? GoTo : GoToPc, 0).constant = target.value_or(0) & low_bits(8 * guest_.word_size);
+    ir_.add(target ? ExitDirect : ExitIndirect, 0).constant = target.value_or(0) & low_bits(8 * guest_.word_size);
 }
 
 void Lowering::lower_guest_access(bool stores) {
-    const tcg::Access asked{static_cast<std::uint16_t>(argument(2))};
-    const bool swaps = (asked.bits & tcg::Access::swapped) != 0;
-    const tcg::Access access{
-        static_cast<std::uint16_t>(swaps ? asked.bits & ~(tcg::Access::swapped | tcg::Access::sign) : asked.bits)};
+    const tcg::TCGMemOpIdx asked{static_cast<std::uint16_t>(argument(2))};
+    const bool swaps = (asked.bits & tcg::TCGMemOpIdx::MO_BSWAP) != 0;
+    const tcg::TCGMemOpIdx access{static_cast<std::uint16_t>(
+        swaps ? asked.bits & ~(tcg::TCGMemOpIdx::MO_BSWAP | tcg::TCGMemOpIdx::MO_SIGN) : asked.bits)};
 
     Value base = read(1);
     std::int64_t displacement = 0;
-    if (const Node& sum = program_[base]; sum.operation == Add && sum.size == guest_.word_size) {
-        const std::uint64_t addend = program_.constant_of(sum.inputs[1]).value_or(largest_displacement);
+    if (const Node& sum = ir_[base]; sum.op == Add && sum.size == guest_.word_size) {
+        const std::uint64_t addend = ir_.constant_of(sum.inputs[1]).value_or(largest_displacement);
         const std::int64_t offset = sum.size == 4 ? static_cast<std::int32_t>(addend) : std::int64_t(addend);
         if (-largest_displacement < offset && offset < largest_displacement &&
             (offset & access.alignment_mask()) == 0) {
@@ -294,34 +288,34 @@ void Lowering::lower_guest_access(bool stores) {
             displacement = offset;
         }
     }
-    base = program_.extend(guest_.word_size, false, base);
+    base = ir_.extend(guest_.word_size, false, base);
     if (ignored_address_bits_ != 0) {
-        base = program_.with_constant(And, 8, base, ~ignored_address_bits_);
+        base = ir_.with_constant(And, 8, base, ~ignored_address_bits_);
     }
 
-    const auto add = [&](Operation operation, std::initializer_list<Value> inputs) {
-        Node& node = program_.add(operation, access.size(), inputs);
+    const auto add = [&](Op op, std::initializer_list<Value> inputs) {
+        Node& node = ir_.add(op, access.size(), inputs);
         node.is_signed = access.is_signed();
         node.bits = access.is_signed() ? 64 : 8 * access.size();
         node.constant = displacement;
         node.detail = access.bits;
         commit();
-        return program_.last();
+        return ir_.last();
     };
     if (stores) {
         add(GuestStore, {base, swaps ? swapped(access.size(), read(0)) : read(0)});
     } else {
         const Value value = add(GuestLoad, {base});
-        write(0, swaps ? program_.extend(access.size(), asked.is_signed(), swapped(access.size(), value)) : value);
+        write(0, swaps ? ir_.extend(access.size(), asked.is_signed(), swapped(access.size(), value)) : value);
     }
 }
 
 void Lowering::lower_call() {
-    constexpr unsigned only_computes = 5; // TCG_CALL_NO_READ_GLOBALS and TCG_CALL_NO_SIDE_EFFECTS
-    const unsigned outputs = operation_->call_outputs;
-    const unsigned inputs = operation_->call_inputs;
-    if (const tcg::Operation* next = operation_->next;
-        next != nullptr && next->opcode < std::size(Opcode::all) && Opcode::all[next->opcode].operation == GoToPc) {
+    constexpr unsigned only_computes = tcg::TCG_CALL_NO_READ_GLOBALS | tcg::TCG_CALL_NO_SIDE_EFFECTS;
+    const unsigned outputs = op_->callo;
+    const unsigned inputs = op_->calli;
+    if (const tcg::TCGOp* next = op_->next;
+        next != nullptr && next->opc < std::size(Opcode::all) && Opcode::all[next->opc].op == ExitIndirect) {
         return; // It would look for the next block.
     }
     std::array<Value, 6> values{};
@@ -330,78 +324,78 @@ void Lowering::lower_call() {
     }
     const std::uintptr_t function = argument(outputs + inputs);
     if (function == reinterpret_cast<std::uintptr_t>(&count_in_place)) {
-        Node& count = program_.add(Count, 0);
-        count.constant = program_[values[0]].constant;
-        count.detail = program_[values[1]].constant;
+        Node& count = ir_.add(Count, 0);
+        count.constant = ir_[values[0]].constant;
+        count.detail = ir_[values[1]].constant;
         return;
     }
-    Node& call = program_.add(Call, 8);
+    Node& call = ir_.add(Call, 8);
     call.inputs = values;
     call.input_count = inputs;
     call.constant = function;
     call.detail = (argument(outputs + inputs + 1) & only_computes) == only_computes ? 1 : 0;
-    forget_homes();
+    forget_globals();
     if (outputs > 0) {
-        write(0, program_.last());
+        write(0, ir_.last());
     }
 }
 
 void Lowering::start_instruction() {
-    for (unsigned word = 0; word < guest_.state_words; ++word) {
-        std::memcpy(&context_.instruction_states[(instructions_ * guest_.state_words + word) * guest_.word_size],
-                    &operation_->arguments[word], guest_.word_size);
+    for (unsigned word = 0; word < guest_.insn_start_words; ++word) {
+        std::memcpy(&context_.gen_insn_data[(instructions_ * guest_.insn_start_words + word) * guest_.word_size],
+                    &op_->args[word], guest_.word_size);
     }
     ++instructions_;
-    program_.add(StartInstruction, 0);
+    ir_.add(InsnStart, 0);
 }
 
-const tcg::Temporary& Lowering::temporary(std::size_t index) const {
-    return *reinterpret_cast<const tcg::Temporary*>(argument(index));
+const tcg::TCGTemp& Lowering::temporary(std::size_t index) const {
+    return *reinterpret_cast<const tcg::TCGTemp*>(argument(index));
 }
 
-const tcg::Label& Lowering::label(std::size_t index) const {
-    return *reinterpret_cast<const tcg::Label*>(argument(index));
+const tcg::TCGLabel& Lowering::label(std::size_t index) const {
+    return *reinterpret_cast<const tcg::TCGLabel*>(argument(index));
 }
 
-Lowering::Variable& Lowering::variable(const tcg::Temporary& temporary) {
-    Variable& found = variables_[&temporary - context_.temporaries];
-    if (found.era < (temporary.global || temporary.local ? era_ : era_of_label_)) {
-        found = {.era = era_};
+Lowering::Variable& Lowering::variable(const tcg::TCGTemp& temporary) {
+    Variable& found = variables_[&temporary - context_.temps];
+    if (found.epoch < (temporary.temp_global || temporary.temp_local ? epoch_ : epoch_of_label_)) {
+        found = {.epoch = epoch_};
     }
     return found;
 }
 
-std::pair<Value, std::int64_t> Lowering::home_of(const tcg::Temporary& temporary) const {
-    if (temporary.global) {
-        return {Program::cpu, temporary.offset_in_cpu};
+std::pair<Value, std::int64_t> Lowering::slot_of(const tcg::TCGTemp& temporary) const {
+    if (temporary.temp_global) {
+        return {Ir::env, temporary.mem_offset};
     }
-    return {Program::frame, frame::local_variables + 8 * (&temporary - context_.temporaries)};
+    return {Ir::frame, frame::local_temps + 8 * (&temporary - context_.temps)};
 }
 
 Value Lowering::read(std::size_t index) {
-    const tcg::Temporary& source = temporary(index);
-    if (source.is_cpu) {
-        return Program::cpu;
+    const tcg::TCGTemp& source = temporary(index);
+    if (source.fixed_reg) {
+        return Ir::env;
     }
     Variable& found = variable(source);
     if (found.value == 0) {
-        const auto [base, offset] = home_of(source);
-        found.value = source.global || source.local ? program_.load(source.wide ? 8 : 4, false, base, offset)
-                                                    : program_.constant(0);
+        const auto [base, offset] = slot_of(source);
+        found.value =
+            source.temp_global || source.temp_local ? ir_.load(source.size(), false, base, offset) : ir_.constant(0);
     }
     return found.value;
 }
 
 void Lowering::write(std::size_t index, Value value) {
-    const tcg::Temporary& target = temporary(index);
+    const tcg::TCGTemp& target = temporary(index);
     Variable& found = variable(target);
     if (found.value == value) {
         return;
     }
-    if (target.global || target.local) {
+    if (target.temp_global || target.temp_local) {
         discard(index);
-        const auto [base, offset] = home_of(target);
-        found.store = store(target.wide ? 8 : 4, base, offset, value);
+        const auto [base, offset] = slot_of(target);
+        found.store = store(target.size(), base, offset, value);
     }
     found.value = value;
 }
@@ -409,38 +403,37 @@ void Lowering::write(std::size_t index, Value value) {
 void Lowering::discard(std::size_t index) {
     Variable& found = variable(temporary(index));
     if (found.store >= committed_) {
-        program_[found.store].operation = Nothing;
+        ir_[found.store].op = Nop;
     }
-    found = {.era = era_};
+    found = {.epoch = epoch_};
 }
 
 Value Lowering::store(unsigned size, Value base, std::int64_t offset, Value value) {
-    program_.add(Store, size, {base, value}).constant = offset;
-    if (base == Program::cpu && offset == guest_.pc_offset) {
-        store_to_pc_ = program_.last();
+    ir_.add(Store, size, {base, value}).constant = offset;
+    if (base == Ir::env && offset == guest_.pc_offset) {
+        store_to_pc_ = ir_.last();
     }
-    return program_.last();
+    return ir_.last();
 }
 
 Value Lowering::swapped(unsigned size, Value value) {
-    return size == 2 ? program_.with_constant(ShiftRight, 4, program_.unary(SwapBytes, 4, value), 16)
-                     : program_.unary(SwapBytes, size, value);
+    return size == 2 ? ir_.with_constant(Shr, 4, ir_.unary(Bswap, 4, value), 16) : ir_.unary(Bswap, size, value);
 }
 
 Value Lowering::select(Condition condition, unsigned size, std::initializer_list<Value> inputs) {
-    program_.add(Select, size, inputs).condition = condition;
-    return program_.last();
+    ir_.add(MovCond, size, inputs).condition = condition;
+    return ir_.last();
 }
 
-void Lowering::forget_homes() {
+void Lowering::forget_globals() {
     commit();
-    ++era_;
+    ++epoch_;
     store_to_pc_ = 0;
 }
 
 void Lowering::forget_all() {
-    forget_homes();
-    era_of_label_ = era_;
+    forget_globals();
+    epoch_of_label_ = epoch_;
 }
 
 } // namespace emucov::codegen

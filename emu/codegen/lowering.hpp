@@ -1,7 +1,21 @@
 #pragma once
 
+// Lowering turns the TCG operations of a block into the generator's IR (see ir.hpp). TCG is described in QEMU's
+// docs/devel/tcg-ops.rst.
+//
+// TCG's operations assign to variables. A global variable is a guest register, with a slot in `env`. A local one has a
+// slot in the host's stack frame, and a plain temporary has none. Lowering walks the operations once and remembers
+// which IR value each variable holds:
+//
+// - Reading a variable whose value is not known adds a load from its slot.
+// - Writing a variable adds a store to its slot at once, so that memory is right whenever anything looks.
+// - That store is deleted again if the variable is overwritten before anything could look. Only a guest access (which
+//   may fault), a call and a jump can look, and each of them "commits" the stores before it.
+// - A call may change the globals, and a label may be reached from elsewhere, so both make values unknown. To forget
+//   all values in constant time, each is stamped with an epoch.
+
 #include "emu/codegen/guest.hpp"
-#include "emu/codegen/program.hpp"
+#include "emu/codegen/ir.hpp"
 #include "emu/codegen/tcg.hpp"
 
 #include <array>
@@ -9,14 +23,9 @@
 
 namespace emucov::codegen {
 
-/// Turns the TCG operations of a block into a Program.
-///
-/// A variable that has a home in memory is loaded when it is first read, and stored as soon as it is written. The
-/// store is dropped again if the variable is overwritten before anything could look: a fault, a call or a jump.
 class Lowering {
 public:
-    Lowering(tcg::Context& context, const Guest& guest, Program& program)
-        : context_(context), guest_(guest), program_(program) {}
+    Lowering(tcg::TCGContext& context, const Guest& guest, Ir& ir) : context_(context), guest_(guest), ir_(ir) {}
 
     void lower_block(std::uint64_t ignored_address_bits);
 
@@ -25,7 +34,7 @@ private:
     struct Variable {
         Value value = 0;
         Value store = 0;
-        std::uint64_t era = 0; ///< When it got the value.
+        std::uint64_t epoch = 0; ///< The epoch in which it got the value.
     };
 
     void lower(const Opcode& opcode);
@@ -38,12 +47,12 @@ private:
     void start_instruction();
     void leave_for_pc();
 
-    [[nodiscard]] std::uintptr_t argument(std::size_t index) const { return operation_->arguments[index]; }
-    [[nodiscard]] const tcg::Temporary& temporary(std::size_t index) const;
-    [[nodiscard]] const tcg::Label& label(std::size_t index) const;
+    [[nodiscard]] std::uintptr_t argument(std::size_t index) const { return op_->args[index]; }
+    [[nodiscard]] const tcg::TCGTemp& temporary(std::size_t index) const;
+    [[nodiscard]] const tcg::TCGLabel& label(std::size_t index) const;
     /// Its value is 0 if it is not known.
-    Variable& variable(const tcg::Temporary& temporary);
-    [[nodiscard]] std::pair<Value, std::int64_t> home_of(const tcg::Temporary& temporary) const;
+    Variable& variable(const tcg::TCGTemp& temporary);
+    [[nodiscard]] std::pair<Value, std::int64_t> slot_of(const tcg::TCGTemp& temporary) const;
     Value read(std::size_t index);
     void write(std::size_t index, Value value);
     void discard(std::size_t index);
@@ -51,19 +60,19 @@ private:
     Value swapped(unsigned size, Value value);
     Value select(x86::Condition condition, unsigned size, std::initializer_list<Value> inputs);
 
-    /// The stores so far must happen.
-    void commit() { committed_ = program_.size(); }
-    /// Variables may change in their homes.
-    void forget_homes();
+    /// Marks the stores so far as ones that must happen.
+    void commit() { committed_ = ir_.size(); }
+    /// Forgets the values of the variables that have slots, because the slots may change.
+    void forget_globals();
     void forget_all();
 
-    tcg::Context& context_;
+    tcg::TCGContext& context_;
     const Guest& guest_;
-    Program& program_;
-    const tcg::Operation* operation_ = nullptr;
-    std::array<Variable, tcg::most_temporaries> variables_{};
-    std::uint64_t era_ = 0;
-    std::uint64_t era_of_label_ = 0;
+    Ir& ir_;
+    const tcg::TCGOp* op_ = nullptr;
+    std::array<Variable, tcg::TCG_MAX_TEMPS> variables_{};
+    std::uint64_t epoch_ = 0;
+    std::uint64_t epoch_of_label_ = 0;
     std::uint64_t ignored_address_bits_ = 0;
     Value committed_ = 0;
     Value store_to_pc_ = 0;

@@ -1,6 +1,7 @@
 // ARM and AArch64 instructions that Unicorn computes wrongly.
 
 #include "emu/engine/replacements.hpp"
+#include "support/bits.hpp"
 
 #include <utility>
 
@@ -18,7 +19,7 @@ void emit_signed(Emit* emit, void* context, Handle result, Handle address, Handl
     constexpr unsigned sign_bit = 4;
     static void (*const emit_and)(void*, Handle, Handle, std::uint64_t) = Original("tcg_gen_andi_i64_aarch64");
     emit(context, result, address, value, mode, (access & size_bits) == size_bits ? access : access | sign_bit);
-    emit_and(context, result, result, ~std::uint64_t{0} >> (64 - (8 << (access & size_bits))));
+    emit_and(context, result, result, low_bits(8 << (access & size_bits)));
 }
 
 struct VectorFunctions {

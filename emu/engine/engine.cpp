@@ -87,7 +87,7 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
       tlb_(memory_, internals_, setup.user_mode ? kind_.ignored_address_bits : 0),
       guest_{.word_size = target.word_size,
              .pc_offset = kind_.pc_offset,
-             .state_words = kind_.state_words,
+             .insn_start_words = kind_.insn_start_words,
              .memory = memory_.host(0),
              .memory_size = memory_.limit()} {
     internals_.pager = this;
@@ -110,7 +110,7 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     uc_hook hook = 0;
     check(uc_hook_add(unicorn_.get(), &hook, UC_HOOK_INTR, reinterpret_cast<void*>(on_interrupt), this, 1, 0),
           "report traps");
-    guest_.cpu = locate(kind_.pc_register) - kind_.pc_offset;
+    guest_.env = locate(kind_.pc_register) - kind_.pc_offset;
     guest_.thumb_offset = locate_instruction_set();
     internals_.microcontroller = model.microcontroller;
     accessors_ = std::make_unique<HelperAccessors>(kind_.symbol_suffix);
@@ -119,10 +119,10 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     internals_.emitter = emitter_.get();
     driver_->set_up(*this, setup);
     sp_ = {locate(kind_.sp_register), target.word_size == 8};
-    guest_.sp_offset = sp_.bytes - guest_.cpu;
-    for (const tcg::Temporary& temporary : internals_.context->temporaries) {
-        if (temporary.global && std::string_view(temporary.name) == "exclusive_addr") {
-            exclusive_address_ = guest_.cpu + temporary.offset_in_cpu;
+    guest_.sp_offset = sp_.bytes - guest_.env;
+    for (const tcg::TCGTemp& temporary : internals_.context->temps) {
+        if (temporary.temp_global && std::string_view(temporary.name) == "exclusive_addr") {
+            exclusive_address_ = guest_.env + temporary.mem_offset;
         }
     }
     clear_exclusive_monitor();
@@ -161,8 +161,8 @@ void Engine::observe_accesses(codegen::AccessObserver& observer) {
           "report accesses");
 }
 
-codegen::Generator& Engine::generate_code(const codegen::Counters& counters) {
-    internals_.generate_code(guest_, counters, tlb_);
+codegen::Generator& Engine::generate_code(const codegen::Totals& totals) {
+    internals_.generate_code(guest_, totals, tlb_);
     return *internals_.generator;
 }
 
@@ -199,7 +199,7 @@ std::optional<std::int64_t> Engine::locate_instruction_set() {
     const std::vector<std::uint8_t> in_thumb_state(bytes.begin(), bytes.end());
     driver_->set_decode_state(*this, {.thumb = false});
     const auto changed = std::ranges::mismatch(bytes, in_thumb_state).in1;
-    return changed != bytes.end() ? std::optional(&*changed - guest_.cpu) : std::nullopt;
+    return changed != bytes.end() ? std::optional(&*changed - guest_.env) : std::nullopt;
 }
 
 void Engine::set_pc(std::uint64_t address) {
@@ -225,11 +225,10 @@ void Engine::clear_exclusive_monitor() {
     }
 }
 
-void Engine::allow(std::uint64_t instructions) {
+void Engine::set_budget(std::uint64_t instructions) {
     const std::uint64_t now = clock();
-    allowance =
-        static_cast<std::int64_t>(std::min<std::uint64_t>(instructions, std::numeric_limits<std::int64_t>::max()));
-    clock_when_spent_ = now + allowance;
+    budget = static_cast<std::int64_t>(std::min<std::uint64_t>(instructions, std::numeric_limits<std::int64_t>::max()));
+    clock_when_spent_ = now + budget;
 }
 
 Stop Engine::run() {
@@ -287,17 +286,17 @@ void Engine::stop_at(std::uint64_t address, Stop::Reason reason) {
 
 void Engine::start_again_at(std::uint64_t address) {
     // Unicorn's own way to set PC would end the run.
-    std::memcpy(guest_.cpu + guest_.pc_offset, &address, guest_.word_size);
+    std::memcpy(guest_.env + guest_.pc_offset, &address, guest_.word_size);
     internals_.abandon_block();
 }
 
-std::optional<codegen::Checks> Engine::admit_code(std::uint64_t begin, std::uint64_t end) {
+std::optional<codegen::AddressChecks> Engine::admit_code(std::uint64_t begin, std::uint64_t end) {
     tlb_.note_translated(begin, end);
     return renew_checks() ? std::nullopt : checks_;
 }
 
 bool Engine::renew_checks() {
-    const codegen::Checks needed = tlb_.checks_needed();
+    const codegen::AddressChecks needed = tlb_.checks_needed();
     return std::exchange(checks_, needed).value_or(needed) != needed;
 }
 

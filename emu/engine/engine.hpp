@@ -36,7 +36,7 @@ public:
 
     void read_into(int id, void* value) const override;
     void write_from(int id, const void* value) override;
-    [[nodiscard]] std::uint8_t* state() const override { return guest_.cpu; }
+    [[nodiscard]] std::uint8_t* state() const override { return guest_.env; }
     std::uint8_t* locate(int id) override;
     [[nodiscard]] std::uint64_t pc() const { return read(kind_.pc_register); }
     void set_pc(std::uint64_t address);
@@ -48,10 +48,10 @@ public:
     void clear_exclusive_monitor();
 
     /// The instructions that this run may still begin. Whoever counts blocks takes from it.
-    std::int64_t allowance = 0;
-    [[nodiscard]] std::uint64_t clock() const override { return clock_when_spent_ - allowance; }
-    /// Changes the allowance, and not the clock.
-    void allow(std::uint64_t instructions);
+    std::int64_t budget = 0;
+    [[nodiscard]] std::uint64_t clock() const override { return clock_when_spent_ - budget; }
+    /// Changes the budget, and not the clock.
+    void set_budget(std::uint64_t instructions);
 
     void set_instrumenter(Instrumenter& instrumenter) { internals_.instrumenter = &instrumenter; }
     void set_devices(Devices* devices) { devices_ = devices; }
@@ -60,7 +60,7 @@ public:
 
     /// From now on emucov's own generator writes the code, which counts as the instrumenter plans. Call before the
     /// first run.
-    codegen::Generator& generate_code(const codegen::Counters& counters);
+    codegen::Generator& generate_code(const codegen::Totals& totals);
     bool take_over_host_fault(void* context) const;
 
     /// While translating, with counters: makes the code add 1 to `counter`, and `traffic` to the total unless it is
@@ -104,7 +104,7 @@ private:
 
     std::optional<PageEntry> look_up(std::uint64_t address, Permissions access) override;
     void fault(std::uint64_t address, Permissions access) override;
-    std::optional<codegen::Checks> admit_code(std::uint64_t begin, std::uint64_t end) override;
+    std::optional<codegen::AddressChecks> admit_code(std::uint64_t begin, std::uint64_t end) override;
     /// Returns whether there is code with other checks than are needed now.
     bool renew_checks();
     void attach_memory();
@@ -123,8 +123,8 @@ private:
     Tlb tlb_;
     codegen::Guest guest_;
     RegisterView sp_;
-    std::uint8_t* exclusive_address_ = nullptr; ///< QEMU's `exclusive_addr`, if the CPU has it.
-    std::optional<codegen::Checks> checks_;     ///< Of the generated code, once there is any.
+    std::uint8_t* exclusive_address_ = nullptr;    ///< QEMU's `exclusive_addr`, if the CPU has it.
+    std::optional<codegen::AddressChecks> checks_; ///< Of the generated code, once there is any.
     std::uint64_t clock_when_spent_ = 0;
     Devices* devices_ = nullptr;
     std::optional<Stop> stop_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/codegen/counters.hpp"
+#include "emu/codegen/block_plan.hpp"
 #include "targets/instruction.hpp"
 
 #include <cstdint>

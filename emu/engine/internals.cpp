@@ -72,7 +72,7 @@ struct UnicornFunctions {
     int (*generate_code)(void* generator, void* block) = find("tcg_gen_code");
     bool* uses_vectors = find("have_avx1");
     bool host_has_vectors = __builtin_cpu_supports("avx");
-    tcg::AccessHelpers access_helpers{
+    tcg::SoftmmuHelpers access_helpers{
         {find("helper_ret_ldub_mmu"), find("helper_le_lduw_mmu"), find("helper_le_ldul_mmu"),
          find("helper_le_ldq_mmu")},
         {find("helper_ret_stb_mmu"), find("helper_le_stw_mmu"), find("helper_le_stl_mmu"), find("helper_le_stq_mmu")}};
@@ -124,39 +124,39 @@ void init_cpu(void* cpu) {
     active->functions.init_cpu(cpu);
 }
 
-void start_buffer(tcg::Context* context) {
+void start_buffer(tcg::TCGContext* context) {
     active->context = context;
-    active->room_for_routines = context->buffer;
-    context->buffer += codegen::Routines::room;
-    context->buffer_size -= codegen::Routines::room;
+    active->room_for_trampolines = context->code_gen_buffer;
+    context->code_gen_buffer += codegen::Trampolines::room;
+    context->code_gen_buffer_size -= codegen::Trampolines::room;
     active->functions.start_buffer(context);
 }
 
 /// Whether all code is to be dropped now. That must never fall on the replay of a store, which QEMU would forget.
-bool is_time_to_flush(const tcg::Context& context) {
+bool is_time_to_flush(const tcg::TCGContext& context) {
     constexpr std::ptrdiff_t room_for_replays = 1 << 20;
     constexpr std::size_t most_accesses = 1 << 19; // Their records take more memory than their code.
     constexpr std::size_t much_waste = 1 << 14;
-    const std::size_t dropped = context.dropped_blocks - active->dropped_before_flush;
+    const std::size_t dropped = context.tb_phys_invalidate_count - active->dropped_before_flush;
     return !translating.replay &&
-           (context.high_water - context.free_code < room_for_replays ||
-            (active->generator != nullptr && active->generator->accesses().size() > most_accesses) ||
+           (context.code_gen_highwater - context.code_gen_ptr < room_for_replays ||
+            (active->generator != nullptr && active->generator->access_sites().size() > most_accesses) ||
             (dropped > much_waste && dropped > active->blocks_since_flush / 2));
 }
 
-int generate_code(tcg::Context* context, void* block) {
+int generate_code(tcg::TCGContext* context, void* block) {
     if (!is_time_to_flush(*context)) {
         ++active->blocks_since_flush;
         if (active->generator == nullptr) {
             return active->functions.generate_code(context, block);
         }
         const codegen::BlockPlan plan = active->instrumenter->plan();
-        if (const std::optional<codegen::Checks> checks = active->pager->admit_code(plan.begin, plan.end)) {
+        if (const std::optional<codegen::AddressChecks> checks = active->pager->admit_code(plan.begin, plan.end)) {
             return active->generator->generate(block, plan, *checks);
         }
     }
-    context->free_code = context->high_water;
-    return codegen::BlockWriter::buffer_is_full;
+    context->code_gen_ptr = context->code_gen_highwater;
+    return codegen::BlockEmitter::buffer_is_full;
 }
 
 void translate_block(void* cpu, void* block, int most) {
@@ -221,7 +221,7 @@ void emit_exit(void* generator, void* block, unsigned index) {
 
 void notice_dropped_code(const Internals& internals) {
     if (internals.generator != nullptr) {
-        internals.generator->notice_dropped_code();
+        internals.generator->notice_invalidated_code();
     }
 }
 
@@ -229,13 +229,14 @@ void forget_all_code(void* cpu) {
     if (active->generator != nullptr) {
         active->generator->forget_all_code();
     }
-    const tcg::Context& context = *active->context;
-    const std::uint8_t* end = context.free_code;
+    const tcg::TCGContext& context = *active->context;
+    const std::uint8_t* end = context.code_gen_ptr;
     active->blocks_since_flush = 0;
-    active->dropped_before_flush = context.dropped_blocks;
+    active->dropped_before_flush = context.tb_phys_invalidate_count;
     active->functions.forget_all_code(cpu);
     constexpr std::uintptr_t host_page = 4096;
-    std::uint8_t* begin = context.buffer + -reinterpret_cast<std::uintptr_t>(context.buffer) % host_page;
+    std::uint8_t* begin =
+        context.code_gen_buffer + -reinterpret_cast<std::uintptr_t>(context.code_gen_buffer) % host_page;
     if (begin < end) {
         madvise(begin, end - begin, MADV_DONTNEED);
     }
@@ -301,11 +302,13 @@ std::span<std::uint8_t> Internals::cpu_bytes() const {
     return {static_cast<std::uint8_t*>(cpu), malloc_usable_size(cpu)};
 }
 
-void Internals::generate_code(codegen::Guest guest, const codegen::Counters& counters, codegen::PlainMemory& memory) {
-    guest.helpers = functions.access_helpers;
-    guest.find_code_at_pc = functions.find_next_block;
-    generator = std::make_unique<codegen::Generator>(*context, room_for_routines, guest, counters, memory);
-    context->execute = [](void* state, const std::uint8_t* code) { return active->generator->execute(state, code); };
+void Internals::generate_code(codegen::Guest guest, const codegen::Totals& totals, codegen::FastPathMemory& memory) {
+    guest.softmmu = functions.access_helpers;
+    guest.lookup_tb_ptr = functions.find_next_block;
+    generator = std::make_unique<codegen::Generator>(*context, room_for_trampolines, guest, totals, memory);
+    context->code_gen_prologue = [](void* state, const std::uint8_t* code) {
+        return active->generator->execute(state, code);
+    };
 }
 
 void Internals::emit(Probe probe, void* first, void* second) {
@@ -350,10 +353,10 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     void qemu_init_vcpu_##suffix(void* cpu) {                                                                          \
         init_cpu(cpu);                                                                                                 \
     }                                                                                                                  \
-    void tcg_prologue_init_##suffix(tcg::Context* context) {                                                           \
+    void tcg_prologue_init_##suffix(tcg::TCGContext* context) {                                                        \
         start_buffer(context);                                                                                         \
     }                                                                                                                  \
-    int tcg_gen_code_##suffix(tcg::Context* context, void* block) {                                                    \
+    int tcg_gen_code_##suffix(tcg::TCGContext* context, void* block) {                                                 \
         return generate_code(context, block);                                                                          \
     }                                                                                                                  \
     void gen_intermediate_code_##suffix(void* cpu, void* block, int most) {                                            \

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/codegen/accesses.hpp"
+#include "emu/codegen/access_sites.hpp"
 #include "emu/core/memory.hpp"
 #include "emu/engine/instrumenter.hpp"
 
@@ -35,7 +35,7 @@ public:
     /// The access was not allowed, and the instruction is about to be abandoned.
     virtual void fault(std::uint64_t address, Permissions access) = 0;
     /// Code is about to be generated for these bytes. Empty if all other code must be dropped first.
-    virtual std::optional<codegen::Checks> admit_code(std::uint64_t begin, std::uint64_t end) = 0;
+    virtual std::optional<codegen::AddressChecks> admit_code(std::uint64_t begin, std::uint64_t end) = 0;
 };
 
 class TcgEmitter;
@@ -55,7 +55,7 @@ struct Internals {
     [[nodiscard]] std::span<std::uint8_t> cpu_bytes() const;
 
     /// Makes emucov's own generator write all code from now on. `guest` gets its helpers here.
-    void generate_code(codegen::Guest guest, const codegen::Counters& counters, codegen::PlainMemory& memory);
+    void generate_code(codegen::Guest guest, const codegen::Totals& totals, codegen::FastPathMemory& memory);
 
     /// While translating: adds a call.
     void emit(Probe probe, void* first, void* second);
@@ -73,8 +73,8 @@ struct Internals {
     Instrumenter* instrumenter = nullptr;
     TcgEmitter* emitter = nullptr;
     void* cpu = nullptr; ///< Unicorn's CPUState.
-    tcg::Context* context = nullptr;
-    std::uint8_t* room_for_routines = nullptr;
+    tcg::TCGContext* context = nullptr;
+    std::uint8_t* room_for_trampolines = nullptr;
     std::unique_ptr<codegen::Generator> generator; ///< Null while Unicorn's own is used.
     std::vector<Probe> declared_probes;
     std::size_t blocks_since_flush = 0;

@@ -83,7 +83,7 @@ HelperAccessors::HelperAccessors(std::string_view symbol_suffix)
       probe_access(find("probe_access", symbol_suffix)),
       cpu_loop_exit_restore(find("cpu_loop_exit_restore", symbol_suffix)) {}
 
-TcgEmitter::TcgEmitter(tcg::Context& context, CpuDriver& driver, Cpu& cpu, Trampoline trampoline, unsigned word_size,
+TcgEmitter::TcgEmitter(tcg::TCGContext& context, CpuDriver& driver, Cpu& cpu, Trampoline trampoline, unsigned word_size,
                        const std::uint8_t* memory, std::uint64_t page_size)
     : context_(context), driver_(driver), kind_(driver.engine_kind()), cpu_(cpu), trampoline_(trampoline),
       word_size_(word_size), memory_(memory), page_size_(page_size),
@@ -141,7 +141,7 @@ void TcgEmitter::test_condition() {
     if (!instruction.predicated || tested_condition_ || delegated_) {
         return;
     }
-    static void (*const arm_gen_test_cc)(tcg::Context*, unsigned, tcg::Label*) = Original("arm_gen_test_cc_arm");
+    static void (*const arm_gen_test_cc)(tcg::TCGContext*, unsigned, tcg::TCGLabel*) = Original("arm_gen_test_cc_arm");
     tested_condition_ = true;
     condition_failed_ = gen_new_label_(&context_);
     arm_gen_test_cc(&context_, instruction.condition ^ 1U, condition_failed_);
@@ -149,7 +149,7 @@ void TcgEmitter::test_condition() {
 }
 
 void TcgEmitter::end_conditional_part() {
-    if (tcg::Label* label = std::exchange(condition_failed_, nullptr)) {
+    if (tcg::TCGLabel* label = std::exchange(condition_failed_, nullptr)) {
         append(Opcode::SetLabel, {label});
     }
 }
@@ -165,10 +165,10 @@ Emitter::Value TcgEmitter::new_temporary() {
     return {temporaries_.emplace_back(tcg_temp_new_internal_(&context_, type_i64, false))};
 }
 
-tcg::Operation& TcgEmitter::append(Opcode opcode, std::initializer_list<const void*> operands,
+tcg::TCGOp& TcgEmitter::append(Opcode opcode, std::initializer_list<const void*> operands,
                                    std::initializer_list<std::uintptr_t> constants) {
     test_condition();
-    tcg::Operation& operation = *tcg_emit_op_(&context_, static_cast<unsigned>(opcode));
+    tcg::TCGOp& operation = *tcg_emit_op_(&context_, static_cast<unsigned>(opcode));
     std::uintptr_t* next = operation.arguments;
     for (const void* operand : operands) {
         *next++ = reinterpret_cast<std::uintptr_t>(operand);
@@ -185,8 +185,8 @@ Emitter::Value TcgEmitter::constant(std::uint64_t value) {
 
 /// The first temporary is `env`, the address of the state. The globals follow it, and `is_cpu` marks those that
 /// are fixed host registers.
-const tcg::Temporary* TcgEmitter::global_at(StateField field) const {
-    for (const tcg::Temporary* global = &context_.temporaries[1]; global->global; ++global) {
+const tcg::TCGTemp* TcgEmitter::global_at(StateField field) const {
+    for (const tcg::TCGTemp* global = &context_.temps[1]; global->global; ++global) {
         if (!global->is_cpu && std::cmp_equal(global->offset_in_cpu, field.offset)) {
             return global;
         }
@@ -196,22 +196,22 @@ const tcg::Temporary* TcgEmitter::global_at(StateField field) const {
 
 Emitter::Value TcgEmitter::get(StateField field) {
     const Value result = new_temporary();
-    if (const tcg::Temporary* global = global_at(field)) {
+    if (const tcg::TCGTemp* global = global_at(field)) {
         append(global->wide ? Opcode::Mov : Opcode::ExtuI32, {result.temporary, global});
     } else {
         // The unsigned loads alternate with the signed ones.
         const unsigned load = static_cast<unsigned>(Opcode::Ld8u) + 2 * std::countr_zero(field.size);
-        append(static_cast<Opcode>(load), {result.temporary, context_.temporaries}, {field.offset});
+        append(static_cast<Opcode>(load), {result.temporary, context_.temps}, {field.offset});
     }
     return result;
 }
 
 void TcgEmitter::set(StateField field, Value value) {
-    if (const tcg::Temporary* global = global_at(field)) {
+    if (const tcg::TCGTemp* global = global_at(field)) {
         append(global->wide ? Opcode::Mov : Opcode::Extrl, {global, value.temporary});
     } else {
         const unsigned store = static_cast<unsigned>(Opcode::St8) + std::countr_zero(field.size);
-        append(static_cast<Opcode>(store), {value.temporary, context_.temporaries}, {field.offset});
+        append(static_cast<Opcode>(store), {value.temporary, context_.temps}, {field.offset});
     }
 }
 
@@ -241,7 +241,7 @@ Emitter::Value TcgEmitter::select(Value condition, Value if_not_zero, Value if_z
 /// As `tcg_gen_callN` does, which knows only the helpers that were declared to it.
 Emitter::Value TcgEmitter::call_function(const void* function, std::span<const Value> arguments, unsigned flags) {
     const Value result = new_temporary();
-    tcg::Operation& call = append(Opcode::Call, {result.temporary});
+    tcg::TCGOp& call = append(Opcode::Call, {result.temporary});
     call.call_outputs = 1;
     call.call_inputs = arguments.size();
     std::uintptr_t* next = &call.arguments[1];
@@ -265,22 +265,22 @@ void TcgEmitter::raise(Trap trap) {
     ends_block_ = true;
 }
 
-tcg::Label* TcgEmitter::skip_if_zero(Value condition) {
+tcg::TCGLabel* TcgEmitter::skip_if_zero(Value condition) {
     const Value zero = constant(0);
-    tcg::Label* label = gen_new_label_(&context_);
+    tcg::TCGLabel* label = gen_new_label_(&context_);
     ++label->references;
     append(Opcode::Brcond, {condition.temporary, zero.temporary}, {Equal, reinterpret_cast<std::uintptr_t>(label)});
     return label;
 }
 
 void TcgEmitter::raise_if(Value condition, Trap trap) {
-    const tcg::Label* no_trap = skip_if_zero(condition);
+    const tcg::TCGLabel* no_trap = skip_if_zero(condition);
     call(raise_trap, {constant(static_cast<std::uint64_t>(trap))});
     append(Opcode::SetLabel, {no_trap});
 }
 
 void TcgEmitter::jump_if(Value condition, std::uint64_t target) {
-    const tcg::Label* not_taken = skip_if_zero(condition);
+    const tcg::TCGLabel* not_taken = skip_if_zero(condition);
     set({kind_.pc_offset, word_size_}, constant(target));
     tcg_gen_lookup_and_goto_ptr_(&context_);
     append(Opcode::SetLabel, {not_taken});

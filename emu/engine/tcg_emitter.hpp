@@ -41,7 +41,7 @@ public:
         Instrumenter* instrumenter;
     };
 
-    TcgEmitter(tcg::Context& context, CpuDriver& driver, Cpu& cpu, Trampoline trampoline, unsigned word_size,
+    TcgEmitter(tcg::TCGContext& context, CpuDriver& driver, Cpu& cpu, Trampoline trampoline, unsigned word_size,
                const std::uint8_t* memory, std::uint64_t page_size);
 
     /// Has the driver translate an instruction, and leaves the DisasContext ready for the next.
@@ -67,17 +67,17 @@ private:
     enum class Opcode : std::uint8_t;
 
     Value new_temporary();
-    tcg::Operation& append(Opcode opcode, std::initializer_list<const void*> operands,
+    tcg::TCGOp& append(Opcode opcode, std::initializer_list<const void*> operands,
                            std::initializer_list<std::uintptr_t> constants = {});
-    [[nodiscard]] const tcg::Temporary* global_at(StateField field) const;
+    [[nodiscard]] const tcg::TCGTemp* global_at(StateField field) const;
     Value call_function(const void* function, std::span<const Value> arguments, unsigned flags);
-    tcg::Label* skip_if_zero(Value condition);
+    tcg::TCGLabel* skip_if_zero(Value condition);
     void test_condition();
     void end_conditional_part();
     template <typename Address>
     void step_over_instruction();
 
-    tcg::Context& context_;
+    tcg::TCGContext& context_;
     CpuDriver& driver_;
     EngineKind kind_;
     Cpu& cpu_;
@@ -86,16 +86,16 @@ private:
     const std::uint8_t* memory_;
     std::uint64_t page_size_;
 
-    tcg::Operation* (*tcg_emit_op_)(tcg::Context*, unsigned opcode);
-    void* (*tcg_temp_new_internal_)(tcg::Context*, int type, bool local);
-    void (*tcg_temp_free_internal_)(tcg::Context*, void* temporary);
-    tcg::Label* (*gen_new_label_)(tcg::Context*);
-    void (*tcg_gen_lookup_and_goto_ptr_)(tcg::Context*);
+    tcg::TCGOp* (*tcg_emit_op_)(tcg::TCGContext*, unsigned opcode);
+    void* (*tcg_temp_new_internal_)(tcg::TCGContext*, int type, bool local);
+    void (*tcg_temp_free_internal_)(tcg::TCGContext*, void* temporary);
+    tcg::TCGLabel* (*gen_new_label_)(tcg::TCGContext*);
+    void (*tcg_gen_lookup_and_goto_ptr_)(tcg::TCGContext*);
 
     // The instruction that is being translated.
     Translation translation_{};
     std::vector<void*> temporaries_;
-    tcg::Label* condition_failed_ = nullptr;
+    tcg::TCGLabel* condition_failed_ = nullptr;
     bool tested_condition_ = false;
     bool delegated_ = false;
     bool ends_block_ = false;

@@ -49,7 +49,7 @@ void Tlb::permissions_changed(std::uint64_t begin, std::uint64_t end) {
     for (auto code = writable_code_.upper_bound(begin); code != writable_code_.end() && code->first <= end;) {
         code = code->second >= begin ? writable_code_.erase(code) : std::next(code);
     }
-    forget_plain_ranges();
+    flush_inline_caches();
     if (has_aliases_ || end - begin > most_pages_flushed_singly * memory_.page_size()) {
         internals_.flush_tlb();
         has_aliases_ = false;
@@ -69,7 +69,8 @@ void Tlb::contents_changed(std::uint64_t begin, std::uint64_t end) {
     }
 }
 
-codegen::AddressRange Tlb::plain_range(std::uint64_t address, bool stores) {
+codegen::AddressRange Tlb::fast_path_range(std::uint64_t address, const codegen::AccessSite& site) {
+    const bool stores = site.is_store;
     const Region* region = memory_.region_at(address);
     if (region == nullptr || region->device ||
         (effective(region->permissions) & (stores ? may_write : may_read)) == 0) {
@@ -95,18 +96,18 @@ void Tlb::note_translated(std::uint64_t begin, std::uint64_t end) {
         code = writable_code_.erase(code);
     }
     writable_code_[end] = begin;
-    forget_plain_ranges();
+    flush_inline_caches();
 }
 
-codegen::Checks Tlb::checks_needed() const {
+codegen::AddressChecks Tlb::checks_needed() const {
     return {.loads = !memory_.host_enforces_permissions(),
             .stores = !memory_.host_enforces_permissions() || uses_writable_code_,
             .ignored_bits = uses_aliases_ ? ignored_address_bits_ : 0};
 }
 
-void Tlb::forget_plain_ranges() const {
+void Tlb::flush_inline_caches() const {
     if (internals_.generator != nullptr) {
-        internals_.generator->accesses().forget_ranges();
+        internals_.generator->access_sites().flush_inline_caches();
     }
 }
 

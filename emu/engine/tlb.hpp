@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/codegen/accesses.hpp"
+#include "emu/codegen/access_sites.hpp"
 #include "emu/core/memory.hpp"
 #include "emu/engine/internals.hpp"
 
@@ -15,7 +15,7 @@ namespace emucov {
 /// Every store to a page whose entry is executable takes a slow path that looks for translated code to forget. So
 /// only pages that code has been fetched from get that right, and they always get it. Code from emucov's own generator
 /// goes round the TLB wherever memory is plain: allowed, no device and, for a store, not translated.
-class Tlb final : public GuestMemory::Listener, public codegen::PlainMemory {
+class Tlb final : public GuestMemory::Listener, public codegen::FastPathMemory {
 public:
     /// Device pages get physical addresses from `memory.limit()` up.
     Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ignored_address_bits);
@@ -28,14 +28,14 @@ public:
     void permissions_changed(std::uint64_t begin, std::uint64_t end) override;
     void contents_changed(std::uint64_t begin, std::uint64_t end) override;
 
-    codegen::AddressRange plain_range(std::uint64_t address, bool stores) override;
+    codegen::AddressRange fast_path_range(std::uint64_t address, const codegen::AccessSite& site) override;
     void note_translated(std::uint64_t begin, std::uint64_t end);
     /// What generated code cannot leave to the host's protection.
-    [[nodiscard]] codegen::Checks checks_needed() const;
+    [[nodiscard]] codegen::AddressChecks checks_needed() const;
 
 private:
     void grow_if_busy();
-    void forget_plain_ranges() const;
+    void flush_inline_caches() const;
 
     const GuestMemory& memory_;
     const Internals& internals_;

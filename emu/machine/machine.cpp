@@ -140,7 +140,7 @@ void Machine::set_sp(std::uint64_t address) {
 }
 
 Stop Machine::run(std::uint64_t budget) {
-    state_->engine.allow(std::max<std::uint64_t>(budget, 1));
+    state_->engine.set_budget(std::max<std::uint64_t>(budget, 1));
     state_->recorder->begin_run(state_->stopped_at_breakpoint && state_->stopped_at_breakpoint == pc());
     Stop stop = state_->engine.run();
     state_->settle(stop);
@@ -153,7 +153,7 @@ Stop Machine::run(std::uint64_t budget) {
 }
 
 void Machine::pause() {
-    state_->engine.allow(0);
+    state_->engine.set_budget(0);
 }
 
 void Machine::pause_after_system_instructions(bool on) {

@@ -1,7 +1,7 @@
 // The default recorder. The translated code itself counts each block, and each instruction that may have no effect;
 // it calls in here only for what is unusual.
 
-#include "emu/record/quick_calls.hpp"
+#include "emu/codegen/call_handlers.hpp"
 #include "emu/record/recorder.hpp"
 
 #include <map>
@@ -9,16 +9,68 @@
 namespace emucov {
 namespace {
 
-class BlockRecorder final : public Recorder {
+/// Tells the host code for calls and returns where the call tracker keeps things.
+codegen::ShadowStackLayout layout_of(CallStack& stack, unsigned bytes_pushed_by_call) {
+    static_assert(offsetof(Frame, tail) == offsetof(Frame, outermost) + 1 &&
+                  offsetof(Frame, is_resolver) == offsetof(Frame, outermost) + 2);
+    return {.top = &stack.frames.top(),
+            .limit = &stack.frames.limit(),
+            .current_stub = &stack.stub,
+            .bytes_pushed_by_call = bytes_pushed_by_call,
+            .frame = {.size = sizeof(Frame),
+                      .return_address = offsetof(Frame, return_address),
+                      .sp = offsetof(Frame, sp),
+                      .edge = offsetof(Frame, edge),
+                      .outermost = offsetof(Frame, outermost),
+                      .tail = offsetof(Frame, tail),
+                      .is_resolver = offsetof(Frame, is_resolver)},
+            .edge = {.return_target = offsetof(Edge, return_target),
+                     .callee = offsetof(Edge, callee),
+                     .stub = offsetof(Edge, stub),
+                     .calls = offsetof(Edge, calls),
+                     .jumps = offsetof(Edge, jumps),
+                     .kind = offsetof(Edge, kind),
+                     .to = offsetof(Edge, to),
+                     .inclusive_traffic = offsetof(Edge, inclusive.traffic),
+                     .inclusive_instructions = offsetof(Edge, inclusive.instructions)},
+            .edge_kinds = {.call = static_cast<int>(Edge::Kind::Call),
+                           .local = static_cast<int>(Edge::Kind::Local),
+                           .entry = static_cast<int>(Edge::Kind::Entry)},
+            .branch_site = {.block = offsetof(BranchSite, block),
+                            .latest_block = offsetof(BranchSite, latest_block),
+                            .latest_edge = offsetof(BranchSite, latest_edge),
+                            .visits = offsetof(BranchSite, visits)},
+            .callee_active = offsetof(CallTarget, active),
+            .block_end = offsetof(Block, end)};
+}
+
+codegen::EntryMode entry_mode_of(const Block& block) {
+    if (block.entry_check != Block::EntryCheck::None) {
+        return codegen::EntryMode::AlwaysSlow;
+    }
+    return block.shared ? codegen::EntryMode::CompareCode : codegen::EntryMode::Fast;
+}
+
+codegen::Chaining chaining_of(const Block& block) {
+    if (block.transfer == Block::Transfer::None) {
+        return codegen::Chaining::All;
+    }
+    return block.conditional && !block.stub ? codegen::Chaining::FallThrough : codegen::Chaining::None;
+}
+
+codegen::ExitKind exit_kind_of(const Block& block) {
+    if (block.transfer == Block::Transfer::Return) {
+        return codegen::ExitKind::Return;
+    }
+    return block.flow == Flow::Call ? codegen::ExitKind::Call : codegen::ExitKind::Jump;
+}
+
+class BlockRecorder final : public Recorder, private codegen::SlowPaths {
 public:
     BlockRecorder(Engine& engine, const RecordingOptions& options)
-        : Recorder(engine, options), generator_(engine.generate_code(counters())), routes_(generator_.routes()),
-          follow_(generator_.add_follower(
-              [](void* self, codegen::Exit& exit, void*) { return static_cast<BlockRecorder*>(self)->follow(exit); })),
-          quick_(generator_, graph_.stack(), engine.kind().bytes_pushed_by_call, follow_,
-                 generator_.add_follower([](void* self, codegen::Exit& exit, void* call) {
-                     return static_cast<BlockRecorder*>(self)->resume(exit, *static_cast<Edge*>(call));
-                 })) {}
+        : Recorder(engine, options), generator_(engine.generate_code(totals())),
+          branch_cache_(generator_.branch_cache()),
+          handlers_(generator_, layout_of(graph_.stack(), engine.kind().bytes_pushed_by_call)) {}
 
     void instrument(Block& /*block*/) override {}
 
@@ -39,45 +91,39 @@ public:
         return {.block = &block,
                 .begin = block.begin,
                 .end = block.end,
-                .instructions = block.instruction_count,
-                .count = &block.count,
-                .traffic = has_traffic ? &block.traffic : nullptr,
-                .taken = block.conditional || block.repeats ? &block.taken : nullptr,
-                .always_enter = block.entry_check != Block::EntryCheck::None,
-                .may_change = block.shared,
-                .follow_to_end = block.transfer != Block::Transfer::None && (block.stub || !block.conditional),
-                .follow_elsewhere = block.transfer != Block::Transfer::None,
-                .follower = follower_for(block),
-                .calls = block.flow == Flow::Call,
-                .returns = block.transfer == Block::Transfer::Return};
+                .counters = {{.instructions = block.instruction_count,
+                              .executions = &block.count,
+                              .traffic = has_traffic ? &block.traffic : nullptr,
+                              .taken = block.conditional || block.repeats ? &block.taken : nullptr,
+                              .entry = entry_mode_of(block)}},
+                .chaining = chaining_of(block),
+                .exit_kind = exit_kind_of(block),
+                .exit_handler = exit_handler_for(block)};
     }
 
 private:
-    codegen::Counters counters() {
+    codegen::Totals totals() {
         RunningCost& cost = graph_.stack().cost;
-        return {.recorder = this,
-                .allowance = &engine_.allowance,
+        return {.budget = &engine_.budget,
                 .instructions = &cost.instructions,
                 .traffic = &cost.traffic,
-                .current = reinterpret_cast<void**>(&current_),
-                .nowhere = &no_block_,
-                .enter = [](void* self, void* block) {
-                    static_cast<BlockRecorder*>(self)->check_entry(*static_cast<Block*>(block));
-                }};
+                .current = &current_,
+                .no_block = &no_block_,
+                .slow_paths = this};
     }
 
-    [[nodiscard]] const std::uint8_t* follower_for(const Block& block) const {
+    [[nodiscard]] const std::uint8_t* exit_handler_for(const Block& block) const {
         switch (block.transfer) {
         case Block::Transfer::Call:
-            return quick_.call;
+            return handlers_.call;
         case Block::Transfer::Return:
-            return quick_.give_back;
+            return handlers_.ret;
         case Block::Transfer::Jump:
-            return block.conditional ? follow_ : quick_.jump;
+            return block.conditional ? handlers_.slow : handlers_.jump;
         case Block::Transfer::Stub:
-            return block.conditional || block.flow != Flow::Jump ? follow_ : quick_.jump_from_stub;
+            return block.conditional || block.flow != Flow::Jump ? handlers_.slow : handlers_.jump_from_stub;
         default:
-            return follow_;
+            return handlers_.slow;
         }
     }
 
@@ -89,45 +135,44 @@ private:
         cost.traffic += block.traffic;
     }
 
-    const std::uint8_t* follow(codegen::Exit& exit) {
-        if (const codegen::Route* route = routes_.find(exit)) {
-            const auto* edge = static_cast<const Edge*>(route->edge);
-            follow_edge(edge != nullptr ? *edge->to : block_of(generator_.translation_of(route->code)), 1);
-            return route->code;
+    void enter_block(Block& block) override { check_entry(block); }
+
+    const std::uint8_t* leave_block(codegen::ExitSite& exit) override {
+        if (const codegen::BranchTarget* target = branch_cache_.find(exit)) {
+            follow_edge(target->edge != nullptr ? *target->edge->to : *generator_.tb_of(target->code).block, 1);
+            return target->code;
         }
-        const tcg::Translation* next = generator_.next_block();
-        if (next == nullptr || block_of(*next).is_stale(engine_.memory())) {
-            return generator_.way_out();
+        const tcg::TranslationBlock* next = generator_.next_block();
+        if (next == nullptr || next->block->is_stale(engine_.memory())) {
+            return generator_.epilogue();
         }
-        Block& to = block_of(*next);
+        Block& to = *next->block;
         const BranchSite* stub = graph_.stack().stub;
         follow_edge(to, 1);
-        // A route would go on recording calls of shared code that has been replaced.
+        // A cached target would go on recording calls of shared code after that code has been replaced.
         if (!to.shared) {
             const BranchSite* branch_site = current_->stub ? stub : current_->branch_site;
             Edge* edge = branch_site != nullptr ? branch_site->edge_to(to) : nullptr;
-            routes_.remember(exit, next->code, edge);
-            if (edge != nullptr && exit.landing != nullptr) {
-                routes_.set_landing(edge->comeback, exit.landing);
+            branch_cache_.insert(exit, next->tc_ptr, edge);
+            if (edge != nullptr && exit.landing_pad != nullptr) {
+                branch_cache_.set_landing_pad(edge->return_target, exit.landing_pad);
             }
         }
-        return next->code;
+        return next->tc_ptr;
     }
 
-    const std::uint8_t* resume(codegen::Exit& exit, Edge& call) {
+    const std::uint8_t* find_return_target(codegen::ExitSite& exit, Edge& call) override {
         current_ = &no_block_;
-        const tcg::Translation* next = generator_.next_block();
+        const tcg::TranslationBlock* next = generator_.next_block();
         if (next == nullptr) {
-            return generator_.way_out();
+            return generator_.epilogue();
         }
-        if (call.comeback.landing == nullptr) {
-            routes_.set_landing(call.comeback, quick_.any_landing);
+        if (call.return_target.landing_pad == nullptr) {
+            branch_cache_.set_landing_pad(call.return_target, handlers_.spare_landing_pad);
         }
-        routes_.remember_return(exit, call.comeback, *next);
-        return next->code;
+        branch_cache_.insert_return(exit, call.return_target, *next);
+        return next->tc_ptr;
     }
-
-    static Block& block_of(const tcg::Translation& translation) { return *static_cast<Block*>(translation.block); }
 
     Traffic& lasting(const Traffic& traffic) {
         const auto [accesses, bytes] = traffic;
@@ -157,9 +202,8 @@ private:
     }
 
     codegen::Generator& generator_;
-    codegen::Routes& routes_;
-    const std::uint8_t* follow_;
-    QuickCalls quick_;
+    codegen::BranchCache& branch_cache_;
+    codegen::CallHandlers handlers_;
     std::map<std::array<std::uint64_t, 4>, Traffic> traffic_of_steps_;
 };
 

@@ -281,7 +281,7 @@ void BlockTable::complete(Block& block) {
 
 void BlockTable::note_system_instruction(BlockInstruction& /*instruction*/) {
     if (pauses_after_system_) {
-        engine_.allow(0);
+        engine_.set_budget(0);
     }
 }
 

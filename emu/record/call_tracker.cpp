@@ -65,7 +65,7 @@ void CallTracker::grow_frames(std::uint64_t sp) {
     }
     if (stack_.frames.size() >= deepest_stack) {
         too_deep_ = true;
-        engine_.allow(0);
+        engine_.set_budget(0);
     }
     if (stack_.frames.full()) {
         stack_.frames.grow();

@@ -118,7 +118,7 @@ public:
     void set_observer(CallObserver* observer);
 
     /// Control has gone from the end of one block, whose transfer is not None, to the start of another.
-    /// quick_calls.cpp does the usual cases in host code, so a change here may need one there.
+    /// codegen/call_handlers.cpp does the usual cases in host code, so a change here may need one there.
     void follow(Block& from, Block& to);
 
     // These are Machine's methods of the same names.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/codegen/routes.hpp"
+#include "emu/codegen/branch_cache.hpp"
 #include "emu/record/block.hpp"
 #include "profile/profile.hpp"
 
@@ -38,7 +38,7 @@ struct alignas(64) Edge {
     };
 
     // The usual call and its return touch only the first two cache lines.
-    codegen::Comeback comeback;
+    codegen::ReturnTarget return_target;
     CallTarget* callee = nullptr; ///< If it is a Call or an Entry.
     BranchSite* stub = nullptr;   ///< If it leads into a stub, the stub's site for this caller.
     std::uint64_t calls = 0;

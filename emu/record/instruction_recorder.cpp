@@ -25,12 +25,12 @@ struct Caches {
 };
 
 /// Generated code always loads and stores running totals. This recorder keeps its own, so it gives the code dummies.
-struct UnusedCounters {
-    codegen::Counters counters() { return {nullptr, &allowance, &cost.instructions, &cost.traffic, &current}; }
+struct UnusedTotals {
+    codegen::Totals totals() { return {&budget, &cost.instructions, &cost.traffic, &current}; }
 
-    std::int64_t allowance = 0;
+    std::int64_t budget = 0;
     RunningCost cost;
-    void* current = nullptr;
+    Block* current = nullptr;
 };
 
 class InstructionRecorder final : public Recorder, private codegen::AccessObserver {
@@ -45,7 +45,7 @@ public:
             graph_.set_observer(&*trace_);
         }
         if (options.recorder != RecorderKind::Instructions) {
-            follower_ = engine.generate_code(unused_.counters()).add_plain_follower();
+            exit_handler_ = engine.generate_code(unused_.totals()).add_lookup_handler();
         }
     }
 
@@ -61,7 +61,7 @@ public:
     }
     void instrument_pass(BlockInstruction& /*instruction*/) override {}
     [[nodiscard]] codegen::BlockPlan plan(Block& block) const override {
-        return {.block = &block, .begin = block.begin, .end = block.end, .follower = follower_};
+        return {.block = &block, .begin = block.begin, .end = block.end, .exit_handler = exit_handler_};
     }
     Trace* trace() override { return trace_ ? &*trace_ : nullptr; }
 
@@ -170,8 +170,8 @@ private:
     std::optional<Caches> caches_;
     std::deque<CacheMisses> misses_;
     std::optional<Trace> trace_;
-    UnusedCounters unused_;
-    const std::uint8_t* follower_ = nullptr;
+    UnusedTotals unused_;
+    const std::uint8_t* exit_handler_ = nullptr;
 };
 
 } // namespace

@@ -18,7 +18,7 @@ void Recorder::begin_run(bool past_watch) {
 
 void Recorder::uncount_from(std::size_t first_unreached) {
     uncount(*current_, first_unreached, false);
-    engine_.allowance += static_cast<std::int64_t>(current_->instruction_count - first_unreached);
+    engine_.budget += static_cast<std::int64_t>(current_->instruction_count - first_unreached);
 }
 
 void Recorder::arrive(Block& block) {
@@ -43,20 +43,20 @@ void Recorder::check_entry(Block& block) {
         const auto store = std::ranges::find(instructions, block.begin, &BlockInstruction::address);
         if (store != instructions.end()) {
             uncount(*current_, store - instructions.begin(), true);
-            engine_.allowance += instructions.end() - store;
+            engine_.budget += instructions.end() - store;
             current_ = &no_block_;
         }
         // QEMU's request to run the store alone (`cflags_next_tb`) does not survive a pause. The store would abandon
         // its block again, and the guest would never get past it.
-        if (engine_.allowance <= 0) {
-            engine_.allow(1);
+        if (engine_.budget <= 0) {
+            engine_.set_budget(1);
         }
         enter(block);
     } else if (block.entry_check == Block::EntryCheck::CannotExecute) {
         arrive(block);
         stop_before(block, Stop::Reason::Undefined);
     } else if (block.entry_check == Block::EntryCheck::None || std::exchange(past_watch_, false) ||
-               (engine_.allowance <= 0 && block.state.it == 0)) {
+               (engine_.budget <= 0 && block.state.it == 0)) {
         enter(block);
     } else {
         arrive(block);

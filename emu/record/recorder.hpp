@@ -47,10 +47,10 @@ protected:
     /// At the start of a block: records the edge into it, and does not return if the run is to pause there.
     void admit(Block& block, std::uint64_t collecting) {
         follow_edge(block, collecting);
-        if (engine_.allowance <= 0 && block.state.it == 0) [[unlikely]] {
+        if (engine_.budget <= 0 && block.state.it == 0) [[unlikely]] {
             stop_before(block, Stop::Reason::Paused);
         }
-        engine_.allowance -= block.instruction_count;
+        engine_.budget -= block.instruction_count;
         current_ = &block;
     }
 

@@ -69,7 +69,7 @@ public:
                 .pc_register = UC_ARM64_REG_PC,
                 .sp_register = UC_ARM64_REG_SP,
                 .pc_offset = 0x140,
-                .state_words = 3,
+                .insn_start_words = 3,
                 .page_size_varies = true,
                 .ignored_address_bits = top_byte};
     }

@@ -53,7 +53,7 @@ public:
                 .pc_register = UC_ARM_REG_PC,
                 .sp_register = UC_ARM_REG_SP,
                 .pc_offset = 0x3c,
-                .state_words = 3,
+                .insn_start_words = 3,
                 .page_size_varies = true,
                 .smallest_page = 1024};
     }

@@ -121,7 +121,7 @@ public:
                 .pc_register = UC_X86_REG_RIP,
                 .sp_register = UC_X86_REG_RSP,
                 .pc_offset = 0x80,
-                .state_words = 2,
+                .insn_start_words = 2,
                 .bytes_pushed_by_call = 8,
                 .long_blocks_exit_to_main_loop = true};
     }

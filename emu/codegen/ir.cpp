@@ -1,4 +1,6 @@
-#include "emu/codegen/program.hpp"
+#include "emu/codegen/ir.hpp"
+
+#include "support/bits.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -6,27 +8,23 @@
 namespace emucov::codegen {
 namespace {
 
-using enum Operation;
-
-constexpr std::uint64_t mask_of(unsigned size) {
-    return ~std::uint64_t{0} >> (64 - 8 * size);
-}
+using enum Op;
 
 constexpr std::uint64_t extended(std::uint64_t value, unsigned size, bool is_signed) {
     const unsigned unused = 64 - 8 * size;
-    return is_signed ? static_cast<std::int64_t>(value << unused) >> unused : value & mask_of(size);
+    return is_signed ? static_cast<std::int64_t>(value << unused) >> unused : value & low_bits(8 * size);
 }
 
-constexpr bool commutes(Operation operation) {
-    return operation == Add || (operation >= Multiply && operation <= Xor);
+constexpr bool commutes(Op op) {
+    return op == Add || (op >= Mul && op <= Xor);
 }
 
-std::optional<std::uint64_t> evaluate(Operation operation, unsigned size, std::uint64_t left, std::uint64_t right) {
+std::optional<std::uint64_t> evaluate(Op op, unsigned size, std::uint64_t left, std::uint64_t right) {
     const unsigned count = right & (8 * size - 1);
-    switch (operation) {
+    switch (op) {
     case Add:
         return left + right;
-    case Subtract:
+    case Sub:
         return left - right;
     case And:
         return left & right;
@@ -34,10 +32,10 @@ std::optional<std::uint64_t> evaluate(Operation operation, unsigned size, std::u
         return left | right;
     case Xor:
         return left ^ right;
-    case ShiftLeft:
+    case Shl:
         return left << count;
-    case ShiftRight:
-        return (left & mask_of(size)) >> count;
+    case Shr:
+        return (left & low_bits(8 * size)) >> count;
     default:
         return std::nullopt;
     }
@@ -45,7 +43,7 @@ std::optional<std::uint64_t> evaluate(Operation operation, unsigned size, std::u
 
 /// Whether a node needs the upper half of one of its inputs.
 bool uses_upper_half(const Node& node, std::size_t input) {
-    switch (node.operation) {
+    switch (node.op) {
     case Load:
     case GuestLoad:
     case Call:
@@ -53,7 +51,7 @@ bool uses_upper_half(const Node& node, std::size_t input) {
     case Store:
     case GuestStore:
         return input == 0 || node.size == 8;
-    case Select:
+    case MovCond:
         return input < 2 ? node.size == 8 : node.upper_half_used;
     default:
         return node.size == 8;
@@ -62,16 +60,16 @@ bool uses_upper_half(const Node& node, std::size_t input) {
 
 } // namespace
 
-void Program::start() {
+void Ir::start() {
     nodes_.clear();
-    add(Nothing, 8);
-    add(Cpu, 8);
+    add(Nop, 8);
+    add(Env, 8);
     add(Frame, 8);
 }
 
-Node& Program::add(Operation operation, unsigned size, std::initializer_list<Value> inputs) {
+Node& Ir::add(Op op, unsigned size, std::initializer_list<Value> inputs) {
     Node& node = nodes_.emplace_back();
-    node.operation = operation;
+    node.op = op;
     node.size = size;
     for (const Value input : inputs) {
         node.inputs[node.input_count++] = input;
@@ -79,41 +77,41 @@ Node& Program::add(Operation operation, unsigned size, std::initializer_list<Val
     return node;
 }
 
-Value Program::constant(std::uint64_t value) {
+Value Ir::constant(std::uint64_t value) {
     Node& node = add(Constant, 8);
     node.constant = value;
     node.bits = std::bit_width(value);
     return last();
 }
 
-Value Program::unary(Operation operation, unsigned size, Value input) {
-    if (const auto known = constant_of(input); known && operation == Not) {
-        return constant(~*known & mask_of(size));
+Value Ir::unary(Op op, unsigned size, Value input) {
+    if (const auto known = constant_of(input); known && op == Not) {
+        return constant(~*known & low_bits(8 * size));
     }
-    add(operation, size, {input}).bits = 8 * size;
+    add(op, size, {input}).bits = 8 * size;
     return last();
 }
 
-std::optional<Value> Program::simplify(Operation operation, unsigned size, Value left, std::uint64_t right) {
+std::optional<Value> Ir::simplify(Op op, unsigned size, Value left, std::uint64_t right) {
     if (const auto known = constant_of(left)) {
-        if (const auto result = evaluate(operation, size, *known, right)) {
-            return constant(*result & mask_of(size));
+        if (const auto result = evaluate(op, size, *known, right)) {
+            return constant(*result & low_bits(8 * size));
         }
     }
-    if (operation == And) {
+    if (op == And) {
         for (const unsigned kept : {1U, 2U, 4U, 8U}) {
-            if (right == mask_of(kept)) {
+            if (right == low_bits(8 * kept)) {
                 return kept == size ? left : extend(kept, false, left);
             }
         }
     }
     if (right == 0) {
-        return operation == And || operation == Multiply ? constant(0) : left;
+        return op == And || op == Mul ? constant(0) : left;
     }
-    if (operation == Subtract) {
+    if (op == Sub) {
         return with_constant(Add, size, left, -right);
     }
-    if (const Node& sum = nodes_[left]; operation == Add && sum.operation == Add && sum.size == size) {
+    if (const Node& sum = nodes_[left]; op == Add && sum.op == Add && sum.size == size) {
         if (const auto addend = constant_of(sum.inputs[1])) {
             return with_constant(Add, size, sum.inputs[0], *addend + right);
         }
@@ -121,36 +119,36 @@ std::optional<Value> Program::simplify(Operation operation, unsigned size, Value
     return std::nullopt;
 }
 
-Value Program::binary(Operation operation, unsigned size, Value left, Value right) {
-    if (commutes(operation) && constant_of(left)) {
+Value Ir::binary(Op op, unsigned size, Value left, Value right) {
+    if (commutes(op) && constant_of(left)) {
         std::swap(left, right);
     }
     const auto known = constant_of(right);
-    if (const auto simpler = known ? simplify(operation, size, left, *known & mask_of(size)) : std::nullopt) {
+    if (const auto simpler = known ? simplify(op, size, left, *known & low_bits(8 * size)) : std::nullopt) {
         return *simpler;
     }
-    if (left == right && (operation == And || operation == Or)) {
+    if (left == right && (op == And || op == Or)) {
         return left;
     }
-    if (left == right && (operation == Xor || operation == Subtract)) {
+    if (left == right && (op == Xor || op == Sub)) {
         return constant(0);
     }
     const unsigned left_bits = std::min<unsigned>(nodes_[left].bits, 8 * size);
     const unsigned right_bits = std::min<unsigned>(nodes_[right].bits, 8 * size);
     unsigned bits = 8 * size;
-    if (operation == And) {
+    if (op == And) {
         bits = std::min(left_bits, right_bits);
         size = bits <= 32 ? 4 : size;
-    } else if (operation == Or || operation == Xor) {
+    } else if (op == Or || op == Xor) {
         bits = std::max(left_bits, right_bits);
-    } else if (operation == ShiftRight) {
+    } else if (op == Shr) {
         bits = left_bits - std::min<unsigned>(left_bits, known.value_or(0) & (8 * size - 1));
     }
-    add(operation, size, {left, right}).bits = bits;
+    add(op, size, {left, right}).bits = bits;
     return last();
 }
 
-Value Program::extend(unsigned size, bool is_signed, Value input) {
+Value Ir::extend(unsigned size, bool is_signed, Value input) {
     if (const auto known = constant_of(input)) {
         return constant(extended(*known, size, is_signed));
     }
@@ -163,14 +161,14 @@ Value Program::extend(unsigned size, bool is_signed, Value input) {
     return last();
 }
 
-Value Program::set_if(x86::Condition condition, unsigned size, Value left, Value right) {
-    Node& node = add(SetIf, size, {left, right});
+Value Ir::set_cond(x86::Condition condition, unsigned size, Value left, Value right) {
+    Node& node = add(SetCond, size, {left, right});
     node.condition = condition;
     node.bits = 1;
     return last();
 }
 
-Value Program::load(unsigned size, bool is_signed, Value base, std::int64_t offset) {
+Value Ir::load(unsigned size, bool is_signed, Value base, std::int64_t offset) {
     Node& node = add(Load, size, {base});
     node.is_signed = is_signed;
     node.constant = offset;
@@ -178,15 +176,15 @@ Value Program::load(unsigned size, bool is_signed, Value base, std::int64_t offs
     return last();
 }
 
-void Program::finish() {
+void Ir::finish() {
     for (Value value = last(); value > frame; --value) {
         Node& node = nodes_[value];
-        if (!has_effect(node.operation) && node.last_use == 0) {
-            node.operation = Nothing;
+        if (!has_effect(node.op) && node.last_use == 0) {
+            node.op = Nop;
             continue;
         }
-        const bool short_shift = node.operation == ShiftLeft && constant_of(node.inputs[1]).value_or(32) < 32;
-        if (!node.upper_half_used && (keeps_halves_apart(node.operation) || short_shift)) {
+        const bool short_shift = node.op == Shl && constant_of(node.inputs[1]).value_or(32) < 32;
+        if (!node.upper_half_used && (keeps_halves_apart(node.op) || short_shift)) {
             node.size = 4;
             node.bits = std::min<std::uint8_t>(node.bits, 32);
         }

@@ -1,0 +1,60 @@
+#include "emu/codegen/access_sites.hpp"
+
+#include <algorithm>
+
+namespace emucov::codegen {
+
+void AccessSites::drop_from(const std::uint8_t* code) {
+    while (!sites_.empty() && sites_.back().instruction >= code) {
+        flush_inline_caches();
+        sites_.pop_back();
+    }
+}
+
+AccessSite* AccessSites::find(const std::uint8_t* instruction) {
+    const auto found = std::ranges::lower_bound(sites_, instruction, {}, &AccessSite::instruction);
+    return found != sites_.end() && found->instruction == instruction ? &*found : nullptr;
+}
+
+void AccessSites::flush_inline_caches() {
+    for (AccessSite* site : filled_sites_) {
+        site->latest = site->earlier = {};
+    }
+    filled_sites_.clear();
+}
+
+void AccessSites::fill_inline_cache(AccessSite& site, std::uint64_t address) {
+    const auto [begin, end] = memory_.fast_path_range(address, site);
+    const std::int64_t lowest = std::max<std::int64_t>(static_cast<std::int64_t>(begin) - site.displacement, 0);
+    const std::int64_t highest = static_cast<std::int64_t>(end - site.oi.size()) - site.displacement;
+    if (begin == end || lowest > highest) {
+        return;
+    }
+    if (site.latest.lowest > site.latest.highest) {
+        filled_sites_.push_back(&site);
+    }
+    site.earlier =
+        std::exchange(site.latest, {static_cast<std::uint64_t>(lowest), static_cast<std::uint64_t>(highest)});
+}
+
+const std::uint8_t* AccessSites::slow_path(AccessSites& self, AccessSite& site, std::uint64_t* registers) {
+    const Guest& guest = self.guest_;
+    const std::uint64_t sum = registers[site.base] + site.displacement;
+    const std::uint64_t address = guest.word_size == 4 ? static_cast<std::uint32_t>(sum) : sum;
+    self.fill_inline_cache(site, address);
+
+    const std::uint8_t* after = site.instruction + site.length;
+    const unsigned unused_bits = 64 - 8 * site.oi.size();
+    std::uint64_t& data = registers[site.data];
+    if (site.is_store) {
+        guest.softmmu.store[site.oi.log_size()](guest.env, address, data << unused_bits >> unused_bits, site.oi.bits,
+                                                after);
+    } else {
+        const std::uint64_t high = guest.softmmu.load[site.oi.log_size()](guest.env, address, site.oi.bits, after)
+                                   << unused_bits;
+        data = site.oi.is_signed() ? static_cast<std::int64_t>(high) >> unused_bits : high >> unused_bits;
+    }
+    return after;
+}
+
+} // namespace emucov::codegen

@@ -1,0 +1,326 @@
+#include "emu/codegen/block_emitter.hpp"
+
+#include "emu/codegen/frame.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+namespace emucov::codegen {
+
+using namespace x86;
+
+BlockEmitter::BlockEmitter(tcg::TCGContext& context, const Guest& guest, const Totals& totals,
+                           const Trampolines& trampolines, const Ir& ir, AccessSites& access_sites,
+                           BranchCache& branch_cache)
+    : context_(context), guest_(guest), totals_(totals), trampolines_(trampolines), ir_(ir),
+      access_sites_(access_sites), branch_cache_(branch_cache) {}
+
+int BlockEmitter::emit(const BlockPlan& plan, AddressChecks checks, tcg::TranslationBlock& tb,
+                       std::uintptr_t tb_address) {
+    plan_ = plan;
+    checks_ = checks;
+    code_ = Assembler(tb.tc_ptr);
+    access_sites_.drop_from(tb.tc_ptr);
+    registers_.start_block();
+    totals_are_stored_ = false;
+    skipped_ = 0;
+    known_in_range_.assign(ir_.size(), false);
+    labels_.assign(context_.nb_labels, nullptr);
+    jumps_.clear();
+    chainable_jumps_.clear();
+    slow_accesses_.clear();
+
+    emit_prologue();
+    std::size_t instructions = 0;
+    const auto end_instruction = [&] {
+        if (instructions++ > 0) {
+            context_.gen_insn_end_off[instructions - 2] = code_.here() - tb.tc_ptr;
+        }
+    };
+    for (Value value = next_node(0); value < ir_.size() && has_room(); value = next_node(value)) {
+        ir_[value].op == Op::InsnStart ? end_instruction() : emit_node(value);
+    }
+    end_instruction();
+    if (!has_room() || !emit_cold_code(tb, tb_address)) {
+        return buffer_is_full;
+    }
+    for (const auto [jump, label] : jumps_) {
+        // A label is missing only if the translation of its instruction was abandoned.
+        if (labels_[label] != nullptr) {
+            jump.patch(labels_[label]);
+        }
+    }
+    const std::ptrdiff_t size = code_.here() - tb.tc_ptr;
+    return size >= std::numeric_limits<std::uint16_t>::max() || registers_.overflowed() ? block_is_too_long : size;
+}
+
+Value BlockEmitter::next_node(Value value) const {
+    do {
+        ++value;
+    } while (value < ir_.size() && (!has_code(ir_[value].op) || value == skipped_));
+    return value;
+}
+
+void BlockEmitter::emit_prologue() {
+    jumps_to_slow_entry_.clear();
+    jump_if_over_budget_ = {};
+    if (!plan_.counters) {
+        return;
+    }
+    const BlockCounters& counters = *plan_.counters;
+    if (counters.entry == EntryMode::AlwaysSlow) {
+        code_.lea(rax, plan_.block);
+        code_.call(trampolines_.enter_block);
+        return;
+    }
+    if (counters.entry == EntryMode::CompareCode) {
+        compare_guest_code();
+    }
+    code_.sub(frame::budget, counters.instructions);
+    jump_if_over_budget_ = code_.jl();
+    count(counters.executions, counters.traffic);
+    body_ = code_.here();
+}
+
+void BlockEmitter::compare_guest_code() {
+    const unsigned size = std::bit_floor(std::min<std::uint64_t>(plan_.end - plan_.begin, 8));
+    code_.mov(rdx, plan_.begin);
+    for (std::uint64_t next = plan_.begin; next < plan_.end && has_room(); next += size) {
+        const std::uint64_t address = std::min(next, plan_.end - size);
+        std::uint64_t bytes = 0;
+        std::memcpy(&bytes, guest_.memory + address, size);
+        code_.mov(rax, bytes);
+        code_.movzx(rcx, Width{size}[frame::guest_base + rdx + (address - plan_.begin)]);
+        code_.cmp(rax, rcx);
+        jumps_to_slow_entry_.push_back(code_.jne());
+    }
+}
+
+void BlockEmitter::emit_node(Value value) {
+    const Node& node = ir_[value];
+    registers_.start_node(value);
+    if (needs_totals(node.op)) {
+        load_totals();
+    }
+    switch (node.op) {
+    case Op::GuestLoad:
+    case Op::GuestStore:
+        access_guest(node);
+        break;
+    case Op::Call:
+        call(node);
+        break;
+    case Op::Count:
+        count(reinterpret_cast<const void*>(node.constant), reinterpret_cast<const void*>(node.detail));
+        break;
+    case Op::Label:
+        labels_[node.constant] = code_.here();
+        break;
+    case Op::Br:
+        jumps_.push_back({code_.jmp(), node.constant});
+        break;
+    case Op::BrCond:
+        branch(value);
+        break;
+    case Op::ExitDirect:
+        exit_direct(node.constant);
+        break;
+    case Op::ExitIndirect:
+        exit_through_handler();
+        break;
+    case Op::ExitToMainLoop:
+        store_totals();
+        code_.jmp(trampolines_.epilogue);
+        totals_are_stored_ = false;
+        break;
+    default:
+        arithmetic_.emit(node);
+    }
+    registers_.finish_node();
+}
+
+void BlockEmitter::access_guest(const Node& node) {
+    const Value address = node.inputs[0];
+    const bool is_store = node.op == Op::GuestStore;
+    const Reg base = registers_.input(address, rdx);
+    const Reg data = is_store ? registers_.input(node.inputs[1], rcx) : registers_.result();
+    AccessSite& site = access_sites_.add();
+    site.block = plan_.block;
+    site.base = base.index;
+    site.data = data.index;
+    site.is_store = is_store;
+    site.totals_are_stored = totals_are_stored_;
+    site.displacement = static_cast<std::int16_t>(node.constant);
+    site.oi.bits = node.detail;
+
+    if (const unsigned mask = site.oi.alignment_mask(); mask != 0) {
+        code_.test(base.sized(1), mask);
+        slow_accesses_.push_back({code_.jne(), &site});
+    }
+    if (is_store ? checks_.stores : checks_.loads) {
+        code_.lea(rax, &site);
+        emit_range_check(code_, base, offsetof(AccessSite, latest), trampolines_.inline_cache_miss[base.index]);
+    } else if (ir_[address].bits >= std::bit_width(guest_.memory_size) && !known_in_range_[address]) {
+        // A wild pointer must not reach the host's own memory. A tagged pointer gets past this check by the slow path,
+        // but it is not canonical on the host, so any later access through it faults and takes the slow path too.
+        code_.cmp(base, qword[rsp + frame::guest_memory_size]);
+        slow_accesses_.push_back({code_.jae(), &site});
+        known_in_range_[address] = true;
+    }
+
+    if (guest_.observer != nullptr) {
+        code_.lea(rax, base + site.displacement);
+    }
+    site.instruction = code_.here();
+    const Memory place = Width{node.size}[frame::guest_base + base + site.displacement];
+    if (is_store) {
+        code_.mov(place, data);
+    } else {
+        node.is_signed ? code_.movsx(data, place) : code_.movzx(data, place);
+    }
+    if (guest_.observer != nullptr) {
+        code_.mov(rdx, std::uint64_t{node.size});
+        code_.call(trampolines_.observe[is_store ? 1 : 0]);
+    }
+    site.length = code_.here() - site.instruction;
+}
+
+void BlockEmitter::call(const Node& node) {
+    // A pure function does not look at the totals, but it may change any vector register.
+    const bool keeps_totals = node.detail != 0 && !totals_are_stored_;
+    keeps_totals ? emit_store_traffic(code_, totals_) : store_totals();
+    registers_.prepare_call();
+    code_.call(reinterpret_cast<const void*>(node.constant));
+    if (keeps_totals) {
+        emit_load_traffic(code_, totals_);
+    }
+    if (node.last_use != 0) {
+        code_.mov(registers_.result(), rax);
+    }
+}
+
+void BlockEmitter::count(const void* counter, const void* traffic) {
+    code_.inc(qword[code_.address_of(counter, rax)]);
+    if (traffic != nullptr) {
+        const EffectiveAddress sums = code_.address_of(traffic, rax);
+        code_.paddq(frame::traffic[0], xword[sums]);
+        code_.paddq(frame::traffic[1], xword[sums + 16]);
+    }
+}
+
+/// Most blocks end by choosing between two exits. The conditional jump itself can be the exit that counts nothing.
+void BlockEmitter::branch(Value value) {
+    const Node& node = ir_[value];
+    arithmetic_.compare(node);
+    const auto is_bare_jump = [this](Value exit) {
+        return exit < ir_.size() && ir_[exit].op == Op::ExitDirect && can_chain(ir_[exit].constant) &&
+               taken_counter(ir_[exit].constant) == nullptr;
+    };
+    const Value next = next_node(value);
+    const Value label = next_node(next);
+    const bool skips_one_exit = label < ir_.size() && ir_[next].op == Op::ExitDirect && ir_[label].op == Op::Label &&
+                                ir_[label].constant == node.constant;
+    if (skips_one_exit && is_bare_jump(next)) {
+        chainable_jumps_.push_back({code_.jcc(opposite(node.condition)), ir_[next].constant});
+        skipped_ = next;
+    } else if (skips_one_exit && ir_[label].detail == 1 && is_bare_jump(next_node(label))) {
+        skipped_ = next_node(label);
+        chainable_jumps_.push_back({code_.jcc(node.condition), ir_[skipped_].constant});
+    } else {
+        jumps_.push_back({code_.jcc(node.condition), node.constant});
+    }
+}
+
+bool BlockEmitter::can_chain(std::uint64_t target) const {
+    return chainable_jumps_.size() < std::extent_v<decltype(tcg::TranslationBlock::jmp_dest)> &&
+           (plan_.chaining == Chaining::All || (plan_.chaining == Chaining::FallThrough && target == plan_.end));
+}
+
+void BlockEmitter::exit_direct(std::uint64_t target) {
+    if (!can_chain(target)) {
+        store_pc(target);
+        exit_through_handler();
+        return;
+    }
+    if (const std::uint64_t* taken = taken_counter(target)) {
+        code_.inc(qword[code_.address_of(taken, rax)]);
+    }
+    chainable_jumps_.push_back({code_.jmp(), target});
+}
+
+/// The host predicts where a `ret` leads from its own stack of recent calls. A guest's call therefore makes a host
+/// call, whose return address is discarded at once, and the guest's return is a `ret` to that address.
+void BlockEmitter::exit_through_handler() {
+    ExitSite& exit = branch_cache_.add_exit(plan_.block);
+    code_.lea(rbx, &exit);
+    if (plan_.exit_kind == ExitKind::Return) {
+        code_.jmp(plan_.exit_handler);
+        return;
+    }
+    code_.call(plan_.exit_handler);
+    if (plan_.exit_kind == ExitKind::Call) {
+        const Rel32 over_landing_pad = code_.call();
+        exit.landing_pad = code_.here();
+        code_.jmp(rax);
+        code_.bind(over_landing_pad);
+        code_.pop(rcx);
+    }
+    code_.jmp(rax);
+}
+
+bool BlockEmitter::emit_cold_code(tcg::TranslationBlock& tb, std::uintptr_t tb_address) {
+    if (jump_if_over_budget_.place != nullptr) {
+        code_.bind(jump_if_over_budget_);
+        code_.add(frame::budget, plan_.counters->instructions);
+        for (const Rel32 jump : jumps_to_slow_entry_) {
+            code_.bind(jump);
+        }
+        code_.lea(rax, plan_.block);
+        code_.call(trampolines_.enter_block);
+        code_.jmp(body_);
+    }
+    // The exit stubs. A jump that is not chained leaves its edge to be recorded when the next block is entered.
+    for (std::size_t index = 0; index < chainable_jumps_.size(); ++index) {
+        const auto [jump, target] = chainable_jumps_[index];
+        tb.jmp_target_arg[index] = jump.place - tb.tc_ptr;
+        tb.jmp_reset_offset[index] = code_.here() - tb.tc_ptr;
+        if (const std::uint64_t* taken = taken_counter(target)) {
+            code_.dec(qword[code_.address_of(taken, rax)]);
+        }
+        store_pc(target);
+        totals_are_stored_ = false;
+        store_totals();
+        code_.lea(rax, reinterpret_cast<const void*>(tb_address + index));
+        code_.jmp(trampolines_.epilogue_with_chaining);
+    }
+    for (const auto [jump, site] : slow_accesses_) {
+        if (!has_room()) {
+            return false;
+        }
+        code_.bind(jump);
+        code_.lea(rax, site);
+        code_.jmp(trampolines_.slow_access);
+    }
+    return has_room();
+}
+
+void BlockEmitter::store_pc(std::uint64_t target) {
+    code_.mov(rax, target);
+    code_.mov(Width{guest_.word_size}[frame::env + guest_.pc_offset], rax);
+}
+
+void BlockEmitter::store_totals() {
+    if (plan_.counters && !std::exchange(totals_are_stored_, true)) {
+        code_.lea(rax, plan_.block);
+        code_.call(trampolines_.store_totals);
+    }
+}
+
+void BlockEmitter::load_totals() {
+    if (std::exchange(totals_are_stored_, false)) {
+        code_.call(trampolines_.load_totals);
+    }
+}
+
+} // namespace emucov::codegen

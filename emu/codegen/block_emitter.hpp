@@ -1,0 +1,104 @@
+#pragma once
+
+// The last pass, which turns a block's IR into host code. The code has three parts:
+//
+//     prologue    sub r14, INSTRUCTIONS   ; Take the block from the instruction budget,
+//                 jl slow_entry           ; or let the recorder decide whether to pause.
+//                 inc [executions]
+//                 paddq xmm14, [traffic]
+//     body        ...                     ; The guest's instructions.
+//                 jcc exit_0              ; QEMU chains these two jumps by patching their displacements.
+//                 jmp exit_1
+//     cold code   slow_entry: ...
+//                 exit_0: ...             ; An exit stub stores PC and returns to QEMU's main loop.
+//                 ...                     ; The jumps to the slow paths of accesses.
+//
+// See "Direct block chaining" in QEMU's docs/devel/tcg.rst.
+
+#include "emu/codegen/access_sites.hpp"
+#include "emu/codegen/arithmetic_emitter.hpp"
+#include "emu/codegen/block_plan.hpp"
+#include "emu/codegen/branch_cache.hpp"
+#include "emu/codegen/register_allocator.hpp"
+#include "emu/codegen/trampolines.hpp"
+
+#include <cstdint>
+#include <vector>
+
+namespace emucov::codegen {
+
+class BlockEmitter {
+public:
+    // What QEMU's `tcg_gen_code` returns in place of a size.
+    static constexpr int buffer_is_full = -1;
+    static constexpr int block_is_too_long = -2;
+
+    BlockEmitter(tcg::TCGContext& context, const Guest& guest, const Totals& totals, const Trampolines& trampolines,
+                 const Ir& ir, AccessSites& access_sites, BranchCache& branch_cache);
+
+    /// Returns the size of the code. `tb_address` is the address of QEMU's whole structure, of which `tb` is a part.
+    int emit(const BlockPlan& plan, AddressChecks checks, tcg::TranslationBlock& tb, std::uintptr_t tb_address);
+
+private:
+    struct ChainableJump {
+        x86::Rel32 jump;
+        std::uint64_t target;
+    };
+    struct SlowAccess {
+        x86::Rel32 jump;
+        AccessSite* site;
+    };
+    struct JumpToLabel {
+        x86::Rel32 jump;
+        std::uint64_t label;
+    };
+
+    void emit_prologue();
+    void compare_guest_code();
+    void emit_node(Value value);
+    void access_guest(const Node& node);
+    void call(const Node& node);
+    void count(const void* counter, const void* traffic);
+    void branch(Value value);
+    void exit_direct(std::uint64_t target);
+    void exit_through_handler();
+    bool emit_cold_code(tcg::TranslationBlock& tb, std::uintptr_t tb_address);
+
+    [[nodiscard]] bool can_chain(std::uint64_t target) const;
+    /// Returns the counter that an exit to this target adds to, or null.
+    [[nodiscard]] std::uint64_t* taken_counter(std::uint64_t target) const {
+        return plan_.counters && target != plan_.end ? plan_.counters->taken : nullptr;
+    }
+    [[nodiscard]] Value next_node(Value value) const;
+    [[nodiscard]] bool has_room() const { return code_.here() <= context_.code_gen_highwater; }
+    void store_pc(std::uint64_t target);
+    void store_totals();
+    void load_totals();
+
+    tcg::TCGContext& context_;
+    const Guest& guest_;
+    const Totals& totals_;
+    const Trampolines& trampolines_;
+    const Ir& ir_;
+    AccessSites& access_sites_;
+    BranchCache& branch_cache_;
+    x86::Assembler code_{nullptr};
+    RegisterAllocator registers_{ir_, code_};
+    ArithmeticEmitter arithmetic_{ir_, registers_, code_};
+
+    // The block that is being emitted.
+    BlockPlan plan_;
+    AddressChecks checks_;
+    const std::uint8_t* body_ = nullptr;
+    bool totals_are_stored_ = false;   ///< If so, their registers hold nothing.
+    Value skipped_ = 0;                ///< A node whose work an earlier one has done.
+    std::vector<bool> known_in_range_; ///< For each value: it has been checked to be an address of the guest's.
+    std::vector<const std::uint8_t*> labels_;
+    std::vector<JumpToLabel> jumps_;
+    std::vector<ChainableJump> chainable_jumps_;
+    std::vector<SlowAccess> slow_accesses_;
+    std::vector<x86::Rel32> jumps_to_slow_entry_; ///< From before the budget is charged.
+    x86::Rel32 jump_if_over_budget_;
+};
+
+} // namespace emucov::codegen

@@ -1,0 +1,81 @@
+#pragma once
+
+// What a recorder asks of the code generator. The recorder's own types are opaque here.
+
+#include <cstdint>
+#include <optional>
+
+namespace emucov {
+struct Block;
+struct Edge;
+struct Traffic; ///< Four 64-bit sums, aligned to 16 bytes.
+} // namespace emucov
+
+namespace emucov::codegen {
+
+struct ExitSite;
+
+/// What generated code calls when its fast paths do not apply. The totals are in memory during each call.
+class SlowPaths {
+public:
+    virtual ~SlowPaths() = default;
+
+    /// Does the work of a block's prologue, and may stop the run instead. It is called if the instruction budget does
+    /// not cover the block, if the block is reached from QEMU's main loop, and as `EntryMode` says.
+    virtual void enter_block(Block& block) = 0;
+    /// Records the edge from an exit to PC. Returns the code to continue with.
+    virtual const std::uint8_t* leave_block(ExitSite& exit) = 0;
+    /// The return from a call has been recorded, but the code at PC is not in the call's `ReturnTarget`. Returns it.
+    virtual const std::uint8_t* find_return_target(ExitSite& exit, Edge& call) = 0;
+};
+
+/// Where a recorder keeps its running totals. Generated code holds them in registers, and stores them before any call
+/// that might look.
+struct Totals {
+    std::int64_t* budget = nullptr; ///< How many more instructions may start in this run.
+    std::uint64_t* instructions = nullptr;
+    Traffic* traffic = nullptr;
+    Block** current = nullptr; ///< The block that is running, or whose edge to the next is still to be recorded.
+    Block* no_block = nullptr; ///< What `current` is when there is no such block.
+    SlowPaths* slow_paths = nullptr;
+};
+
+/// When a block's prologue calls `SlowPaths::enter_block`, besides the usual reasons.
+enum class EntryMode : std::uint8_t {
+    Fast,
+    CompareCode, ///< If the guest's bytes are no longer those that were translated.
+    AlwaysSlow,
+};
+
+/// What the code of one block counts.
+struct BlockCounters {
+    std::uint32_t instructions = 0;
+    std::uint64_t* executions = nullptr;
+    const Traffic* traffic = nullptr; ///< Added to the total on each execution. Null if the block has none.
+    std::uint64_t* taken = nullptr;   ///< Counts the exits to anywhere but the block's end, unless it is null.
+    EntryMode entry = EntryMode::Fast;
+};
+
+/// Which exits to a fixed address may be chained to their target. All others go through the block's exit handler.
+enum class Chaining : std::uint8_t { All, FallThrough, None };
+
+/// What an exit means to the host's return predictor.
+enum class ExitKind : std::uint8_t { Jump, Call, Return };
+
+struct BlockPlan {
+    Block* block = nullptr;
+    std::uint64_t begin = 0; ///< The guest's addresses of the block.
+    std::uint64_t end = 0;
+    std::optional<BlockCounters> counters; ///< Empty if the recorder counts by probes alone.
+    Chaining chaining = Chaining::All;
+    ExitKind exit_kind = ExitKind::Jump;
+    /// Host code that gets the ExitSite in RBX. It is called, and returns the code to continue with in RAX. The
+    /// handler of a return is jumped to instead, and continues by itself.
+    const std::uint8_t* exit_handler = nullptr;
+};
+
+/// The generator replaces a call of this probe, with constant arguments, by code that adds 1 to the counter and, unless
+/// it is null, the traffic to the total.
+void count_in_place(void* counter, void* traffic);
+
+} // namespace emucov::codegen

@@ -1,0 +1,116 @@
+#include "emu/codegen/branch_cache.hpp"
+
+#include "emu/codegen/frame.hpp"
+#include "emu/codegen/register_view.hpp"
+
+#include <bit>
+
+namespace emucov::codegen {
+
+using namespace x86;
+
+ExitSite& BranchCache::add_exit(Block* block) {
+    constexpr std::uint32_t golden_ratio = 0x9e3779b9;
+    return exits_.emplace_back(
+        ExitSite{.block = block, .hash = static_cast<std::uint32_t>(exits_.size() * golden_ratio)});
+}
+
+std::uint8_t BranchCache::instruction_set() const {
+    return guest_.thumb_offset ? guest_.env[*guest_.thumb_offset] : 0;
+}
+
+std::uint64_t BranchCache::pc() const {
+    return RegisterView{guest_.env + guest_.pc_offset, guest_.word_size == 8}.value();
+}
+
+const BranchTarget* BranchCache::find(const ExitSite& exit) const {
+    const std::uint64_t wanted = key();
+    if (exit.first.address == wanted && exit.first.from == &exit) {
+        return &exit.first;
+    }
+    for (const BranchTarget& target : sets_[(exit.hash + wanted) % set_count].ways) {
+        if (target.address == wanted && target.from == &exit) {
+            return &target;
+        }
+    }
+    return nullptr;
+}
+
+void BranchCache::emit_find(Assembler& code, const std::uint8_t* on_miss) const {
+    code.movzx(rax, Width{guest_.word_size}[frame::env + guest_.pc_offset]);
+    if (guest_.thumb_offset) {
+        code.movzx(rcx, byte[frame::env + *guest_.thumb_offset]);
+        code.shl(rcx, 32);
+        code.or_(rax, rcx);
+    }
+    const auto jump_on_hit = [&code] {
+        code.mov(rcx, qword[rsi + offsetof(BranchTarget, address)]);
+        code.mov(rdx, qword[rsi + offsetof(BranchTarget, from)]);
+        code.xor_(rcx, rax);
+        code.xor_(rdx, rbx);
+        code.or_(rcx, rdx);
+        return code.je();
+    };
+    static_assert(offsetof(ExitSite, first) == 0);
+    code.mov(rsi, rbx);
+    const Rel32 first = jump_on_hit();
+    code.mov(esi, dword[rbx + offsetof(ExitSite, hash)]);
+    code.add(esi, eax);
+    code.and_(esi, set_count - 1);
+    code.shl(esi, std::countr_zero(sizeof(Set)));
+    code.lea(rcx, sets_.data());
+    code.add(rsi, rcx);
+    const Rel32 newer = jump_on_hit();
+    code.add(rsi, sizeof(BranchTarget));
+    const Rel32 older = jump_on_hit();
+    code.jmp(on_miss);
+    for (const Rel32 hit : {first, newer, older}) {
+        code.bind(hit);
+    }
+}
+
+void BranchCache::insert(ExitSite& exit, const std::uint8_t* code, Edge* edge) {
+    BranchTarget* target = &exit.first;
+    if (target->from != nullptr) {
+        auto& [newer, older] = sets_[(exit.hash + key()) % set_count].ways;
+        if (newer.from != nullptr && older.from == nullptr) {
+            targets_in_use_.push_back(&older);
+        }
+        older = newer;
+        target = &newer;
+    }
+    if (target->from == nullptr) {
+        targets_in_use_.push_back(target);
+    }
+    *target = {key(), &exit, code, edge};
+}
+
+void BranchCache::insert_return(ExitSite& exit, ReturnTarget& target, const tcg::TranslationBlock& to) {
+    exit.tb_flags[instruction_set()] = target.tb_flags = to.flags;
+    target.code = to.tc_ptr;
+    target.address = pc();
+}
+
+void BranchCache::set_landing_pad(ReturnTarget& target, const std::uint8_t* landing_pad) {
+    if (std::exchange(target.landing_pad, landing_pad) == nullptr) {
+        returns_in_use_.push_back(&target);
+    }
+}
+
+void BranchCache::flush() {
+    for (BranchTarget* target : targets_in_use_) {
+        *target = {};
+    }
+    for (ReturnTarget* target : returns_in_use_) {
+        *target = {};
+    }
+    targets_in_use_.clear();
+    returns_in_use_.clear();
+}
+
+void BranchCache::clear() {
+    flush();
+    exits_.clear();
+}
+
+} // namespace emucov::codegen

@@ -1,0 +1,147 @@
+#pragma once
+
+// The code generator's intermediate representation (IR). A block is a list of nodes in static single assignment form:
+// each node computes one value from earlier values, and nothing changes it afterwards. TCG's variables have gone, and
+// the guest's registers appear only as loads and stores relative to `env`. For example, AArch64's `add x0, x0, #1` is:
+//
+//     v3 = Load env + 0x40
+//     v4 = Constant 1
+//     v5 = Add v3, v4
+//          Store env + 0x40, v5
+//
+// There are no phi nodes, because no value lasts past a label. Operations that TCG also has keep TCG's names.
+
+#include "emu/codegen/operands.hpp"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace emucov::codegen {
+
+/// A value is the index of the node that computes it.
+using Value = std::uint32_t;
+
+enum class Op : std::uint8_t {
+    // These become no code.
+    Nop,
+    Constant,
+    Env,   ///< The address of the guest's registers.
+    Frame, ///< The address of the host's stack frame.
+
+    // These are dropped if nothing uses them. The low halves of the first eight depend only on their inputs' low
+    // halves.
+    Add,
+    Sub,
+    Mul,
+    And,
+    Or,
+    Xor,
+    Not,
+    Neg,
+    Shl,
+    Shr,
+    Sar,
+    Rotl,
+    Rotr,
+    MulHigh,
+    Bswap,
+    Clz, ///< Undefined for 0, like the next.
+    Ctz,
+    Ctpop,
+    Extend,
+    SetCond,
+    MovCond, ///< Compares its first two inputs, and gives the third if the condition holds, else the fourth.
+    Load,    ///< From the host's address `inputs[0] + constant`.
+
+    Store,     ///< `inputs[1]`, likewise.
+    GuestLoad, ///< From the guest's address `inputs[0] + constant`; `detail` is the tcg::TCGMemOpIdx.
+    GuestStore,
+    Call,  ///< The function at `constant`; `detail` is 1 if it only computes its result.
+    Count, ///< Adds 1 to the counter at `constant`, and the traffic at `detail` to the running total.
+    InsnStart,
+    Label, ///< Numbered by `constant`, as in the next two; `detail` is how many jumps lead to it.
+    Br,
+    BrCond,
+    ExitDirect,     ///< Leaves for the guest's address `constant`, which is not stored in PC yet.
+    ExitIndirect,   ///< Leaves for where PC says.
+    ExitToMainLoop, ///< Returns to QEMU's main loop, as after a change of the CPU's mode.
+};
+
+constexpr bool has_code(Op op) {
+    return op > Op::Frame;
+}
+
+constexpr bool keeps_halves_apart(Op op) {
+    return op >= Op::Add && op <= Op::Neg;
+}
+
+constexpr bool has_effect(Op op) {
+    return op >= Op::Store;
+}
+
+/// Whether the running totals must be in their registers.
+constexpr bool needs_totals(Op op) {
+    return op >= Op::Count && op != Op::ExitToMainLoop;
+}
+
+/// One operation of a block. If its size is 4, it ignores the upper halves of its inputs, and clears that of its
+/// result.
+struct Node {
+    Op op = Op::Nop;
+    std::uint8_t size = 8; ///< Of its operands, or of what it extends, loads or stores.
+    bool is_signed = false;
+    x86::Condition condition{};
+    std::uint8_t bits = 64; ///< The bits of its result from this one up are known to be 0.
+    bool upper_half_used = false;
+    std::uint8_t input_count = 0;
+    std::array<Value, 6> inputs{};
+    Value last_use = 0;
+    std::uint64_t constant = 0;
+    std::uint64_t detail = 0;
+
+    [[nodiscard]] std::span<const Value> all_inputs() const { return {inputs.data(), input_count}; }
+};
+
+/// The nodes of one block. The methods that add a node fold constants and simplify as they go.
+class Ir {
+public:
+    static constexpr Value env = 1;
+    static constexpr Value frame = 2;
+
+    void start();
+    /// Eliminates dead code, narrows operations to 32 bits where that is enough, and finds the last use of each value.
+    void finish();
+
+    [[nodiscard]] Value size() const { return nodes_.size(); }
+    [[nodiscard]] Node& operator[](Value value) { return nodes_[value]; }
+    [[nodiscard]] const Node& operator[](Value value) const { return nodes_[value]; }
+    [[nodiscard]] std::optional<std::uint64_t> constant_of(Value value) const {
+        return nodes_[value].op == Op::Constant ? std::optional(nodes_[value].constant) : std::nullopt;
+    }
+
+    /// The reference is good until the next node is added.
+    Node& add(Op op, unsigned size, std::initializer_list<Value> inputs = {});
+    [[nodiscard]] Value last() const { return size() - 1; }
+
+    Value constant(std::uint64_t value);
+    Value unary(Op op, unsigned size, Value input);
+    Value binary(Op op, unsigned size, Value left, Value right);
+    Value with_constant(Op op, unsigned size, Value left, std::uint64_t right) {
+        return binary(op, size, left, constant(right));
+    }
+    /// Extends the low `size` bytes to 64 bits.
+    Value extend(unsigned size, bool is_signed, Value input);
+    Value set_cond(x86::Condition condition, unsigned size, Value left, Value right);
+    Value load(unsigned size, bool is_signed, Value base, std::int64_t offset);
+
+private:
+    /// Returns a simpler form of a binary operation whose right input is a constant, if there is one.
+    std::optional<Value> simplify(Op op, unsigned size, Value left, std::uint64_t right);
+
+    std::vector<Node> nodes_;
+};
+
+} // namespace emucov::codegen

@@ -1,0 +1,123 @@
+#include "emu/codegen/register_allocator.hpp"
+
+#include "emu/codegen/frame.hpp"
+
+#include <algorithm>
+
+namespace emucov::codegen {
+
+using namespace x86;
+
+void RegisterAllocator::start_block() {
+    locations_.assign(ir_.size(), {});
+    locations_[Ir::env].reg = frame::env;
+    locations_[Ir::frame].reg = rsp;
+    owners_ = {};
+    spills_ = 0;
+}
+
+void RegisterAllocator::finish_node() {
+    const auto release = [this](Value value) {
+        const Reg reg = locations_[value].reg;
+        if (reg.exists() && ir_[value].last_use <= node_ && owner(reg) == value) {
+            owners_[reg.index] = 0;
+        }
+    };
+    std::ranges::for_each(ir_[node_].all_inputs(), release);
+    release(node_);
+}
+
+bool RegisterAllocator::overflowed() const {
+    return spills_ > frame::spill_slot_count;
+}
+
+Reg RegisterAllocator::input(Value value, Reg scratch) {
+    if (locations_[value].reg.exists()) {
+        return locations_[value].reg;
+    }
+    copy(scratch, value);
+    return scratch;
+}
+
+void RegisterAllocator::copy(Reg to, Value value) {
+    if (const Location location = locations_[value]; location.reg.exists()) {
+        if (location.reg != to) {
+            code_.mov(to, location.reg);
+        }
+    } else if (const auto constant = ir_.constant_of(value)) {
+        code_.mov(to, *constant);
+    } else {
+        code_.mov(to, qword[rsp + location.spill_slot]);
+    }
+}
+
+std::optional<std::int32_t> RegisterAllocator::immediate(Value value, unsigned size) const {
+    const auto constant = ir_.constant_of(value);
+    if (constant && (size < 8 || fits_in_32_bits(static_cast<std::int64_t>(*constant)))) {
+        return static_cast<std::int32_t>(*constant);
+    }
+    return std::nullopt;
+}
+
+bool RegisterAllocator::can_reuse(Value value) const {
+    const Reg reg = locations_[value].reg;
+    return reg.exists() && owner(reg) == value && ir_[value].last_use == node_;
+}
+
+Reg RegisterAllocator::result() {
+    for (const Value value : ir_[node_].all_inputs()) {
+        if (can_reuse(value)) {
+            return assign(locations_[value].reg);
+        }
+    }
+    return assign(free_register());
+}
+
+Reg RegisterAllocator::result_from(Value value) {
+    const Reg reg = can_reuse(value) ? locations_[value].reg : free_register();
+    copy(reg, value);
+    return assign(reg);
+}
+
+void RegisterAllocator::prepare_call() {
+    constexpr Reg argument_registers[] = {rdi, rsi, rdx, rcx, r8, r9};
+    for (const Reg reg : frame::caller_saved) {
+        if (owner(reg) != 0 && ir_[owner(reg)].last_use > node_) {
+            spill(reg);
+        }
+    }
+    const std::span<const Value> arguments = ir_[node_].all_inputs();
+    for (std::size_t index = 0; index < arguments.size(); ++index) {
+        const Reg reg = argument_registers[index];
+        if (owner(reg) != arguments[index] && std::ranges::count(arguments.subspan(index), owner(reg)) != 0) {
+            spill(reg);
+        }
+        copy(reg, arguments[index]);
+    }
+}
+
+Reg RegisterAllocator::free_register() {
+    for (const Reg reg : frame::allocatable) {
+        if (owner(reg) == 0) {
+            return reg;
+        }
+    }
+    const Reg victim = std::ranges::max(frame::allocatable, {}, [this](Reg reg) {
+        return std::ranges::count(ir_[node_].all_inputs(), owner(reg)) != 0 ? 0 : ir_[owner(reg)].last_use;
+    });
+    spill(victim);
+    return victim;
+}
+
+Reg RegisterAllocator::assign(Reg reg) {
+    owners_[reg.index] = node_;
+    return locations_[node_].reg = reg;
+}
+
+void RegisterAllocator::spill(Reg reg) {
+    Location& location = locations_[std::exchange(owners_[reg.index], 0)];
+    location = {.spill_slot = frame::spill_slots + 8 * spills_++};
+    code_.mov(qword[rsp + location.spill_slot], reg);
+}
+
+} // namespace emucov::codegen

@@ -1,0 +1,62 @@
+#pragma once
+
+// A local register allocator that works in the same pass as the emitter. Every value is defined once and its last use
+// is known, so a register is free again after that use. If none is free, the value whose last use is furthest away is
+// spilled to the stack frame, and it stays there. Constants never get a register.
+
+#include "emu/codegen/assembler.hpp"
+#include "emu/codegen/ir.hpp"
+
+#include <array>
+#include <optional>
+#include <vector>
+
+namespace emucov::codegen {
+
+/// The moves that it emits leave the host's flags alone. All registers that it returns are 8 bytes wide.
+class RegisterAllocator {
+public:
+    RegisterAllocator(const Ir& ir, x86::Assembler& code) : ir_(ir), code_(code) {}
+
+    void start_block();
+    /// The methods below are about the inputs and the result of this node.
+    void start_node(Value node) { node_ = node; }
+    void finish_node();
+    /// Whether the stack frame had too few spill slots, which makes the code wrong.
+    [[nodiscard]] bool overflowed() const;
+
+    /// Returns the register that holds an input. A constant or a spilled value is loaded into `scratch`.
+    x86::Reg input(Value value, x86::Reg scratch);
+    void copy(x86::Reg to, Value value);
+    /// Returns an input as an immediate operand of this size, if it can be one.
+    [[nodiscard]] std::optional<std::int32_t> immediate(Value value, unsigned size) const;
+    /// Whether this is the input's last use, so that `result_from` needs no move.
+    [[nodiscard]] bool can_reuse(Value value) const;
+
+    /// Returns the register for the result. It may be that of any input.
+    x86::Reg result();
+    /// Returns the register for the result, which starts with a copy of an input. It is not that of another input.
+    x86::Reg result_from(Value value);
+    /// Moves the inputs to the argument registers, and spills the caller-saved registers that are needed later.
+    void prepare_call();
+
+private:
+    struct Location {
+        x86::Reg reg;
+        std::int32_t spill_slot = 0; ///< An offset from RSP, once the value is spilled.
+    };
+
+    x86::Reg free_register();
+    x86::Reg assign(x86::Reg reg);
+    void spill(x86::Reg reg);
+    [[nodiscard]] Value owner(x86::Reg reg) const { return owners_[reg.index]; }
+
+    const Ir& ir_;
+    x86::Assembler& code_;
+    Value node_ = 0;
+    std::vector<Location> locations_;
+    std::array<Value, x86::Reg::count> owners_{};
+    int spills_ = 0;
+};
+
+} // namespace emucov::codegen

@@ -1,0 +1,196 @@
+#include "emu/codegen/trampolines.hpp"
+
+#include "emu/codegen/branch_cache.hpp"
+#include "emu/codegen/frame.hpp"
+
+#include <ranges>
+
+namespace emucov::codegen {
+namespace {
+
+using namespace x86;
+
+constexpr std::array callee_saved = {rbx, rbp, r12, r13, r14, r15};
+/// The budget's register holds this until the first block is entered. It is negative, so that block takes its slow
+/// path, and no true budget is so low.
+constexpr std::uint64_t totals_not_loaded = std::uint64_t{3} << 62;
+/// A call leaves the stack this far from the alignment that the next call needs.
+constexpr int return_address_size = 8;
+
+class TrampolineEmitter {
+public:
+    TrampolineEmitter(Trampolines& trampolines, const Totals& totals)
+        : trampolines_(trampolines), code_(trampolines.free_space), totals_(totals) {}
+
+    void prologue_and_epilogue(const Guest& guest) {
+        trampolines_.prologue = reinterpret_cast<decltype(trampolines_.prologue)>(code_.here());
+        for (const Reg reg : callee_saved) {
+            code_.push(reg);
+        }
+        code_.sub(rsp, frame::size + return_address_size);
+        code_.mov(frame::env, rdi);
+        code_.lea(frame::guest_base, guest.memory);
+        code_.mov(rax, guest.memory_size);
+        code_.mov(qword[rsp + frame::guest_memory_size], rax);
+        code_.mov(frame::budget, totals_not_loaded);
+        code_.jmp(rsi);
+
+        trampolines_.epilogue = code_.here();
+        code_.xor_(eax, eax);
+        trampolines_.epilogue_with_chaining = code_.here();
+        code_.add(rsp, frame::size + return_address_size);
+        for (const Reg reg : std::views::reverse(callee_saved)) {
+            code_.pop(reg);
+        }
+        code_.ret();
+    }
+
+    void store_and_load_totals() {
+        trampolines_.store_totals = code_.here();
+        code_.mov(global(totals_.current), rax);
+        code_.mov(global(totals_.budget), frame::budget);
+        code_.mov(rax, frame::instructions_at_end);
+        code_.sub(rax, frame::budget);
+        code_.mov(global(totals_.instructions), rax);
+        emit_store_traffic(code_, totals_);
+        code_.ret();
+
+        trampolines_.load_totals = code_.here();
+        code_.mov(frame::budget, global(totals_.budget));
+        code_.mov(frame::instructions_at_end, global(totals_.instructions));
+        code_.add(frame::instructions_at_end, frame::budget);
+        emit_load_traffic(code_, totals_);
+        code_.ret();
+    }
+
+    void enter_block() {
+        void (*const enter)(SlowPaths*, Block*) = [](SlowPaths* paths, Block* block) { paths->enter_block(*block); };
+        trampolines_.enter_block = code_.here();
+        code_.mov(rsi, rax);
+        code_.mov(rax, totals_not_loaded);
+        code_.cmp(rax, frame::budget);
+        const Rel32 from_main_loop = code_.je();
+        // The code that jumped to this block has recorded the edge already.
+        code_.lea(rax, totals_.no_block);
+        code_.call(trampolines_.store_totals);
+        code_.bind(from_main_loop);
+        call_function(totals_.slow_paths, reinterpret_cast<const void*>(enter));
+        code_.jmp(trampolines_.load_totals);
+    }
+
+    const std::uint8_t* exit_handler(void* object, Trampolines::ExitFunction function) {
+        const std::uint8_t* start = code_.here();
+        code_.mov(rax, qword[rbx + offsetof(ExitSite, block)]);
+        code_.call(trampolines_.store_totals);
+        code_.mov(rsi, rbx);
+        call_function(object, reinterpret_cast<const void*>(function));
+        code_.jmp(trampolines_.load_totals);
+        return start;
+    }
+
+    void slow_access(AccessSites& sites) {
+        const auto saved = [](Reg reg) { return qword[rsp + frame::saved_registers + 8 * reg.index]; };
+        trampolines_.slow_access = code_.here();
+        for (const Reg reg : frame::allocatable) {
+            code_.mov(saved(reg), reg);
+        }
+        code_.mov(saved(rcx), rcx);
+        code_.mov(saved(rdx), rdx);
+        code_.mov(rsi, rax);
+        code_.test(byte[rsi + offsetof(AccessSite, totals_are_stored)], 1);
+        const Rel32 stored = code_.jne();
+        code_.mov(rax, qword[rsi + offsetof(AccessSite, block)]);
+        code_.call(trampolines_.store_totals);
+        code_.bind(stored);
+        code_.lea(rdi, &sites);
+        code_.lea(rdx, rsp + frame::saved_registers);
+        code_.call(reinterpret_cast<const void*>(&AccessSites::slow_path));
+        code_.call(trampolines_.load_totals);
+        for (const Reg reg : frame::allocatable) {
+            code_.mov(reg, saved(reg));
+        }
+        code_.jmp(rax);
+    }
+
+    const std::uint8_t* inline_cache_miss(Reg base) {
+        const std::uint8_t* start = code_.here();
+        emit_range_check(code_, base, offsetof(AccessSite, earlier), trampolines_.slow_access);
+        code_.jmp(qword[rax + offsetof(AccessSite, instruction)]);
+        return start;
+    }
+
+    const std::uint8_t* observe(AccessObserver* observer, bool is_store) {
+        void (*const tell)(AccessObserver*, std::uint64_t, unsigned,
+                           bool) = [](AccessObserver* whom, std::uint64_t address, unsigned size, bool write) {
+            whom->accessed(address, size, write);
+        };
+        const std::uint8_t* start = code_.here();
+        for (const Reg reg : frame::caller_saved) {
+            code_.push(reg);
+        }
+        code_.mov(rsi, rax);
+        code_.mov(rcx, std::uint64_t{is_store});
+        call_function(observer, reinterpret_cast<const void*>(tell));
+        for (const Reg reg : std::views::reverse(frame::caller_saved)) {
+            code_.pop(reg);
+        }
+        code_.ret();
+        return start;
+    }
+
+private:
+    Memory global(const void* variable) { return qword[code_.address_of(variable, rcx)]; }
+
+    /// Calls a C++ function, with `object` as its first argument, from a trampoline that was itself called.
+    void call_function(const void* object, const void* function) {
+        code_.lea(rdi, object);
+        code_.sub(rsp, return_address_size);
+        code_.call(function);
+        code_.add(rsp, return_address_size);
+    }
+
+    Trampolines& trampolines_;
+    Assembler& code_;
+    const Totals& totals_;
+};
+
+} // namespace
+
+Trampolines::Trampolines(std::uint8_t* place, const Guest& guest, const Totals& totals, AccessSites& sites)
+    : free_space(place), end(place + room) {
+    TrampolineEmitter emitter(*this, totals);
+    emitter.store_and_load_totals();
+    emitter.prologue_and_epilogue(guest); // Not first, since UBSan reads the bytes before a function that C++ calls.
+    emitter.enter_block();
+    emitter.slow_access(sites);
+    for (std::uint8_t base = 0; base < Reg::count; ++base) {
+        // The fast path of an observed site needs its address in RAX, so a miss cannot go back to it.
+        inline_cache_miss[base] = guest.observer == nullptr ? emitter.inline_cache_miss(Reg{base}) : slow_access;
+    }
+    observe = {emitter.observe(guest.observer, false), emitter.observe(guest.observer, true)};
+}
+
+const std::uint8_t* Trampolines::add_exit_handler(const Totals& totals, void* object, ExitFunction function) {
+    return TrampolineEmitter(*this, totals).exit_handler(object, function);
+}
+
+void emit_range_check(Assembler& code, Reg base, std::int64_t offset, const std::uint8_t* on_miss) {
+    code.cmp(base, qword[rax + offset + offsetof(AccessSite::BaseRange, lowest)]);
+    code.jb(on_miss);
+    code.cmp(base, qword[rax + offset + offsetof(AccessSite::BaseRange, highest)]);
+    code.ja(on_miss);
+}
+
+void emit_store_traffic(Assembler& code, const Totals& totals) {
+    const EffectiveAddress sums = code.address_of(totals.traffic, rcx);
+    code.movdqa(xword[sums], frame::traffic[0]);
+    code.movdqa(xword[sums + 16], frame::traffic[1]);
+}
+
+void emit_load_traffic(Assembler& code, const Totals& totals) {
+    const EffectiveAddress sums = code.address_of(totals.traffic, rcx);
+    code.movdqa(frame::traffic[0], xword[sums]);
+    code.movdqa(frame::traffic[1], xword[sums + 16]);
+}
+
+} // namespace emucov::codegen
