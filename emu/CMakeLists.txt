@@ -5,6 +5,7 @@ endif()
 
 add_subdirectory(core)
 add_subdirectory(codegen)
+add_subdirectory(unicorn)
 add_subdirectory(engine)
 add_subdirectory(record)
 add_subdirectory(machine)

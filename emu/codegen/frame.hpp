@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emu/codegen/operands.hpp"
-#include "emu/codegen/tcg.hpp"
+#include "emu/unicorn/tcg.hpp"
 
 #include <array>
 

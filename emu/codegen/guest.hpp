@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emu/codegen/tcg.hpp"
+#include "emu/unicorn/tcg.hpp"
 
 #include <cstdint>
 #include <optional>

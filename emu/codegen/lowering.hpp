@@ -16,7 +16,7 @@
 
 #include "emu/codegen/guest.hpp"
 #include "emu/codegen/ir.hpp"
-#include "emu/codegen/tcg.hpp"
+#include "emu/unicorn/tcg.hpp"
 
 #include <array>
 #include <cstdint>

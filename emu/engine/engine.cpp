@@ -2,7 +2,7 @@
 
 #include "emu/codegen/generator.hpp"
 #include "emu/core/devices.hpp"
-#include "emu/engine/tcg_emitter.hpp"
+#include "emu/unicorn/tcg_emitter.hpp"
 #include "support/error.hpp"
 
 #include <unicorn/unicorn.h>

@@ -3,9 +3,9 @@
 #include "emu/codegen/register_view.hpp"
 #include "emu/core/memory.hpp"
 #include "emu/core/stop.hpp"
-#include "emu/engine/instrumenter.hpp"
-#include "emu/engine/internals.hpp"
 #include "emu/engine/tlb.hpp"
+#include "emu/unicorn/instrumenter.hpp"
+#include "emu/unicorn/internals.hpp"
 #include "targets/driver.hpp"
 #include "targets/target.hpp"
 

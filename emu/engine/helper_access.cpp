@@ -1,7 +1,7 @@
 // The Engine as a driver's helpers see it: their loads, stores and traps. See targets/emitter.hpp.
 
 #include "emu/engine/engine.hpp"
-#include "emu/engine/tcg_emitter.hpp"
+#include "emu/unicorn/tcg_emitter.hpp"
 
 #include <unicorn/unicorn.h>
 
@@ -30,7 +30,7 @@ bool Engine::is_fast_path(std::uint64_t address, std::uint64_t size, bool stores
     if (internals_.generator == nullptr) {
         return false;
     }
-    const codegen::AddressRange range = tlb_.plain_range(address, stores);
+    const codegen::AddressRange range = tlb_.fast_path_range(address, {.is_store = stores});
     return address >= range.begin && address < range.end && size <= range.end - address;
 }
 

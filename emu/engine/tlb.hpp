@@ -2,7 +2,7 @@
 
 #include "emu/codegen/access_sites.hpp"
 #include "emu/core/memory.hpp"
-#include "emu/engine/internals.hpp"
+#include "emu/unicorn/internals.hpp"
 
 #include <cstdint>
 #include <map>

@@ -1,6 +1,6 @@
-#include "emu/engine/tcg_emitter.hpp"
+#include "emu/unicorn/tcg_emitter.hpp"
 
-#include "emu/engine/replacements.hpp"
+#include "emu/unicorn/replacements.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -166,10 +166,10 @@ Emitter::Value TcgEmitter::new_temporary() {
 }
 
 tcg::TCGOp& TcgEmitter::append(Opcode opcode, std::initializer_list<const void*> operands,
-                                   std::initializer_list<std::uintptr_t> constants) {
+                               std::initializer_list<std::uintptr_t> constants) {
     test_condition();
     tcg::TCGOp& operation = *tcg_emit_op_(&context_, static_cast<unsigned>(opcode));
-    std::uintptr_t* next = operation.arguments;
+    std::uintptr_t* next = operation.args;
     for (const void* operand : operands) {
         *next++ = reinterpret_cast<std::uintptr_t>(operand);
     }
@@ -183,11 +183,11 @@ Emitter::Value TcgEmitter::constant(std::uint64_t value) {
     return result;
 }
 
-/// The first temporary is `env`, the address of the state. The globals follow it, and `is_cpu` marks those that
+/// The first temporary is `env`, the address of the state. The globals follow it, and `fixed_reg` marks those that
 /// are fixed host registers.
 const tcg::TCGTemp* TcgEmitter::global_at(StateField field) const {
-    for (const tcg::TCGTemp* global = &context_.temps[1]; global->global; ++global) {
-        if (!global->is_cpu && std::cmp_equal(global->offset_in_cpu, field.offset)) {
+    for (const tcg::TCGTemp* global = &context_.temps[1]; global->temp_global; ++global) {
+        if (!global->fixed_reg && std::cmp_equal(global->mem_offset, field.offset)) {
             return global;
         }
     }
@@ -197,7 +197,7 @@ const tcg::TCGTemp* TcgEmitter::global_at(StateField field) const {
 Emitter::Value TcgEmitter::get(StateField field) {
     const Value result = new_temporary();
     if (const tcg::TCGTemp* global = global_at(field)) {
-        append(global->wide ? Opcode::Mov : Opcode::ExtuI32, {result.temporary, global});
+        append(global->size() == 8 ? Opcode::Mov : Opcode::ExtuI32, {result.temporary, global});
     } else {
         // The unsigned loads alternate with the signed ones.
         const unsigned load = static_cast<unsigned>(Opcode::Ld8u) + 2 * std::countr_zero(field.size);
@@ -208,7 +208,7 @@ Emitter::Value TcgEmitter::get(StateField field) {
 
 void TcgEmitter::set(StateField field, Value value) {
     if (const tcg::TCGTemp* global = global_at(field)) {
-        append(global->wide ? Opcode::Mov : Opcode::Extrl, {global, value.temporary});
+        append(global->size() == 8 ? Opcode::Mov : Opcode::Extrl, {global, value.temporary});
     } else {
         const unsigned store = static_cast<unsigned>(Opcode::St8) + std::countr_zero(field.size);
         append(static_cast<Opcode>(store), {value.temporary, context_.temps}, {field.offset});
@@ -242,9 +242,9 @@ Emitter::Value TcgEmitter::select(Value condition, Value if_not_zero, Value if_z
 Emitter::Value TcgEmitter::call_function(const void* function, std::span<const Value> arguments, unsigned flags) {
     const Value result = new_temporary();
     tcg::TCGOp& call = append(Opcode::Call, {result.temporary});
-    call.call_outputs = 1;
-    call.call_inputs = arguments.size();
-    std::uintptr_t* next = &call.arguments[1];
+    call.callo = 1;
+    call.calli = arguments.size();
+    std::uintptr_t* next = &call.args[1];
     for (const Value argument : arguments) {
         *next++ = reinterpret_cast<std::uintptr_t>(argument.temporary);
     }
@@ -268,7 +268,7 @@ void TcgEmitter::raise(Trap trap) {
 tcg::TCGLabel* TcgEmitter::skip_if_zero(Value condition) {
     const Value zero = constant(0);
     tcg::TCGLabel* label = gen_new_label_(&context_);
-    ++label->references;
+    ++label->refs;
     append(Opcode::Brcond, {condition.temporary, zero.temporary}, {Equal, reinterpret_cast<std::uintptr_t>(label)});
     return label;
 }

@@ -2,7 +2,7 @@
 
 #include "emu/codegen/access_sites.hpp"
 #include "emu/core/memory.hpp"
-#include "emu/engine/instrumenter.hpp"
+#include "emu/unicorn/instrumenter.hpp"
 
 #include <cstdint>
 #include <memory>

@@ -1,6 +1,6 @@
 // Ordinary floating-point results, taken straight from the host.
 
-#include "emu/engine/replacements.hpp"
+#include "emu/unicorn/replacements.hpp"
 
 #include <bit>
 #include <cmath>

@@ -1,6 +1,6 @@
 // ARM and AArch64 instructions that Unicorn computes wrongly.
 
-#include "emu/engine/replacements.hpp"
+#include "emu/unicorn/replacements.hpp"
 #include "support/bits.hpp"
 
 #include <utility>

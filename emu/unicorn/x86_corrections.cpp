@@ -1,6 +1,6 @@
 // x86 instructions that Unicorn computes wrongly.
 
-#include "emu/engine/replacements.hpp"
+#include "emu/unicorn/replacements.hpp"
 
 #include <algorithm>
 #include <array>

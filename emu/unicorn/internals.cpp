@@ -1,10 +1,10 @@
 // The replacements that follow translation, and that stand in for Unicorn's TLB fill and its code generator.
 
-#include "emu/engine/internals.hpp"
+#include "emu/unicorn/internals.hpp"
 
 #include "emu/codegen/generator.hpp"
-#include "emu/engine/replacements.hpp"
-#include "emu/engine/tcg_emitter.hpp"
+#include "emu/unicorn/replacements.hpp"
+#include "emu/unicorn/tcg_emitter.hpp"
 
 #include <malloc.h>
 #include <stdio_ext.h>

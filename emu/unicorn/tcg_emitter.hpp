@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emu/codegen/tcg.hpp"
-#include "emu/engine/instrumenter.hpp"
+#include "emu/unicorn/instrumenter.hpp"
+#include "emu/unicorn/tcg.hpp"
 #include "targets/driver.hpp"
 #include "targets/emitter.hpp"
 
@@ -68,7 +68,7 @@ private:
 
     Value new_temporary();
     tcg::TCGOp& append(Opcode opcode, std::initializer_list<const void*> operands,
-                           std::initializer_list<std::uintptr_t> constants = {});
+                       std::initializer_list<std::uintptr_t> constants = {});
     [[nodiscard]] const tcg::TCGTemp* global_at(StateField field) const;
     Value call_function(const void* function, std::span<const Value> arguments, unsigned flags);
     tcg::TCGLabel* skip_if_zero(Value condition);
