@@ -24,6 +24,24 @@ void absorb(JumpCount& entry, const JumpCount& other) {
     entry.taken += other.taken;
 }
 
+auto key_of(const SelectCount& entry) {
+    return entry.address;
+}
+void absorb(SelectCount& entry, const SelectCount& other) {
+    entry.held += other.held;
+    entry.failed += other.failed;
+}
+
+auto key_of(const MaskedTraffic& entry) {
+    return entry.address;
+}
+void absorb(MaskedTraffic& entry, const MaskedTraffic& other) {
+    entry.reads += other.reads;
+    entry.writes += other.writes;
+    entry.read_bytes += other.read_bytes;
+    entry.written_bytes += other.written_bytes;
+}
+
 auto key_of(const MissCount& entry) {
     return entry.address;
 }
@@ -89,6 +107,8 @@ void merge_module(Module& module, const Module& other) {
     merge_list(module.instructions, other.instructions);
     merge_list(module.jumps, other.jumps);
     merge_list(module.misses, other.misses);
+    merge_list(module.selects, other.selects);
+    merge_list(module.masked, other.masked);
 }
 
 void renumber(Profile& profile, const std::vector<std::uint32_t>& numbers) {
@@ -150,10 +170,13 @@ Cost& Cost::operator+=(const Cost& other) {
 void normalize(Profile& profile) {
     normalize_list(profile.commands);
     normalize_list(profile.settings);
+    normalize_list(profile.cpus);
     for (Module& module : profile.modules) {
         normalize_list(module.instructions);
         normalize_list(module.jumps);
         normalize_list(module.misses);
+        normalize_list(module.selects);
+        normalize_list(module.masked);
     }
     renumber(profile, join_modules(profile.modules));
     normalize_list(profile.calls);
@@ -169,6 +192,7 @@ void merge(Profile& total, Profile other) {
     renumber(other, {numbers.begin() + own_modules, numbers.end()});
     merge_list(total.commands, other.commands);
     merge_list(total.settings, other.settings);
+    merge_list(total.cpus, other.cpus);
     merge_list(total.calls, other.calls);
     merge_list(total.stubs, other.stubs);
     total.cache_simulated = total.cache_simulated || other.cache_simulated;

@@ -8,7 +8,7 @@
 
 namespace emucov {
 
-/// An instruction's place: an index into Profile::modules, and a link-time address in that module.
+/// Where an instruction is: an index into Profile::modules, and a link-time address in that module.
 struct Location {
     std::uint32_t module = 0;
     std::uint64_t address = 0;
@@ -47,7 +47,7 @@ struct InstructionCount {
     std::uint64_t address = 0;
     std::uint64_t count = 0; ///< Ir.
     /// Times it took effect: less than `count` where a predicate failed, and for a rep the iterations that touched
-    /// memory. Its memory traffic is this times what the decoder says.
+    /// memory. Its memory traffic is this times what the decoder says, unless it has an entry in Module::masked.
     std::uint64_t passes = 0;
     std::uint8_t size = 0;
     bool thumb = false;
@@ -64,6 +64,27 @@ struct JumpCount {
     std::uint64_t taken = 0;
 
     bool operator==(const JumpCount&) const = default;
+};
+
+/// How often the condition of a select (see Instruction::selects) was true and false. The condition is the one in the
+/// encoding. A select that ran has no entry if the profile is of version 1.
+struct SelectCount {
+    std::uint64_t address = 0;
+    std::uint64_t held = 0;
+    std::uint64_t failed = 0;
+
+    bool operator==(const SelectCount&) const = default;
+};
+
+/// The memory traffic of all executions of an instruction whose accesses depend on a mask or a predicate register.
+struct MaskedTraffic {
+    std::uint64_t address = 0;
+    std::uint64_t reads = 0;
+    std::uint64_t writes = 0;
+    std::uint64_t read_bytes = 0;
+    std::uint64_t written_bytes = 0;
+
+    bool operator==(const MaskedTraffic&) const = default;
 };
 
 struct MissCount {
@@ -86,11 +107,13 @@ struct Module {
     std::string path; ///< Absolute; empty for generated code.
     std::string hash; ///< Of the file, or of the generated code. Modules with one hash are one module.
     std::string architecture;
-    std::string cpu;
+    std::string cpu; ///< One of the CPUs that ran it, which tells the report how to decode it.
     std::vector<InstructionCount> instructions;
     std::vector<JumpCount> jumps;
     std::vector<MissCount> misses;
     std::vector<GeneratedCode> generated;
+    std::vector<SelectCount> selects;
+    std::vector<MaskedTraffic> masked;
 
     bool operator==(const Module&) const = default;
 };
@@ -130,6 +153,7 @@ struct Profile {
     std::vector<Call> calls;      ///< Sorted by site, origin and callee.
     std::vector<StubCount> stubs; ///< Sorted by origin and instruction.
     bool cache_simulated = false;
+    std::vector<std::string> cpus; ///< The CPU models that the programs ran on, as `--cpu` names them; sorted.
 
     bool operator==(const Profile&) const = default;
 };

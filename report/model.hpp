@@ -332,6 +332,7 @@ struct Note {
 struct Model {
     std::vector<std::string> commands; ///< As in Profile.
     std::vector<std::string> settings;
+    std::vector<std::string> cpus;
     std::size_t profile_count = 0; ///< 0 if nothing was run, as in `emucov static`.
     bool cache_simulated = false;
     BranchMode branch_mode = BranchMode::Source;

@@ -62,6 +62,10 @@ public:
     }
     /// Supplies an instruction, or leaves it to Unicorn. See targets/emitter.hpp.
     virtual void translate(Emitter& emit, const Instruction& /*instruction*/, Bytes /*bytes*/) { emit.delegate(); }
+    /// For an instruction with an `Instruction::access_mask` that is about to run: what it will access.
+    [[nodiscard]] virtual MaskedAccesses masked_accesses(std::uint32_t /*access_mask*/, Cpu& /*cpu*/) const {
+        return {};
+    }
 };
 
 /// A well-mixed number that depends only on `seed`, for random-number instructions in a repeatable run.

@@ -34,6 +34,12 @@ struct Accesses {
     [[nodiscard]] std::uint32_t bytes() const { return std::uint32_t{count} * size; }
 };
 
+/// What one execution of a masked instruction accesses.
+struct MaskedAccesses {
+    Accesses reads;
+    Accesses writes;
+};
+
 /// The facts about one instruction, whatever its architecture.
 struct Instruction {
     static constexpr std::size_t longest_size = 15; ///< On any architecture.
@@ -43,6 +49,9 @@ struct Instruction {
     std::optional<std::uint64_t> target;
     Accesses reads;
     Accesses writes;
+    /// Not 0 if a mask or a predicate register decides what it accesses. `reads` and `writes` then hold the most that
+    /// it can access. The value means something only to the target, whose `CpuDriver::masked_accesses` receives it.
+    std::uint32_t access_mask = 0;
     std::uint8_t size = 0; ///< Never 0, so that a walk gets past bytes that do not decode.
     Flow flow = Flow::Next;
     InstructionClass kind = InstructionClass::System;
@@ -58,6 +67,9 @@ struct Instruction {
     bool predicated = false;
     /// It writes the flags that ARM's conditions test. Known only for 32-bit ARM.
     bool sets_flags = false;
+    /// It always takes effect, but its result depends on `condition`: `csel` and its aliases, `fcsel`, `ccmp`, `vsel`,
+    /// `cmov` and `setcc`. On x86 `condition` is then the low four bits of the opcode.
+    bool selects = false;
     bool opens_it_block = false;
     bool in_it_block = false;
     /// An x86 string instruction with a rep prefix. `reads` and `writes` are those of one iteration.

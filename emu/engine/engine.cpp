@@ -2,6 +2,7 @@
 
 #include "emu/codegen/generator.hpp"
 #include "emu/core/devices.hpp"
+#include "emu/unicorn/inline_probes.hpp"
 #include "emu/unicorn/tcg_emitter.hpp"
 #include "support/error.hpp"
 
@@ -101,6 +102,7 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     // With no list of exits, Unicorn takes address 0 for one.
     check(uc_ctl_exits_enable(unicorn_.get()), "do without an exit address");
     attach_memory();
+    inline_probes_ = std::make_unique<InlineProbes>(*internals_.context, kind_.symbol_suffix);
 
     const uc_cb_hookintr_t on_interrupt = [](uc_engine* unicorn, std::uint32_t number, void* self) {
         auto& engine = *static_cast<Engine*>(self);

@@ -17,6 +17,7 @@ struct uc_context;
 namespace emucov {
 
 class Devices;
+class InlineProbes;
 struct HelperAccessors;
 
 /// Unicorn, with its faults hidden. It stops only between blocks, or at an instruction that traps.
@@ -68,6 +69,7 @@ public:
     void emit_count(std::uint64_t& counter, void* traffic) {
         internals_.emit(codegen::count_in_place, &counter, traffic);
     }
+    [[nodiscard]] InlineProbes& inline_probes() { return *inline_probes_; }
     /// While translating: makes the translated code call `Method` of `object` with `argument`.
     template <auto Method, typename Object, typename Argument>
     void emit(Object& object, Argument& argument) {
@@ -123,6 +125,7 @@ private:
     Tlb tlb_;
     codegen::Guest guest_;
     RegisterView sp_;
+    std::unique_ptr<InlineProbes> inline_probes_;
     std::uint8_t* exclusive_address_ = nullptr;    ///< QEMU's `exclusive_addr`, if the CPU has it.
     std::optional<codegen::AddressChecks> checks_; ///< Of the generated code, once there is any.
     std::uint64_t clock_when_spent_ = 0;

@@ -34,20 +34,30 @@ struct Traffic {
     }
 };
 
+/// The counts that only a few instructions have. They are allocated when one of them is first needed.
+struct RareCounts {
+    Traffic masked; ///< The traffic of all executions, if the instruction has an access mask.
+    CacheMisses misses;
+    std::uint64_t traps = 0; ///< How often a select trapped, and so had no outcome.
+};
+
 /// One instruction of a Block, with the counts that the block's own count does not imply.
 struct BlockInstruction {
     std::uint64_t address = 0;
     /// The instruction's Ir minus Block::count, modulo 2^64. The instruction recorder leaves Block::count at 0 and
     /// counts here. The block recorder subtracts 1 here each time that a fault ends the block before this instruction.
     std::uint64_t count = 0;
-    std::uint64_t passes = 0; ///< How often it took effect, if it is `skippable`.
-    CacheMisses* misses = nullptr;
-    Accesses reads;
+    /// How often it took effect, if it is `skippable`, or how often its condition held, if it `selects`.
+    std::uint64_t passes = 0;
+    RareCounts* rare = nullptr;
+    Accesses reads; ///< This and `writes` are empty if it has an access mask.
     Accesses writes;
+    std::uint32_t access_mask = 0; ///< As in Instruction.
     std::uint32_t module = 0;
     std::uint8_t size = 0;
     std::uint8_t condition = 0;
     bool skippable = false; ///< It may have no effect: it is predicated, or has a `rep` prefix and RCX may be 0.
+    bool selects = false;   ///< As in Instruction.
     bool generated = false; ///< Its bytes are in no file.
 
     [[nodiscard]] Traffic traffic() const { return Traffic::of(reads, writes); }
@@ -127,7 +137,7 @@ struct alignas(64) Block {
         count = taken = 0;
         for (BlockInstruction& instruction : instructions()) {
             instruction.count = instruction.passes = 0;
-            instruction.misses = nullptr;
+            instruction.rare = nullptr;
         }
     }
 

@@ -1,6 +1,7 @@
 #include "emu/record/block_table.hpp"
 
 #include "emu/record/recorder.hpp"
+#include "emu/unicorn/inline_probes.hpp"
 
 #include <algorithm>
 
@@ -171,10 +172,17 @@ const Instruction& BlockTable::begin_instruction(std::uint64_t address) {
     const Bytes bytes = executable_bytes(address);
     decoded_ = decoder_.decode(bytes, address, state_);
     if (known_ == nullptr) {
-        current() = {
-            .address = address, .reads = decoded_.reads, .writes = decoded_.writes, .skippable = decoded_.repeats};
+        const bool masked = decoded_.access_mask != 0;
+        current() = {.address = address,
+                     .reads = masked ? Accesses{} : decoded_.reads,
+                     .writes = masked ? Accesses{} : decoded_.writes,
+                     .access_mask = decoded_.access_mask,
+                     .condition = decoded_.condition,
+                     .skippable = decoded_.repeats,
+                     .selects = decoded_.selects && !decoded_.predicated && !decoded_.unsupported};
     }
     recorder_.instrument_instruction(current(), decoded_.repeats);
+    recorder_.instrument_special(current());
     if (decoded_.unsupported) {
         cannot_translate();
     }
@@ -199,6 +207,7 @@ void BlockTable::condition_passed(unsigned condition) {
 }
 
 bool BlockTable::end_instruction(std::uint64_t end, bool last) {
+    engine_.inline_probes().end_instruction();
     // QEMU's length is used, except for the last instruction, which QEMU may have rejected before reading all of it.
     BlockInstruction& done = current();
     const std::uint64_t size = last && decoded_.valid ? decoded_.size : end - done.address;

@@ -30,17 +30,32 @@ Module module_for(const CodeMap::Source& source, std::string_view architecture, 
     return module;
 }
 
+void add_instruction(Profile& profile, const Block& block, const BlockInstruction& instruction) {
+    const auto [index, address] = block.location_of(instruction);
+    Module& module = profile.modules[index];
+    const RareCounts rare = instruction.rare != nullptr ? *instruction.rare : RareCounts{};
+    if (rare.misses != CacheMisses{}) {
+        module.misses.push_back({address, rare.misses});
+    }
+    const std::uint64_t count = block.count + instruction.count;
+    if (count == 0) {
+        return;
+    }
+    module.instructions.push_back(
+        {address, count, instruction.skippable ? instruction.passes : count, instruction.size, block.state.thumb});
+    if (instruction.selects) {
+        module.selects.push_back(
+            {address, instruction.passes, count - std::min(count, instruction.passes + rare.traps)});
+    }
+    if (instruction.access_mask != 0) {
+        const auto& [accesses, bytes] = rare.masked;
+        module.masked.push_back({address, accesses[0], accesses[1], bytes[0], bytes[1]});
+    }
+}
+
 void add_block(Profile& profile, const Block& block) {
     for (const BlockInstruction& instruction : block.instructions()) {
-        const Location location = block.location_of(instruction);
-        Module& module = profile.modules[location.module];
-        if (const std::uint64_t count = block.count + instruction.count; count > 0) {
-            module.instructions.push_back({location.address, count, instruction.skippable ? instruction.passes : count,
-                                           instruction.size, block.state.thumb});
-        }
-        if (instruction.misses != nullptr && *instruction.misses != CacheMisses{}) {
-            module.misses.push_back({location.address, *instruction.misses});
-        }
+        add_instruction(profile, block, instruction);
     }
     if (!block.repeats && (block.flow != Flow::Jump || !block.direct)) {
         return;
@@ -104,7 +119,7 @@ void add_stub_visits(Profile& profile, const BranchSite& branch_site) {
 
 Profile collect_profile(const std::deque<Block>& blocks, CallTracker& graph, const CodeMap& code,
                         std::string_view architecture, std::string_view cpu) {
-    Profile profile;
+    Profile profile{.cpus = {std::string(cpu)}};
     for (const CodeMap::Source& source : code.sources()) {
         profile.modules.push_back(module_for(source, architecture, cpu));
     }

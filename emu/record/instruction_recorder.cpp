@@ -8,8 +8,6 @@
 #include "emu/record/recorder.hpp"
 #include "emu/record/trace.hpp"
 
-#include <deque>
-
 namespace emucov {
 namespace {
 
@@ -103,7 +101,7 @@ private:
         if (CallStack& stack = graph_.stack(); stack.collecting != 0) {
             ++instruction.count;
             ++stack.cost.instructions;
-            instruction.passes += takes_effect ? 1 : 0;
+            instruction.passes += instruction.skippable && takes_effect ? 1 : 0;
             if (takes_effect && (instruction.reads.count | instruction.writes.count) != 0) {
                 stack.cost.traffic += instruction.traffic();
             }
@@ -137,10 +135,7 @@ private:
         if (stack.collecting == 0 || ++(misses_of_instruction_.*counter) > accesses) {
             return;
         }
-        if (instruction_->misses == nullptr) {
-            instruction_->misses = &misses_.emplace_back();
-        }
-        ++(instruction_->misses->*counter);
+        ++(rare_counts_of(*instruction_).misses.*counter);
         ++(stack.cost.misses.*counter);
         if (stack.stub != nullptr && stack.stub->block == &current()) {
             stack.stub->misses.resize(current().instruction_count);
@@ -157,7 +152,7 @@ private:
         --instruction.count;
         --stack.cost.instructions;
         if (!instruction.skippable || took_effect_) {
-            --instruction.passes;
+            instruction.passes -= instruction.skippable ? 1 : 0;
             stack.cost.traffic -= instruction.traffic();
         }
     }
@@ -168,7 +163,6 @@ private:
     std::uint64_t last_instruction_to_miss_ = 0;
     CacheMisses misses_of_instruction_;
     std::optional<Caches> caches_;
-    std::deque<CacheMisses> misses_;
     std::optional<Trace> trace_;
     UnusedTotals unused_;
     const std::uint8_t* exit_handler_ = nullptr;

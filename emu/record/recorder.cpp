@@ -1,14 +1,43 @@
 #include "emu/record/recorder.hpp"
 
 #include "emu/record/function_names.hpp"
+#include "emu/unicorn/inline_probes.hpp"
 
 #include <algorithm>
 
 namespace emucov {
 
 Recorder::Recorder(Engine& engine, const RecordingOptions& options)
-    : engine_(engine), graph_(engine, starts_function_named(options.toggle_collect), options.caches.has_value()) {
+    : engine_(engine), graph_(engine, starts_function_named(options.toggle_collect), options.caches.has_value()),
+      increment_(options.toggle_collect.empty() ? nullptr : &graph_.stack().collecting) {
     before_root_.transfer = Block::Transfer::StartStack;
+}
+
+void Recorder::instrument_special(BlockInstruction& instruction) {
+    if (instruction.selects) {
+        engine_.inline_probes().count_select(instruction.condition, instruction.passes, increment_);
+    }
+    if (instruction.access_mask != 0) {
+        engine_.emit<&Recorder::count_masked_accesses>(*this, instruction);
+    }
+}
+
+RareCounts& Recorder::rare_counts_of(BlockInstruction& instruction) {
+    if (instruction.rare == nullptr) {
+        instruction.rare = &rare_counts_.emplace_back();
+    }
+    return *instruction.rare;
+}
+
+void Recorder::count_masked_accesses(BlockInstruction& instruction) {
+    last_masked_ = {};
+    if (graph_.stack().collecting != 0 &&
+        (!instruction.skippable || engine_.driver().takes_effect(instruction.condition, engine_))) {
+        const auto [reads, writes] = engine_.driver().masked_accesses(instruction.access_mask, engine_);
+        last_masked_ = Traffic::of(reads, writes);
+    }
+    rare_counts_of(instruction).masked += last_masked_;
+    graph_.stack().cost.traffic += last_masked_;
 }
 
 void Recorder::begin_run(bool past_watch) {
@@ -17,6 +46,9 @@ void Recorder::begin_run(bool past_watch) {
 }
 
 void Recorder::uncount_from(std::size_t first_unreached) {
+    if (BlockInstruction& trapped = current_->instructions()[first_unreached - 1]; trapped.selects) {
+        rare_counts_of(trapped).traps += graph_.stack().collecting;
+    }
     uncount(*current_, first_unreached, false);
     engine_.budget += static_cast<std::int64_t>(current_->instruction_count - first_unreached);
 }
@@ -42,6 +74,10 @@ void Recorder::check_entry(Block& block) {
         const std::span<BlockInstruction> instructions = current_->instructions();
         const auto store = std::ranges::find(instructions, block.begin, &BlockInstruction::address);
         if (store != instructions.end()) {
+            if (store->access_mask != 0) {
+                store->rare->masked -= last_masked_;
+                graph_.stack().cost.traffic -= last_masked_;
+            }
             uncount(*current_, store - instructions.begin(), true);
             engine_.budget += instructions.end() - store;
             current_ = &no_block_;

@@ -6,6 +6,7 @@
 #include "emu/record/call_tracker.hpp"
 
 #include <cstddef>
+#include <deque>
 #include <memory>
 
 namespace emucov {
@@ -29,6 +30,9 @@ public:
     virtual void instrument_instruction(BlockInstruction& instruction, bool repeats) = 0;
     /// Called at the point in a predicated instruction's code that is reached only if its condition holds.
     virtual void instrument_pass(BlockInstruction& instruction) = 0;
+
+    /// Adds the probes for selects and masked accesses, which both recorders count in the same way.
+    void instrument_special(BlockInstruction& instruction);
 
     /// Tells emucov's code generator what to count in a block that has just been translated.
     [[nodiscard]] virtual codegen::BlockPlan plan(Block& block) const = 0;
@@ -72,6 +76,8 @@ protected:
     /// begun and will be run again.
     virtual void uncount(Block& block, std::size_t first, bool started) = 0;
 
+    RareCounts& rare_counts_of(BlockInstruction& instruction);
+
     Engine& engine_;
     Block* current_ = &no_block_;
     CallTracker graph_;
@@ -79,8 +85,12 @@ protected:
 
 private:
     [[noreturn]] void stop_before(const Block& block, Stop::Reason reason);
+    void count_masked_accesses(BlockInstruction& instruction);
 
-    Block before_root_; ///< The current block while the call stack is empty, so that the next block starts one.
+    const std::uint64_t* increment_; ///< What an event adds to a count, or null if that is always 1.
+    std::deque<RareCounts> rare_counts_;
+    Traffic last_masked_; ///< What `count_masked_accesses` added last.
+    Block before_root_;   ///< The current block while the call stack is empty, so that the next block starts one.
     bool past_watch_ = false;
 };
 

@@ -199,12 +199,17 @@ private:
 
     [[nodiscard]] Cost cost_of(const Instruction& facts, const FunctionCode::Step& step) const {
         const auto missed = std::ranges::equal_range(module_.misses, facts.address, {}, &MissCount::address);
+        const CacheMisses misses = missed.empty() ? CacheMisses{} : missed.front().misses;
+        for (const MaskedTraffic& sum :
+             std::ranges::equal_range(module_.masked, facts.address, {}, &MaskedTraffic::address)) {
+            return {step.count, sum.reads, sum.writes, sum.read_bytes, sum.written_bytes, misses};
+        }
         return {.instructions = step.count,
                 .reads = step.passes * facts.reads.count,
                 .writes = step.passes * facts.writes.count,
                 .read_bytes = step.passes * facts.reads.bytes(),
                 .written_bytes = step.passes * facts.writes.bytes(),
-                .misses = missed.empty() ? CacheMisses{} : missed.front().misses};
+                .misses = misses};
     }
 
     void add_routines() {

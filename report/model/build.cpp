@@ -198,6 +198,7 @@ Model finish(const Inputs& inputs, const ModelOptions& options) {
     Draft draft(options);
     Model& model = draft.model;
     std::ranges::transform(inputs.profile.commands, std::back_inserter(model.commands), valid_utf8);
+    std::ranges::transform(inputs.profile.cpus, std::back_inserter(model.cpus), valid_utf8);
     std::ranges::transform(inputs.profile.settings, std::back_inserter(model.settings), valid_utf8);
     model.profile_count = inputs.profile_count;
     model.cache_simulated = inputs.profile.cache_simulated;

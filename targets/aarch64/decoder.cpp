@@ -302,7 +302,19 @@ InstructionClass classify_sve(Bits bits) {
     return bits(31, 24) == 0x05 ? Move : float_or_integer(bits(30, 29) == 0b11);
 }
 
+/// All of these have their condition in bits 15 to 12.
+bool is_select(Bits bits) {
+    const bool csel_family = bits.matches(0x3fe00800, 0x1a800000);
+    const bool ccmp_or_ccmn = bits.matches(0x3fe00410, 0x3a400000);
+    const bool fccmp_or_fcsel = bits.matches(0xff200400, 0x1e200400);
+    return (csel_family || ccmp_or_ccmn || fccmp_or_fcsel) && bits(15, 12) < condition_always;
+}
+
 void decode_word(Bits bits, Instruction& out) {
+    if (is_select(bits)) {
+        out.selects = true;
+        out.condition = bits(15, 12);
+    }
     if (bits(28, 26) == 0b100) {
         decode_data_immediate(bits, out);
     } else if (bits(28, 26) == 0b101) {

@@ -78,6 +78,11 @@ void decode_coprocessor(Bits bits, bool extension, Instruction& out) {
         decode_vfp_transfer(bits, out);
     } else if (vfp) {
         out.kind = classify_vfp(bits, extension);
+        if (extension && !bits[23] && !bits[6] && !bits[4]) {
+            constexpr std::uint8_t vsel_conditions[] = {0, 6, 10, 12}; // EQ, VS, GE and GT
+            out.selects = true;
+            out.condition = vsel_conditions[bits(21, 20)];
+        }
     } else if (transfer && (bits(24, 23) != 0 || bits[21])) { // ldc, stc
         set_transfer(out, bits[20], 1, 4);
     }

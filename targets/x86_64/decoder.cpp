@@ -120,6 +120,9 @@ void describe_string(const Encoding& encoding, Instruction& out) {
 void describe_irregular(const Encoding& encoding, Instruction& out) {
     if (encoding.opcode == 0x90 && !encoding.extends_base) { // nop, pause
         out.kind = nop_or_system(encoding.simd_prefix != SimdPrefix::F3);
+    } else if (within(encoding, 0x140, 0x14f) || within(encoding, 0x190, 0x19f)) { // cmov, setcc
+        out.selects = true;
+        out.condition = encoding.opcode % 16;
     } else if (encoding.opcode == 0xd7) { // xlat
         set_transfer(out, true, 1, 1);
     } else if (encoding.opcode == 0x1c7 && encoding.extension() == 1) { // cmpxchg8b, cmpxchg16b

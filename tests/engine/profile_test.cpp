@@ -17,7 +17,8 @@ using testing::ThrowsMessage;
 Profile random_profile(std::mt19937_64& random) {
     const auto count = [&] { return random() >> (8 + random() % 56); };
     const auto misses = [&] { return CacheMisses{count(), count(), count(), count(), count(), count()}; };
-    Profile profile{.commands = {fmt::format("/bin/\xff%\"{}", random() % 3)}, .cache_simulated = random() % 2 == 0};
+    Profile profile{.commands = {fmt::format("/bin/\xff%\"\\\n{}", random() % 3)},
+                    .cache_simulated = random() % 2 == 0};
     for (int index = 0; index < 3; ++index) {
         const std::uint64_t kind = random() % 4;
         Module module{fmt::format("/lib/{}", random() % 3), fmt::format("hash{}", kind), "arm", "cortex-m4"};
@@ -26,6 +27,8 @@ Profile random_profile(std::mt19937_64& random) {
             module.instructions.push_back({2 * (random() % 30), reached, reached / (1 + random() % 2), 2, true});
             module.jumps.push_back({random() % 5, random() % 5, count()});
             module.misses.push_back({random() % 9, misses()});
+            module.selects.push_back({random() % 9, count(), count()});
+            module.masked.push_back({random() % 9, count(), count(), count(), count()});
         }
         module.generated = {{kind, {0, 0xab, 0xff}}};
         profile.modules.push_back(module);
@@ -37,6 +40,7 @@ Profile random_profile(std::mt19937_64& random) {
             {perhaps(), perhaps(), location(), count(), {count(), count(), count(), count(), count(), misses()}});
         profile.stubs.push_back({location(), location(), count(), misses()});
     }
+    profile.cpus = {fmt::format("cpu{}", random() % 3)};
     normalize(profile);
     return profile;
 }
@@ -95,13 +99,14 @@ TEST(Profiles, OfFormatOneStillOpen) {
                                         {{512, {0x70, 0x47}}}}},
                            .calls = {{.callee = {0, 256}, .count = 1, .inclusive = {18, 1, 2, 3, 4}}},
                            .stubs = {{{0, 258}, {0, 256}, 7}},
-                           .cache_simulated = true};
+                           .cache_simulated = true,
+                           .cpus = {"cortex-m4"}};
     EXPECT_TRUE(profile == expected);
 }
 
 TEST(Profiles, OfALaterFormatSaySo) {
-    EXPECT_THAT([] { parse_profile(compress(R"({"format": "emucov-profile", "version": 2})")); },
-                ThrowsMessage<Error>(HasSubstr("version 2")));
+    EXPECT_THAT([] { parse_profile(compress(R"({"format": "emucov-profile", "version": 3})")); },
+                ThrowsMessage<Error>(HasSubstr("version 3")));
 }
 
 } // namespace

@@ -1,0 +1,148 @@
+// The outcome of a select is found in one of three ways. ARM's flags are always up to date, and QEMU's `arm_test_cc`
+// turns a condition into a comparison. QEMU computes x86's flags lazily, with functions that it does not export, so
+// there the comparison is taken from the `movcond` that QEMU emits for a `cmov`. For a `setcc`, the outcome is the
+// value that the instruction writes.
+
+#include "emu/unicorn/inline_probes.hpp"
+
+#include "emu/unicorn/replacements.hpp"
+
+#include <utility>
+
+namespace emucov {
+namespace {
+
+/// TCGOpcode, as numbered by QEMU's tcg-opc.h.
+enum Opcode : std::uint8_t { Ld = 73, St = 77, Add = 78, And = 87, Deposit = 95, QemuSt = 136 };
+
+/// QEMU's structure of this name: a condition holds if `value` compares with 0 as `cond` says.
+struct DisasCompare {
+    int cond = 0;
+    std::uintptr_t value = 0;
+    bool value_global = false;
+};
+
+/// The probes that are waiting for an x86 select to be translated.
+InlineProbes* waiting = nullptr;
+
+} // namespace
+
+struct InlineProbes::Functions {
+    explicit Functions(std::string_view symbol_suffix) : suffix(symbol_suffix) {
+        if (suffix != "x86_64") {
+            arm_test_cc = find("arm_test_cc");
+            arm_free_cc = find("arm_free_cc");
+        }
+    }
+
+    [[nodiscard]] Original find(std::string_view name) const {
+        return Original(fmt::format("{}_{}", name, suffix).c_str());
+    }
+
+    std::string_view suffix;
+    void (*arm_test_cc)(tcg::TCGContext*, DisasCompare*, unsigned condition) = nullptr;
+    void (*arm_free_cc)(tcg::TCGContext*, DisasCompare*) = nullptr;
+    std::uintptr_t (*tcg_temp_new_internal)(tcg::TCGContext*, int type, bool local) = find("tcg_temp_new_internal");
+    void (*tcg_temp_free_internal)(tcg::TCGContext*, std::uintptr_t) = find("tcg_temp_free_internal");
+    Temporary (*tcg_const_i64)(tcg::TCGContext*, const void* value) = find("tcg_const_i64");
+    void (*tcg_gen_op3)(tcg::TCGContext*, unsigned, std::uintptr_t, std::uintptr_t,
+                        std::uintptr_t) = find("tcg_gen_op3");
+    void (*tcg_gen_extu_i32_i64)(tcg::TCGContext*, Temporary, Temporary) = find("tcg_gen_extu_i32_i64");
+    void (*tcg_gen_setcondi_i32)(tcg::TCGContext*, int, Temporary, Temporary, int) = find("tcg_gen_setcondi_i32");
+    void (*tcg_gen_setcond_i64)(tcg::TCGContext*, int, Temporary, Temporary, Temporary) = find("tcg_gen_setcond_i64");
+};
+
+InlineProbes::InlineProbes(tcg::TCGContext& context, std::string_view symbol_suffix)
+    : context_(context), functions_(std::make_unique<Functions>(symbol_suffix)) {}
+
+InlineProbes::~InlineProbes() {
+    waiting = nullptr;
+}
+
+void InlineProbes::count_select(unsigned condition, std::uint64_t& held, const std::uint64_t* increment) {
+    held_ = &held;
+    increment_ = increment;
+    if (functions_->arm_test_cc == nullptr) {
+        waiting = this;
+        return;
+    }
+    DisasCompare compare;
+    functions_->arm_test_cc(&context_, &compare, condition);
+    const Temporary narrow = new_temporary(false);
+    const Temporary outcome = new_temporary(true);
+    functions_->tcg_gen_setcondi_i32(&context_, compare.cond, narrow, compare.value, 0);
+    functions_->tcg_gen_extu_i32_i64(&context_, outcome, narrow);
+    add_to_held(outcome);
+    functions_->arm_free_cc(&context_, &compare);
+    release({narrow, outcome});
+}
+
+void InlineProbes::conditional_move(int condition, std::uintptr_t left, std::uintptr_t right) {
+    const Temporary outcome = new_temporary(true);
+    functions_->tcg_gen_setcond_i64(&context_, condition, outcome, left, right);
+    add_to_held(outcome);
+    release({outcome});
+}
+
+void InlineProbes::end_instruction() {
+    if (held_ == nullptr) {
+        return;
+    }
+    // The last operation of a `setcc` stores its result, or deposits it in a register.
+    const tcg::TCGOp* last = context_.ops;
+    while (last->next != nullptr) {
+        last = last->next;
+    }
+    if (last->opc == QemuSt || last->opc == Deposit) {
+        add_to_held(last->args[last->opc == QemuSt ? 0 : 2] - argument(0));
+    }
+    held_ = nullptr;
+    waiting = nullptr;
+}
+
+void InlineProbes::add_to_held(Temporary outcome) {
+    const Temporary amount = new_temporary(true);
+    const Temporary sum = new_temporary(true);
+    if (increment_ != nullptr) {
+        const Temporary address = functions_->tcg_const_i64(&context_, increment_);
+        emit(Ld, amount, address, 0);
+        emit(And, amount, amount, argument(outcome));
+        release({address});
+    }
+    const Temporary address = functions_->tcg_const_i64(&context_, std::exchange(held_, nullptr));
+    emit(Ld, sum, address, 0);
+    emit(Add, sum, sum, argument(increment_ != nullptr ? amount : outcome));
+    emit(St, sum, address, 0);
+    release({amount, sum, address});
+    waiting = nullptr;
+}
+
+InlineProbes::Temporary InlineProbes::new_temporary(bool wide) {
+    return functions_->tcg_temp_new_internal(&context_, wide ? 1 : 0, false) - argument(0);
+}
+
+void InlineProbes::release(std::initializer_list<Temporary> temporaries) {
+    for (const Temporary temporary : temporaries) {
+        functions_->tcg_temp_free_internal(&context_, argument(temporary));
+    }
+}
+
+void InlineProbes::emit(unsigned opcode, Temporary first, Temporary second, std::uintptr_t third) {
+    functions_->tcg_gen_op3(&context_, opcode, argument(first), argument(second), third);
+}
+
+/// An operation names a temporary by its address.
+std::uintptr_t InlineProbes::argument(Temporary temporary) const {
+    return reinterpret_cast<std::uintptr_t>(&context_) + temporary;
+}
+
+extern "C" void tcg_gen_movcond_i64_x86_64(void* context, int condition, std::uintptr_t result, std::uintptr_t left,
+                                           std::uintptr_t right, std::uintptr_t if_true, std::uintptr_t if_false) {
+    static decltype(&tcg_gen_movcond_i64_x86_64) const original = Original("tcg_gen_movcond_i64_x86_64");
+    if (waiting != nullptr) {
+        waiting->conditional_move(condition, left, right);
+    }
+    original(context, condition, result, left, right, if_true, if_false);
+}
+
+} // namespace emucov

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace emucov {
+
+inline constexpr std::string_view profile_format_name = "emucov-profile";
+/// The version that is written. The reader must go on reading every version that was released.
+inline constexpr std::uint64_t profile_format_version = 2;
+
+} // namespace emucov

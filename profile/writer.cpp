@@ -1,0 +1,163 @@
+// Writes a profile in the format of docs/formats.md. Every process of a test suite does this once, so the JSON text is
+// printed directly, without a tree of values. Counts are rows of numbers, and consecutive instructions with equal
+// counts share a row.
+
+#include "profile/compression.hpp"
+#include "profile/file.hpp"
+#include "profile/format.hpp"
+
+#include <fmt/format.h>
+
+namespace emucov {
+namespace {
+
+constexpr std::string_view hex_digits = "0123456789abcdef";
+
+/// Every value is printed with a comma after it, and closing an array or an object removes the last comma.
+class ProfileWriter {
+public:
+    std::string write(const Profile& profile) && {
+        object([&] {
+            member("format", profile_format_name);
+            member("version", profile_format_version);
+            text_ += profile.cache_simulated ? R"("cache_simulated":true,)" : R"("cache_simulated":false,)";
+            member("commands", profile.commands);
+            member("settings", profile.settings);
+            member("cpus", profile.cpus);
+            member("modules", profile.modules);
+            member("calls", profile.calls);
+            member("stubs", profile.stubs);
+        });
+        text_.pop_back();
+        return std::move(text_);
+    }
+
+private:
+    void enclose(char open, char close, const auto& put_contents) {
+        text_ += open;
+        put_contents();
+        if (text_.back() == ',') {
+            text_.pop_back();
+        }
+        text_ += close;
+        text_ += ',';
+    }
+    void object(const auto& put_members) { enclose('{', '}', put_members); }
+    void array(const auto& put_elements) { enclose('[', ']', put_elements); }
+    void row(const auto&... values) {
+        array([&] { (put(values), ...); });
+    }
+    void member(std::string_view name, const auto& value) {
+        put(name);
+        text_.back() = ':';
+        put(value);
+    }
+
+    void put(std::uint64_t number) {
+        const fmt::format_int digits(number);
+        text_.append(digits.data(), digits.size());
+        text_ += ',';
+    }
+
+    /// JSON holds only UTF-8, but a path may hold any bytes. So all that is not plain ASCII is written as %XX.
+    void put(std::string_view string) {
+        text_ += '"';
+        for (const unsigned char byte : string) {
+            if (byte < ' ' || byte >= 0x80 || byte == '%' || byte == '"' || byte == '\\') {
+                text_ += {'%', hex_digits[byte / 16], hex_digits[byte % 16]};
+            } else {
+                text_ += static_cast<char>(byte);
+            }
+        }
+        text_ += "\",";
+    }
+
+    template <typename Element>
+    void put(const std::vector<Element>& elements) {
+        array([&] {
+            for (const Element& element : elements) {
+                put(element);
+            }
+        });
+    }
+
+    /// The misses are the last elements of the row that is open, and are left out if all are 0.
+    void put(const CacheMisses& misses) {
+        if (misses == CacheMisses{}) {
+            return;
+        }
+        for (const std::uint64_t count :
+             {misses.first_level_fetches, misses.first_level_reads, misses.first_level_writes,
+              misses.last_level_fetches, misses.last_level_reads, misses.last_level_writes}) {
+            put(count);
+        }
+    }
+
+    void put(const Location& location) { row(location.module, location.address); }
+    void put(const std::optional<Location>& location) {
+        if (location) {
+            put(*location);
+        } else {
+            text_ += "null,";
+        }
+    }
+    void put(const Cost& cost) {
+        row(cost.instructions, cost.reads, cost.writes, cost.read_bytes, cost.written_bytes, cost.misses);
+    }
+    void put(const JumpCount& jump) { row(jump.from, jump.to, jump.taken); }
+    void put(const SelectCount& select) { row(select.address, select.held, select.failed); }
+    void put(const MaskedTraffic& sum) { row(sum.address, sum.reads, sum.writes, sum.read_bytes, sum.written_bytes); }
+    void put(const MissCount& entry) { row(entry.address, entry.misses); }
+    void put(const Call& call) { row(call.site, call.origin, call.callee, call.count, call.inclusive); }
+    void put(const StubCount& stub) { row(stub.origin, stub.instruction, stub.count, stub.misses); }
+
+    void put(const GeneratedCode& code) {
+        std::string digits;
+        for (const std::uint8_t byte : code.bytes) {
+            digits += {hex_digits[byte / 16], hex_digits[byte % 16]};
+        }
+        row(code.address, digits);
+    }
+
+    void put(const std::vector<InstructionCount>& instructions) {
+        array([&] {
+            std::string sizes;
+            for (auto first = instructions.begin(); first != instructions.end(); sizes.clear()) {
+                auto next = first;
+                for (std::uint64_t address = first->address;
+                     next != instructions.end() && next->address == address && next->count == first->count &&
+                     next->passes == first->passes && next->thumb == first->thumb;
+                     address += next++->size) {
+                    sizes += hex_digits.at(next->size);
+                }
+                row(first->address, first->count, first->passes, first->thumb ? 1U : 0U, sizes);
+                first = next;
+            }
+        });
+    }
+
+    void put(const Module& module) {
+        object([&] {
+            member("path", module.path);
+            member("hash", module.hash);
+            member("architecture", module.architecture);
+            member("cpu", module.cpu);
+            member("instructions", module.instructions);
+            member("jumps", module.jumps);
+            member("selects", module.selects);
+            member("masked", module.masked);
+            member("misses", module.misses);
+            member("generated", module.generated);
+        });
+    }
+
+    std::string text_;
+};
+
+} // namespace
+
+std::string serialize_profile(const Profile& profile) {
+    return compress(ProfileWriter().write(profile));
+}
+
+} // namespace emucov
