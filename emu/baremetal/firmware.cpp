@@ -143,6 +143,7 @@ std::optional<Outcome> Firmware::reason_to_end() {
 std::optional<Outcome> Firmware::handle(const Stop& stop) {
     switch (stop.reason) {
     case Stop::Reason::Paused:
+    case Stop::Reason::Watchpoint:
     case Stop::Reason::Yield:
         return std::nullopt;
     case Stop::Reason::HostBreakpoint:

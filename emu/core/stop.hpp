@@ -9,9 +9,12 @@ namespace emucov {
 /// Why Machine::run came back. Registers and counts are exact at every stop, and `run` may be called again.
 struct Stop {
     enum class Reason : std::uint8_t {
-        // Between two instructions, never inside an IT block. PC is the next one to run.
-        Paused,         ///< The budget is spent, or `pause` was called.
+        // Between two instructions. PC is the next one to run.
+        Paused,         ///< The budget is spent, or `pause` was called. This is never inside an IT block.
         HostBreakpoint, ///< PC is an address given to `Breakpoints::add`. Running again from there goes past it.
+        /// The instruction at PC, which has not been counted, is about to access a watched `address`. Running again
+        /// from there goes past it.
+        Watchpoint,
 
         // After an instruction. PC is the following one.
         SystemCall,       ///< svc or syscall.
@@ -39,6 +42,16 @@ struct Stop {
     std::uint64_t instruction = 0; ///< The address of the instruction that caused the stop; else PC.
     std::uint64_t address = 0;     ///< For a memory fault, the address that could not be reached.
     Permissions access = no_permissions;
+    bool past_end_of_file = false; ///< For a memory fault: the page is mapped from a file that ends before it.
+};
+
+/// Watches the guest's own accesses to [begin, end).
+struct Watchpoint {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    Permissions access = may_write; ///< `may_read`, `may_write` or both.
+
+    bool operator==(const Watchpoint&) const = default;
 };
 
 } // namespace emucov

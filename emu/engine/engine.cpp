@@ -2,8 +2,10 @@
 
 #include "emu/codegen/generator.hpp"
 #include "emu/core/devices.hpp"
+#include "emu/engine/page_probe.hpp"
 #include "emu/unicorn/inline_probes.hpp"
 #include "emu/unicorn/tcg_emitter.hpp"
+#include "emu/unicorn/verification.hpp"
 #include "support/error.hpp"
 
 #include <unicorn/unicorn.h>
@@ -15,7 +17,7 @@
 namespace emucov {
 namespace {
 
-constexpr unsigned supported_release = 0x020102;
+constexpr greg_t page_fault_by_write = 2; ///< In the error code of the host's page fault.
 constexpr std::uint64_t linux_page_size = 4096;
 constexpr std::uint32_t translated_code_bytes = 128U << 20;
 
@@ -26,10 +28,7 @@ void check(uc_err error, std::string_view action) {
 }
 
 uc_struct* open_unicorn(const EngineKind& kind, const CpuModel& model, std::uint64_t page_size) {
-    if (const unsigned release = uc_version(nullptr, nullptr) >> 8; release != supported_release) {
-        fail("this is Unicorn {}.{}.{}, and emucov works only with 2.1.2", release >> 16, release >> 8 & 0xff,
-             release & 0xff);
-    }
+    verify_unicorn_library();
     uc_engine* unicorn = nullptr;
     check(uc_open(static_cast<uc_arch>(kind.architecture), static_cast<uc_mode>(kind.mode), &unicorn), "start");
     // These take effect only before the first call that makes the engine initialise itself.
@@ -91,15 +90,12 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
              .insn_start_words = kind_.insn_start_words,
              .memory = memory_.host(0),
              .memory_size = memory_.limit()} {
-    internals_.pager = this;
+    internals_.mmu = this;
     memory_.set_listener(&tlb_);
     check(uc_ctl_tlb_mode(unicorn_.get(), UC_TLB_VIRTUAL), "use a virtual TLB");
-    if (internals_.cpu == nullptr) {
-        fail("this libunicorn.so was linked with -Bsymbolic; emucov needs a build that was not, such as conda-forge's");
-    }
-    // Unless it has been flushed once, a full code buffer is used again from its start with its blocks still in use.
+    // Until the first flush, Unicorn reuses a full code buffer from its start while the blocks in it are still live.
     check(uc_ctl_flush_tb(unicorn_.get()), "flush its code");
-    // With no list of exits, Unicorn takes address 0 for one.
+    // Without a list of exit addresses, Unicorn ends the run when PC is 0.
     check(uc_ctl_exits_enable(unicorn_.get()), "do without an exit address");
     attach_memory();
     inline_probes_ = std::make_unique<InlineProbes>(*internals_.context, kind_.symbol_suffix);
@@ -136,16 +132,23 @@ Engine::~Engine() {
     unicorn_.reset();
 }
 
-/// Unicorn sees one RAM with all permissions, which the TLB narrows, and one device above it. Its own map is slow to
-/// change, and does not enforce a change.
+/// Unicorn sees one RAM with all permissions, and one device above it. The TLB applies the real memory map, because
+/// Unicorn's own map is slow to change and does not enforce a change of permissions.
 void Engine::attach_memory() {
     check(uc_mem_map_ptr(unicorn_.get(), 0, memory_.limit(), UC_PROT_ALL, memory_.host(0)), "map memory");
     const uc_cb_mmio_read_t on_read = [](uc_engine*, std::uint64_t address, unsigned size, void* self) {
-        return static_cast<Engine*>(self)->devices_->read(address, size);
+        auto& engine = *static_cast<Engine*>(self);
+        engine.in_device_ = true;
+        const std::uint64_t value = engine.devices_->read(address, size);
+        engine.in_device_ = false;
+        return value;
     };
     const uc_cb_mmio_write_t on_write = [](uc_engine*, std::uint64_t address, unsigned size, std::uint64_t value,
                                            void* self) {
-        static_cast<Engine*>(self)->devices_->write(address, size, value);
+        auto& engine = *static_cast<Engine*>(self);
+        engine.in_device_ = true;
+        engine.devices_->write(address, size, value);
+        engine.in_device_ = false;
     };
     check(uc_mmio_map(unicorn_.get(), memory_.limit(), memory_.limit(), on_read, this, on_write, this), "map devices");
     internals_.ram_size = memory_.limit();
@@ -168,8 +171,42 @@ codegen::Generator& Engine::generate_code(const codegen::Totals& totals) {
     return *internals_.generator;
 }
 
-bool Engine::take_over_host_fault(void* context) const {
-    return internals_.generator != nullptr && internals_.generator->take_over_fault(*static_cast<ucontext_t*>(context));
+bool Engine::take_over_host_fault(void* signal_context) {
+    auto& context = *static_cast<ucontext_t*>(signal_context);
+    if (take_over_probe_fault(context)) {
+        return true;
+    }
+    greg_t* registers = context.uc_mcontext.gregs;
+    const std::uint64_t address = registers[REG_CR2] - reinterpret_cast<std::uintptr_t>(memory_.host(0));
+    const auto* host_pc = reinterpret_cast<const std::uint8_t*>(registers[REG_RIP]);
+    const tcg::TCGContext& tcg = *internals_.context;
+    if (host_pc < tcg.code_gen_buffer || host_pc >= tcg.code_gen_ptr ||
+        (internals_.generator == nullptr && address >= memory_.limit())) {
+        return false;
+    }
+    // Translated code was interrupted, so it is safe to call QEMU.
+    const Permissions attempted = (registers[REG_ERR] & page_fault_by_write) != 0 ? may_write : may_read;
+    if (internals_.generator != nullptr) {
+        if (memory_.allows(address, 1, attempted)) {
+            internals_.flush_tlb(); // The slow path must not find an entry from before the file was truncated.
+        }
+        return internals_.generator->take_over_fault(context);
+    }
+    // Unicorn's own code accesses memory only through its TLB, so a file has been truncated under an entry.
+    void (*const leave)(Engine*, std::uint64_t, Permissions, std::uintptr_t) =
+        [](Engine* engine, std::uint64_t place, Permissions access, std::uintptr_t retaddr) {
+            engine->internals_.flush_tlb();
+            engine->stop(Stop::Reason::MemoryFault);
+            engine->stop_ = {Stop::Reason::MemoryFault, 0, place, access, true};
+            engine->internals_.abandon_instruction(retaddr);
+        };
+    registers[REG_RDI] = reinterpret_cast<greg_t>(this);
+    registers[REG_RSI] = static_cast<greg_t>(address);
+    registers[REG_RDX] = attempted;
+    registers[REG_RCX] = registers[REG_RIP] + 2; // As if it were the return address of a call.
+    registers[REG_RSP] -= sizeof(void*);
+    registers[REG_RIP] = reinterpret_cast<greg_t>(leave);
+    return true;
 }
 
 void Engine::read_into(int id, void* value) const {
@@ -227,8 +264,14 @@ void Engine::clear_exclusive_monitor() {
     }
 }
 
+/// The budget is charged with a whole block as that starts, so inside a block the rest of it is given back.
+std::uint64_t Engine::clock() const {
+    const std::uintptr_t retaddr = in_device_ ? internals_.mem_io_pc() : helper_pc_;
+    return clock_when_spent_ - budget - (retaddr != 0 ? internals_.instructions_after(retaddr, guest_) : 0);
+}
+
 void Engine::set_budget(std::uint64_t instructions) {
-    const std::uint64_t now = clock();
+    const std::uint64_t now = clock_when_spent_ - budget;
     budget = static_cast<std::int64_t>(std::min<std::uint64_t>(instructions, std::numeric_limits<std::int64_t>::max()));
     clock_when_spent_ = now + budget;
 }
@@ -245,6 +288,7 @@ Stop Engine::run() {
         }
     }
     const uc_err error = uc_emu_start(unicorn_.get(), pc() | (decode_state().thumb ? 1 : 0), 0, 0, 0);
+    helper_pc_ = 0; // A helper may have left by longjmp.
     if (error == UC_ERR_INSN_INVALID) {
         return stop_for(Trap::Undefined);
     }
@@ -302,14 +346,18 @@ bool Engine::renew_checks() {
     return std::exchange(checks_, needed).value_or(needed) != needed;
 }
 
-std::optional<PageEntry> Engine::look_up(std::uint64_t address, Permissions access) {
-    return tlb_.look_up(address, access);
+std::optional<TlbEntry> Engine::translate(const TlbRequest& request) {
+    const std::variant<TlbEntry, Stop> answer = tlb_.translate(request);
+    if (const auto* entry = std::get_if<TlbEntry>(&answer)) {
+        return *entry;
+    }
+    refusal_ = std::get<Stop>(answer);
+    return std::nullopt;
 }
 
-void Engine::fault(std::uint64_t address, Permissions access) {
-    stop(Stop::Reason::MemoryFault);
-    stop_->address = tlb_.meant(address, access);
-    stop_->access = access;
+void Engine::fault(const TlbRequest& /*request*/) {
+    stop(refusal_.reason);
+    stop_ = refusal_;
 }
 
 void Engine::forget_everything() {

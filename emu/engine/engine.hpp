@@ -20,8 +20,8 @@ class Devices;
 class InlineProbes;
 struct HelperAccessors;
 
-/// Unicorn, with its faults hidden. It stops only between blocks, or at an instruction that traps.
-class Engine final : public Cpu, private Pager {
+/// A Unicorn engine with its defects worked around. It stops only between blocks, or at an instruction that traps.
+class Engine final : public Cpu, private Mmu {
 public:
     /// Every register of a thread that is not running.
     using SavedRegisters = std::shared_ptr<uc_context>;
@@ -48,9 +48,9 @@ public:
     /// Makes the next store-exclusive fail, as `clrex` does. It does nothing on a CPU that has no monitor.
     void clear_exclusive_monitor();
 
-    /// The instructions that this run may still begin. Whoever counts blocks takes from it.
+    /// How many more instructions may start in this run. A recorder subtracts each block as it starts.
     std::int64_t budget = 0;
-    [[nodiscard]] std::uint64_t clock() const override { return clock_when_spent_ - budget; }
+    [[nodiscard]] std::uint64_t clock() const override;
     /// Changes the budget, and not the clock.
     void set_budget(std::uint64_t instructions);
 
@@ -62,7 +62,8 @@ public:
     /// From now on emucov's own generator writes the code, which counts as the instrumenter plans. Call before the
     /// first run.
     codegen::Generator& generate_code(const codegen::Totals& totals);
-    bool take_over_host_fault(void* context) const;
+    bool take_over_host_fault(void* context);
+    [[nodiscard]] Tlb& tlb() { return tlb_; }
 
     /// While translating, with counters: makes the code add 1 to `counter`, and `traffic` to the total unless it is
     /// null.
@@ -104,10 +105,10 @@ private:
         void operator()(uc_struct* unicorn) const;
     };
 
-    std::optional<PageEntry> look_up(std::uint64_t address, Permissions access) override;
-    void fault(std::uint64_t address, Permissions access) override;
+    std::optional<TlbEntry> translate(const TlbRequest& request) override;
+    void fault(const TlbRequest& request) override;
     std::optional<codegen::AddressChecks> admit_code(std::uint64_t begin, std::uint64_t end) override;
-    /// Returns whether there is code with other checks than are needed now.
+    /// Works out which address checks are needed now. Returns true if existing code has different ones.
     bool renew_checks();
     void attach_memory();
     std::optional<std::int64_t> locate_instruction_set();
@@ -131,12 +132,14 @@ private:
     std::uint64_t clock_when_spent_ = 0;
     Devices* devices_ = nullptr;
     std::optional<Stop> stop_;
+    Stop refusal_; ///< Why the TLB refused its last request.
+    bool in_device_ = false;
     std::optional<Trap> trap_;
     std::optional<std::uint64_t> raised_detail_;
     std::unique_ptr<HelperAccessors> accessors_;
     std::unique_ptr<TcgEmitter> emitter_;
-    std::uintptr_t helper_pc_ = 0; ///< Where translated code called the helper that is running.
-    bool pc_is_stale_ = false;     ///< Linked blocks do not store it.
+    std::uintptr_t helper_pc_ = 0; ///< Where translated code called the helper that is running, or 0.
+    bool pc_is_stale_ = false;     ///< Chained blocks do not store PC.
 };
 
 } // namespace emucov

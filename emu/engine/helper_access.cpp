@@ -1,6 +1,7 @@
 // The Engine as a driver's helpers see it: their loads, stores and traps. See targets/emitter.hpp.
 
 #include "emu/engine/engine.hpp"
+#include "emu/engine/page_probe.hpp"
 #include "emu/unicorn/tcg_emitter.hpp"
 
 #include <unicorn/unicorn.h>
@@ -21,8 +22,11 @@ std::size_t piece_of(std::size_t size) {
 
 std::uint64_t Engine::run_helper(Cpu& cpu, Helper helper, std::uint64_t first, std::uint64_t second,
                                  std::uint64_t third, std::uint64_t fourth) {
-    static_cast<Engine&>(cpu).helper_pc_ = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
-    return helper(cpu, first, second, third, fourth);
+    auto& engine = static_cast<Engine&>(cpu);
+    engine.helper_pc_ = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
+    const std::uint64_t result = helper(cpu, first, second, third, fourth);
+    engine.helper_pc_ = 0;
+    return result;
 }
 
 /// Under Unicorn's own generator, which is the reference, every access takes Unicorn's path.
@@ -31,7 +35,8 @@ bool Engine::is_fast_path(std::uint64_t address, std::uint64_t size, bool stores
         return false;
     }
     const codegen::AddressRange range = tlb_.fast_path_range(address, {.is_store = stores});
-    return address >= range.begin && address < range.end && size <= range.end - address;
+    return address >= range.begin && address < range.end && size <= range.end - address &&
+           is_backed(memory_.host(address + size - 1));
 }
 
 void Engine::load(std::uint64_t address, std::span<std::uint8_t> bytes) {

@@ -1,6 +1,7 @@
 #include "emu/engine/tlb.hpp"
 
 #include "emu/codegen/generator.hpp"
+#include "emu/engine/page_probe.hpp"
 
 #include <algorithm>
 
@@ -17,19 +18,31 @@ Tlb::Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ig
     : memory_(memory), internals_(internals), ignored_address_bits_(ignored_address_bits),
       fills_before_growing_(first_growth) {}
 
-std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Permissions access) {
-    if (meant(address, access) != address) {
-        address = meant(address, access);
+std::variant<TlbEntry, Stop> Tlb::translate(TlbRequest request) {
+    auto& [address, size, access, mmu_idx] = request;
+    if (untagged(address, access) != address) {
+        address = untagged(address, access);
         has_aliases_ = uses_aliases_ = true;
     }
     const Region* region = memory_.region_at(address);
     if (region == nullptr || (effective(region->permissions) & access) == 0) {
-        return std::nullopt;
+        return Stop{.reason = Stop::Reason::MemoryFault, .address = address, .access = access};
     }
-    grow_if_busy();
+    if (!region->device && !is_backed(memory_.host(address))) {
+        return Stop{
+            .reason = Stop::Reason::MemoryFault, .address = address, .access = access, .past_end_of_file = true};
+    }
+    if (const Watchpoint* hit = find_watchpoint(address, address + size, access);
+        hit != nullptr && !watchpoints_suspended_) {
+        return Stop{.reason = Stop::Reason::Watchpoint, .address = std::max(address, hit->begin), .access = access};
+    }
     const std::uint64_t page = memory_.page_down(address);
+    const bool watched = find_watchpoint(page, page + memory_.page_size(), may_read | may_write) != nullptr;
+    if (!watched) {
+        grow_if_busy();
+    }
     if (region->device) {
-        return PageEntry{memory_.limit() + page, may_read | may_write};
+        return TlbEntry{memory_.limit() + page, may_read | may_write, !watched};
     }
     if (access == may_execute && code_pages_.insert(page).second && (region->permissions & may_write) != 0) {
         // Another privilege level may have an entry that lets stores pass unnoticed.
@@ -40,7 +53,30 @@ std::optional<PageEntry> Tlb::look_up(std::uint64_t address, Permissions access)
         }
     }
     const bool holds_code = (region->permissions & may_execute) != 0 && code_pages_.contains(page);
-    return PageEntry{page, may_read | (region->permissions & may_write) | (holds_code ? may_execute : no_permissions)};
+    if (watched && access == may_execute) {
+        return TlbEntry{page, may_execute};
+    }
+    return TlbEntry{page, may_read | (region->permissions & may_write) | (holds_code ? may_execute : no_permissions),
+                    !watched};
+}
+
+const Watchpoint* Tlb::find_watchpoint(std::uint64_t begin, std::uint64_t end, Permissions access) const {
+    const auto found = std::ranges::find_if(watchpoints_, [&](const Watchpoint& each) {
+        return (each.access & access) != 0 && each.begin < end && begin < each.end;
+    });
+    return found != watchpoints_.end() ? &*found : nullptr;
+}
+
+void Tlb::add_watchpoint(const Watchpoint& watchpoint) {
+    watchpoints_.push_back(watchpoint);
+    flush_inline_caches();
+    internals_.flush_tlb();
+}
+
+void Tlb::remove_watchpoint(const Watchpoint& watchpoint) {
+    if (const auto found = std::ranges::find(watchpoints_, watchpoint); found != watchpoints_.end()) {
+        watchpoints_.erase(found);
+    }
 }
 
 void Tlb::permissions_changed(std::uint64_t begin, std::uint64_t end) {
@@ -82,6 +118,13 @@ codegen::AddressRange Tlb::fast_path_range(std::uint64_t address, const codegen:
         range.end = above != writable_code_.end() ? std::min(range.end, above->second) : range.end;
         range.begin = above != writable_code_.begin() ? std::max(range.begin, std::prev(above)->first) : range.begin;
     }
+    for (const Watchpoint& watchpoint : watchpoints_) {
+        if (watchpoint.end <= address) {
+            range.begin = std::max(range.begin, watchpoint.end);
+        } else {
+            range.end = std::min(range.end, watchpoint.begin);
+        }
+    }
     return address < range.end ? range : codegen::AddressRange{};
 }
 
@@ -100,8 +143,9 @@ void Tlb::note_translated(std::uint64_t begin, std::uint64_t end) {
 }
 
 codegen::AddressChecks Tlb::checks_needed() const {
-    return {.loads = !memory_.host_enforces_permissions(),
-            .stores = !memory_.host_enforces_permissions() || uses_writable_code_,
+    const bool checks_all = !memory_.host_enforces_permissions() || !watchpoints_.empty();
+    return {.loads = checks_all,
+            .stores = checks_all || uses_writable_code_,
             .ignored_bits = uses_aliases_ ? ignored_address_bits_ : 0};
 }
 
@@ -111,8 +155,8 @@ void Tlb::flush_inline_caches() const {
     }
 }
 
-/// QEMU's TLB starts with 256 entries and doubles when it is flushed nearly full. A real system flushes all the time;
-/// here that has to be asked for.
+/// QEMU's TLB starts with 256 entries, and doubles whenever it is flushed while nearly full. An operating system
+/// flushes it all the time, but our guests never do, so we flush it to let it grow.
 void Tlb::grow_if_busy() {
     if (++fills_ >= fills_before_growing_ && fills_before_growing_ <= last_growth) {
         internals_.flush_tlb();

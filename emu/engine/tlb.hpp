@@ -1,30 +1,39 @@
 #pragma once
 
+// Unicorn sees the guest's memory as one RAM with all permissions. The real permissions take effect here, when QEMU's
+// software TLB is filled, and this file keeps that TLB and the translated code in step with changes to the memory map.
+// See "MMU emulation" and "Self-modifying code" in QEMU's docs/devel/tcg.rst.
+//
+// QEMU detects self-modifying code on the slow path of a store, which every store takes if its page's TLB entry is
+// executable. So a page's entry is executable exactly if code has been fetched from that page.
+//
+// Code from emucov's own generator bypasses the TLB wherever the fast path is right: the access is allowed, and it
+// touches no device, no watchpoint and, if it is a store, no translated code.
+
 #include "emu/codegen/access_sites.hpp"
 #include "emu/core/memory.hpp"
+#include "emu/core/stop.hpp"
 #include "emu/unicorn/internals.hpp"
 
 #include <cstdint>
 #include <map>
 #include <set>
+#include <variant>
+#include <vector>
 
 namespace emucov {
 
-/// Keeps the engine's TLB and translated code in step with the guest's memory.
-///
-/// Every store to a page whose entry is executable takes a slow path that looks for translated code to forget. So
-/// only pages that code has been fetched from get that right, and they always get it. Code from emucov's own generator
-/// goes round the TLB wherever memory is plain: allowed, no device and, for a store, not translated.
 class Tlb final : public GuestMemory::Listener, public codegen::FastPathMemory {
 public:
     /// Device pages get physical addresses from `memory.limit()` up.
     Tlb(const GuestMemory& memory, const Internals& internals, std::uint64_t ignored_address_bits);
 
-    /// The address that an access means, without the bits that it ignores.
-    [[nodiscard]] std::uint64_t meant(std::uint64_t address, Permissions access) const {
+    /// Returns the address without the bits that the access ignores, such as a pointer's tag.
+    [[nodiscard]] std::uint64_t untagged(std::uint64_t address, Permissions access) const {
         return access == may_execute ? address : address & ~ignored_address_bits_;
     }
-    std::optional<PageEntry> look_up(std::uint64_t address, Permissions access);
+    /// Returns the entry for an access, or else the stop that it causes.
+    std::variant<TlbEntry, Stop> translate(TlbRequest request);
     void permissions_changed(std::uint64_t begin, std::uint64_t end) override;
     void contents_changed(std::uint64_t begin, std::uint64_t end) override;
 
@@ -33,7 +42,14 @@ public:
     /// What generated code cannot leave to the host's protection.
     [[nodiscard]] codegen::AddressChecks checks_needed() const;
 
+    void add_watchpoint(const Watchpoint& watchpoint);
+    void remove_watchpoint(const Watchpoint& watchpoint);
+    /// While they are suspended, watchpoints stop nothing.
+    void suspend_watchpoints(bool suspended) { watchpoints_suspended_ = suspended; }
+
 private:
+    /// Returns a watchpoint for this kind of access that overlaps [begin, end), or null.
+    [[nodiscard]] const Watchpoint* find_watchpoint(std::uint64_t begin, std::uint64_t end, Permissions access) const;
     void grow_if_busy();
     void flush_inline_caches() const;
 
@@ -44,7 +60,10 @@ private:
     bool uses_aliases_ = false;
     bool uses_writable_code_ = false;
     std::set<std::uint64_t> code_pages_;
-    std::map<std::uint64_t, std::uint64_t> writable_code_; ///< The end and the beginning of each stretch.
+    std::map<std::uint64_t, std::uint64_t>
+        writable_code_; ///< Ranges of translated code, as a map from end to beginning.
+    std::vector<Watchpoint> watchpoints_;
+    bool watchpoints_suspended_ = false;
     std::uint64_t fills_ = 0;
     std::uint64_t fills_before_growing_;
 };

@@ -119,6 +119,7 @@ void Process::run_thread(Thread& thread) {
 void Process::handle(const Stop& stop) {
     switch (stop.reason) {
     case Stop::Reason::Paused:
+    case Stop::Reason::Watchpoint:
     case Stop::Reason::HostBreakpoint:
         break;
     case Stop::Reason::SystemCall: {

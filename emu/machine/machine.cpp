@@ -38,6 +38,33 @@ Instruction MachineState::decode(std::uint64_t address, DecodeState& state, Inst
     return decoder->decode({engine.memory().host(address), size}, address, state, text);
 }
 
+Stop MachineState::run(std::uint64_t budget) {
+    engine.set_budget(std::max<std::uint64_t>(budget, 1));
+    recorder->begin_run(stopped_at_breakpoint && stopped_at_breakpoint == engine.pc() &&
+                        breakpoints.contains(*stopped_at_breakpoint));
+    Stop stop = engine.run();
+    settle(stop);
+    stopped_at_watchpoint = stop.reason == Reason::Watchpoint ? std::optional(stop.instruction) : std::nullopt;
+    stopped_at_breakpoint = stop.reason == Reason::HostBreakpoint ? stop.instruction : stopped_at_watchpoint;
+    if (failure()) {
+        stop.reason = Reason::Unsupported;
+    }
+    return stop;
+}
+
+/// A breakpoint on the next instruction ends the block there, and a budget of 1 stops the guest wherever else it goes.
+Stop MachineState::step() {
+    DecodeState state = engine.decode_state();
+    const std::uint64_t next = decode(engine.pc(), state, nullptr).end();
+    Breakpoints(*this).add(next);
+    stopped_at_breakpoint = engine.pc();
+    engine.tlb().suspend_watchpoints(stopped_at_watchpoint == engine.pc());
+    const Stop stop = run(1);
+    engine.tlb().suspend_watchpoints(false);
+    Breakpoints(*this).remove(next);
+    return stop;
+}
+
 /// Makes the counts and the stop exact, for whatever ended a run.
 void MachineState::settle(Stop& stop) {
     const Block& block = recorder->current();
@@ -53,6 +80,9 @@ void MachineState::settle(Stop& stop) {
     case Reason::WaitForInterrupt:
     case Reason::ExceptionReturn:
         stop.instruction = block.last_instruction().address;
+        break;
+    case Reason::Watchpoint:
+        recorder->restart_at(stop.instruction);
         break;
     default:
         settle_trap(stop);
@@ -140,14 +170,21 @@ void Machine::set_sp(std::uint64_t address) {
 }
 
 Stop Machine::run(std::uint64_t budget) {
-    state_->engine.set_budget(std::max<std::uint64_t>(budget, 1));
-    state_->recorder->begin_run(state_->stopped_at_breakpoint && state_->stopped_at_breakpoint == pc());
-    Stop stop = state_->engine.run();
-    state_->settle(stop);
-    state_->stopped_at_breakpoint =
-        stop.reason == Reason::HostBreakpoint ? std::optional(stop.instruction) : std::nullopt;
-    if (state_->failure()) {
-        stop.reason = Reason::Unsupported;
+    if (state_->stopped_at_watchpoint && state_->stopped_at_watchpoint == pc()) {
+        const Stop stop = state_->step();
+        const bool at_breakpoint = stop.reason == Reason::HostBreakpoint && state_->breakpoints.contains(pc());
+        if (at_breakpoint || (stop.reason != Reason::Paused && stop.reason != Reason::HostBreakpoint)) {
+            return stop;
+        }
+    }
+    return state_->run(budget);
+}
+
+Stop Machine::step() {
+    Stop stop = state_->step();
+    if (stop.reason == Reason::Paused) {
+        stop.reason = Reason::HostBreakpoint;
+        state_->stopped_at_breakpoint = stop.instruction;
     }
     return stop;
 }

@@ -50,11 +50,14 @@ public:
     /// Runs until something needs the environment, or to the first block boundary after `budget` instructions.
     /// Where that is does not depend on the recorder.
     Stop run(std::uint64_t budget);
+    /// Runs one instruction, or one iteration of a repeated one, even if it has a breakpoint. Unless the instruction
+    /// causes a stop of its own, the reason is `HostBreakpoint`.
+    Stop step();
     /// From a device: ends the current run at the next block boundary.
     void pause();
     /// M profile: while on, a run ends with any block that has a system instruction, which may unmask an interrupt.
     void pause_after_system_instructions(bool on);
-    /// Instructions run so far, on all threads. During a run it includes the whole of the current block.
+    /// Instructions run so far, on all threads. From a device, that is up to and including the one that accesses it.
     [[nodiscard]] std::uint64_t clock() const;
     /// From a device: the address of the block that is running.
     [[nodiscard]] std::uint64_t current_block() const;

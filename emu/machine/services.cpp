@@ -30,11 +30,25 @@ std::vector<std::string> settings_of(const RecordingOptions& options) {
 } // namespace
 
 void Breakpoints::add(std::uint64_t address) {
-    state_.blocks.watch(address);
+    if (state_.breakpoints[address]++ == 0) {
+        state_.blocks.watch(address);
+    }
 }
 
 void Breakpoints::remove(std::uint64_t address) {
-    state_.blocks.unwatch(address);
+    if (const auto found = state_.breakpoints.find(address);
+        found != state_.breakpoints.end() && --found->second == 0) {
+        state_.breakpoints.erase(found);
+        state_.blocks.unwatch(address);
+    }
+}
+
+void Breakpoints::add(const Watchpoint& watchpoint) {
+    state_.engine.tlb().add_watchpoint(watchpoint);
+}
+
+void Breakpoints::remove(const Watchpoint& watchpoint) {
+    state_.engine.tlb().remove_watchpoint(watchpoint);
 }
 
 void GuestCode::map(std::uint64_t begin, std::uint64_t end, std::shared_ptr<const ElfFile> file, std::uint64_t bias) {

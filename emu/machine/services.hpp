@@ -82,8 +82,12 @@ public:
     using MachineService::MachineService;
 
     /// Makes `Machine::run` stop with `HostBreakpoint` before each execution of the instruction at this address.
+    /// An address that has been added several times must be removed as often.
     void add(std::uint64_t address);
     void remove(std::uint64_t address);
+    /// Makes `Machine::run` stop with `Watchpoint` before each instruction that would make such an access.
+    void add(const Watchpoint& watchpoint);
+    void remove(const Watchpoint& watchpoint);
 };
 
 /// Puts the guest's position into words, for messages. These methods read DWARF.

@@ -18,6 +18,8 @@ struct MachineState {
     MachineState(const Target& architecture, const CpuModel& model, const MachineOptions& options);
 
     Instruction decode(std::uint64_t address, DecodeState& state, InstructionText* text);
+    Stop run(std::uint64_t budget);
+    Stop step();
     void settle(Stop& stop);
     void settle_trap(Stop& stop);
     [[nodiscard]] std::optional<std::string> failure() const;
@@ -34,7 +36,10 @@ struct MachineState {
     std::map<ThreadId, Engine::SavedRegisters> threads;
     ThreadId thread = 0;
     ThreadId threads_made = 0;
+    std::map<std::uint64_t, unsigned> breakpoints; ///< How many times each address has been added.
+    // The addresses at which the last stop was by a breakpoint or a watchpoint. The next run goes past them.
     std::optional<std::uint64_t> stopped_at_breakpoint;
+    std::optional<std::uint64_t> stopped_at_watchpoint;
 };
 
 } // namespace emucov

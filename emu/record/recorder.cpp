@@ -53,6 +53,20 @@ void Recorder::uncount_from(std::size_t first_unreached) {
     engine_.budget += static_cast<std::int64_t>(current_->instruction_count - first_unreached);
 }
 
+void Recorder::restart_at(std::uint64_t address) {
+    const std::span<BlockInstruction> instructions = current_->instructions();
+    const auto abandoned = std::ranges::find(instructions, address, &BlockInstruction::address);
+    if (abandoned != instructions.end()) {
+        if (abandoned->access_mask != 0) {
+            abandoned->rare->masked -= last_masked_;
+            graph_.stack().cost.traffic -= last_masked_;
+        }
+        uncount(*current_, abandoned - instructions.begin(), true);
+        engine_.budget += instructions.end() - abandoned;
+        current_ = &no_block_;
+    }
+}
+
 void Recorder::arrive(Block& block) {
     leaving_for(block);
     follow_edge(block, graph_.stack().collecting);
@@ -71,17 +85,7 @@ void Recorder::check_entry(Block& block) {
     }
     if (block.entry_check == Block::EntryCheck::Replay) {
         // The previous block stored into its own code. QEMU abandoned it at the store, and now runs the store alone.
-        const std::span<BlockInstruction> instructions = current_->instructions();
-        const auto store = std::ranges::find(instructions, block.begin, &BlockInstruction::address);
-        if (store != instructions.end()) {
-            if (store->access_mask != 0) {
-                store->rare->masked -= last_masked_;
-                graph_.stack().cost.traffic -= last_masked_;
-            }
-            uncount(*current_, store - instructions.begin(), true);
-            engine_.budget += instructions.end() - store;
-            current_ = &no_block_;
-        }
+        restart_at(block.begin);
         // QEMU's request to run the store alone (`cflags_next_tb`) does not survive a pause. The store would abandon
         // its block again, and the guest would never get past it.
         if (engine_.budget <= 0) {

@@ -42,6 +42,8 @@ public:
     void begin_run(bool past_watch);
     /// A trap has ended the current block early. Removes the counts of the instructions that were not reached.
     void uncount_from(std::size_t first_unreached);
+    /// The instruction at this address in the current block was abandoned at an access, and will run again.
+    void restart_at(std::uint64_t address);
     /// Records the edge from the current block to one that will not run yet, or cannot run at all.
     void arrive(Block& block);
     /// Null unless a trace was asked for.

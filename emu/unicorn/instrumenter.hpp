@@ -7,8 +7,8 @@
 
 namespace emucov {
 
-/// Follows the engine as it translates a block, and adds calls to the translated code with Engine::emit. A call runs
-/// at the point of the block that the method stands for. A failed fetch abandons the block without notice.
+/// Follows the engine as it translates a block. Each method stands for a point in the block, and may insert probes
+/// there with `Engine::emit`. If a fetch fails, the translation is abandoned and no further method is called.
 class Instrumenter {
 public:
     virtual ~Instrumenter() = default;

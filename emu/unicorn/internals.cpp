@@ -1,10 +1,21 @@
-// The replacements that follow translation, and that stand in for Unicorn's TLB fill and its code generator.
+// The replacements that follow translation, fill the TLB and plug in emucov's code generator. README.md in this folder
+// explains how a replacement works, and lists them all. Each function here has the name of the one that it replaces.
+//
+// QEMU translates a block like this:
+//
+//     tb_gen_code
+//         gen_intermediate_code     The front end, which produces TCG operations.
+//             translator_loop       It calls the architecture's TranslatorOps for the block and for each instruction.
+//         tcg_gen_code              The back end, which produces host code.
+//
+// Our `translator_loop` wraps the TranslatorOps, so that the Instrumenter sees every instruction and can add probes.
 
 #include "emu/unicorn/internals.hpp"
 
 #include "emu/codegen/generator.hpp"
 #include "emu/unicorn/replacements.hpp"
 #include "emu/unicorn/tcg_emitter.hpp"
+#include "targets/bits.hpp"
 
 #include <malloc.h>
 #include <stdio_ext.h>
@@ -21,30 +32,32 @@
 namespace emucov {
 namespace {
 
-/// QEMU's TranslatorOps: what an architecture's translator does at each point of a block.
-struct TranslatorSteps {
-    using Step = void (*)(void* state, void* cpu);
-    Step begin;
-    Step start_block;
-    Step start_instruction;
-    void* check_breakpoint;
-    Step translate_instruction;
-    Step stop_block;
-    Step store_pc;
+/// What an architecture's front end does at each point of a block. See qemu/include/exec/translator.h.
+struct TranslatorOps {
+    using Function = void (*)(void* disas_context, void* cpu);
+    Function init_disas_context;
+    Function tb_start;
+    Function insn_start;
+    void* breakpoint_check;
+    Function translate_insn;
+    Function tb_stop;
+    Function pc_sync;
 };
 
-enum class BlockEnd : int { NotYet, AfterThisInstruction };
+enum DisasJumpType : int { DISAS_NEXT, DISAS_TOO_MANY, DISAS_NORETURN };
 
-/// The start of QEMU's DisasContextBase.
 template <typename Address>
-struct TranslatorState {
-    void* block;
-    Address first;
-    Address next;
-    BlockEnd end;
-    int instructions;
-    int most_instructions;
+struct DisasContextBase {
+    void* tb;
+    Address pc_first;
+    Address pc_next;
+    DisasJumpType is_jmp;
+    int num_insns;
+    int max_insns;
 };
+
+/// The offset of the field of CPUState that has the host's return address during an access to a device.
+constexpr std::size_t mem_io_pc_offset = 0x8178;
 
 /// Unicorn's struct hook.
 struct Hook {
@@ -66,37 +79,40 @@ struct UnicornFunctions {
     }
 
     std::string suffix;
-    void (*init_cpu)(void* cpu) = find("qemu_init_vcpu");
-    void (*start_buffer)(void* generator) = find("tcg_prologue_init");
-    void (*start_function)(void* generator) = find("tcg_func_start");
-    int (*generate_code)(void* generator, void* block) = find("tcg_gen_code");
-    bool* uses_vectors = find("have_avx1");
+    void (*qemu_init_vcpu)(void* cpu) = find("qemu_init_vcpu");
+    void (*tcg_prologue_init)(void* generator) = find("tcg_prologue_init");
+    void (*tcg_func_start)(void* generator) = find("tcg_func_start");
+    int (*tcg_gen_code)(void* generator, void* block) = find("tcg_gen_code");
+    bool* have_avx1 = find("have_avx1");
     bool host_has_vectors = __builtin_cpu_supports("avx");
-    tcg::SoftmmuHelpers access_helpers{
+    tcg::SoftmmuHelpers softmmu{
         {find("helper_ret_ldub_mmu"), find("helper_le_lduw_mmu"), find("helper_le_ldul_mmu"),
          find("helper_le_ldq_mmu")},
         {find("helper_ret_stb_mmu"), find("helper_le_stw_mmu"), find("helper_le_stl_mmu"), find("helper_le_stq_mmu")}};
-    void (*translate_block)(void* cpu, void* block, int most) = find("gen_intermediate_code");
-    void (*translator_loop)(const TranslatorSteps*, void* state, void* cpu, void* block,
+    void (*gen_intermediate_code)(void* cpu, void* block, int most) = find("gen_intermediate_code");
+    void (*translator_loop)(const TranslatorOps*, void* state, void* cpu, void* block,
                             int most) = find("translator_loop");
-    std::uintptr_t (*new_constant)(void* generator, const void* value) = find("tcg_const_i64");
-    void (*free_temporary)(void* generator, void* temporary) = find("tcg_temp_free_internal");
-    void (*declare_and_emit_call)(uc_struct*, Hook*, void** arguments, int count) = find("uc_add_inline_hook");
-    void (*emit_call)(void* generator, Probe, void* result, int count, void** arguments) = find("tcg_gen_callN");
-    void (*set_tlb_entry)(void* cpu, std::uint64_t page, std::uint64_t physical, Permissions, int mode,
-                          std::uint64_t size) = find("tlb_set_page");
-    void (*flush_tlb)(void* cpu) = find("tlb_flush");
-    void (*flush_tlb_page)(void* cpu, std::uint64_t address) = find("tlb_flush_page");
-    void (*forget_code)(uc_struct*, std::uint64_t begin, std::uint64_t end) = find("tb_invalidate_phys_range");
-    void (*forget_overwritten_code)(uc_struct*, void* pages, std::uint64_t address, int size,
-                                    std::uintptr_t host_address) = find("tb_invalidate_phys_page_fast");
-    void (*forget_all_code)(void* cpu) = find("tb_flush");
-    const std::uint8_t* (*find_next_block)(void* registers) = find("helper_lookup_tb_ptr");
-    void (*emit_test)(void* generator, int, void* value, std::int32_t, void* label) = find("tcg_gen_brcondi_i32");
-    void (*emit_exit)(void* generator, void* block, unsigned index) = find("tcg_gen_exit_tb");
-    void (*emit_indirect_jump)(void* generator) = find("tcg_gen_lookup_and_goto_ptr");
-    void* (*find_region)(uc_struct*, std::uint64_t address) = find("find_memory_mapping");
-    void (*leave_block_at)(void* cpu, std::uintptr_t host_address) = find("cpu_loop_exit_restore");
+    std::uintptr_t (*tcg_const_i64)(void* generator, const void* value) = find("tcg_const_i64");
+    void (*tcg_temp_free_internal)(void* generator, void* temporary) = find("tcg_temp_free_internal");
+    void (*uc_add_inline_hook)(uc_struct*, Hook*, void** arguments, int count) = find("uc_add_inline_hook");
+    void (*tcg_gen_callN)(void* generator, Probe, void* result, int count, void** arguments) = find("tcg_gen_callN");
+    void (*tlb_set_page)(void* cpu, std::uint64_t page, std::uint64_t physical, Permissions, int mode,
+                         std::uint64_t size) = find("tlb_set_page");
+    void (*tlb_flush)(void* cpu) = find("tlb_flush");
+    void (*tlb_flush_page)(void* cpu, std::uint64_t address) = find("tlb_flush_page");
+    void (*tb_invalidate_phys_range)(uc_struct*, std::uint64_t begin,
+                                     std::uint64_t end) = find("tb_invalidate_phys_range");
+    void (*tb_invalidate_phys_page_fast)(uc_struct*, void* pages, std::uint64_t address, int size,
+                                         std::uintptr_t host_address) = find("tb_invalidate_phys_page_fast");
+    void (*tb_flush)(void* cpu) = find("tb_flush");
+    const std::uint8_t* (*helper_lookup_tb_ptr)(void* registers) = find("helper_lookup_tb_ptr");
+    void (*tcg_gen_brcondi_i32)(void* generator, int, void* value, std::int32_t,
+                                void* label) = find("tcg_gen_brcondi_i32");
+    void (*tcg_gen_exit_tb)(void* generator, void* block, unsigned index) = find("tcg_gen_exit_tb");
+    void (*tcg_gen_lookup_and_goto_ptr)(void* generator) = find("tcg_gen_lookup_and_goto_ptr");
+    void* (*find_memory_mapping)(uc_struct*, std::uint64_t address) = find("find_memory_mapping");
+    const std::uint8_t* (*tcg_tb_lookup)(void* context, std::uintptr_t host_address) = find("tcg_tb_lookup");
+    void (*cpu_loop_exit_restore)(void* cpu, std::uintptr_t host_address) = find("cpu_loop_exit_restore");
 };
 
 namespace {
@@ -105,12 +121,13 @@ Internals* active = nullptr;
 
 /// The block that is being translated.
 struct {
-    const TranslatorSteps* own_steps = nullptr; ///< Those of the architecture.
-    bool replay = false;
-    bool stop_test_is_next = false;
+    const TranslatorOps* target_ops = nullptr;
+    bool replay = false; ///< It repeats a store that modified its own block, and has no other instruction.
+    bool exit_request_test_is_next = false;
     bool ends_in_branch = false;
     bool exit_may_jump = false;
     bool in_instruction = false;
+    bool tested_condition = false; ///< `arm_gen_test_cc` has been called for the current instruction.
     sigjmp_buf instruction_start{};
 } translating;
 
@@ -119,39 +136,40 @@ const UnicornFunctions& functions_for(std::string_view suffix) {
     return known.try_emplace(suffix, suffix).first->second;
 }
 
-void init_cpu(void* cpu) {
+void qemu_init_vcpu(void* cpu) {
     active->cpu = cpu;
-    active->functions.init_cpu(cpu);
+    active->functions.qemu_init_vcpu(cpu);
 }
 
-void start_buffer(tcg::TCGContext* context) {
+void tcg_prologue_init(tcg::TCGContext* context) {
     active->context = context;
     active->room_for_trampolines = context->code_gen_buffer;
     context->code_gen_buffer += codegen::Trampolines::room;
     context->code_gen_buffer_size -= codegen::Trampolines::room;
-    active->functions.start_buffer(context);
+    active->functions.tcg_prologue_init(context);
 }
 
-/// Whether all code is to be dropped now. That must never fall on the replay of a store, which QEMU would forget.
+/// Whether to flush all translated code now. If the code buffer fills while QEMU is retranslating a self-modifying
+/// store, QEMU forgets that the retranslation must be a single instruction. So we flush early, before some other block.
 bool is_time_to_flush(const tcg::TCGContext& context) {
     constexpr std::ptrdiff_t room_for_replays = 1 << 20;
     constexpr std::size_t most_accesses = 1 << 19; // Their records take more memory than their code.
     constexpr std::size_t much_waste = 1 << 14;
-    const std::size_t dropped = context.tb_phys_invalidate_count - active->dropped_before_flush;
+    const std::size_t dropped = context.tb_phys_invalidate_count - active->invalidated_before_flush;
     return !translating.replay &&
            (context.code_gen_highwater - context.code_gen_ptr < room_for_replays ||
             (active->generator != nullptr && active->generator->access_sites().size() > most_accesses) ||
             (dropped > much_waste && dropped > active->blocks_since_flush / 2));
 }
 
-int generate_code(tcg::TCGContext* context, void* block) {
+int tcg_gen_code(tcg::TCGContext* context, void* block) {
     if (!is_time_to_flush(*context)) {
         ++active->blocks_since_flush;
         if (active->generator == nullptr) {
-            return active->functions.generate_code(context, block);
+            return active->functions.tcg_gen_code(context, block);
         }
         const codegen::BlockPlan plan = active->instrumenter->plan();
-        if (const std::optional<codegen::AddressChecks> checks = active->pager->admit_code(plan.begin, plan.end)) {
+        if (const std::optional<codegen::AddressChecks> checks = active->mmu->admit_code(plan.begin, plan.end)) {
             return active->generator->generate(block, plan, *checks);
         }
     }
@@ -159,81 +177,91 @@ int generate_code(tcg::TCGContext* context, void* block) {
     return codegen::BlockEmitter::buffer_is_full;
 }
 
-void translate_block(void* cpu, void* block, int most) {
-    *active->functions.uses_vectors = active->generator == nullptr && active->functions.host_has_vectors;
-    active->functions.translate_block(cpu, block, most);
+void gen_intermediate_code(void* cpu, void* block, int most) {
+    *active->functions.have_avx1 = active->generator == nullptr && active->functions.host_has_vectors;
+    active->functions.gen_intermediate_code(cpu, block, most);
     while (!active->instrumenter->end_block()) {
-        active->functions.start_function(active->context);
-        active->functions.translate_block(cpu, block, most);
+        active->functions.tcg_func_start(active->context);
+        active->functions.gen_intermediate_code(cpu, block, most);
     }
 }
 
 template <typename Address>
-void begin_block(void* opaque_state, void* cpu) {
-    const auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
-    translating.replay = state.most_instructions == 1;
-    translating.own_steps->begin(opaque_state, cpu);
-    active->instrumenter->begin_block(state.first, translating.replay);
-    translating.stop_test_is_next = true;
+void init_disas_context(void* disas_context, void* cpu) {
+    const auto& state = *static_cast<DisasContextBase<Address>*>(disas_context);
+    translating.replay = state.max_insns == 1;
+    translating.target_ops->init_disas_context(disas_context, cpu);
+    active->instrumenter->begin_block(state.pc_first, translating.replay);
+    translating.exit_request_test_is_next = true;
 }
 
-/// Every block would start by testing for a stop request. It need not: a probe that stops leaves the block itself.
-void emit_test(void* generator, int condition, void* value, std::int32_t constant, void* label) {
-    if (!std::exchange(translating.stop_test_is_next, false)) {
-        active->functions.emit_test(generator, condition, value, constant, label);
+/// Leaves out the test for an exit request with which QEMU starts every block. A probe that stops the guest leaves the
+/// block by itself.
+void tcg_gen_brcondi_i32(void* generator, int condition, void* value, std::int32_t constant, void* label) {
+    if (!std::exchange(translating.exit_request_test_is_next, false)) {
+        active->functions.tcg_gen_brcondi_i32(generator, condition, value, constant, label);
     }
 }
 
 template <typename Address>
-void translate_instruction(void* opaque_state, void* cpu) {
-    auto& state = *static_cast<TranslatorState<Address>*>(opaque_state);
-    const Instruction& instruction = active->instrumenter->begin_instruction(state.next);
+void translate_insn(void* disas_context, void* cpu) {
+    auto& state = *static_cast<DisasContextBase<Address>*>(disas_context);
+    const Instruction& instruction = active->instrumenter->begin_instruction(state.pc_next);
     translating.ends_in_branch = instruction.flow != Flow::Next;
+    translating.tested_condition = false;
     if (sigsetjmp(translating.instruction_start, 0) == 0) {
         translating.in_instruction = true;
         active->emitter->translate(
-            {translating.own_steps->translate_instruction, opaque_state, cpu, &instruction, active->instrumenter});
+            {translating.target_ops->translate_insn, disas_context, cpu, &instruction, active->instrumenter});
         translating.in_instruction = false;
+        // Without that call the instruction would count as having taken effect every time, and so as covered.
+        if (instruction.valid && instruction.predicated && state.is_jmp != DISAS_NORETURN &&
+            !translating.tested_condition && !active->emitter->has_tested_condition()) {
+            fail("libunicorn.so translated the predicated instruction at {:#x} without calling arm_gen_test_cc, so its "
+                 "coverage would be wrong",
+                 instruction.address);
+        }
     } else {
         active->instrumenter->cannot_translate();
-        state.end = BlockEnd::AfterThisInstruction;
+        state.is_jmp = DISAS_TOO_MANY;
     }
-    const bool last = state.end != BlockEnd::NotYet;
-    if (active->instrumenter->end_instruction(state.next, last) && !last) {
-        state.end = BlockEnd::AfterThisInstruction;
+    const bool last = state.is_jmp != DISAS_NEXT;
+    if (active->instrumenter->end_instruction(state.pc_next, last) && !last) {
+        state.is_jmp = DISAS_TOO_MANY;
     }
 }
 
-void stop_block(void* state, void* cpu) {
+void tb_stop(void* state, void* cpu) {
     translating.exit_may_jump = active->microcontroller && translating.ends_in_branch;
-    translating.own_steps->stop_block(state, cpu);
+    translating.target_ops->tb_stop(state, cpu);
     translating.exit_may_jump = false;
 }
 
-/// A Cortex-M return that might end an exception goes back to QEMU's main loop even if it does not.
-void emit_exit(void* generator, void* block, unsigned index) {
+/// On a Cortex-M, any indirect branch might be an exception return, so QEMU goes back to its main loop after each. This
+/// makes the ordinary ones jump straight to their target.
+void tcg_gen_exit_tb(void* generator, void* block, unsigned index) {
     if (block == nullptr && std::exchange(translating.exit_may_jump, false)) {
-        active->functions.emit_indirect_jump(generator);
+        active->functions.tcg_gen_lookup_and_goto_ptr(generator);
     } else {
-        active->functions.emit_exit(generator, block, index);
+        active->functions.tcg_gen_exit_tb(generator, block, index);
     }
 }
 
-void notice_dropped_code(const Internals& internals) {
+void notice_invalidated_code(const Internals& internals) {
     if (internals.generator != nullptr) {
         internals.generator->notice_invalidated_code();
     }
 }
 
-void forget_all_code(void* cpu) {
+void tb_flush(void* cpu) {
     if (active->generator != nullptr) {
         active->generator->forget_all_code();
     }
     const tcg::TCGContext& context = *active->context;
     const std::uint8_t* end = context.code_gen_ptr;
     active->blocks_since_flush = 0;
-    active->dropped_before_flush = context.tb_phys_invalidate_count;
-    active->functions.forget_all_code(cpu);
+    active->invalidated_before_flush = context.tb_phys_invalidate_count;
+    active->functions.tb_flush(cpu);
     constexpr std::uintptr_t host_page = 4096;
     std::uint8_t* begin =
         context.code_gen_buffer + -reinterpret_cast<std::uintptr_t>(context.code_gen_buffer) % host_page;
@@ -242,43 +270,56 @@ void forget_all_code(void* cpu) {
     }
 }
 
-/// Unicorn asks this of every access that takes the slow path, several times, and its answer is a long search.
-void* find_region(uc_struct* unicorn, std::uint64_t address) {
+/// Unicorn calls this several times for each access that takes the slow path, and its own version is a long search.
+void* find_memory_mapping(uc_struct* unicorn, std::uint64_t address) {
     if (address >= active->ram_size) {
-        return active->functions.find_region(unicorn, address);
+        return active->functions.find_memory_mapping(unicorn, address);
     }
     if (active->ram_region == nullptr) {
-        active->ram_region = active->functions.find_region(unicorn, address);
+        active->ram_region = active->functions.find_memory_mapping(unicorn, address);
     }
     return active->ram_region;
 }
 
 template <typename Address>
-void translator_loop(const TranslatorSteps* steps, void* state, void* cpu, void* block, int most) {
-    translating.own_steps = steps;
-    TranslatorSteps followed = *steps;
-    followed.begin = begin_block<Address>;
-    followed.translate_instruction = translate_instruction<Address>;
-    followed.stop_block = stop_block;
+void translator_loop(const TranslatorOps* steps, void* state, void* cpu, void* block, int most) {
+    translating.target_ops = steps;
+    TranslatorOps followed = *steps;
+    followed.init_disas_context = init_disas_context<Address>;
+    followed.translate_insn = translate_insn<Address>;
+    followed.tb_stop = tb_stop;
     active->functions.translator_loop(&followed, state, cpu, block, most);
 }
 
-/// Unicorn's version tells its hook only the page, and first winds the CPU's state back to the instruction. That is
-/// slow, and inside an IT block it leaves the following block predicated.
-bool fill_tlb(void* cpu, std::uint64_t address, int kind, int mode, bool only_probing, std::uintptr_t host_address) {
-    constexpr Permissions access_of_kind[] = {may_read, may_write, may_execute};
-    const Permissions access = access_of_kind[kind];
-    if (const std::optional<PageEntry> entry = active->pager->look_up(address, access)) {
-        active->functions.set_tlb_entry(cpu, address & ~(active->page_size - 1), entry->physical, entry->permissions,
-                                        mode, active->page_size);
+/// Unicorn's version tells its hook only the page, and first restores the CPU's state to the instruction. That is slow,
+/// and inside an IT block it leaves the following block predicated.
+bool unicorn_fill_tlb(void* cpu, std::uint64_t address, int size, int access_type, int mmu_idx, bool probe,
+                      std::uintptr_t retaddr) {
+    constexpr Permissions permission_for[] = {may_read, may_write, may_execute};
+    const TlbRequest request{address, static_cast<unsigned>(size), permission_for[access_type],
+                             static_cast<unsigned>(mmu_idx)};
+    if (const std::optional<TlbEntry> entry = active->mmu->translate(request)) {
+        // QEMU uses an entry that is smaller than a page only once.
+        active->functions.tlb_set_page(cpu, address & ~(active->page_size - 1), entry->physical, entry->permissions,
+                                       mmu_idx, entry->reusable ? active->page_size : 1);
         return true;
     }
-    if (!only_probing) {
+    if (!probe) {
         translating.in_instruction = false;
-        active->pager->fault(address, access);
-        active->functions.leave_block_at(cpu, host_address);
+        active->mmu->fault(request);
+        active->functions.cpu_loop_exit_restore(cpu, retaddr);
     }
     return false;
+}
+
+std::int64_t read_sleb128(const std::uint8_t*& next) {
+    std::uint64_t value = 0;
+    unsigned shift = 0;
+    do {
+        value |= std::uint64_t{*next & 0x7fU} << shift;
+        shift += 7;
+    } while ((*next++ & 0x80) != 0);
+    return shift < 64 ? sign_extend(value, shift) : static_cast<std::int64_t>(value);
 }
 
 } // namespace
@@ -303,8 +344,8 @@ std::span<std::uint8_t> Internals::cpu_bytes() const {
 }
 
 void Internals::generate_code(codegen::Guest guest, const codegen::Totals& totals, codegen::FastPathMemory& memory) {
-    guest.softmmu = functions.access_helpers;
-    guest.lookup_tb_ptr = functions.find_next_block;
+    guest.softmmu = functions.softmmu;
+    guest.lookup_tb_ptr = functions.helper_lookup_tb_ptr;
     generator = std::make_unique<codegen::Generator>(*context, room_for_trampolines, guest, totals, memory);
     context->code_gen_prologue = [](void* state, const std::uint8_t* code) {
         return active->generator->execute(state, code);
@@ -314,36 +355,69 @@ void Internals::generate_code(codegen::Guest guest, const codegen::Totals& total
 void Internals::emit(Probe probe, void* first, void* second) {
     // A handle of a temporary is its offset in the code generator.
     auto* base = reinterpret_cast<std::uint8_t*>(context);
-    void* arguments[] = {base + functions.new_constant(context, first), base + functions.new_constant(context, second)};
+    void* arguments[] = {base + functions.tcg_const_i64(context, first),
+                         base + functions.tcg_const_i64(context, second)};
     if (std::ranges::find(declared_probes, probe) == declared_probes.end()) {
         declared_probes.push_back(probe);
         Hook hook{.callback = probe};
-        functions.declare_and_emit_call(unicorn, &hook, arguments, std::size(arguments));
+        functions.uc_add_inline_hook(unicorn, &hook, arguments, std::size(arguments));
     } else {
-        functions.emit_call(context, probe, nullptr, std::size(arguments), arguments);
+        functions.tcg_gen_callN(context, probe, nullptr, std::size(arguments), arguments);
     }
     for (void* argument : arguments) {
-        functions.free_temporary(context, argument);
+        functions.tcg_temp_free_internal(context, argument);
     }
 }
 
 void Internals::abandon_block() const {
-    functions.leave_block_at(cpu, 0);
+    functions.cpu_loop_exit_restore(cpu, 0);
     __builtin_unreachable();
 }
 
+void Internals::abandon_instruction(std::uintptr_t retaddr) const {
+    functions.cpu_loop_exit_restore(cpu, retaddr);
+    __builtin_unreachable();
+}
+
+std::uintptr_t Internals::mem_io_pc() const {
+    std::uintptr_t retaddr = 0;
+    std::memcpy(&retaddr, static_cast<const std::uint8_t*>(cpu) + mem_io_pc_offset, sizeof retaddr);
+    return retaddr;
+}
+
+/// A block's code is followed by a table in which each instruction has its `insn_start` words and the length of its
+/// host code, all in SLEB128. See `cpu_restore_state_from_tb`.
+unsigned Internals::instructions_after(std::uintptr_t retaddr, const codegen::Guest& guest) const {
+    constexpr std::uintptr_t GETPC_ADJ = 2;
+    const std::uint8_t* whole_tb = functions.tcg_tb_lookup(context, retaddr - GETPC_ADJ);
+    if (whole_tb == nullptr) {
+        return 0;
+    }
+    const auto& tb = *reinterpret_cast<const tcg::TranslationBlock*>(whole_tb + 2 * guest.word_size);
+    const std::uint8_t* next = tb.tc_ptr + tb.tc_size;
+    auto end = reinterpret_cast<std::uintptr_t>(tb.tc_ptr);
+    unsigned left = tb.icount;
+    for (; left > 0 && end <= retaddr - GETPC_ADJ; --left) {
+        for (unsigned word = 0; word < guest.insn_start_words; ++word) {
+            read_sleb128(next);
+        }
+        end += read_sleb128(next);
+    }
+    return left;
+}
+
 void Internals::flush_tlb() const {
-    functions.flush_tlb(cpu);
+    functions.tlb_flush(cpu);
 }
 
 void Internals::flush_tlb_page(std::uint64_t address) const {
-    functions.flush_tlb_page(cpu, address);
+    functions.tlb_flush_page(cpu, address);
 }
 
 void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
     // The guest's memory is the engine's only RAM, so an offset into RAM is a guest address.
-    functions.forget_code(unicorn, begin, end);
-    notice_dropped_code(*this);
+    functions.tb_invalidate_phys_range(unicorn, begin, end);
+    notice_invalidated_code(*this);
 }
 
 // Two functions are replaced by nothing. `check_exit_request` makes translated code test for a stop after every load
@@ -351,41 +425,41 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
 // translation for entries that let stores into the code pass unnoticed, and the engine never makes such entries.
 #define EMUCOV_REPLACE_UNICORN_FUNCTIONS(suffix, Address)                                                              \
     void qemu_init_vcpu_##suffix(void* cpu) {                                                                          \
-        init_cpu(cpu);                                                                                                 \
+        qemu_init_vcpu(cpu);                                                                                           \
     }                                                                                                                  \
     void tcg_prologue_init_##suffix(tcg::TCGContext* context) {                                                        \
-        start_buffer(context);                                                                                         \
+        tcg_prologue_init(context);                                                                                    \
     }                                                                                                                  \
     int tcg_gen_code_##suffix(tcg::TCGContext* context, void* block) {                                                 \
-        return generate_code(context, block);                                                                          \
+        return tcg_gen_code(context, block);                                                                           \
     }                                                                                                                  \
     void gen_intermediate_code_##suffix(void* cpu, void* block, int most) {                                            \
-        translate_block(cpu, block, most);                                                                             \
+        gen_intermediate_code(cpu, block, most);                                                                       \
     }                                                                                                                  \
     void translator_loop_##suffix(const void* steps, void* state, void* cpu, void* block, int most) {                  \
-        translator_loop<Address>(static_cast<const TranslatorSteps*>(steps), state, cpu, block, most);                 \
+        translator_loop<Address>(static_cast<const TranslatorOps*>(steps), state, cpu, block, most);                   \
     }                                                                                                                  \
-    bool unicorn_fill_tlb_##suffix(void* cpu, std::uint64_t address, int, int kind, int mode, bool only_probing,       \
-                                   std::uintptr_t host_address) {                                                      \
-        return fill_tlb(cpu, address, kind, mode, only_probing, host_address);                                         \
+    bool unicorn_fill_tlb_##suffix(void* cpu, std::uint64_t address, int size, int access_type, int mmu_idx,           \
+                                   bool probe, std::uintptr_t retaddr) {                                               \
+        return unicorn_fill_tlb(cpu, address, size, access_type, mmu_idx, probe, retaddr);                             \
     }                                                                                                                  \
     void tcg_gen_brcondi_i32_##suffix(void* generator, int condition, void* value, std::int32_t constant,              \
                                       void* label) {                                                                   \
-        emit_test(generator, condition, value, constant, label);                                                       \
+        tcg_gen_brcondi_i32(generator, condition, value, constant, label);                                             \
     }                                                                                                                  \
     void tcg_gen_exit_tb_##suffix(void* generator, void* block, unsigned index) {                                      \
-        emit_exit(generator, block, index);                                                                            \
+        tcg_gen_exit_tb(generator, block, index);                                                                      \
     }                                                                                                                  \
     void tb_invalidate_phys_page_fast_##suffix(uc_struct* unicorn, void* pages, std::uint64_t address, int size,       \
                                                std::uintptr_t host_address) {                                          \
-        active->functions.forget_overwritten_code(unicorn, pages, address, size, host_address);                        \
-        notice_dropped_code(*active);                                                                                  \
+        active->functions.tb_invalidate_phys_page_fast(unicorn, pages, address, size, host_address);                   \
+        notice_invalidated_code(*active);                                                                              \
     }                                                                                                                  \
     void tb_flush_##suffix(void* cpu) {                                                                                \
-        forget_all_code(cpu);                                                                                          \
+        tb_flush(cpu);                                                                                                 \
     }                                                                                                                  \
     void* find_memory_mapping_##suffix(uc_struct* unicorn, std::uint64_t address) {                                    \
-        return find_region(unicorn, address);                                                                          \
+        return find_memory_mapping(unicorn, address);                                                                  \
     }                                                                                                                  \
     void check_exit_request_##suffix() {}                                                                              \
     void tlb_reset_dirty_by_vaddr_##suffix() {}
@@ -400,6 +474,7 @@ EMUCOV_REPLACE_UNICORN_FUNCTIONS(x86_64, std::uint64_t)
 void arm_gen_test_cc_arm(void* generator, unsigned skip_condition, void* label) {
     static void (*const own)(void*, unsigned, void*) = active->functions.find("arm_gen_test_cc");
     own(generator, skip_condition, label);
+    translating.tested_condition = true;
     if (!active->emitter->has_tested_condition()) {
         active->instrumenter->condition_passed(skip_condition ^ 1);
     }
@@ -412,8 +487,8 @@ void* map_memory(void* address, std::size_t size, int protection, int flags, int
 void* map_memory(void* address, std::size_t size, int protection, int flags, int descriptor, off_t offset) noexcept {
     if (address == nullptr && protection == (PROT_READ | PROT_WRITE | PROT_EXEC)) {
         constexpr std::uintptr_t clearance = 64U << 20;
-        address =
-            reinterpret_cast<void*>((reinterpret_cast<std::uintptr_t>(&init_cpu) - size - clearance) & -clearance);
+        address = reinterpret_cast<void*>((reinterpret_cast<std::uintptr_t>(&qemu_init_vcpu) - size - clearance) &
+                                          -clearance);
     }
     return reinterpret_cast<void*>(
         syscall(SYS_mmap, address, size, long{protection}, long{flags}, long{descriptor}, offset));

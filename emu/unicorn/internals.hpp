@@ -21,20 +21,31 @@ class Generator;
 
 using Probe = void (*)(void* first, void* second);
 
-/// What a TLB entry says of a page.
-struct PageEntry {
-    std::uint64_t physical = 0;
-    Permissions permissions = no_permissions;
+/// An access that has missed QEMU's TLB.
+struct TlbRequest {
+    std::uint64_t address = 0;
+    unsigned size = 0;
+    Permissions access = no_permissions;
+    unsigned mmu_idx = 0; ///< QEMU keeps a TLB for each privilege level, and this says which.
 };
 
-class Pager {
+struct TlbEntry {
+    std::uint64_t physical = 0;
+    Permissions permissions = no_permissions;
+    bool reusable =
+        true; ///< If false, the next access to the page misses again. An entry for a fetch must be reusable.
+};
+
+/// Decides what the guest may access.
+class Mmu {
 public:
-    virtual ~Pager() = default;
-    /// Empty if the access is not allowed.
-    virtual std::optional<PageEntry> look_up(std::uint64_t address, Permissions access) = 0;
-    /// The access was not allowed, and the instruction is about to be abandoned.
-    virtual void fault(std::uint64_t address, Permissions access) = 0;
-    /// Code is about to be generated for these bytes. Empty if all other code must be dropped first.
+    virtual ~Mmu() = default;
+    /// Returns nothing if the access must not happen now.
+    virtual std::optional<TlbEntry> translate(const TlbRequest& request) = 0;
+    /// `translate` has refused the access, and the instruction is about to be abandoned.
+    virtual void fault(const TlbRequest& request) = 0;
+    /// Code is about to be generated for these bytes. Returns the checks that it needs, or nothing if all other code
+    /// must be flushed first.
     virtual std::optional<codegen::AddressChecks> admit_code(std::uint64_t begin, std::uint64_t end) = 0;
 };
 
@@ -49,7 +60,7 @@ struct Internals {
     Internals& operator=(const Internals&) = delete;
     ~Internals();
 
-    /// Makes this the engine that Unicorn's calls are about.
+    /// Makes this the engine that the replaced functions work for.
     void activate();
     /// The structure that holds the CPU's registers.
     [[nodiscard]] std::span<std::uint8_t> cpu_bytes() const;
@@ -61,6 +72,12 @@ struct Internals {
     void emit(Probe probe, void* first, void* second);
     /// From a probe: leaves the translated code at once.
     [[noreturn]] void abandon_block() const;
+    /// The same, but it first restores the guest's state to the start of the instruction that `retaddr` is in.
+    [[noreturn]] void abandon_instruction(std::uintptr_t retaddr) const;
+    /// During an access to a device: the address in translated code that the access returns to.
+    [[nodiscard]] std::uintptr_t mem_io_pc() const;
+    /// How many instructions of its block follow the one that a return address in translated code belongs to.
+    [[nodiscard]] unsigned instructions_after(std::uintptr_t retaddr, const codegen::Guest& guest) const;
 
     void flush_tlb() const;
     void flush_tlb_page(std::uint64_t address) const;
@@ -69,7 +86,7 @@ struct Internals {
     uc_struct* unicorn;
     const UnicornFunctions& functions;
     std::uint64_t page_size;
-    Pager* pager = nullptr;
+    Mmu* mmu = nullptr;
     Instrumenter* instrumenter = nullptr;
     TcgEmitter* emitter = nullptr;
     void* cpu = nullptr; ///< Unicorn's CPUState.
@@ -78,7 +95,7 @@ struct Internals {
     std::unique_ptr<codegen::Generator> generator; ///< Null while Unicorn's own is used.
     std::vector<Probe> declared_probes;
     std::size_t blocks_since_flush = 0;
-    std::size_t dropped_before_flush = 0;
+    std::size_t invalidated_before_flush = 0;
     bool microcontroller = false;
     std::uint64_t ram_size = 0; ///< Once the RAM is mapped.
     void* ram_region = nullptr; ///< Unicorn's MemoryRegion for it.

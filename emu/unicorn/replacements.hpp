@@ -1,9 +1,6 @@
 #pragma once
 
-// Unicorn's API has no way to follow translation, its hooks are slow or inexact where emucov needs them most, and it
-// computes some things wrongly. But libunicorn.so exports QEMU's internal functions and calls them through its global
-// offset table, so a function of the same name in the executable takes their place. The files that include this hold
-// such replacements. The layouts that they rely on are those of release 2.1.2; the engine refuses any other.
+// What the files that replace Unicorn's functions have in common. README.md in this folder explains how they work.
 //
 // QEMU leaves a failed fetch or access by longjmp, so no replacement may own anything that needs destroying.
 

@@ -63,6 +63,7 @@ void BareMachine::protect_like_a_process() {
     action.sa_sigaction = hand_fault_to_machine;
     action.sa_flags = SA_SIGINFO;
     sigaction(SIGSEGV, &action, nullptr);
+    sigaction(SIGBUS, &action, nullptr);
 }
 
 Stop BareMachine::run() {

@@ -264,10 +264,10 @@ TEST_P(Quirks, WfeIsToldFromTheUdfAfterItAndAnEvenAddressRunsNothing) {
 }
 
 TEST_P(Quirks, CycleCountersFollowTheInstructionCount) {
-    BareMachine machine(assemble(x86_64(), "nop; nop; rdtsc; syscall"), GetParam());
+    BareMachine machine(assemble(x86_64(), "nop; nop; nop; rdtsc; nop; syscall"), GetParam());
     machine.run();
     EXPECT_EQ(machine.reg(UC_X86_REG_RAX), 4);
-    BareMachine other(assemble(aarch64(), ".rept 158; nop; .endr; mrs x3, cntvct_el0; svc 0"), GetParam());
+    BareMachine other(assemble(aarch64(), ".rept 159; nop; .endr; mrs x3, cntvct_el0; svc 0"), GetParam());
     other.run();
     EXPECT_EQ(other.reg(UC_ARM64_REG_X3), 160 / 16);
 }

@@ -1,5 +1,5 @@
-// Random programs give the same results and counts on both recorders, however often they are paused and whenever the
-// engine loses its TLB and its translated code.
+// Random programs give the same results and counts on both recorders, however often they are paused, whenever the
+// engine loses its TLB and its translated code, and however threads and stacks are switched.
 
 #include "tests/engine/bare_machine.hpp"
 
@@ -149,13 +149,76 @@ Result run_to_the_end(const Guest& guest, RecorderKind recorder, bool like_a_pro
     return result;
 }
 
+/// Adds recursion to a random program: `f0` is reached at every depth up to 40, through calls from two places that
+/// alternate and a tail call. The tail call thus meets the shadow stack in every state, including exactly full.
+std::string with_recursion(const std::string& name, const std::string& program) {
+    const std::string rest = program.substr(program.find('\n'));
+    if (name == aarch64().name) {
+        return R"(mov x6, #0x20000000; mov x10, #40
+            1: mov x9, x10; bl deep; subs x10, x10, #1; b.ne 1b; stp x0, x1, [x6]; svc 0
+            .type deep, %function
+            deep: cbz x9, 3f; str x30, [sp, #-16]!; sub x9, x9, #1; tbz x9, #0, 1f
+            bl deep; add x0, x0, #3; b 2f; 1: bl deep; eor x0, x0, x0, lsl #1; 2: ldr x30, [sp], #16; ret
+            3: b f9; .size deep, . - deep)" +
+               rest;
+    }
+    if (name == x86_64().name) {
+        return R"(mov $0x20000000, %ebp; mov $40, %r14d
+            1: mov %r14, %r13; call deep; dec %r14; jnz 1b; mov %rax, (%rbp); syscall
+            .type deep, %function
+            deep: dec %r13; js 3f; test $1, %r13; jz 1f
+            call deep; add $3, %rax; ret; 1: call deep; rol $1, %rax; ret
+            3: jmp f9; .size deep, . - deep)" +
+               rest;
+    }
+    return R"(mov r6, #0x20000000; mov r10, #40
+        1: mov r9, r10; bl deep; subs r10, #1; bne 1b; stm r6, {r0-r4}; svc 0
+        .type deep, %function
+        deep: subs r9, #1; bmi 3f; push {r8, lr}; tst r9, #1; beq 1f
+        bl deep; add r0, #3; pop {r8, pc}; 1: bl deep; ror r0, #1; pop {r8, pc}
+        3: b f9; .size deep, . - deep)" +
+           rest;
+}
+
+/// Runs the program as three threads that share their data. After each random budget it may switch threads, each with
+/// its own stack, or enter and leave a handler. The seed alone decides the schedule.
+Result run_threads(const Guest& guest, RecorderKind recorder, unsigned seed) {
+    constexpr std::uint64_t stack_size = 0x10000;
+    BareMachine machine(guest, recorder);
+    if (seed % 2 == 0) {
+        machine.protect_like_a_process();
+    }
+    std::vector<ThreadId> running{0};
+    for (const std::uint64_t index : {1, 2}) {
+        machine->threads().switch_to(running.emplace_back(machine->threads().create()));
+        machine->set_sp(BareMachine::data + BareMachine::data_size - index * stack_size);
+    }
+    std::mt19937 random(seed);
+    while (!running.empty()) {
+        const auto thread = running.begin() + random() % running.size();
+        machine->threads().switch_to(*thread);
+        if (random() % 8 == 0) {
+            machine->transfers().enter_handler();
+            machine->transfers().leave_handler();
+        }
+        if (const Stop stop = machine->run(1 + random() % (2U << random() % 12)); stop.reason != Stop::Reason::Paused) {
+            EXPECT_EQ(stop.reason, Stop::Reason::SystemCall);
+            running.erase(thread);
+        }
+    }
+    const std::uint8_t* data = machine->memory().host(BareMachine::data);
+    return {machine->results().profile(), {data, data + BareMachine::data_size}};
+}
+
+Dialect dialect_of(const std::string& name) {
+    return name == aarch64().name ? aarch64_dialect() : (name == x86_64().name ? x86_dialect() : arm_dialect());
+}
+
 class RandomPrograms : public ToolchainTest {};
 EMUCOV_FOR_TOOLCHAINS(RandomPrograms, linux_toolchains());
 
 TEST_P(RandomPrograms, GiveTheSameOnBothRecordersWhateverIsFlushed) {
-    const std::string& name = GetParam().name;
-    const Dialect dialect =
-        name == aarch64().name ? aarch64_dialect() : (name == x86_64().name ? x86_dialect() : arm_dialect());
+    const Dialect dialect = dialect_of(GetParam().name);
     for (unsigned seed = 1; seed <= 5; ++seed) {
         SCOPED_TRACE(fmt::format("seed {}", seed));
         std::mt19937 random(seed);
@@ -166,6 +229,19 @@ TEST_P(RandomPrograms, GiveTheSameOnBothRecordersWhateverIsFlushed) {
             EXPECT_TRUE(disturbed.memory == reference.memory);
             EXPECT_TRUE(disturbed.profile == reference.profile);
         }
+    }
+}
+
+TEST_P(RandomPrograms, GiveTheSameOnBothRecordersHoweverThreadsAreSwitched) {
+    for (unsigned seed = 1; seed <= 4; ++seed) {
+        SCOPED_TRACE(fmt::format("seed {}", seed));
+        std::mt19937 random(seed);
+        const std::string program = random_program(dialect_of(GetParam().name), random);
+        const Guest guest = assemble(GetParam(), seed <= 2 ? with_recursion(GetParam().name, program) : program);
+        const Result reference = run_threads(guest, RecorderKind::Instructions, seed);
+        const Result result = run_threads(guest, RecorderKind::Blocks, seed);
+        EXPECT_TRUE(result.memory == reference.memory);
+        EXPECT_TRUE(result.profile == reference.profile);
     }
 }
 
