@@ -1,6 +1,7 @@
 #include "loader/dwarf_file.hpp"
 
 #include "loader/debug_file.hpp"
+#include "loader/elf_bytes.hpp"
 #include "support/error.hpp"
 
 #include <dwarf.h>
@@ -63,13 +64,20 @@ std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file) {
         }
         path = separate->path();
     }
-    // libdw finds .dwo and .dwp files from the descriptor's path.
     std::unique_ptr<DwarfFile> result(new DwarfFile);
-    result->descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (result->descriptor_ < 0) {
-        fail("{}", std::strerror(errno));
+    if (file.is_image() && has_dwarf(file)) {
+        // libelf writes to this memory only to decompress a section, and an image has no compressed sections.
+        elf_version(EV_CURRENT);
+        result->image_ = elf_memory(const_cast<char*>(as_text(file.bytes()).data()), file.bytes().size());
+        result->handle_ = dwarf_begin_elf(result->image_, DWARF_C_READ, nullptr);
+    } else {
+        // libdw finds .dwo and .dwp files from the descriptor's path.
+        result->descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+        if (result->descriptor_ < 0) {
+            fail("{}", std::strerror(errno));
+        }
+        result->handle_ = dwarf_begin(result->descriptor_, DWARF_C_READ);
     }
-    result->handle_ = dwarf_begin(result->descriptor_, DWARF_C_READ);
     if (result->handle_ == nullptr) {
         fail_with_dwarf_error();
     }
@@ -78,6 +86,7 @@ std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file) {
 
 DwarfFile::~DwarfFile() {
     dwarf_end(handle_);
+    elf_end(image_);
     if (descriptor_ >= 0) {
         close(descriptor_);
     }

@@ -40,6 +40,7 @@ private:
     DwarfFile() = default;
 
     int descriptor_ = -1;
+    Elf* image_ = nullptr; ///< In place of the descriptor, for an ElfFile that is in no file.
     Dwarf* handle_ = nullptr;
 };
 

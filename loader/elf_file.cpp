@@ -36,13 +36,24 @@ private:
 } // namespace
 
 struct ElfFile::Contents {
-    explicit Contents(const std::filesystem::path& name) : file(name), path(std::filesystem::absolute(name)) {}
+    explicit Contents(const std::filesystem::path& name) : path(std::filesystem::absolute(name)) {}
+
+    [[nodiscard]] Bytes bytes() const { return file ? file->bytes() : Bytes(image); }
+
+    void read_headers(const std::filesystem::path& name) {
+        try {
+            headers = read_elf_headers(bytes());
+        } catch (const Error& error) {
+            fail(error.status(), "{}: {}", printable(name.string()), error.what());
+        }
+    }
 
     const ElfSymbols& symbols() {
         return lazy_symbols.get([&] { return read_elf_symbols(headers); });
     }
 
-    MappedFile file;
+    std::optional<MappedFile> file;
+    std::vector<std::uint8_t> image; ///< The bytes, if there is no file.
     std::filesystem::path path;
     ElfHeaders headers;
     Lazy<std::string> hash;
@@ -53,16 +64,21 @@ struct ElfFile::Contents {
 
 std::shared_ptr<const ElfFile> ElfFile::open(const std::filesystem::path& path) {
     auto contents = std::make_unique<Contents>(path);
+    contents->file.emplace(path);
     // Dropping ".." is only right where no symbolic link comes before it.
     std::error_code ignored;
     if (const auto normal = contents->path.lexically_normal(); equivalent(normal, contents->path, ignored)) {
         contents->path = normal;
     }
-    try {
-        contents->headers = read_elf_headers(contents->file.bytes());
-    } catch (const Error& error) {
-        fail(error.status(), "{}: {}", printable(path.string()), error.what());
-    }
+    contents->read_headers(path);
+    return std::shared_ptr<const ElfFile>(new ElfFile(std::move(contents)));
+}
+
+std::shared_ptr<const ElfFile> ElfFile::from_image(const std::filesystem::path& path, std::vector<std::uint8_t> image) {
+    auto contents = std::make_unique<Contents>(path);
+    contents->path = contents->path.lexically_normal();
+    contents->image = std::move(image);
+    contents->read_headers(path);
     return std::shared_ptr<const ElfFile>(new ElfFile(std::move(contents)));
 }
 
@@ -75,11 +91,15 @@ const std::filesystem::path& ElfFile::path() const {
 }
 
 const std::string& ElfFile::hash() const {
-    return contents_->hash.get([&] { return contents_->file.hash(); });
+    return contents_->hash.get([&] { return contents_->file ? contents_->file->hash() : content_hash(bytes()); });
 }
 
 Bytes ElfFile::bytes() const {
-    return contents_->file.bytes();
+    return contents_->bytes();
+}
+
+bool ElfFile::is_image() const {
+    return !contents_->file;
 }
 
 const Target& ElfFile::target() const {

@@ -60,6 +60,8 @@ struct CodeRange {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
     bool thumb = false;
+    /// No mapping symbol covers it, as after `ld -x`, so it may hold literal pools and jump tables too.
+    bool unmarked = false;
 };
 
 /// An executable or shared library for a supported architecture, checked and immutable. Opening it reads no DWARF,
@@ -69,6 +71,10 @@ public:
     /// Throws an Error (NotFound or NotLoadable) with one line that names the cause.
     static std::shared_ptr<const ElfFile> open(const std::filesystem::path& path);
 
+    /// The same for bytes that are in no file, such as an object file after link_object. `path` only names them.
+    static std::shared_ptr<const ElfFile> from_image(const std::filesystem::path& path,
+                                                     std::vector<std::uint8_t> image);
+
     ElfFile(const ElfFile&) = delete;
     ElfFile& operator=(const ElfFile&) = delete;
     ~ElfFile();
@@ -76,6 +82,7 @@ public:
     [[nodiscard]] const std::filesystem::path& path() const; ///< Absolute.
     [[nodiscard]] const std::string& hash() const;           ///< The content_hash of the whole file.
     [[nodiscard]] Bytes bytes() const;
+    [[nodiscard]] bool is_image() const; ///< Whether it came from `from_image`.
 
     [[nodiscard]] const Target& target() const;
     /// The CPU that it was built for, as far as its build attributes say.

@@ -146,6 +146,9 @@ public:
         const bool marked = state != nullptr && state->address == function.address;
         add(function.address, function.address + function.size,
             marked ? *state : MappingSymbol{.code = true, .thumb = function.thumb});
+        if (state == nullptr && !ranges_.empty() && ranges_.back().begin == function.address) {
+            ranges_.back().unmarked = true;
+        }
     }
 
     void add_gap(const Section& section, std::uint64_t begin, std::uint64_t end) {

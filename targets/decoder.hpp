@@ -23,6 +23,14 @@ struct DecodeState {
 /// A file's bytes from an address on; empty if it has none there.
 using ReadBytes = std::function<Bytes(std::uint64_t address)>;
 
+class FunctionBody;
+
+/// Constant data that an instruction refers to relative to its own address.
+struct Literal {
+    std::uint64_t address = 0;
+    unsigned size = 0; ///< 0 if the instruction only takes its address.
+};
+
 /// Turns bytes into facts. It keeps nothing from one call to the next, and is for one thread.
 class Decoder {
 public:
@@ -34,9 +42,17 @@ public:
                                InstructionText* text = nullptr) = 0;
 
     /// Where `code[index]` may go if it dispatches a switch through a table, in the table's order; otherwise nothing.
-    /// `code` is one function, by address. The instruction is an indirect jump, or a call of the helper `callee`.
-    virtual std::vector<std::uint64_t> switch_targets(std::span<const Instruction> code, std::size_t index,
+    /// The instruction is an indirect jump, or a call of the helper `callee`.
+    virtual std::vector<std::uint64_t> switch_targets(const FunctionBody& code, std::size_t index,
                                                       const ReadBytes& bytes_at, std::string_view callee) = 0;
+
+    /// Whether compilers put literal pools and jump tables between the instructions of a function.
+    [[nodiscard]] virtual bool keeps_data_in_code() const { return false; }
+
+    /// The entry of such a pool that an instruction with these bytes refers to.
+    [[nodiscard]] virtual std::optional<Literal> literal_of(const Instruction& /*instruction*/, Bytes /*bytes*/) const {
+        return std::nullopt;
+    }
 
     /// Whether a function reads a table that follows the call, and returns to one of its cases.
     [[nodiscard]] virtual bool is_switch_helper(std::string_view /*name*/) const { return false; }

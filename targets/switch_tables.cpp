@@ -54,8 +54,8 @@ std::uint64_t read_number(Bytes bytes, unsigned size, bool is_signed) {
 
 class SwitchFinder {
 public:
-    SwitchFinder(std::span<const Instruction> code, const ReadBytes& bytes_at, const DescribeEffect& describe)
-        : code_(code), bytes_at_(bytes_at), describe_(describe) {}
+    SwitchFinder(const FunctionBody& body, const ReadBytes& bytes_at, const DescribeEffect& describe)
+        : body_(body), code_(body.instructions()), bytes_at_(bytes_at), describe_(describe) {}
 
     std::vector<std::uint64_t> targets(std::size_t jump) {
         trace_dispatch(jump);
@@ -95,19 +95,9 @@ private:
     }
 
     std::vector<std::size_t> predecessors(std::size_t index) {
-        if (jumps_by_target_.empty()) {
-            for (std::size_t each = 0; each < code_.size(); ++each) {
-                if (code_[each].flow == Flow::Jump) {
-                    jumps_by_target_.emplace(code_[each].target.value_or(0), each);
-                }
-            }
-        }
-        std::vector<std::size_t> found;
+        std::vector<std::size_t> found = body_.jumps_to(code_[index].address);
         if (is_fallen_into(index)) {
-            found.push_back(index - 1);
-        }
-        for (auto [jump, end] = jumps_by_target_.equal_range(code_[index].address); jump != end; ++jump) {
-            found.push_back(jump->second);
+            found.insert(found.begin(), index - 1);
         }
         return found;
     }
@@ -258,16 +248,29 @@ private:
         return found;
     }
 
+    const FunctionBody& body_;
     std::span<const Instruction> code_;
     const ReadBytes& bytes_at_;
     const DescribeEffect& describe_;
     std::unordered_map<std::size_t, Effect> effects_;
-    std::unordered_multimap<std::uint64_t, std::size_t> jumps_by_target_;
     std::deque<std::size_t> dispatch_; ///< The instructions from the guard to the jump.
     std::uint64_t checked_cases_ = 0;
 };
 
 } // namespace
+
+std::vector<std::size_t> FunctionBody::jumps_to(std::uint64_t address) const {
+    for (; indexed_ < instructions_.size(); ++indexed_) {
+        if (const Instruction& each = instructions_[indexed_]; each.flow == Flow::Jump && each.target) {
+            jumps_by_target_.emplace(*each.target, indexed_);
+        }
+    }
+    std::vector<std::size_t> found;
+    for (auto [jump, end] = jumps_by_target_.equal_range(address); jump != end; ++jump) {
+        found.push_back(jump->second);
+    }
+    return found;
+}
 
 Boundary boundary_of_arm_condition(unsigned condition) {
     enum Condition : std::uint8_t { HigherOrSame = 2, Lower = 3, Higher = 8, LowerOrSame = 9 };
@@ -277,8 +280,8 @@ Boundary boundary_of_arm_condition(unsigned condition) {
     return condition == HigherOrSame || condition == Lower ? Boundary::BelowConstant : Boundary::None;
 }
 
-std::vector<std::uint64_t> find_switch_targets(std::span<const Instruction> code, std::size_t index,
-                                               const ReadBytes& bytes_at, const DescribeEffect& describe) {
+std::vector<std::uint64_t> find_switch_targets(const FunctionBody& code, std::size_t index, const ReadBytes& bytes_at,
+                                               const DescribeEffect& describe) {
     return SwitchFinder(code, bytes_at, describe).targets(index);
 }
 

@@ -9,9 +9,26 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 namespace emucov {
+
+/// One function's instructions, by address, with an index of its jumps that all its switches share. It refers to the
+/// vector, which may grow at its end between uses.
+class FunctionBody {
+public:
+    FunctionBody(const std::vector<Instruction>& instructions) : instructions_(instructions) {}
+
+    [[nodiscard]] const std::vector<Instruction>& instructions() const { return instructions_; }
+    /// The indices of the direct jumps to an address.
+    [[nodiscard]] std::vector<std::size_t> jumps_to(std::uint64_t address) const;
+
+private:
+    const std::vector<Instruction>& instructions_;
+    mutable std::unordered_multimap<std::uint64_t, std::size_t> jumps_by_target_;
+    mutable std::size_t indexed_ = 0;
+};
 
 /// Registers are numbered from 0, which holds a function's result, to 31. These two come after them.
 constexpr unsigned jump_register = 32;
@@ -55,7 +72,7 @@ struct Effect {
 using DescribeEffect = std::function<Effect(const Instruction& instruction, Bytes bytes)>;
 
 /// Decoder::switch_targets, given a description of the architecture's instructions.
-std::vector<std::uint64_t> find_switch_targets(std::span<const Instruction> code, std::size_t index,
-                                               const ReadBytes& bytes_at, const DescribeEffect& describe);
+std::vector<std::uint64_t> find_switch_targets(const FunctionBody& code, std::size_t index, const ReadBytes& bytes_at,
+                                               const DescribeEffect& describe);
 
 } // namespace emucov

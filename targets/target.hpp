@@ -22,6 +22,7 @@ struct CpuModel {
 struct BareMetalAbi;
 class CpuDriver;
 struct LinuxAbi;
+struct RelocationType;
 
 /// One architecture. Code outside its folder asks this instead of asking which architecture it has.
 struct Target {
@@ -35,6 +36,8 @@ struct Target {
     std::string_view (*choose_cpu)(Bytes attributes) = nullptr;
     std::unique_ptr<Decoder> (*make_decoder)(const CpuModel& cpu) = nullptr;
     std::unique_ptr<CpuDriver> (*make_driver)(const CpuModel& cpu) = nullptr;
+    /// The relocations of object files that can be applied: see relocations.hpp.
+    std::span<const RelocationType> (*relocation_types)() = nullptr;
     const LinuxAbi& linux_abi;
     const BareMetalAbi* bare_metal_abi = nullptr; ///< Null if only Linux programs can be run.
 

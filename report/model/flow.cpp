@@ -2,6 +2,7 @@
 
 #include "loader/demangle.hpp"
 #include "report/model/disassembler.hpp"
+#include "targets/switch_tables.hpp"
 
 #include <algorithm>
 
@@ -255,6 +256,7 @@ Callee FlowAnalysis::callee_of(const FunctionCode& code, std::uint32_t index) {
 }
 
 void FlowAnalysis::find_tables(FunctionCode& code, const std::vector<Callee>& callees) const {
+    const FunctionBody body(code.instructions);
     for (std::uint32_t index = 0; index < code.size(); ++index) {
         const Instruction& instruction = code.instructions[index];
         const bool through_helper = callees[index] == Callee::SwitchHelper;
@@ -264,8 +266,7 @@ void FlowAnalysis::find_tables(FunctionCode& code, const std::vector<Callee>& ca
         FunctionCode::Table table{.jump = index};
         const std::string_view helper = through_helper ? layout_.callee_at(*instruction.target) : "";
         const auto bytes_at = [this](std::uint64_t address) { return code_at(binary_, address); };
-        for (const std::uint64_t address :
-             layout_.decoder().switch_targets(code.instructions, index, bytes_at, helper)) {
+        for (const std::uint64_t address : layout_.decoder().switch_targets(body, index, bytes_at, helper)) {
             table.targets.push_back(code.find(address));
         }
         if (std::ranges::count(table.targets, no_index) != 0) {

@@ -3,6 +3,7 @@
 #include "loader/elf_bytes.hpp"
 #include "loader/imports.hpp"
 #include "report/model/disassembler.hpp"
+#include "report/model/inline_data.hpp"
 #include "targets/target.hpp"
 
 #include <fmt/format.h>
@@ -54,6 +55,23 @@ CodeLayout::CodeLayout(const Binary& binary, const ElfFile* symbols, const Debug
     add_divided({.begin = position, .end = no_address}, call_targets);
 }
 
+/// A symbol without a size, such as `_start`, seems to reach to the next symbol. It ends where a function begins that
+/// only the DWARF knows.
+void CodeLayout::end_at_described_functions(const DebugInfo& info, std::vector<CodeSpan>& spans) {
+    for (CodeSpan& span : spans) {
+        const auto body = std::ranges::upper_bound(info.bodies, span.begin, {}, &CopyRange::begin);
+        if (body == info.bodies.end() || body->begin >= span.end ||
+            info.units[info.compiled[body->copy].unit].assembly ||
+            info.compiled_at(span.begin) == &info.compiled[body->copy]) {
+            continue;
+        }
+        const auto range = std::ranges::upper_bound(ranges_, span.begin, {}, &CodeRange::end);
+        if (range != ranges_.end() && range->unmarked && range->begin == span.begin) {
+            span.end = range->end = body->begin;
+        }
+    }
+}
+
 std::vector<CodeSpan> CodeLayout::named_spans(const DebugInfo* info) {
     std::vector<CodeSpan> spans;
     if (symbols_ == nullptr) {
@@ -64,6 +82,9 @@ std::vector<CodeSpan> CodeLayout::named_spans(const DebugInfo* info) {
                          symbols_->is_stub(function.address)});
     }
     // `strip -x` and `ld -x` remove the symbols of static functions, but leave their DWARF.
+    if (info != nullptr) {
+        end_at_described_functions(*info, spans);
+    }
     const std::size_t with_symbols = spans.size();
     std::vector<CodeRange> more_code;
     for (const CopyRange& body : info != nullptr ? std::span(info->bodies) : std::span<const CopyRange>()) {
@@ -77,7 +98,7 @@ std::vector<CodeSpan> CodeLayout::named_spans(const DebugInfo* info) {
         const auto range = std::ranges::upper_bound(ranges_, body.begin, {}, &CodeRange::end);
         if (range == ranges_.end() || range->begin >= body.end) {
             const bool thumb = range != ranges_.end() ? range->thumb : !ranges_.empty() && ranges_.back().thumb;
-            more_code.push_back({body.begin, body.end, thumb});
+            more_code.push_back({.begin = body.begin, .end = body.end, .thumb = thumb, .unmarked = true});
         }
     }
     if (spans.size() != with_symbols) {
@@ -133,16 +154,36 @@ bool CodeLayout::ran(const CodeSpan& span) const {
     return first != module_.instructions.end() && first->address < span.end;
 }
 
+std::vector<CodeRange> CodeLayout::code_in(const CodeSpan& span) const {
+    const auto bytes_at = [this](std::uint64_t address) { return code_at(binary_, address); };
+    // Naming a PLT entry would decode it, and no entry is a switch helper.
+    const auto direct_callee = [this](std::uint64_t address) {
+        return symbols_->is_stub(address) ? std::string_view() : callee_at(address);
+    };
+    std::vector<CodeRange> found;
+    for (auto range = std::ranges::upper_bound(ranges_, span.begin, {}, &CodeRange::end);
+         range != ranges_.end() && range->begin < span.end; ++range) {
+        if (range->unmarked && range->begin >= span.begin && decoder_->keeps_data_in_code()) {
+            std::ranges::copy(without_inline_data(*range, *decoder_, bytes_at, direct_callee),
+                              std::back_inserter(found));
+        } else {
+            found.push_back(*range);
+        }
+    }
+    return found;
+}
+
 void CodeLayout::decode(const CodeSpan& span, FunctionCode& code) const {
     auto run = std::ranges::lower_bound(module_.instructions, span.begin, {}, &InstructionCount::address);
-    auto range = std::ranges::upper_bound(ranges_, span.begin, {}, &CodeRange::end);
+    const std::vector<CodeRange> ranges = code_in(span);
+    auto range = ranges.begin();
     DecodeState state;
     for (std::uint64_t address = span.begin; address < span.end;) {
-        while (range != ranges_.end() && range->end <= address) {
+        while (range != ranges.end() && range->end <= address) {
             ++range;
         }
         const std::uint64_t next_run = run != module_.instructions.end() ? run->address : no_address;
-        const std::uint64_t next_code = range != ranges_.end() ? range->begin : no_address;
+        const std::uint64_t next_code = range != ranges.end() ? range->begin : no_address;
         const bool has_run = next_run == address;
         if (!has_run && next_code > address) {
             address = std::min(next_run, next_code);

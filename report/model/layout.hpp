@@ -48,7 +48,10 @@ private:
         std::string_view symbol;
     };
 
+    void end_at_described_functions(const DebugInfo& info, std::vector<CodeSpan>& spans);
     std::vector<CodeSpan> named_spans(const DebugInfo* info);
+    /// The ranges of instructions that overlap a span.
+    [[nodiscard]] std::vector<CodeRange> code_in(const CodeSpan& span) const;
     void find_plt_entries();
     void add_divided(const CodeSpan& whole, const std::vector<std::uint64_t>& call_targets);
 

@@ -353,11 +353,22 @@ public:
         return out;
     }
 
-    std::vector<std::uint64_t> switch_targets(std::span<const Instruction> code, std::size_t index,
-                                              const ReadBytes& bytes_at, std::string_view /*callee*/) override {
+    std::vector<std::uint64_t> switch_targets(const FunctionBody& code, std::size_t index, const ReadBytes& bytes_at,
+                                              std::string_view /*callee*/) override {
         return find_switch_targets(code, index, bytes_at, [&](const Instruction& instruction, Bytes bytes) {
             return aarch64::effect_of(instruction, Bits(little_endian(bytes, instruction_size)));
         });
+    }
+
+    [[nodiscard]] bool keeps_data_in_code() const override { return true; }
+
+    /// The "Load register (literal)" group, whose offset counts words.
+    [[nodiscard]] std::optional<Literal> literal_of(const Instruction& instruction, Bytes bytes) const override {
+        const Bits bits(bytes.size() >= instruction_size ? little_endian(bytes, instruction_size) : 0);
+        if (!bits.matches(0x3B000000, 0x18000000) || instruction.reads.count == 0) {
+            return std::nullopt;
+        }
+        return Literal{instruction.address + 4 * sign_extend(bits(23, 5), 19), instruction.reads.bytes()};
     }
 
     /// Looks back for `adrp base, page` and `ldr target, [base, offset]`, which the scheduler may have moved apart.

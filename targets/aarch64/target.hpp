@@ -11,5 +11,6 @@ extern const LinuxAbi aarch64_linux_abi;
 extern const BareMetalAbi aarch64_bare_metal_abi;
 
 std::unique_ptr<Decoder> make_aarch64_decoder(const CpuModel& cpu);
+std::span<const RelocationType> aarch64_relocation_types();
 
 } // namespace emucov

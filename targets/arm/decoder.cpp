@@ -1,5 +1,6 @@
 #include "targets/arm/effects.hpp"
 #include "targets/arm/encodings.hpp"
+#include "targets/arm/literals.hpp"
 #include "targets/arm/target.hpp"
 #include "targets/capstone.hpp"
 
@@ -54,10 +55,10 @@ public:
         return out;
     }
 
-    std::vector<std::uint64_t> switch_targets(std::span<const Instruction> code, std::size_t index,
-                                              const ReadBytes& bytes_at, std::string_view callee) override {
+    std::vector<std::uint64_t> switch_targets(const FunctionBody& code, std::size_t index, const ReadBytes& bytes_at,
+                                              std::string_view callee) override {
         auto targets = find_switch_targets(code, index, bytes_at, [&](const Instruction& instruction, Bytes bytes) {
-            if (&instruction == &code[index] && !callee.empty()) {
+            if (&instruction == &code.instructions()[index] && !callee.empty()) {
                 return arm::effect_of_switch_helper(instruction, callee);
             }
             return arm::effect_of(instruction, bytes, instruction.thumb ? thumb_operands_ : a32_operands_);
@@ -66,6 +67,12 @@ public:
             target = static_cast<std::uint32_t>(target) & ~1U;
         }
         return targets;
+    }
+
+    [[nodiscard]] bool keeps_data_in_code() const override { return true; }
+
+    [[nodiscard]] std::optional<Literal> literal_of(const Instruction& instruction, Bytes bytes) const override {
+        return arm::literal_of(instruction, bytes);
     }
 
     [[nodiscard]] bool is_switch_helper(std::string_view name) const override { return arm::is_switch_helper(name); }

@@ -100,6 +100,7 @@ constinit const Target arm_target{
     .choose_cpu = choose_cpu,
     .make_decoder = make_arm_decoder,
     .make_driver = make_arm_driver,
+    .relocation_types = arm_relocation_types,
     .linux_abi = arm_linux_abi,
     .bare_metal_abi = &arm_bare_metal_abi,
 };

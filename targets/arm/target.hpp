@@ -11,5 +11,6 @@ extern const LinuxAbi arm_linux_abi;
 extern const BareMetalAbi arm_bare_metal_abi;
 
 std::unique_ptr<Decoder> make_arm_decoder(const CpuModel& cpu);
+std::span<const RelocationType> arm_relocation_types();
 
 } // namespace emucov

@@ -190,8 +190,8 @@ public:
         return out;
     }
 
-    std::vector<std::uint64_t> switch_targets(std::span<const Instruction> code, std::size_t index,
-                                              const ReadBytes& bytes_at, std::string_view /*callee*/) override {
+    std::vector<std::uint64_t> switch_targets(const FunctionBody& code, std::size_t index, const ReadBytes& bytes_at,
+                                              std::string_view /*callee*/) override {
         return find_switch_targets(code, index, bytes_at, [&](const Instruction& instruction, Bytes bytes) {
             return x86_64::effect_of(instruction, bytes, operands_);
         });

@@ -34,6 +34,7 @@ constinit const Target x86_64_target{
     .cpus = cpus,
     .make_decoder = make_x86_64_decoder,
     .make_driver = make_x86_64_driver,
+    .relocation_types = x86_64_relocation_types,
     .linux_abi = x86_64_linux_abi,
 };
 

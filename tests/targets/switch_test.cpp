@@ -1,5 +1,6 @@
 #include "loader/elf_file.hpp"
 #include "support/text.hpp"
+#include "targets/switch_tables.hpp"
 #include "targets/target.hpp"
 #include "tests/support/guests.hpp"
 
