@@ -19,7 +19,7 @@ bool wants_colour(const std::string& when) {
     return when == "always" || (when == "auto" && isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == 0));
 }
 
-/// Other annotators take a source as their argument.
+/// Users of other annotators expect to name a source file here, so the error tells them the option for that.
 void refuse_sources(const std::vector<std::filesystem::path>& inputs) {
     static const std::set<std::string> extensions = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".rs", ".s", ".S"};
     for (const std::filesystem::path& input : inputs) {
@@ -41,8 +41,8 @@ Action set_up_annotate(CLI::App& command) {
     };
     const auto options = std::make_shared<Options>();
     command.description("Show source lines with their counts and the instructions that they executed");
-    command.footer("In the Runs column, ##### marks a line that never ran, * one with a branch outcome that never\n"
-                   "came up, and - one that is not counted.\n\n"
+    command.footer("In the Runs column, ##### marks a line that never ran, ????? one that is undecided, * one with\n"
+                   "a branch outcome that never came up, and - one that is not counted.\n\n"
                    "Examples:\n"
                    "  emucov annotate --source ring.c\n"
                    "  emucov annotate --function ring_push --instructions");
@@ -51,6 +51,8 @@ Action set_up_annotate(CLI::App& command) {
     command.add_option("-f,--function", options->annotate.functions, "Show these functions only")->type_name("NAME");
     command.add_flag("-i,--instructions", options->annotate.instructions,
                      "Expand each line into addresses, operands, counts and outcomes");
+    command.add_flag("--mcdc", options->annotate.decisions,
+                     "Show each decision's test vectors, and those that MC/DC still needs");
     command.add_option("--color", options->colour, "Use colour: auto (the default), always or never")
         ->type_name("WHEN")
         ->check(CLI::IsMember({"auto", "always", "never"}).description(""));

@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/linux_options.hpp"
+#include "cli/output_options.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/messages.hpp"
@@ -80,6 +81,9 @@ int dispatch(int argc, char** argv) {
         return status;
     } catch (const CLI::ParseError& error) {
         fail("{} (see --help)", error.what());
+    }
+    if (!app.got_subcommand("run")) {
+        report_file_size_limit();
     }
     return actions.at(app.get_subcommands().front())();
 }

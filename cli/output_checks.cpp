@@ -1,4 +1,4 @@
-// Keeps a report from being lost, and from replacing what the user cannot spare.
+// Checks that each report can be written, and that it would not replace a program, a profile or a source.
 
 #include "cli/output_options.hpp"
 #include "profile/file.hpp"

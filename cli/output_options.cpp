@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 namespace emucov {
@@ -128,6 +129,8 @@ void add_output_options(CLI::App& command, OutputOptions& options) {
         ->group(reports_heading);
     command.add_flag("--lcov-end-lines", options.report.lcov_end_lines, "Give functions their last line (lcov 2 only)")
         ->group(reports_heading);
+    command.add_flag("--lcov-mcdc", options.report.lcov_mcdc, "Add MC/DC records (lcov 2.2 and later only)")
+        ->group(reports_heading);
     add_model_options(command, options.model);
 }
 
@@ -138,6 +141,10 @@ Model load_model(const std::vector<fs::path>& profiles, ModelOptions options) {
 Model load_static_model(const fs::path& program, ModelOptions options) {
     options.all_instructions = true;
     return load_with(options, [&] { return build_static_model(program, options); });
+}
+
+void report_file_size_limit() {
+    std::signal(SIGXFSZ, SIG_IGN);
 }
 
 void write_report(const fs::path& path, std::string_view text) {
@@ -151,6 +158,7 @@ void write_report(const fs::path& path, std::string_view text) {
 
 void write_outputs(const Model& model, const OutputOptions& options) {
     refuse_to_replace_sources(options, model);
+    report_file_size_limit();
     for (const auto& [format, path] : options.paths) {
         ProgressLine progress;
         ReportOptions report = options.report;

@@ -38,14 +38,18 @@ void add_output_options(CLI::App& command, OutputOptions& options);
 /// and makes the paths absolute, because a guest may change the working directory.
 void check_outputs_writable(OutputOptions& options);
 
-/// The rest of that check: which files are sources is known only once there is a model.
+/// Throws an Error if an output would replace a source. Only the model knows which files those are.
 void refuse_to_replace_sources(const OutputOptions& options, const Model& model);
 
-/// Builds the model of some profiles, with progress on a terminal, and says the model's notes.
+/// Builds the model of some profiles, with progress on a terminal, and prints its notes as warnings.
 Model load_model(const std::vector<std::filesystem::path>& profiles, ModelOptions options);
 
 /// The same for a program that is not run.
 Model load_static_model(const std::filesystem::path& program, ModelOptions options);
+
+/// Makes a write past `ulimit -f` fail with an error that can be reported, where SIGXFSZ would end the process in
+/// silence. A guest would inherit this, so `run` calls it only once its guest has ended.
+void report_file_size_limit();
 
 /// Writes a file, or to one of the standard streams.
 void write_report(const std::filesystem::path& path, std::string_view text);

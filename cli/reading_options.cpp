@@ -57,7 +57,7 @@ void add_summary_options(CLI::App& command, SummaryChoice& summary) {
     command.add_option("--line", summary.options.lines, "Show a line's cost and mix")
         ->type_name("FILE:LINE")
         ->group(heading);
-    command.add_option("--top", summary.options.top, "The length of ranked lists (default: 10; 0 cuts nothing short)")
+    command.add_option("--top", summary.options.top, "The length of ranked lists (default: 10; 0 shows all rows)")
         ->type_name("N")
         ->group(heading);
     command.add_flag("-q,--quiet", summary.quiet, "Print no summary")->group(heading);

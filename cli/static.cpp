@@ -12,11 +12,13 @@ Action set_up_static(CLI::App& command) {
         OutputOptions outputs;
     };
     const auto options = std::make_shared<Options>();
-    command.description("Report on the instructions of a program or shared library without running it");
+    command.description("Report on the instructions of a program, library or object file without running it");
     command.footer("Examples:\n"
                    "  emucov static firmware.elf --mix\n"
                    "  emucov static libcodec.so --callgrind codec.callgrind");
-    command.add_option("PROGRAM", options->program, "An ELF executable or shared library")->required()->type_name("");
+    command.add_option("PROGRAM", options->program, "An executable, shared library, object file or archive")
+        ->required()
+        ->type_name("");
     add_summary_options(command, options->summary);
     add_output_options(command, options->outputs);
 

@@ -1,5 +1,8 @@
+find_path(protozero_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+
 emucov_component(report USES support loader targets profile
   LIBRARIES nlohmann_json::nlohmann_json pugixml::pugixml pantor::inja)
+target_include_directories(emucov-report SYSTEM PRIVATE ${protozero_INCLUDE_DIR})
 
 # The HTML report's templates, style sheet and scripts are part of the executable, so it needs no data folder.
 file(GLOB assets CONFIGURE_DEPENDS html/assets/*)

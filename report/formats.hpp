@@ -9,11 +9,16 @@
 
 namespace emucov {
 
+struct Change;
+
 /// How a model is presented, as opposed to what it holds.
 struct ReportOptions {
     std::string title;           ///< Of the HTML and Markdown reports. Empty for the programs' names.
     double clock_rate = 0;       ///< In hertz; 0 if unknown.
     bool lcov_end_lines = false; ///< Give every function its last line, which lcov 1 misreads.
+    bool lcov_mcdc = false;      ///< Add MC/DC records, which lcov 2.0 and 2.1 reject.
+    /// If set, the summary and the Markdown are about these lines alone.
+    const Change* change = nullptr;
     Progress progress = no_progress;
 };
 
@@ -34,6 +39,9 @@ std::span<const Format> all_formats();
 std::string render_callgrind(const Model& model, const ReportOptions& options);
 std::string render_lcov(const Model& model, const ReportOptions& options);
 std::string render_cobertura(const Model& model, const ReportOptions& options);
+std::string render_sonarqube(const Model& model, const ReportOptions& options);
+std::string render_folded(const Model& model, const ReportOptions& options);
+std::string render_pprof(const Model& model, const ReportOptions& options);
 std::string render_json(const Model& model, const ReportOptions& options);
 std::string render_markdown(const Model& model, const ReportOptions& options);
 void write_html(const Model& model, const ReportOptions& options, const std::filesystem::path& folder);

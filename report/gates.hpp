@@ -26,10 +26,19 @@ struct Gates {
     std::optional<Percentage> lines;
     std::optional<Percentage> branches;
     std::optional<Percentage> functions;
+    std::optional<Percentage> instructions;
+    std::optional<Percentage> mcdc;
+
+    [[nodiscard]] bool any() const { return lines || branches || functions || instructions || mcdc; }
 };
 
-/// One line for each gate that fails. With nothing in scope, every gate does, and so it does if a note says that the
-/// totals are incomplete.
-std::vector<std::string> failed_gates(const Totals& totals, const Gates& gates, const std::vector<Note>& notes = {});
+struct Change;
+
+/// One line for each gate that the totals miss. With nothing in scope, every gate fails.
+std::vector<std::string> failed_gates(const Totals& totals, const Gates& gates);
+
+/// The same for a model, or for the changed lines alone if `change` is not null. A gate also fails if some of the code
+/// that it should judge is in no total.
+std::vector<std::string> failed_gates(const Model& model, const Gates& gates, const Change* change);
 
 } // namespace emucov

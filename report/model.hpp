@@ -233,7 +233,8 @@ struct Line {
     bool undecided = false;
     /// Times it ran, or a lower bound where that was inferred. Never 0 if one of its branches was reached.
     std::uint64_t count = 0;
-    std::uint64_t ir = 0; ///< The self cost of its instructions.
+    std::uint64_t ir = 0;    ///< The self cost of its instructions.
+    Ratio instruction_ratio; ///< Its part of Totals::instructions.
     /// Why it has its verdict, if that was inferred or seems to contradict its instructions; otherwise empty. It is a
     /// phrase to follow "ran: ", "missed: " or "undecided: ", such as "the test on line 19 went this way 5 times".
     std::string reason;

@@ -30,16 +30,4 @@ private:
     std::vector<Neighbour> roots_;
 };
 
-/// A box of a flame graph. `start` and `width` are in instructions.
-struct FlameBox {
-    std::uint32_t routine = 0;
-    std::uint32_t depth = 0;
-    double start = 0;
-    double width = 0;
-};
-
-/// Unfolds the graph into a tree, parents first. Profiles hold arcs and not stacks, so a function with several
-/// callers divides its callees among them in proportion. Boxes too narrow to see are left out.
-std::vector<FlameBox> flame_graph(const Model& model, const CallGraph& graph);
-
 } // namespace emucov

@@ -9,7 +9,7 @@
 
 namespace emucov {
 
-/// What is true of some instructions however often they ran.
+/// The events of some instructions that do not depend on how often they ran.
 struct Facts {
     std::uint64_t instructions = 0; ///< DIr.
     std::uint64_t covered = 0;      ///< CovIr.
@@ -25,7 +25,7 @@ struct Facts {
 Facts facts_of(const Model& model, const Routine& routine);
 Facts facts_of(const Model& model, const Line& line);
 Facts facts_of(const Model& model, const SourceFile& file);
-/// Of the routines that are reported.
+/// The facts of all routines for which is_reported holds.
 Facts facts_of(const Model& model);
 
 /// Something that is counted, under its Callgrind name. Exactly one of the two sources is set.
@@ -44,7 +44,7 @@ struct Event {
 /// Every event, in the order of the callgrind file.
 std::span<const Event> all_events();
 
-/// Those that the model has figures for.
+/// The events that the model has figures for.
 std::vector<Event> events_of(const Model& model);
 
 inline constexpr std::uint64_t first_level_miss_cycles = 10;
@@ -60,7 +60,7 @@ std::uint64_t estimated_cycles(const Cost& cost);
 /// Bytes per estimated cycle, or per second if the clock rate is not 0.
 double estimated_bandwidth(const Cost& cost, double clock_rate);
 
-/// That with its unit, as in "0.52 B/cycle" or "87.4 MB/s".
+/// The estimated bandwidth with its unit, as in "0.52 B/cycle" or "87.4 MB/s".
 std::string describe_bandwidth(const Cost& cost, double clock_rate);
 
 /// As in "1.25 ms".

@@ -30,17 +30,19 @@ void add_own_share(FunctionFigures& figures, const Model& model, const Function&
         auto ref = std::ranges::lower_bound(line.instructions, InstructionRef{routine.binary, routine.first});
         for (; ref != line.instructions.end() && *ref < InstructionRef{routine.binary, routine.last}; ++ref) {
             has_code = true;
+            ++figures.instructions;
             ran = ran || model.instruction(*ref).ran();
             figures.ir += model.execution(*ref).cost.instructions;
         }
     }
     for (const Branch& branch : line.branches) {
-        if (std::ranges::count(function.routines, model.instruction(branch.site).routine) != 0) {
+        if (branch.from_source() ||
+            std::ranges::count(function.routines, model.instruction(branch.site).routine) != 0) {
             figures.branches += branch.ratio();
         }
     }
     if (line.counted) {
-        figures.lines.add(line.count != 0 && (ran || !has_code));
+        figures.lines.add(line.count != 0 && (ran || !has_code), line.undecided);
     }
 }
 
@@ -76,20 +78,29 @@ std::string list_some(const std::vector<std::string>& items, std::size_t top) {
     return shown < items.size() ? fmt::format("{} and {} more", text, with_commas(items.size() - shown)) : text;
 }
 
-std::vector<std::string> missed_ranges(const SourceFile& file) {
+std::vector<std::string> missed_ranges(const SourceFile& file, const std::vector<const Line*>* only) {
     std::vector<std::string> ranges;
-    std::uint32_t first = 0;
+    const Line* first = nullptr;
     for (const Line& line : file.counted_lines()) {
-        if (line.count != 0) {
-            first = 0;
-        } else if (first == 0) {
-            first = line.number;
-            ranges.push_back(std::to_string(first));
+        const char* mark = line.undecided ? "?" : "";
+        if (line.count != 0 || (only != nullptr && !std::ranges::binary_search(*only, &line))) {
+            first = nullptr;
+        } else if (first == nullptr || first->undecided != line.undecided) {
+            first = &line;
+            ranges.push_back(fmt::format("{}{}", line.number, mark));
         } else {
-            ranges.back() = fmt::format("{}-{}", first, line.number);
+            ranges.back() = fmt::format("{}-{}{}", first->number, line.number, mark);
         }
     }
     return ranges;
+}
+
+Ratio mcdc_ratio(const Line& line) {
+    Ratio ratio;
+    for (const Decision& decision : line.decisions) {
+        ratio += decision.ratio();
+    }
+    return ratio;
 }
 
 std::span<const Line> lines_of(const SourceFile& file, const Function& function) {
@@ -105,24 +116,22 @@ FunctionFigures figures_of(const Model& model, const SourceFile& file, const Fun
             add_own_share(figures, model, function, line);
             continue;
         }
+        figures.instructions += line.instruction_ratio.total;
         figures.ir += line.ir;
         figures.branches += line.branch_ratio();
         if (line.counted) {
-            figures.lines.add(line.count != 0);
+            figures.lines.add(line.count != 0, line.undecided);
         }
     }
     if (function.count == 0) {
-        return {.lines = {0, figures.lines.total}, .branches = {0, figures.branches.total}};
+        const auto none_of = [&](Ratio ratio) {
+            return Ratio{0, ratio.total, function.undecided ? ratio.covered + ratio.undecided : 0};
+        };
+        return {.lines = none_of(figures.lines),
+                .branches = none_of(figures.branches),
+                .instructions = figures.instructions};
     }
     return figures;
-}
-
-bool counts_discarded(const Model& model) {
-    return std::ranges::any_of(model.discarded, [&](const DiscardedFunction& discarded) {
-        const auto same_line =
-            std::ranges::equal_range(model.files[discarded.file].functions, discarded.line, {}, &Function::line);
-        return std::ranges::count(same_line, discarded.name, &Function::name) != 0;
-    });
 }
 
 bool is_static(const Model& model) {
@@ -146,6 +155,12 @@ std::string default_title(const Model& model) {
 
 std::string file_name_of(const std::string& path) {
     return path.substr(path.rfind('/') + 1);
+}
+
+std::string label_of(const Model& model, const Routine& routine) {
+    return routine.name.starts_with("0x")
+               ? fmt::format("{} in {}", routine.name, file_name_of(model.binaries[routine.binary].path))
+               : routine.name;
 }
 
 std::string place_of(const Model& model, const Routine& routine) {

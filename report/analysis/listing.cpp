@@ -26,15 +26,6 @@ std::string list_of(std::span<const Item> items, Describe describe_item) {
     return list_some(texts, most_targets_listed);
 }
 
-const Branch* table_at(const Line* line, InstructionRef ref) {
-    if (line == nullptr) {
-        return nullptr;
-    }
-    const auto found = std::ranges::find_if(
-        line->branches, [&](const Branch& branch) { return branch.kind == Branch::Kind::Table && branch.site == ref; });
-    return found != line->branches.end() ? &*found : nullptr;
-}
-
 /// "int ns::f<int>(long) const" as "ns::f", and "f.part.0" as "f".
 std::string bare_name(std::string_view name) {
     constexpr std::string_view keyword = "operator";
@@ -99,10 +90,18 @@ std::string CopyNamer::name(InstructionRef ref) const {
     return several_architectures_ ? fmt::format("{}: {}", binary.architecture, text) : text;
 }
 
-Remark remark_on(const Model& model, InstructionRef ref, const Line* line) {
-    const Binary& binary = model.binaries[ref.binary];
-    const CodeInstruction& instruction = model.instruction(ref);
-    const Execution& execution = model.execution(ref);
+Remarks::Remarks(const Model& model, const Line* line) : model_(model) {
+    for (const Branch& branch : line != nullptr ? std::span(line->branches) : std::span<const Branch>()) {
+        if (branch.kind == Branch::Kind::Table) {
+            tables_.emplace(branch.site, &branch);
+        }
+    }
+}
+
+Remark Remarks::on(InstructionRef ref) const {
+    const Binary& binary = model_.binaries[ref.binary];
+    const CodeInstruction& instruction = model_.instruction(ref);
+    const Execution& execution = model_.execution(ref);
     Remark remark;
     if (instruction.ran() && instruction.repeats) {
         remark.text = "repeated " + with_commas(execution.taken);
@@ -112,7 +111,7 @@ Remark remark_on(const Model& model, InstructionRef ref, const Line* line) {
                                   with_commas(execution.count - execution.taken));
         remark.outcome_missed = execution.taken == 0 || execution.taken == execution.count;
     }
-    const Branch* table = table_at(line, ref);
+    const Branch* table = tables_.contains(ref) ? tables_.at(ref) : nullptr;
     if (table != nullptr && instruction.ran()) {
         const Ratio targets = table->ratio();
         add_clause(remark.text, fmt::format("{} of {} targets taken", targets.covered, targets.total));
@@ -120,12 +119,15 @@ Remark remark_on(const Model& model, InstructionRef ref, const Line* line) {
     }
     if (const auto jumps = binary.jumps_from(ref.index); jumps.size() > 1 || table != nullptr) {
         add_clause(remark.text, list_of(jumps, [&](const Jump& jump) {
-                       return fmt::format("{} to {:#x}", with_commas(jump.taken), binary.instructions[jump.to].address);
+                       const CodeInstruction& to = binary.instructions[jump.to];
+                       return fmt::format(
+                           "{} to {:#x}{}", with_commas(jump.taken), to.address,
+                           to.line != 0 && to.file == instruction.file ? fmt::format(" (line {})", to.line) : "");
                    }));
     }
-    if (const auto calls = model.calls_from(ref); !calls.empty()) {
+    if (const auto calls = model_.calls_from(ref); !calls.empty()) {
         add_clause(remark.text,
-                   "calls " + list_of(calls, [&](const CallArc& arc) { return model.routines[arc.callee].name; }));
+                   "calls " + list_of(calls, [&](const CallArc& arc) { return model_.routines[arc.callee].name; }));
     }
     if (instruction.exemption != Exemption::None) {
         add_clause(remark.text, fmt::format("{}, not counted", describe(instruction.exemption)));

@@ -3,6 +3,7 @@
 #include "report/model.hpp"
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,8 +35,18 @@ struct Remark {
     bool outcome_missed = false; ///< It ran, and one of the ways that it could go never came up.
 };
 
-/// `line` may be null. It knows the targets of a jump table that were never taken.
-Remark remark_on(const Model& model, InstructionRef ref, const Line* line);
+/// Makes the remarks on the instructions of one line.
+class Remarks {
+public:
+    /// `line` may be null. Its machine branches say which targets of a jump table were never taken.
+    Remarks(const Model& model, const Line* line);
+
+    [[nodiscard]] Remark on(InstructionRef ref) const;
+
+private:
+    const Model& model_;
+    std::map<InstructionRef, const Branch*> tables_;
+};
 
 /// Whether a user who typed `pattern` means this function: its symbol, or its name with or without scope, template
 /// arguments and parameters, or a glob for any of those.

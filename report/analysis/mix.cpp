@@ -29,8 +29,9 @@ std::vector<Mix::Row> ranked(const Tally& tally) {
     return rows;
 }
 
-/// Books `total` accesses of `bytes` in all. `own` of them are the instruction's; the rest are its stub's. A masked
-/// instruction accesses fewer bytes than its full size, and is booked under its average size.
+/// Counts `total` accesses, which together moved `bytes`. The instruction itself made `own` of them, and a stub that is
+/// charged to it made the rest. A masked instruction accesses fewer bytes than its full size, and is counted under its
+/// average size.
 void count_accesses(Mix& mix, std::uint64_t Mix::Traffic::* direction, std::uint64_t own_size, std::uint64_t own,
                     std::uint64_t total, std::uint64_t bytes) {
     own = std::min(own, total);

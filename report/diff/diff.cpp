@@ -1,6 +1,7 @@
 #include "report/diff/diff.hpp"
 
 #include "report/analysis/figures.hpp"
+#include "report/model/notes.hpp"
 #include "support/text.hpp"
 
 #include <fmt/format.h>
@@ -13,7 +14,7 @@ namespace {
 
 using Wide = __uint128_t;
 
-struct Change {
+struct FunctionChange {
     std::string name;
     std::optional<SavedFigures> before;
     std::optional<SavedFigures> after;
@@ -23,7 +24,7 @@ std::uint64_t distance(std::uint64_t left, std::uint64_t right) {
     return left > right ? left - right : right - left;
 }
 
-auto magnitude(const Change& change) {
+auto magnitude(const FunctionChange& change) {
     const SavedFigures before = change.before.value_or(SavedFigures{});
     const SavedFigures after = change.after.value_or(SavedFigures{});
     return std::tuple(distance(before.instructions, after.instructions), distance(before.bytes, after.bytes),
@@ -31,14 +32,23 @@ auto magnitude(const Change& change) {
                       distance(before.branches.missed(), after.branches.missed()));
 }
 
+/// A function is listed only if a figure that the table shows has changed.
+SavedFigures shown_figures(const std::optional<SavedFigures>& saved) {
+    SavedFigures figures = saved.value_or(SavedFigures{});
+    figures.lines.undecided = 0;
+    figures.branches.undecided = 0;
+    return figures;
+}
+
 /// A name that is unique in both reports is one function, even if its file has moved.
-std::vector<Change> changed_functions(const SavedReport& before, const SavedReport& after) {
+std::vector<FunctionChange> changed_functions(const SavedReport& before, const SavedReport& after) {
     const auto is_ambiguous = [&](const std::string& name) {
         return (before.functions.contains(name) && before.functions.at(name).size() > 1) ||
                (after.functions.contains(name) && after.functions.at(name).size() > 1);
     };
-    std::map<std::string, Change> by_name;
-    for (const auto& [report, side] : {std::pair(&before, &Change::before), std::pair(&after, &Change::after)}) {
+    std::map<std::string, FunctionChange> by_name;
+    for (const auto& [report, side] :
+         {std::pair(&before, &FunctionChange::before), std::pair(&after, &FunctionChange::after)}) {
         for (const auto& [name, files] : report->functions) {
             for (const auto& [file, figures] : files) {
                 const std::string label =
@@ -48,9 +58,9 @@ std::vector<Change> changed_functions(const SavedReport& before, const SavedRepo
             }
         }
     }
-    std::vector<Change> changes;
-    std::ranges::copy_if(by_name | std::views::values, std::back_inserter(changes), [](const Change& change) {
-        return change.before.value_or(SavedFigures{}) != change.after.value_or(SavedFigures{});
+    std::vector<FunctionChange> changes;
+    std::ranges::copy_if(by_name | std::views::values, std::back_inserter(changes), [](const FunctionChange& change) {
+        return shown_figures(change.before) != shown_figures(change.after);
     });
     std::ranges::stable_sort(changes, std::greater{}, magnitude);
     return changes;
@@ -83,7 +93,7 @@ std::string points(Ratio before, Ratio after) {
 
 std::string transition(Ratio before, Ratio after) {
     const auto text = [](Ratio ratio) { return ratio.total == 0 ? "-" : fraction(ratio); };
-    return before == after ? "" : fmt::format("{} to {}", text(before), text(after));
+    return text(before) == text(after) ? "" : fmt::format("{} to {}", text(before), text(after));
 }
 
 const char* cost_name(const SavedReport& report) {
@@ -109,10 +119,13 @@ Table totals_table(const SavedReport& before, const SavedReport& after) {
     add_ratio("Lines", before.whole.lines, after.whole.lines);
     add_ratio("Branches", before.whole.branches, after.whole.branches);
     add_ratio("Functions", before.entered_functions, after.entered_functions);
+    if (before.whole.lines.undecided + after.whole.lines.undecided != 0) {
+        add_count("Undecided lines", before.whole.lines.undecided, after.whole.lines.undecided);
+    }
     return table;
 }
 
-std::vector<std::string> change_row(const Change& change) {
+std::vector<std::string> change_row(const FunctionChange& change) {
     const SavedFigures before = change.before.value_or(SavedFigures{});
     const SavedFigures after = change.after.value_or(SavedFigures{});
     const std::string relative = !change.before  ? "new"
@@ -132,7 +145,7 @@ bool grew_past(std::uint64_t before, std::uint64_t after, const Percentage& limi
     return after > before && Wide{after - before} * Percentage::units_in_whole > Wide{before} * limit.units;
 }
 
-/// A ratio of nothing is complete.
+/// A ratio of 0 to 0 counts as 100%.
 bool fell_past(Ratio before, Ratio after, const Percentage& limit) {
     before = before.total != 0 ? before : Ratio{1, 1};
     after = after.total != 0 ? after : Ratio{1, 1};
@@ -158,8 +171,28 @@ std::optional<std::string> why_incomparable(const SavedReport& before, const Sav
     return std::nullopt;
 }
 
+/// Why the coverage totals of the two reports do not mean the same. Their costs can still be compared.
+std::optional<std::string> why_counted_differently(const SavedReport& before, const SavedReport& after) {
+    if (before.version != after.version && (before.counts_source || after.counts_source)) {
+        return fmt::format(
+            "the two reports count differently: the {0} one has version 1 of the format, which counts the "
+            "lines and branches of the machine code and not those of the source; write the {0} report "
+            "again with this emucov",
+            before.version == 1 ? "old" : "new");
+    }
+    std::vector<std::string> options;
+    std::ranges::set_symmetric_difference(before.counting_options, after.counting_options, std::back_inserter(options));
+    if (!options.empty()) {
+        return "the two reports count differently: only one of them was made with " + name_some(options);
+    }
+    return std::nullopt;
+}
+
 void add_warnings(Document& document, const SavedReport& before, const SavedReport& after) {
     if (const auto reason = why_incomparable(before, after)) {
+        document.paragraph(fmt::format("Warning: {}.", *reason));
+    }
+    if (const auto reason = why_counted_differently(before, after)) {
         document.paragraph(fmt::format("Warning: {}.", *reason));
     }
     if (before.profiles != after.profiles) {
@@ -177,7 +210,7 @@ std::string render_diff(const SavedReport& before, const SavedReport& after, Doc
     Document document(style);
     add_warnings(document, before, after);
     document.table(totals_table(before, after));
-    const std::vector<Change> changes = changed_functions(before, after);
+    const std::vector<FunctionChange> changes = changed_functions(before, after);
     if (changes.empty()) {
         document.paragraph("No function changed.");
         return document.text();
@@ -225,6 +258,8 @@ std::vector<std::string> failed_gates(const SavedReport& before, const SavedRepo
     check_growth("memory traffic", before.whole.bytes, after.whole.bytes, gates.bytes);
     if (gates.coverage && (after.is_static || after.whole.lines.total == 0)) {
         failures.emplace_back("coverage cannot be judged: the new report has none");
+    } else if (const auto cause = why_counted_differently(before, after); cause && gates.coverage) {
+        failures.push_back("coverage cannot be judged: " + *cause);
     } else if (gates.coverage) {
         check_coverage("line", before.whole.lines, after.whole.lines);
         check_coverage("branch", before.whole.branches, after.whole.branches);

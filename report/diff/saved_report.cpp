@@ -1,5 +1,6 @@
 #include "report/diff/saved_report.hpp"
 
+#include "report/analysis/figures.hpp"
 #include "report/writers/json_format.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -16,8 +17,8 @@ using nlohmann::json;
 
 using Lists = std::map<std::string, std::vector<json>>;
 
-/// Parses a report without the bulk of it. The elements of its top-level lists of objects go into `lists`: the parser
-/// would take quadratic time to filter them in place.
+/// Parses a report, but skips its instructions, lines and mixes, which make up most of it. The files and routines go
+/// into `lists`, because the parser would take quadratic time to filter them in place.
 json parse_outline(const std::string& text, Lists& lists) {
     constexpr int element_depth = 2;
     constexpr int deepest = 16;
@@ -42,7 +43,20 @@ json parse_outline(const std::string& text, Lists& lists) {
 }
 
 Ratio ratio_from(const json& value) {
-    return {value.at("covered"), value.at("total")};
+    return {value.at("covered"), value.at("total"), value.value("undecided", std::uint64_t{0})};
+}
+
+std::set<std::string> counting_options_from(const json& counting) {
+    std::set<std::string> options;
+    for (const auto& [is_given, option] : {std::pair(counting.at("branches") == "machine", "--branches machine"),
+                                           std::pair(counting.at("discarded") == false, "--no-count-discarded"),
+                                           std::pair(counting.at("compiler_code") == true, "--count-compiler-code"),
+                                           std::pair(counting.at("markers") == false, "--no-markers")}) {
+        if (is_given) {
+            options.insert(option);
+        }
+    }
+    return options;
 }
 
 SavedFigures figures_from(const json& owner, const char* cost_key, bool is_static) {
@@ -55,8 +69,17 @@ SavedFigures figures_from(const json& owner, const char* cost_key, bool is_stati
 SavedReport interpret(const json& outline, const std::vector<json>& files, const std::vector<json>& routines) {
     SavedReport report{.is_static = outline.at("profiles") == 0,
                        .profiles = outline.at("profiles"),
-                       .settings = outline.at("settings")};
-    for (const json& binary : outline.value("binaries", json::array())) {
+                       .settings = outline.at("settings"),
+                       .version = outline.at("version")};
+    if (report.version > 1) {
+        report.counting_options = counting_options_from(outline.at("counting"));
+        report.counts_source = outline.at("counting").at("discarded") == true && !outline.at("discarded").empty();
+    }
+    const json binaries = outline.value("binaries", json::array());
+    for (const json& binary : binaries) {
+        if (binary.value("baseline", false)) {
+            continue;
+        }
         report.architectures.insert(binary.at("architecture").get<std::string>());
     }
     const json& totals = outline.at("totals");
@@ -74,7 +97,12 @@ SavedReport interpret(const json& outline, const std::vector<json>& files, const
     // A compiler's clones, such as "f.constprop.0", come and go between builds, so they count as their function.
     std::map<std::size_t, SavedFigures*> owners;
     for (const json& file : files) {
+        if (file.value("optimised_without_source", false)) {
+            report.gaps.push_back(
+                fmt::format("{} is optimised, and its source was not found", file.at("name").get<std::string>()));
+        }
         for (const json& function : file.value("functions", json::array())) {
+            report.counts_source = report.counts_source || function.value("parsed", false);
             SavedFigures& figures = report.functions[function.at("name")][file.at("name")];
             figures += {.lines = ratio_from(function.at("lines")), .branches = ratio_from(function.at("branches"))};
             for (const json& routine : function.at("routines")) {
@@ -87,8 +115,11 @@ SavedReport interpret(const json& outline, const std::vector<json>& files, const
         const json& number = routine.at("file");
         const std::size_t file = number.is_null() ? files.size() : number.get<std::size_t>();
         const std::string file_name = file < files.size() ? files[file].at("name").get<std::string>() : "";
-        SavedFigures& figures =
-            owners.contains(index) ? *owners[index] : report.functions[routine.at("name")][file_name];
+        std::string name = routine.at("name");
+        if (name.starts_with("0x")) {
+            name += " in " + file_name_of(binaries.at(routine.at("binary").get<std::size_t>()).at("path"));
+        }
+        SavedFigures& figures = owners.contains(index) ? *owners[index] : report.functions[name][file_name];
         figures += figures_from(routine, "self", report.is_static);
     }
     return report;
@@ -113,9 +144,10 @@ SavedReport read_saved_report(const std::filesystem::path& path) {
         if (!outline.is_object() || outline.value("format", "") != json_format_name) {
             fail("{} is not a report from `emucov report --json`", name);
         }
-        if (outline.at("version") != json_format_version) {
-            fail("{} has version {} of the JSON format; this emucov reads version {}", name,
-                 outline.at("version").dump(), json_format_version);
+        if (const json& number = outline.at("version");
+            !number.is_number_unsigned() || number < 1 || number > json_format_version) {
+            fail("{} has version {} of the JSON format; this emucov reads versions 1 to {}", name, number.dump(),
+                 json_format_version);
         }
         return interpret(outline, lists["files"], lists["routines"]);
     } catch (const json::parse_error& error) {

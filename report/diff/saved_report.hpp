@@ -27,9 +27,14 @@ struct SavedReport {
     bool is_static = false;
     std::uint64_t profiles = 0;
     std::vector<std::string> settings;
-    std::vector<std::string> gaps; ///< The notes that say why some of the code is in no total.
+    int version = 0;
+    /// Whether its totals hold something that those of version 1 could not: parsed source, or discarded functions.
+    bool counts_source = false;
+    /// The options that change what coverage totals mean, as in "--branches machine". Empty for version 1.
+    std::set<std::string> counting_options;
+    std::vector<std::string> gaps; ///< The reasons why some of the code is in no total.
     std::set<std::string> architectures;
-    std::size_t missing_binaries = 0; ///< Warnings of programs that had no lines or memory traffic for being gone.
+    std::size_t missing_binaries = 0; ///< How many warnings say that a binary could not be found.
     SavedFigures whole;
     Ratio entered_functions;
     /// By name and then by file, which is empty if unknown. Copies in several binaries are added up.

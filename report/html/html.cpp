@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* source_folder = "source";
 
-/// Puts text in place of a marker. No text of the user's can pass for one, since its "<" is always escaped.
+/// Puts text in place of a marker. The user's text cannot be taken for a marker, because its "<" is always escaped.
 void splice(std::string& page, std::string_view marker, std::string_view text) {
     if (const std::size_t position = page.rfind(marker); position != std::string::npos) {
         page.replace(position, marker.size(), text);
@@ -71,7 +71,7 @@ private:
     std::map<std::string, inja::Template> templates_;
 };
 
-/// An earlier report's pages of sources that are gone or out of scope would pass for current.
+/// An earlier report may have left pages for sources that are now gone or out of scope. They would look current.
 void remove_other_pages(const fs::path& folder, const std::set<std::string>& current) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
         const std::string name = entry.path().filename();
@@ -104,7 +104,7 @@ void write_html(const Model& model, const ReportOptions& options, const fs::path
     if (create_directories(folder / source_folder, error); error) {
         fail("cannot write {}: {}", printable((folder / source_folder).string()), error.message());
     }
-    // The index goes first and comes back last, so a report that was cut short has none.
+    // The index is removed first and written last, so a report that was cut short has none.
     fs::remove(folder / "index.html");
     for (const auto& [name, text] : html_assets()) {
         if (!name.ends_with(".html")) {

@@ -1,5 +1,6 @@
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
+#include "report/analysis/wording.hpp"
 #include "report/html/pages.hpp"
 #include "support/text.hpp"
 
@@ -28,6 +29,15 @@ json ratio_values(Ratio ratio) {
             {"grade", grade(ratio)}};
 }
 
+/// The four kinds of coverage, and MC/DC if the report has decisions.
+std::vector<Measure> measures_of(const Model& model) {
+    std::vector<Measure> shown(std::begin(measures), std::end(measures));
+    if (model.totals.mcdc.total != 0 && !is_static(model)) {
+        shown.push_back(mcdc_measure);
+    }
+    return shown;
+}
+
 json numbers(std::initializer_list<std::uint64_t> values) {
     json list = json::array();
     for (const std::uint64_t value : values) {
@@ -50,7 +60,7 @@ json file_row(const Model& model, const SourceFile& file) {
                      facts.instructions, facts.integer, facts.floating, facts.read_size, facts.write_size});
         return row;
     }
-    for (const Measure& measure : measures) {
+    for (const Measure& measure : measures_of(model)) {
         row["ratios"].push_back(ratio_values(file.totals.*measure.ratio));
     }
     row["numbers"] = numbers({file.totals.lines.missed(), file.ir});
@@ -62,13 +72,15 @@ json function_row(const Model& model, const SourceFile& file, const std::string&
     json row{{"name", printable(function.name)},
              {"href", fmt::format("{}#L{}", page, function.line)},
              {"place", fmt::format("{}:{}", printable(file.name), function.line)},
-             {"missed", function.count == 0 && !is_static(model)},
+             {"state", function.count != 0 || is_static(model) ? ""
+                       : function.undecided                    ? "undecided"
+                                                               : "missed"},
              {"ratios", json::array()}};
     if (is_static(model)) {
-        row["numbers"] = numbers({figures.lines.total, figures.branches.total});
+        row["numbers"] = numbers({figures.lines.total, figures.branches.total, figures.instructions});
     } else {
         row["ratios"] = json::array({ratio_values(figures.lines), ratio_values(figures.branches)});
-        row["numbers"] = numbers({function.count, figures.ir});
+        row["numbers"] = numbers({figures.lines.missed(), figures.instructions, function.count, figures.ir});
     }
     return row;
 }
@@ -76,7 +88,9 @@ json function_row(const Model& model, const SourceFile& file, const std::string&
 std::string origin_of(const Model& model) {
     std::set<std::string> architectures;
     for (const Binary& binary : model.binaries) {
-        architectures.insert(binary.architecture);
+        if (!binary.baseline) {
+            architectures.insert(binary.architecture);
+        }
     }
     std::string text = is_static(model) ? "Not run" : counted(model.profile_count, "run");
     for (const std::string& architecture : architectures) {
@@ -92,13 +106,15 @@ std::string origin_of(const Model& model) {
 
 json coverage_cards(const Model& model, const Totals& totals) {
     json cards = json::array();
-    for (const Measure& measure : measures) {
+    for (const Measure& measure : measures_of(model)) {
         const Ratio ratio = totals.*measure.ratio;
         json card{{"heading", measure.heading}, {"value", with_commas(ratio.total)}, {"detail", ""}};
         if (!is_static(model)) {
             card.update(ratio_values(ratio));
             card["value"] = percent(ratio);
-            card["detail"] = fmt::format("{} of {}", with_commas(ratio.covered), with_commas(ratio.total));
+            card["detail"] =
+                fmt::format("{} of {}{}", with_commas(ratio.covered), with_commas(ratio.total),
+                            ratio.undecided != 0 ? fmt::format(", {} undecided", with_commas(ratio.undecided)) : "");
         }
         cards.push_back(std::move(card));
     }
@@ -109,11 +125,15 @@ Page index_page(const Model& model) {
     json values{{"heading", "Coverage"},
                 {"origin", origin_of(model)},
                 {"cards", coverage_cards(model, model.totals)},
-                {"discarded_counted", counts_discarded(model)}};
+                {"undecided", is_static(model) ? "" : undecided_sentence(model.totals)},
+                {"has_mcdc", model.totals.mcdc.total != 0},
+                {"discarded_counted", model.counts_discarded}};
     json& notes = values["notes"] = json::array();
     json& files = values["files"] = json::array();
     json& functions = values["functions"] = json::array();
     json& discarded = values["discarded"] = json::array();
+    json& unparsed = values["unparsed"] = json::array();
+    json& exclusions = values["exclusions"] = json::array();
     for (const Note& note : model.notes) {
         notes.push_back(printable(note.text));
     }
@@ -123,11 +143,22 @@ Page index_page(const Model& model) {
         for (const Function& function : file.functions) {
             functions.push_back(function_row(model, file, page, function));
         }
+        for (const Exclusion& exclusion : file.exclusions) {
+            exclusions.push_back({{"place", printable(place_of(file, exclusion))},
+                                  {"href", fmt::format("{}#L{}", page, exclusion.line)},
+                                  {"kind", describe(exclusion.kind)},
+                                  {"justification", printable(exclusion.justification)}});
+        }
     }
     for (const DiscardedFunction& function : model.discarded) {
         discarded.push_back(
             {{"name", printable(function.name)},
              {"place", fmt::format("{}:{}", printable(model.files[function.file].name), function.line)}});
+    }
+    for (const UnparsedFunction& function : model.unparsed) {
+        unparsed.push_back({{"name", printable(function.name)},
+                            {"place", fmt::format("{}:{}", printable(model.files[function.file].name), function.line)},
+                            {"reason", printable(function.reason)}});
     }
     return {.values = std::move(values)};
 }

@@ -24,6 +24,9 @@ Page profile_page(const Model& model, const ReportOptions& options);
 std::string source_page_name(const SourceFile& file);
 bool is_source_page_name(std::string_view name);
 
+/// The address of a line, from a page in the folder of the source pages. Empty if the file has no page.
+std::string link_to(const Model& model, std::uint32_t file, std::uint32_t line);
+
 /// The totals, as the cards at the top of a page show them.
 nlohmann::json coverage_cards(const Model& model, const Totals& totals);
 

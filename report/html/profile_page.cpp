@@ -7,6 +7,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <set>
+
 namespace emucov {
 namespace {
 
@@ -118,14 +121,13 @@ private:
 
     [[nodiscard]] json function_row(std::uint32_t index) const {
         const Routine& routine = model_.routines[index];
-        const bool has_page = routine.file != no_index && model_.files[routine.file].in_scope;
         json row =
             share_values(routine.name, is_static(model_) ? Ratio{routine.last - routine.first,
                                                                  model_.binaries[routine.binary].instructions.size()}
                                                          : Ratio{routine.self.instructions, model_.cost.instructions});
         row["index"] = index;
         row["place"] = printable(place_of(model_, routine));
-        row["href"] = has_page ? fmt::format("{}#L{}", source_page_name(model_.files[routine.file]), routine.line) : "";
+        row["href"] = link_to(model_, routine.file, routine.line);
         row["bandwidth"] = describe_bandwidth(routine.self, clock_rate_);
         row["bytes_per_cycle"] = estimated_bandwidth(routine.self, 0);
         for (const std::uint64_t value : numbers(routine)) {
@@ -163,14 +165,15 @@ private:
         return rows;
     }
 
+    static json neighbours(const std::vector<CallGraph::Neighbour>& list) {
+        json rows = json::array();
+        for (const CallGraph::Neighbour& each : list) {
+            rows.push_back({each.routine, each.calls, each.ir});
+        }
+        return rows;
+    }
+
     json routine_data(std::uint32_t index) {
-        const auto neighbours = [](const std::vector<CallGraph::Neighbour>& list) {
-            json rows = json::array();
-            for (const CallGraph::Neighbour& each : list) {
-                rows.push_back({each.routine, each.calls, each.ir});
-            }
-            return rows;
-        };
         const auto counts = [&](const std::vector<Mix::Row>& list) {
             json rows = json::array();
             for (const Mix::Row& row : list) {
@@ -184,6 +187,9 @@ private:
         const Mix mix = mixes_.of(routine);
         return {{"name", printable(routine.name)},
                 {"own", routine.in_scope},
+                {"self", routine.self.instructions},
+                {"inclusive", routine.inclusive.instructions},
+                {"href", link_to(model_, routine.file, routine.line)},
                 {"callers", neighbours(graph_.callers(index))},
                 {"callees", neighbours(graph_.callees(index))},
                 {"classes", counts(mix.classes)},
@@ -194,15 +200,29 @@ private:
         json routines = json::object();
         for (std::uint32_t index = 0; index < model_.routines.size(); ++index) {
             const Routine& routine = model_.routines[index];
-            if (is_static(model_) || routine.self.instructions + routine.calls != 0 || !graph_.callees(index).empty()) {
+            if (is_static(model_) || routine.inclusive.instructions + routine.calls != 0 ||
+                !graph_.callees(index).empty()) {
                 routines[std::to_string(index)] = routine_data(index);
             }
         }
-        json flame = json::array();
-        for (const FlameBox& box : flame_graph(model_, graph_)) {
-            flame.push_back({box.routine, box.depth, box.start, box.width});
+        // Every program starts at a function of the same name, so the flame graph names the binary where that helps.
+        std::map<std::string_view, std::set<std::uint32_t>> binaries_by_name;
+        for (const Routine& routine : model_.routines) {
+            if (routine.inclusive.instructions != 0) {
+                binaries_by_name[routine.name].insert(routine.binary);
+            }
         }
-        return {{"total", model_.cost.instructions}, {"routines", std::move(routines)}, {"flame", std::move(flame)}};
+        for (std::uint32_t index = 0; index < model_.routines.size(); ++index) {
+            const Routine& routine = model_.routines[index];
+            const bool needs_binary = graph_.callers(index).empty() || routine.name == "_start" ||
+                                      routine.name.starts_with("0x") || binaries_by_name[routine.name].size() > 1;
+            if (const auto found = routines.find(std::to_string(index)); found != routines.end() && needs_binary) {
+                (*found)["binary"] = printable(file_name_of(model_.binaries[routine.binary].path));
+            }
+        }
+        return {{"total", model_.cost.instructions},
+                {"routines", std::move(routines)},
+                {"roots", neighbours(graph_.roots())}};
     }
 
     const Model& model_;

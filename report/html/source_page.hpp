@@ -14,7 +14,9 @@ public:
     Page page(const SourceFile& file);
 
 private:
-    void append_copies(std::string& data, const Line& line);
+    void append_line(std::string& data, const SourceFile& file, const Line& line);
+    void append_copy(std::string& data, std::span<const InstructionRef> copy, const Remarks& remarks);
+    void append_target(std::string& data, InstructionRef ref);
 
     const Model& model_;
     Disassembler disassembler_;

@@ -8,7 +8,7 @@
 
 namespace emucov::locstats {
 
-/// How many instructions ran in any stretch of one program.
+/// Tells how many instructions were executed in any range of addresses of one program.
 class ExecutionCounts {
 public:
     ExecutionCounts() = default;
@@ -45,7 +45,7 @@ Histogram count_as_llvm(const VariableInfo& info, const Options& options);
 void count_linked_code(const VariableInfo& info, const Options& options, const ExecutionCounts& execution,
                        Statistics& statistics);
 
-// What both need.
+// The two counters share these.
 
 std::uint64_t size_of(std::span<const AddressRange> ranges);
 bool is_chosen(const Options& options, const VariableInfo& info, DebugVariable::Kind kind, std::uint32_t scope);

@@ -11,7 +11,7 @@ namespace {
 
 using Ranges = std::vector<AddressRange>;
 
-/// Sorted, with those that touch or overlap made one.
+/// Sorts the ranges, and merges those that touch or overlap.
 Ranges joined(Ranges ranges) {
     std::ranges::sort(ranges);
     std::size_t count = 0;
@@ -26,7 +26,7 @@ Ranges joined(Ranges ranges) {
     return ranges;
 }
 
-/// Both must be joined.
+/// The addresses of `whole` that are not in `parts`. Both must be results of `joined`.
 Ranges difference(const Ranges& whole, const Ranges& parts) {
     Ranges rest;
     for (AddressRange range : whole) {
@@ -44,7 +44,8 @@ Ranges difference(const Ranges& whole, const Ranges& parts) {
     return rest;
 }
 
-/// Whether a user would ask for it, as for `this` but not for GCC's `__in_chrg` or Clang's `__range1`.
+/// Whether a user might ask a debugger for this variable. That holds for `this` but not for GCC's `__in_chrg` or
+/// Clang's `__range1`.
 bool is_in_source(const SourceDeclaration& variable) {
     return !variable.name.empty() && !(variable.artificial && variable.name.starts_with("__"));
 }
@@ -54,7 +55,7 @@ public:
     LinkedCounter(const VariableInfo& info, const Options& options, const ExecutionCounts& execution)
         : info_(info), options_(options), execution_(execution), tallies_(info.declarations.size()) {
         ranges_.reserve(info.scopes.size());
-        // A debugger merges a block that does not say which its code is into the scope around it.
+        // A debugger treats a block that has no address ranges as part of the scope around it.
         for (const VariableScope& scope : info.scopes) {
             const bool inherits = scope.linked && !scope.is_copy() && !scope.has_ranges;
             code_.push_back(inherits ? code_[scope.parent] : static_cast<std::uint32_t>(code_.size()));
@@ -112,7 +113,7 @@ private:
                is_chosen(options_, info_, variable.kind, variable.scope);
     }
 
-    /// Its own declaration and its function's.
+    /// The two declarations whose tallies a variable adds to: its own and its function's.
     [[nodiscard]] std::array<std::uint32_t, 2> owners_of(const DebugVariable& variable) const {
         return {variable.declaration, info_.declarations[variable.declaration].function};
     }
@@ -128,7 +129,7 @@ private:
         return difference(ranges_[code_[variable.scope]], joined(std::move(visible)));
     }
 
-    /// The user's own sources come first, or a C++ program's list would hold nothing but the standard library.
+    /// The user's own sources come first. Otherwise a C++ program's list would hold only the standard library.
     [[nodiscard]] Ranking rank(bool functions) const {
         std::unordered_map<std::string_view, bool> is_own;
         std::vector<std::tuple<bool, std::uint64_t, std::uint64_t, std::int64_t>> order;

@@ -1,3 +1,10 @@
+// Reproduces the location statistics of `llvm-dwarfdump --statistics`, oddities included.
+//
+// DWARF describes a function that was inlined in two parts (DWARF 5, section 3.3.8). The abstract instance declares its
+// variables and has no code. Each concrete instance, called a clone here, has code and refers to the abstract instance
+// through DW_AT_abstract_origin. A clone may omit a variable that was optimised out. LLVM counts such a variable at 0%,
+// by comparing each clone with the variables of its abstract instance. Most of this file imitates that comparison.
+
 #include "report/locstats/counters.hpp"
 
 namespace emucov::locstats {
@@ -43,9 +50,9 @@ public:
     }
 
 private:
-    /// A variable of an abstract function.
+    /// A variable of an abstract function, which LLVM expects each clone to have.
     struct Expected {
-        std::uint64_t function = 0; ///< Its offset.
+        std::uint64_t function = 0; ///< The offset of that function's entry in the DWARF.
         std::uint32_t unit = 0;
         const DebugVariable* variable = nullptr;
     };
@@ -54,9 +61,10 @@ private:
     struct View {
         bool reached = true; ///< LLVM does not look inside abstract functions, even for the code of local classes.
         bool entered = true;
-        /// LLVM treats a clone during its walk if it has met the abstract function in this unit, otherwise afterwards.
+        /// Whether the abstract function comes earlier in the same unit. LLVM then checks the clone as it walks the
+        /// unit, and otherwise after the walk, by slightly different rules.
         bool follows_pattern = false;
-        std::uint64_t bytes = 0;           ///< Its own, or if it has none its parent's.
+        std::uint64_t bytes = 0;           ///< The size of its code, or of its parent's if it has none.
         std::uint32_t owner = no_entry;    ///< The copy that holds it with nothing but blocks between.
         std::uint32_t clone = no_entry;    ///< The nearest copy that has an origin.
         std::span<const Expected> pattern; ///< The variables that LLVM expects of a clone.
@@ -109,8 +117,9 @@ private:
         }
     }
 
-    /// LLVM files abstract functions by their offset in the section, and looks them up by the reference as it is
-    /// stored, which counts from the unit. So after the first unit it finds nothing, or by chance another function.
+    /// LLVM indexes abstract functions by their offset in the section, but looks them up by an offset that is relative
+    /// to the unit. The two agree only in the first unit. In later ones it finds nothing, or by chance another
+    /// function.
     void find_pattern(std::uint32_t clone) {
         const VariableScope& scope = info_.scopes[clone];
         const std::span<const Expected> all(

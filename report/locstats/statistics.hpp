@@ -29,10 +29,10 @@ struct Options {
 struct Histogram {
     std::array<std::uint64_t, bucket_names.size()> samples{};
     std::uint64_t variables = 0;
-    Ratio mean;  ///< Of the variables' shares.
+    Ratio mean;  ///< The mean of the variables' shares.
     Ratio bytes; ///< Summed over the variables.
 
-    /// Counts a variable. Its bytes are the caller's to add, as LLVM sums them over other variables than it counts.
+    /// Counts a variable, but does not add to `bytes`, because LLVM sums the bytes of a different set of variables.
     void count(Ratio share);
 };
 
@@ -45,7 +45,7 @@ struct Loss {
     std::uint64_t samples = 0; ///< Copies of variables.
     Ratio bytes;
     Ratio executed;
-    std::vector<AddressRange> ranges; ///< Where it is in scope and has no location. Sorted and apart.
+    std::vector<AddressRange> ranges; ///< Where it is in scope and has no location. Sorted and disjoint.
 };
 
 struct Ranking {
@@ -63,7 +63,7 @@ struct EntryValueCounts {
 struct Statistics {
     std::string program;
     Histogram llvm;   ///< As `llvm-dwarfdump --statistics` counts.
-    Histogram linked; ///< The named variables of the code that is really there. All that follows is of these.
+    Histogram linked; ///< The named variables of linked code. The members below count these too.
     EntryValueCounts entry_values;
     std::optional<Ratio> executed; ///< Instructions that ran in a variable's scope; empty without a profile.
     Ranking functions;

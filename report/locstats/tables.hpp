@@ -14,15 +14,15 @@ std::string selection_of(const Options& options);
 Ratio share_of(const Statistics& build, std::size_t bucket);
 /// A share in thousandths, as `percent` shows it.
 std::int64_t permille(Ratio ratio);
-/// That of the fullest bucket, in thousandths.
+/// The share of the fullest bucket, in thousandths.
 std::int64_t largest_share(Builds builds);
 
-/// `bar_width` is that of the longest bar; 0 for none.
+/// The histogram. `bar_width` is the width of its longest bar, and 0 leaves the bars out.
 Table bucket_table(Builds builds, std::int64_t bar_width);
 Table llvm_table(Builds builds);
 Table linked_table(Builds builds);
 
-/// The worst functions, or else variables. A `most_ranges` of 0 is no limit.
+/// The list of the worst functions or of the worst variables. A `most_ranges` of 0 shows all address ranges.
 Table loss_table(const Statistics& build, bool functions, std::size_t most_ranges);
 std::string loss_heading(Builds builds, bool functions);
 

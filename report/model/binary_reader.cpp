@@ -45,7 +45,8 @@ std::optional<DebugInfo> read_lines(Draft& draft, const Binary& binary, const El
                          name_some(info->missing_split_files), binary.path),
              !is_system_library});
     }
-    if ((!info || info->rows.empty()) && !is_system_library) {
+    // An object that holds only data has DWARF but no lines.
+    if ((!info || (info->rows.empty() && !binary.elf->is_image())) && !is_system_library && !binary.baseline) {
         draft.without_debug_information.push_back(binary.path);
     }
     return info;
@@ -126,10 +127,23 @@ private:
         return compiled != nullptr && !info_->units[compiled->unit].assembly ? compiled : nullptr;
     }
 
+    /// Returns whether no binary so far has this function.
+    bool remember(const CodeSpan& span) {
+        const LineRow* row = info_->row_at(span.begin);
+        return draft_.known_functions
+            .emplace(binary_.architecture, span.symbol, span.end - span.begin,
+                     row != nullptr ? sources_->index_of(row->file) : no_index, row != nullptr ? row->line : 0)
+            .second;
+    }
+
     void read_function(const SpanGroup& spans, const CompiledFunction* compiled) {
         const bool in_scope = counter_ && std::ranges::any_of(spans, [&](const CodeSpan* span) {
                                   return !span->stub && counter_->in_scope(*span);
                               });
+        if (const bool is_new = in_scope && !draft_.options.baselines.empty() && remember(*spans.front());
+            binary_.baseline && !is_new) {
+            return;
+        }
         const auto ran = [&](const CodeSpan* span) { return layout_.ran(*span); };
         if (!in_scope && !draft_.options.all_instructions && std::ranges::none_of(spans, ran)) {
             return;

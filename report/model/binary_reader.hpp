@@ -4,7 +4,9 @@
 #include "report/model/sources.hpp"
 #include "report/model/tally.hpp"
 
+#include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace emucov {
@@ -19,6 +21,9 @@ struct Draft {
     Tally tally;
     std::vector<bool> stubs; ///< For each of Model::routines, whether it is a PLT entry or a veneer.
     std::vector<std::string> without_debug_information;
+    /// The functions in scope so far, if there is a baseline. Linking changes neither a function's architecture nor its
+    /// symbol, size, file and first line, so these tell that an object's function is in a program already.
+    std::set<std::tuple<std::string, std::string, std::uint64_t, std::uint32_t, std::uint32_t>> known_functions;
 };
 
 /// Decodes the last of the draft's binaries, gives its instructions their counts and lines, and adds it to the tally.

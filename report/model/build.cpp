@@ -1,5 +1,6 @@
 #include "report/model/build.hpp"
 
+#include "report/model/baseline.hpp"
 #include "report/model/binary_reader.hpp"
 #include "report/model/call_graph.hpp"
 #include "report/model/coverage.hpp"
@@ -14,6 +15,7 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 namespace emucov {
@@ -58,6 +60,30 @@ std::vector<std::uint32_t> read_binaries(Draft& draft, const Inputs& inputs) {
                     inputs.profile_count != 0 && is_system_library(modules[module].path));
     }
     return indices;
+}
+
+/// Adds the functions that the baseline has and the profiled binaries lack.
+void read_baseline(Draft& draft) {
+    Model& model = draft.model;
+    std::set<std::string> hashes;
+    for (const Binary& binary : model.binaries) {
+        hashes.insert(binary.elf ? binary.hash : "");
+    }
+    const std::vector<Note> notes =
+        for_each_baseline_binary(draft.options, [&](const std::shared_ptr<const ElfFile>& file) {
+            if (!hashes.insert(file->hash()).second) {
+                return;
+            }
+            const Module module = module_of(*file);
+            model.binaries.push_back(describe_binary(module, file));
+            model.binaries.back().baseline = true;
+            read_binary(draft, module, {}, false);
+            // Most objects of a build folder add nothing, and together they may be larger than the memory.
+            if (model.binaries.back().instructions.empty()) {
+                model.binaries.back().elf = nullptr;
+            }
+        });
+    model.notes.insert(model.notes.end(), notes.begin(), notes.end());
 }
 
 std::string root_of(const Model& model, const std::string& working_directory) {
@@ -208,7 +234,9 @@ Model finish(const Inputs& inputs, const ModelOptions& options) {
     model.uses_markers = options.use_markers;
     model.notes = inputs.notes;
 
-    link_call_graph(draft, inputs.profile, read_binaries(draft, inputs));
+    const std::vector<std::uint32_t> binary_of_module = read_binaries(draft, inputs);
+    read_baseline(draft);
+    link_call_graph(draft, inputs.profile, binary_of_module);
     add_coverage(draft);
     name_files(model, draft.catalog.working_directory());
 
@@ -236,18 +264,19 @@ Model build_model(const std::vector<std::filesystem::path>& profiles, const Mode
 }
 
 Model build_static_model(const std::filesystem::path& program, const ModelOptions& options) {
-    const std::shared_ptr<const ElfFile> file = ElfFile::open(program);
-    if (file->debug_only()) {
-        fail(Status::NotLoadable, "{}: holds debug information but no code; give the program that it belongs to",
-             printable(program.string()));
+    Inputs inputs;
+    inputs.profile.commands = {std::filesystem::absolute(program).lexically_normal()};
+    for_each_binary_in(program, [&](const std::shared_ptr<const ElfFile>& file) {
+        if (file->debug_only()) {
+            fail(Status::NotLoadable, "{}: holds debug information but no code; give the program that it belongs to",
+                 printable(program.string()));
+        }
+        inputs.files.push_back(file);
+        inputs.profile.modules.push_back(module_of(*file));
+    });
+    if (inputs.files.empty()) {
+        fail(Status::NotLoadable, "{}: is an archive that holds no object file", printable(program.string()));
     }
-    const Target& target = file->target();
-    Inputs inputs{.files = {file}};
-    inputs.profile.commands = {file->path()};
-    inputs.profile.modules.push_back({.path = file->path(),
-                                      .hash = file->hash(),
-                                      .architecture = std::string(target.name),
-                                      .cpu = std::string(file->default_cpu().name)});
     return finish(inputs, options);
 }
 

@@ -296,6 +296,7 @@ private:
         for (const std::uint32_t line : markers.unbalanced) {
             unbalanced_.push_back(fmt::format("{}:{}", file.path, line));
         }
+        file.exclusions = markers.exclusions;
         count_lines(lines, tally);
         count_lost_lines(lines, tally, text);
         file.functions = take_functions(index, tally, markers);
@@ -313,9 +314,10 @@ private:
             }
             for (const InstructionRef ref : line.instructions) {
                 if (twins.first(ref) == ref && (excluded.empty() || !excluded.contains(number))) {
-                    file.totals.instructions.add(covered[ref.binary][ref.index]);
+                    line.instruction_ratio.add(covered[ref.binary][ref.index]);
                 }
             }
+            file.totals.instructions += line.instruction_ratio;
             file.lines.push_back(std::move(line));
         }
         lines = {};

@@ -22,20 +22,27 @@ Bytes code_at(const Binary& binary, std::uint64_t address) {
 Disassembler::Disassembler(const Model& model) : model_(model), decoders_(model.binaries.size()) {}
 
 InstructionText Disassembler::text(InstructionRef ref) {
+    InstructionText result;
+    return decode(ref, &result).size != 0 ? result : InstructionText{.mnemonic = "?"};
+}
+
+std::optional<std::uint64_t> Disassembler::target(InstructionRef ref) {
+    return decode(ref, nullptr).target;
+}
+
+Instruction Disassembler::decode(InstructionRef ref, InstructionText* text) {
     const Binary& binary = model_.binaries[ref.binary];
     const CodeInstruction& instruction = binary.instructions[ref.index];
     const Bytes bytes = code_at(binary, instruction.address);
     if (bytes.empty()) {
-        return {.mnemonic = "?"};
+        return {};
     }
     std::unique_ptr<Decoder>& decoder = decoders_[ref.binary];
     if (!decoder) {
         decoder = binary.target->make_decoder(*binary.cpu);
     }
     DecodeState state{.thumb = instruction.thumb, .it = instruction.it_state};
-    InstructionText result;
-    decoder->decode(bytes, instruction.address, state, &result);
-    return result;
+    return decoder->decode(bytes, instruction.address, state, text);
 }
 
 } // namespace emucov

@@ -18,8 +18,13 @@ public:
 
     /// The mnemonic is "?" if the binary is gone.
     InstructionText text(InstructionRef ref);
+    /// Where a direct jump or call goes.
+    std::optional<std::uint64_t> target(InstructionRef ref);
 
 private:
+    /// Its size is 0 if the binary is gone.
+    Instruction decode(InstructionRef ref, InstructionText* text);
+
     const Model& model_;
     std::vector<std::unique_ptr<Decoder>> decoders_; ///< One for each binary, made when first needed.
 };

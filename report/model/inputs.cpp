@@ -65,7 +65,7 @@ private:
             return;
         }
         known->second = true;
-        // Of identical copies the first in the alphabet is taken, whichever was met first.
+        // Among identical copies the first path in the alphabet wins, so that the order of profiles does not matter.
         ElfPointer& kept = by_hash_[file->hash()];
         if (!kept || file->path() < kept->path()) {
             kept = file;
@@ -93,7 +93,8 @@ private:
     std::map<std::string, ElfPointer> by_hash_;
 };
 
-/// Merges in a balanced tree, so that many profiles of different binaries are not each merged into all before them.
+/// Merges profiles pairwise, as merge sort does. Merging each one into a single growing sum would take quadratic time
+/// for many profiles of different binaries.
 class ProfileSum {
 public:
     void add(Profile profile) {
@@ -178,7 +179,8 @@ private:
         return {paths.begin(), paths.end()};
     }
 
-    /// A system binary that differs does not date a profile: it differs between machines and after each update.
+    /// The user's binaries that have been rebuilt since the profile was recorded. System binaries do not count, because
+    /// they differ between machines and after each update.
     std::vector<std::string> rebuilt_files(const Profile& profile) {
         std::vector<std::string> rebuilt;
         for (const Module& module : profile.modules) {

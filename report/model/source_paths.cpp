@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cctype>
 #include <optional>
+#include <set>
 
 namespace emucov {
 namespace {
@@ -62,6 +63,60 @@ bool has_target_folder(std::string_view path, std::string_view subfolder) {
     return std::ranges::adjacent_find(parts, [&](std::string_view triple, std::string_view next) {
                return next == subfolder && is_target_triple(triple);
            }) != parts.end();
+}
+
+/// Where a module in Go's cache has its version, as in "golang.org/x/text@v0.3.0/cases/map.go"; otherwise npos.
+std::size_t go_module_version(std::string_view path) {
+    const std::size_t at = path.find("@v");
+    const bool is_version =
+        at != std::string_view::npos && at + 2 < path.size() && path[at + 2] >= '0' && path[at + 2] <= '9';
+    return is_version && (path.ends_with(".go") || path.ends_with(".s") || contains_any(path, {"/pkg/mod/"}))
+               ? at
+               : std::string_view::npos;
+}
+
+/// The part of a system path that says which package the file belongs to. Empty for the compiler's own headers.
+std::string_view package_in(std::string_view path) {
+    const auto after = [&](std::string_view folder) {
+        const std::size_t found = path.find(folder);
+        return found != std::string_view::npos ? path.substr(found + folder.size()) : std::string_view();
+    };
+    if (const std::size_t version = go_module_version(path); version != std::string_view::npos) {
+        const std::size_t cache = path.rfind("/pkg/mod/", version);
+        return path.substr(0, version).substr(cache != std::string_view::npos ? cache : 0);
+    }
+    if (contains_any(path, {"/include/c++/", "/lib/gcc", "/lib/clang/"})) {
+        return {};
+    }
+    // Cargo has a folder for each registry, and the crates below that.
+    if (const std::string_view rest = after("cargo/registry/src/"); !rest.empty()) {
+        const std::string_view crate = rest.substr(rest.find('/') + 1);
+        return crate.substr(0, crate.find('/'));
+    }
+    for (const std::string_view folder :
+         {"cargo/registry/", "cargo/git/checkouts/", "/.conan2/p/b/", "/.conan2/p/", "/nix/store/", "/usr/include/",
+          "/usr/local/include/", "/usr/local/lib/", "/usr/share/", "/usr/src/", "/usr/lib/"}) {
+        if (const std::string_view rest = after(folder); !rest.empty()) {
+            return rest.substr(0, rest.find('/'));
+        }
+    }
+    return {};
+}
+
+/// The runs of letters and digits in a name, but for those that any project's folders and files have.
+std::set<std::string> distinctive_words(std::string_view name) {
+    static const std::set<std::string_view> common = {"",    "src",  "source", "lib", "include", "pkg",
+                                                      "mod", "test", "tests",  "c",   "cc",      "cpp",
+                                                      "h",   "hpp",  "rs",     "go",  "com",     "org"};
+    std::string text(name);
+    std::ranges::replace_if(text, [](unsigned char each) { return std::isalnum(each) == 0; }, ' ');
+    std::set<std::string> words;
+    for (const std::string_view word : split(text, ' ')) {
+        if (!common.contains(word)) {
+            words.emplace(word);
+        }
+    }
+    return words;
 }
 
 } // namespace
@@ -191,12 +246,13 @@ bool matches_glob(const std::string& glob, const std::string& path, const std::s
 
 bool is_system_path(std::string_view path) {
     const bool is_made_up = path.ends_with('>') && contains_any(path, {"<"}); // Such as "<built-in>".
-    return is_made_up || has_target_folder(path, "include") ||
+    return is_made_up || has_target_folder(path, "include") || go_module_version(path) != std::string_view::npos ||
            starts_with_any(path,
                            {"/usr/lib/", "/usr/lib64/", "/usr/share/", "/usr/local/include/", "/usr/local/lib/",
                             "/usr/src/googletest/", "/nix/store/", "/usr/src/rustc-", "/rustc/", "/rust/deps/"}) ||
-           contains_any(path, {"/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/gcc-cross/", "/lib/clang/",
-                               "/clang-runtimes/", "cargo/registry/", "/rustlib/", "/.conan2/"});
+           contains_any(path,
+                        {"/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/gcc-cross/", "/lib/clang/",
+                         "/clang-runtimes/", "cargo/registry/", "cargo/git/checkouts/", "/rustlib/", "/.conan2/"});
 }
 
 bool is_runtime_source(std::string_view path) {
@@ -212,7 +268,40 @@ bool is_runtime_source(std::string_view path) {
 
 bool reaches_toolchain(std::string_view glob) {
     return glob == "*" || glob == "**" || glob.starts_with('/') ||
-           contains_any(glob, {"newlib", "libgloss", "libc", "libgcc", "libstdc++", "musl", "compiler-rt"});
+           contains_any(glob, {"newlib", "libgloss", "libc", "libgcc", "c++", "musl", "compiler-rt", "rustc", "rustlib",
+                               "go/src"});
+}
+
+bool names_package(std::string_view glob, std::string_view path) {
+    const std::string_view file_name = path.substr(path.rfind('/') + 1);
+    if (glob.substr(glob.rfind('/') + 1) == file_name && !file_name.ends_with(".rs") && !file_name.ends_with(".go")) {
+        return true;
+    }
+    const std::set<std::string> package = distinctive_words(package_in(path));
+    return contains_any(glob, {".conan2", "cargo/", "pkg/mod"}) ||
+           std::ranges::any_of(distinctive_words(glob),
+                               [&](const std::string& word) { return package.contains(word); });
+}
+
+bool is_go_toolchain_source(std::string_view path, std::string_view source_root) {
+    const std::string_view file_name = path.substr(path.rfind('/') + 1);
+    // The go command ignores a user's file whose name starts with an underscore, and names its own files so.
+    if (file_name.starts_with('_') || file_name == "?" || contains_any(path, {"/runtime/cgo/"})) {
+        return true;
+    }
+    if (!path.starts_with(source_root) || source_root.ends_with("/src/")) {
+        return path.starts_with(source_root);
+    }
+    // No module may have the name of one of the standard library's top-level packages.
+    static const std::set<std::string_view> packages = {
+        "archive", "bufio",   "bytes",    "cmp",      "compress", "container", "context", "crypto",  "database",
+        "debug",   "embed",   "encoding", "errors",   "expvar",   "flag",      "fmt",     "go",      "hash",
+        "html",    "image",   "index",    "internal", "io",       "iter",      "log",     "maps",    "math",
+        "mime",    "net",     "os",       "path",     "plugin",   "reflect",   "regexp",  "runtime", "slices",
+        "sort",    "strconv", "strings",  "structs",  "sync",     "syscall",   "testing", "text",    "time",
+        "unicode", "unique",  "unsafe",   "vendor",   "weak"};
+    const std::string_view rest = path.substr(source_root.size());
+    return packages.contains(rest.substr(0, rest.find('/')));
 }
 
 bool is_system_library(const fs::path& path) {

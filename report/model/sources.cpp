@@ -1,5 +1,6 @@
 #include "report/model/sources.hpp"
 
+#include "loader/archive.hpp"
 #include "report/model/source_paths.hpp"
 
 #include <unistd.h>
@@ -96,14 +97,14 @@ bool SourceCatalog::in_scope(const std::string& path, bool from_toolchain) const
     if (std::ranges::any_of(options_.exclude, matches)) {
         return false;
     }
-    if (!options_.include.empty()) {
-        return std::ranges::any_of(options_.include, [&](const std::string& glob) {
-            return (!from_toolchain || reaches_toolchain(glob)) && matches(glob);
-        });
-    }
     // A project that is itself built in, say, /usr/share is still the user's.
     const bool is_project = is_under(path, working_directory_) && is_system_path(working_directory_ + '/');
-    return !from_toolchain && (is_project || !is_system_path(path));
+    if (!from_toolchain && (is_project || !is_system_path(path))) {
+        return options_.include.empty() || std::ranges::any_of(options_.include, matches);
+    }
+    return std::ranges::any_of(options_.include, [&](const std::string& glob) {
+        return matches(glob) && (reaches_toolchain(glob) || (!from_toolchain && names_package(glob, path)));
+    });
 }
 
 std::uint32_t SourceCatalog::add(const std::string& recorded, const ElfFile& binary, bool from_toolchain) {
@@ -117,11 +118,9 @@ std::uint32_t SourceCatalog::add(const std::string& recorded, const ElfFile& bin
     entry.users |= !from_toolchain;
     if (entry.found && entry.in_scope) {
         std::error_code error;
-        entry.stale |= fs::last_write_time(entry.path, error) > last_write_time(binary.path(), error);
+        entry.stale |= fs::last_write_time(entry.path, error) > last_write_time(containing_file(binary.path()), error);
     }
-    if (std::ranges::count(binary_folders_, binary.path().parent_path()) == 0) {
-        binary_folders_.push_back(binary.path().parent_path());
-    }
+    binary_folders_.insert(binary.path().parent_path());
     return known->second;
 }
 
@@ -130,7 +129,7 @@ bool SourceCatalog::is_toolchain_unit(const DebugInfo& info, const DebugUnit& un
         return false;
     }
     const std::string& main_file = info.files[unit.main_file];
-    // glibc and musl are often built with relative paths, and then only the headers that they use give them away.
+    // glibc and musl are often built with relative paths, and are then recognised only by their private headers.
     const auto is_private_header = [&](std::uint32_t file) {
         return file != no_file && (info.files[file].find("/sysdeps/") != std::string::npos ||
                                    info.files[file].find("obj/include/bits/") != std::string::npos);
@@ -143,7 +142,7 @@ bool SourceCatalog::is_toolchain_unit(const DebugInfo& info, const DebugUnit& un
     if (!entry.found) {
         return true;
     }
-    // Whoever builds the binary inside such a tree, or stands in it, is working on it.
+    // If the binary or the working directory is inside such a tree, the user is working on that library.
     const std::string_view path = entry.path;
     const std::size_t own_part = std::max(shared_folder(working_directory_, path).size(),
                                           shared_folder(binary.path().parent_path().native(), path).size());
@@ -180,6 +179,20 @@ BinarySources::BinarySources(SourceCatalog& catalog, const DebugInfo& info, cons
             if (file != no_file) {
                 in_user_unit_[file] = true;
             }
+        }
+    }
+    // Go inlines its standard library into the user's units, so there each file is judged by its own path.
+    constexpr std::string_view scheduler = "runtime/proc.go";
+    const auto runtime =
+        std::ranges::find_if(info.files, [&](const std::string& path) { return path.ends_with(scheduler); });
+    if (runtime == info.files.end()) {
+        return;
+    }
+    const std::string runtime_path = normal_path(*runtime);
+    const std::string source_root = runtime_path.substr(0, runtime_path.size() - scheduler.size());
+    for (std::size_t file = 0; file < info.files.size(); ++file) {
+        if (is_go_toolchain_source(normal_path(info.files[file]), source_root)) {
+            in_user_unit_[file] = false;
         }
     }
 }

@@ -4,6 +4,7 @@
 #include "report/model/build.hpp"
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -43,7 +44,7 @@ private:
     std::string working_directory_;
     std::vector<Entry> entries_;
     std::unordered_map<std::string, std::uint32_t> by_path_;
-    std::vector<std::filesystem::path> binary_folders_;
+    std::set<std::filesystem::path> binary_folders_;
 };
 
 /// Turns one binary's file numbers into the catalog's. Most headers hold no code, so each is looked up when first used.

@@ -2,6 +2,7 @@
 
 #include "report/analysis/figures.hpp"
 #include "report/analysis/listing.hpp"
+#include "report/analysis/wording.hpp"
 #include "report/append.hpp"
 #include "report/model/disassembler.hpp"
 #include "report/model/source_text.hpp"
@@ -17,8 +18,10 @@ namespace emucov {
 namespace {
 
 constexpr std::string_view never_ran = "#####";
+constexpr std::string_view may_have_run = "?????";
 constexpr std::string_view red = "31";
 constexpr std::string_view yellow = "33";
+constexpr std::string_view magenta = "35";
 constexpr std::string_view cyan = "36";
 constexpr std::string_view bold = "1";
 
@@ -39,7 +42,7 @@ std::string displayed(std::string_view source) {
     return text.erase(text.find_last_not_of(' ') + 1);
 }
 
-/// In order, or if there are too many to read, each once with its number.
+/// Lists the mnemonics in order. If there are too many to read, each appears once with its number, as in "ldr x12".
 std::string list_mnemonics(const std::vector<std::string>& mnemonics) {
     constexpr std::size_t longest_list = 24;
     std::map<std::string_view, std::size_t> numbers;
@@ -80,8 +83,9 @@ public:
             highest = std::max(highest, line.count);
         }
         start(highest);
-        append(out_, "{}: lines {}, branches {}, {} Ir{}{}\n", painted(printable(file.name), bold),
-               percent(file.totals.lines), percent(file.totals.branches), with_commas(file.ir),
+        append(out_, "{}: lines {}, branches {}, {}{} Ir{}{}\n", painted(printable(file.name), bold),
+               percent(file.totals.lines), percent(file.totals.branches),
+               options_.decisions ? fmt::format("MC/DC {}, ", percent(file.totals.mcdc)) : "", with_commas(file.ir),
                file.found ? "" : " (the source was not found)", file.stale ? " (newer than its binary)" : "");
         append(out_, "{:>6} {:>{}}  {:>{}}  Source\n", "Line", "Runs", width_, "Ir", width_);
         std::uint32_t shown = 0;
@@ -99,8 +103,9 @@ public:
         append(out_, "{} in {}: {} Ir (by address: {})\n", painted(printable(routine.name), bold),
                printable(file_name_of(binary.path)), with_commas(routine.self.instructions),
                why_by_address(binary, routine));
+        const Remarks remarks(model_, nullptr);
         for (std::uint32_t index = routine.first; index < routine.last; ++index) {
-            add_instruction({routine.binary, index}, nullptr, 0);
+            add_instruction({routine.binary, index}, remarks, 0);
         }
         return std::move(out_);
     }
@@ -137,8 +142,10 @@ private:
         const LineState state = line.state();
         const bool missed = state == LineState::Missed;
         const bool partial = state == LineState::Partial;
-        const std::string runs = missed ? std::string(never_ran) : line.counted ? with_commas(line.count) : "-";
-        const std::string_view colour = missed ? red : partial ? yellow : "";
+        const bool undecided = state == LineState::Undecided;
+        const std::string count = line.counted ? with_commas(line.count) : "-";
+        const std::string_view runs = missed ? never_ran : undecided ? may_have_run : std::string_view(count);
+        const std::string_view colour = missed ? red : undecided ? magenta : partial ? yellow : "";
         out_ += painted(fmt::format("{:>6} {:>{}}{} {:>{}}  {}", line.number, runs, width_, partial ? '*' : ' ',
                                     with_commas(line.ir), width_, text),
                         colour);
@@ -148,9 +155,31 @@ private:
         if (partial) {
             out_ += painted(fmt::format("  (branches {})", fraction(line.branch_ratio())), yellow);
         }
+        if (const std::string verdict = explain_verdict(line); !verdict.empty()) {
+            out_ += painted(fmt::format("  ({})", printable(verdict)), colour);
+        }
         out_ += '\n';
+        add_outcomes(line);
         if (options_.instructions) {
             add_copies(line);
+        }
+    }
+
+    /// Adds a row for each source branch that lacks an outcome, and if asked for, the rows of each decision.
+    void add_outcomes(const Line& line) {
+        const auto add_row = [&](const std::string& text, bool complete) {
+            append(out_, "{:{}}{}\n", "", 11 + 2 * width_, painted("| " + printable(text), complete ? cyan : yellow));
+        };
+        for (const Branch& branch : line.branches) {
+            const bool complete = branch.ratio().missed() == 0;
+            if (branch.from_source() && line.count != 0 && (!complete || options_.instructions)) {
+                add_row(explain_branch(branch), complete);
+            }
+        }
+        for (const Decision& decision : options_.decisions ? std::span(line.decisions) : std::span<const Decision>()) {
+            for (const std::string& row : explain_decision(decision)) {
+                add_row(row, decision.ratio().missed() == 0);
+            }
         }
     }
 
@@ -175,20 +204,21 @@ private:
     void add_copies(const Line& line) {
         const std::size_t indent = 9 + width_;
         const auto copies = copies_of(model_, line);
+        const Remarks remarks(model_, &line);
         for (const std::span<const InstructionRef> copy : copies) {
             if (copies.size() > 1 || namer_.several_architectures()) {
                 append(out_, "{:{}}{}\n", "", indent + width_ + 2, painted(printable(namer_.name(copy[0])), bold));
             }
             for (const InstructionRef ref : copy) {
-                add_instruction(ref, &line, indent);
+                add_instruction(ref, remarks, indent);
             }
         }
     }
 
-    void add_instruction(InstructionRef ref, const Line* line, std::size_t indent) {
+    void add_instruction(InstructionRef ref, const Remarks& remarks, std::size_t indent) {
         const CodeInstruction& instruction = model_.instruction(ref);
         const InstructionText text = disassembler_.text(ref);
-        const Remark remark = remark_on(model_, ref, line);
+        const Remark remark = remarks.on(ref);
         std::string row = fmt::format("{:{}}{:>{}}  | {:#x}  {:<8} {:<28}  {}", "", indent,
                                       instruction.ran() ? with_commas(model_.execution(ref).count) : never_ran, width_,
                                       instruction.address, text.mnemonic, text.operands, printable(remark.text));
@@ -205,7 +235,7 @@ private:
     bool started_ = false;
 };
 
-/// What is shown: parts of files, where no part means all of it, and routines that have no source to show.
+/// What is shown: parts of files, and routines that have no source. A file with no ranges is shown whole.
 struct Selection {
     std::map<const SourceFile*, Ranges> files;
     std::set<const Routine*> routines;
@@ -234,7 +264,8 @@ void select_function(const Model& model, const std::string& pattern, Selection& 
     }
 }
 
-/// The files in scope, and what ran of generated code and of programs with no sources. Libraries would bury those.
+/// Selects the files in scope, and the routines that ran in generated code and in programs without sources. Shared
+/// libraries are left out, because their code would bury the rest.
 Selection select_everything(const Model& model) {
     Selection selection;
     for (const SourceFile& file : model.files_in_scope()) {

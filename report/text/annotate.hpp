@@ -13,6 +13,7 @@ struct AnnotateOptions {
     std::vector<std::string> functions; ///< Show only these; see names_function.
     bool sources_only = false;          ///< Leave out code without sources, if there is anything else.
     bool instructions = false;          ///< Expand each line into its instructions.
+    bool decisions = false;             ///< Show the MC/DC of each decision.
     bool colour = false;
 };
 

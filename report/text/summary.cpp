@@ -4,6 +4,7 @@
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
 #include "report/analysis/listing.hpp"
+#include "report/analysis/wording.hpp"
 #include "report/model/source_text.hpp"
 #include "report/text/tables.hpp"
 #include "support/error.hpp"
@@ -157,6 +158,32 @@ const SourceFile& file_named(const Model& model, const std::string& name) {
     return *found.front();
 }
 
+/// Says whether a line ran and why, and which outcomes of its branches and decisions came up.
+void add_verdict(Document& document, const Line& line) {
+    const std::string verdict = explain_verdict(line);
+    std::vector<std::string> rows;
+    if (!verdict.empty()) {
+        rows.push_back(verdict);
+    }
+    for (const Branch& branch : line.branches) {
+        if (branch.from_source()) {
+            rows.push_back(explain_branch(branch));
+        }
+    }
+    for (const Decision& decision : line.decisions) {
+        std::ranges::move(explain_decision(decision), std::back_inserter(rows));
+    }
+    const std::string heading = !line.counted     ? "Not counted"
+                                : line.count != 0 ? "Ran " + counted(line.count, "time")
+                                : line.undecided  ? "Undecided"
+                                                  : "Never ran";
+    Table table{.columns = {{heading, Column::Kind::Words}}};
+    for (std::string& row : rows) {
+        table.rows.push_back({std::move(row)});
+    }
+    document.table(std::move(table));
+}
+
 void add_line(Document& document, const Model& model, const std::string& place, std::size_t top) {
     const std::size_t colon = place.rfind(':');
     const char* end = place.data() + place.size();
@@ -171,7 +198,21 @@ void add_line(Document& document, const Model& model, const std::string& place, 
         fail("line {} of {} has no code", number, printable(file.name));
     }
     document.heading(fmt::format("Line {} of {}", number, file.name));
+    if (!is_static(model)) {
+        add_verdict(document, *line);
+    }
     add_part(document, model, line->instructions, top);
+}
+
+/// Adds the lists of code that the totals leave out or count in another way.
+void add_lists(Document& document, const Model& model, std::size_t top) {
+    add_discarded(document, model, top);
+    add_unparsed(document, model, top);
+    add_exclusions(document, model, top);
+}
+
+std::string change_coverage_line(const Change& change) {
+    return change.files.empty() ? "Coverage: no changed line has code" : coverage_line(change.totals);
 }
 
 } // namespace
@@ -187,15 +228,22 @@ std::string render_summary(const Model& model, const ReportOptions& report, cons
     if (!document.text().empty()) {
         return document.text();
     }
+    if (const Change* change = report.change) {
+        add_changed_files(document, *change, 0, options.top == 0);
+        add_verdict_notes(document, change->totals);
+        document.paragraph(change_coverage_line(*change));
+        return document.text();
+    }
     add_files(document, model, 0, options.top == 0);
-    add_discarded(document, model, options.top);
+    add_lists(document, model, options.top);
     add_hottest(document, model, report, options.top);
     if (options.mix) {
         MixCounter counter(model);
         add_mix(document, model, counter.of_program(), options.top);
     }
     if (!is_static(model)) {
-        document.paragraph(coverage_line(model));
+        add_verdict_notes(document, model.totals);
+        document.paragraph(coverage_line(model.totals));
     }
     return document.text();
 }
@@ -207,14 +255,20 @@ std::string render_markdown(const Model& model, const ReportOptions& options) {
     Document document(Document::Style::Markdown);
     document.title(valid_utf8(options.title.empty() ? default_title(model) : options.title));
     if (!is_static(model)) {
-        document.paragraph(coverage_line(model));
+        const Change* change = options.change;
+        document.paragraph(change != nullptr ? change_coverage_line(*change) : coverage_line(model.totals));
+        add_verdict_notes(document, change != nullptr ? change->totals : model.totals);
     }
     for (const Note& note : std::span(model.notes).first(rows_shown(model.notes.size(), top))) {
         document.paragraph("Warning: " + note.text);
     }
     document.left_out(model.notes.size() - rows_shown(model.notes.size(), top), "warning");
+    if (options.change != nullptr) {
+        add_changed_files(document, *options.change, most_files, false);
+        return document.text();
+    }
     add_files(document, model, most_files, false);
-    add_discarded(document, model, top);
+    add_lists(document, model, top);
     add_hottest(document, model, options, top);
     return document.text();
 }

@@ -2,6 +2,7 @@
 
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
+#include "report/analysis/wording.hpp"
 #include "report/append.hpp"
 #include "support/text.hpp"
 
@@ -58,17 +59,44 @@ Table static_files(const Model& model, const std::vector<const SourceFile*>& fil
     return table;
 }
 
-Table covered_files(const Model& model, const std::vector<const SourceFile*>& files, bool all_ranges) {
-    Table table{.columns = {{"File", Column::Kind::Name}}, .total = coverage_row("Total", model.totals, "")};
+Table coverage_table(const Totals& totals) {
+    Table table{.columns = {{"File", Column::Kind::Name}}, .total = coverage_row("Total", totals, "")};
     for (const Measure& measure : measures) {
         table.columns.push_back({measure.heading});
     }
     table.columns.push_back({"Missed lines", Column::Kind::Words});
+    return table;
+}
+
+Table covered_files(const Model& model, const std::vector<const SourceFile*>& files, bool all_ranges) {
+    Table table = coverage_table(model.totals);
     for (const SourceFile* file : files) {
         table.rows.push_back(
             coverage_row(file->name, file->totals, list_some(missed_ranges(*file), all_ranges ? 0 : most_ranges)));
     }
     return table;
+}
+
+/// If there are more files than `top`, keeps those with the most missed lines. Returns how many it dropped.
+template <typename File>
+std::size_t keep_worst(std::vector<const File*>& files, std::size_t top) {
+    const std::size_t dropped = files.size() - rows_shown(files.size(), top);
+    if (dropped != 0) {
+        std::ranges::stable_sort(files, std::greater{}, [](const File* file) { return file->totals.lines.missed(); });
+        files.resize(top);
+    }
+    return dropped;
+}
+
+/// Adds a heading and the first rows of a table.
+void add_list(Document& document, const std::string& heading, Table table, std::size_t top, std::string_view noun) {
+    const std::size_t count = table.rows.size();
+    if (count != 0) {
+        table.rows.resize(rows_shown(count, top));
+        document.heading(heading);
+        document.table(std::move(table));
+        document.left_out(count - rows_shown(count, top), noun);
+    }
 }
 
 std::string bar(Ratio share) {
@@ -94,15 +122,26 @@ void add_mix_rows(Document& document, const Model& model, const Mix& mix, const 
 
 } // namespace
 
-std::string coverage_line(const Model& model) {
-    if (model.totals.lines.total == 0) {
+std::string coverage_line(const Totals& totals) {
+    if (totals.lines.total == 0) {
         return "Coverage: no source line is in scope";
     }
     std::string text;
     for (const Measure& measure : measures) {
-        append(text, "{} {} {}", text.empty() ? "Coverage:" : ",", measure.name, percent(model.totals.*measure.ratio));
+        append(text, "{} {} {}", text.empty() ? "Coverage:" : ",", measure.name, percent(totals.*measure.ratio));
     }
     return text;
+}
+
+void add_verdict_notes(Document& document, const Totals& totals) {
+    if (const std::string sentence = undecided_sentence(totals); !sentence.empty()) {
+        document.paragraph(sentence);
+    }
+    if (const Ratio mcdc = totals.mcdc; mcdc.total != 0) {
+        document.paragraph(
+            fmt::format("MC/DC: {} ({} conditions{})", percent(mcdc), fraction(mcdc),
+                        mcdc.undecided != 0 ? fmt::format(", and {} undecided", with_commas(mcdc.undecided)) : ""));
+    }
 }
 
 void add_files(Document& document, const Model& model, std::size_t top, bool all_ranges) {
@@ -113,34 +152,73 @@ void add_files(Document& document, const Model& model, std::size_t top, bool all
     if (files.empty()) {
         return;
     }
-    const std::size_t count = files.size();
-    if (rows_shown(count, top) < count) {
-        std::ranges::stable_sort(files, std::greater{},
-                                 [](const SourceFile* file) { return file->totals.lines.missed(); });
-        files.resize(top);
-    }
+    const std::size_t dropped = keep_worst(files, top);
     document.table(is_static(model) ? static_files(model, files) : covered_files(model, files, all_ranges));
-    document.left_out(count - files.size(), "file");
+    document.left_out(dropped, "file");
+}
+
+void add_changed_files(Document& document, const Change& change, std::size_t top, bool all_ranges) {
+    if (!change.unbuilt.empty()) {
+        document.paragraph(fmt::format("Warning: {}.", unbuilt_sentence(change)));
+    }
+    if (change.files.empty()) {
+        document.paragraph(fmt::format("No line with code was changed {}.", change.description));
+        return;
+    }
+    std::vector<const ChangedFile*> files;
+    std::ranges::transform(change.files, std::back_inserter(files), [](const ChangedFile& file) { return &file; });
+    const std::size_t dropped = keep_worst(files, top);
+    Table table = coverage_table(change.totals);
+    for (const ChangedFile* changed : files) {
+        table.rows.push_back(
+            coverage_row(changed->file->name, changed->totals,
+                         list_some(missed_ranges(*changed->file, &changed->lines), all_ranges ? 0 : most_ranges)));
+    }
+    document.heading("Lines changed " + change.description);
+    document.table(std::move(table));
+    document.left_out(dropped, "file");
 }
 
 void add_discarded(Document& document, const Model& model, std::size_t top) {
-    if (model.discarded.empty()) {
-        return;
-    }
     std::map<std::uint32_t, std::vector<std::string>> names;
     for (const DiscardedFunction& function : model.discarded) {
         names[function.file].push_back(function.name);
     }
-    document.heading(fmt::format("{} discarded by the linker, {}", counted(model.discarded.size(), "function"),
-                                 counts_discarded(model) ? "counted as missed" : "in no total"));
     Table table{.columns = {{"File", Column::Kind::Name}, {"Functions", Column::Kind::Name}}};
     for (const auto& [file, functions] : names) {
-        if (table.rows.size() < rows_shown(names.size(), top)) {
-            table.rows.push_back({model.files[file].name, list_some(functions, top == 0 ? 0 : most_discarded_names)});
+        table.rows.push_back({model.files[file].name, list_some(functions, top == 0 ? 0 : most_discarded_names)});
+    }
+    add_list(document,
+             fmt::format("{} discarded by the linker, {}", counted(model.discarded.size(), "function"),
+                         model.counts_discarded ? "counted as missed" : "in no total"),
+             std::move(table), top, "file");
+}
+
+void add_unparsed(Document& document, const Model& model, std::size_t top) {
+    Table table{
+        .columns = {{"Function", Column::Kind::Symbol}, {"Where", Column::Kind::Name}, {"Why", Column::Kind::Words}}};
+    for (const UnparsedFunction& function : model.unparsed) {
+        table.rows.push_back(
+            {function.name, fmt::format("{}:{}", model.files[function.file].name, function.line), function.reason});
+    }
+    add_list(document,
+             fmt::format("{} could not be parsed, so lines and branches there are those of the machine code",
+                         counted(model.unparsed.size(), "function")),
+             std::move(table), top, "function");
+}
+
+void add_exclusions(Document& document, const Model& model, std::size_t top) {
+    Table table{.columns = {{"Where", Column::Kind::Name},
+                            {"Excludes", Column::Kind::Words},
+                            {"Justification", Column::Kind::Name}}};
+    for (const SourceFile& file : model.files_in_scope()) {
+        for (const Exclusion& exclusion : file.exclusions) {
+            table.rows.push_back({place_of(file, exclusion), std::string(describe(exclusion.kind)),
+                                  exclusion.justification.empty() ? "(none given)" : exclusion.justification});
         }
     }
-    document.table(table);
-    document.left_out(names.size() - table.rows.size(), "file");
+    const std::string heading = counted(table.rows.size(), "exclusion");
+    add_list(document, heading, std::move(table), top, "exclusion");
 }
 
 void add_routines(Document& document, const Model& model, std::span<const std::uint32_t> routines, std::size_t top) {

@@ -1,5 +1,6 @@
-// Valgrind's callgrind format, in the dialect that both KCachegrind and callgrind_annotate read rightly: positions are
-// absolute, and a file is named before each function and callee, since the two disagree on what is current.
+// Valgrind's callgrind format, in a dialect that KCachegrind, callgrind_annotate and speedscope all read correctly.
+// Positions are absolute. A file is named before each function and callee, because the readers disagree on which file
+// is the current one.
 
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
@@ -18,6 +19,9 @@ public:
     void write(std::string& out, std::string_view key, std::size_t index, std::string_view name) {
         if (numbers_[index] != 0) {
             append(out, "{}=({})\n", key, numbers_[index]);
+        } else if (key.starts_with('j')) {
+            // speedscope skips the lines about jumps, so a number that was defined on one would be unknown to it.
+            append(out, "{}={}\n", key, printable(name));
         } else {
             numbers_[index] = ++count_;
             append(out, "{}=({}) {}\n", key, count_, printable(name));

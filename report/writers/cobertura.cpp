@@ -40,7 +40,8 @@ void add_lines(pugi::xml_node parent, std::span<const Line> lines) {
         const Ratio branches = line.branch_ratio();
         pugi::xml_node node = list.append_child("line");
         node.append_attribute("number") = line.number;
-        node.append_attribute("hits") = line.count;
+        // Jenkins parses this as a 32-bit integer, and rejects the whole report if it is larger.
+        node.append_attribute("hits") = std::min<std::uint64_t>(line.count, INT32_MAX);
         node.append_attribute("branch") = branches.total != 0;
         if (branches.total != 0) {
             set_text(node, "condition-coverage",

@@ -4,7 +4,9 @@
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
 #include "report/analysis/mix.hpp"
+#include "report/analysis/wording.hpp"
 #include "report/append.hpp"
+#include "report/changes/change.hpp"
 #include "report/formats.hpp"
 #include "report/writers/json_format.hpp"
 #include "support/text.hpp"
@@ -46,6 +48,10 @@ const char* name_of(Note::Kind kind) {
         return "unbalanced_marker";
     case Note::Kind::FoldedFunctions:
         return "folded_functions";
+    case Note::Kind::UnparsedFunctions:
+        return "unparsed_functions";
+    case Note::Kind::UnreadableBaseline:
+        return "unreadable_baseline";
     default:
         return "other";
     }
@@ -57,7 +63,7 @@ std::string hexadecimal(std::uint64_t address) {
 }
 
 Json ratio_json(Ratio ratio) {
-    return {{"covered", ratio.covered}, {"total", ratio.total}};
+    return {{"covered", ratio.covered}, {"total", ratio.total}, {"undecided", ratio.undecided}};
 }
 
 Json totals_json(const Totals& totals) {
@@ -65,7 +71,49 @@ Json totals_json(const Totals& totals) {
     for (const Measure& measure : measures) {
         json[measure.name] = ratio_json(totals.*measure.ratio);
     }
+    json[mcdc_measure.name] = ratio_json(totals.mcdc);
     return json;
+}
+
+Json vectors_json(const std::vector<Decision::TestVector>& vectors, bool with_counts) {
+    Json list = Json::array();
+    for (const Decision::TestVector& vector : vectors) {
+        list.push_back({{"values", vector.values}, {"result", vector.result}});
+        if (with_counts) {
+            list.back()["count"] = vector.count;
+        }
+    }
+    return list;
+}
+
+Json decision_json(const Decision& decision) {
+    Json conditions = Json::array();
+    for (const Decision::Condition& condition : decision.conditions) {
+        conditions.push_back({{"text", condition.text},
+                              {"state", condition.covered     ? "hit"
+                                        : condition.undecided ? "undecided"
+                                                              : "missed"},
+                              {"needed", vectors_json(condition.needed, false)}});
+    }
+    return {{"column", decision.column},
+            {"text", decision.text},
+            {"conditions", std::move(conditions)},
+            {"seen", vectors_json(decision.seen, true)}};
+}
+
+Json exclusion_json(const Exclusion& exclusion) {
+    return {{"kind", describe(exclusion.kind)},
+            {"line", exclusion.line},
+            {"end_line", exclusion.end_line},
+            {"justification", exclusion.justification}};
+}
+
+Json change_json(const Change* change) {
+    if (change == nullptr) {
+        return nullptr;
+    }
+    return {
+        {"description", change->description}, {"totals", totals_json(change->totals)}, {"unbuilt", change->unbuilt}};
 }
 
 Json facts_json(const Facts& facts) {
@@ -135,6 +183,12 @@ public:
         write_list("files", files_.finish(), [&](std::uint32_t index) { write_file(index); });
         write_list("discarded", model_.discarded, [&](const DiscardedFunction& function) {
             out_ += dump({{"name", function.name}, {"file", files_[function.file]}, {"line", function.line}});
+        });
+        write_list("unparsed", model_.unparsed, [&](const UnparsedFunction& function) {
+            out_ += dump({{"name", function.name},
+                          {"file", files_[function.file]},
+                          {"line", function.line},
+                          {"reason", function.reason}});
         });
         write_list("binaries", model_.binaries, [&](const Binary& binary) { out_ += dump(binary_json(binary)); });
         write_list("routines", kept_routines_, [&](std::uint32_t index) { write_routine(index); });
@@ -235,24 +289,51 @@ private:
                 {"settings", model_.settings},
                 {"profiles", model_.profile_count},
                 {"cache_simulated", model_.cache_simulated},
+                {"counting",
+                 {{"branches", model_.branch_mode == BranchMode::Source ? "source" : "machine"},
+                  {"discarded", model_.counts_discarded},
+                  {"compiler_code", model_.counts_compiler_code},
+                  {"markers", model_.uses_markers}}},
                 {"root", model_.root},
                 {"totals", totals_json(model_.totals)},
+                {"change", change_json(options_.change)},
                 {"cost", cost_json(model_.cost)},
                 {"estimates", estimates_json(model_.cost)},
                 {"facts", facts_json(facts_of(model_))}};
     }
 
-    void write_line(const Line& line) {
-        append(out_, R"({{"line":{},"state":"{}","count":{},"Ir":{},"branches":[)", line.number,
-               line_states[static_cast<int>(line.state())], line.count, line.ir);
-        write_each(line.branches, [&](const Branch& branch) {
-            append(out_, R"({{"kind":"{}","binary":{},"address":"{:#x}","outcomes":[)",
-                   branch_kinds[static_cast<int>(branch.kind)], branch.site.binary,
+    void write_branch(const Branch& branch) {
+        const auto outcomes = std::views::iota(std::size_t{0}, branch.outcomes.size());
+        append(out_, R"({{"kind":"{}",)", branch_kinds[static_cast<int>(branch.kind)]);
+        if (branch.from_source()) {
+            append(out_, R"("column":{},"text":{},"labels":[)", branch.column, json_string(branch.text));
+            write_each(outcomes, [&](std::size_t outcome) { out_ += json_string(outcome_label(branch, outcome)); });
+            out_ += R"(],"undecided":[)";
+            write_each(outcomes, [&](std::size_t outcome) { out_ += branch.is_undecided(outcome) ? "true" : "false"; });
+            out_ += ']';
+        } else {
+            append(out_, R"("binary":{},"address":"{:#x}")", branch.site.binary,
                    model_.instruction(branch.site).address);
-            write_each(branch.outcomes, [&](std::uint64_t count) { out_ += std::to_string(count); });
-            out_ += "]}";
-        });
+        }
+        out_ += R"(,"outcomes":[)";
+        write_each(branch.outcomes, [&](std::uint64_t count) { out_ += std::to_string(count); });
+        out_ += "]}";
+    }
+
+    void write_line(const Line& line) {
+        append(out_, R"({{"line":{},"state":"{}","count":{},"Ir":{})", line.number,
+               line_states[static_cast<int>(line.state())], line.count, line.ir);
+        if (!line.reason.empty()) {
+            append(out_, R"(,"reason":{})", json_string(line.reason));
+        }
+        out_ += R"(,"branches":[)";
+        write_each(line.branches, [&](const Branch& branch) { write_branch(branch); });
         out_ += ']';
+        if (!line.decisions.empty()) {
+            out_ += R"(,"decisions":[)";
+            write_each(line.decisions, [&](const Decision& decision) { out_ += dump(decision_json(decision)); });
+            out_ += ']';
+        }
         write_mix(mixes_.of(line.instructions));
         out_ += '}';
     }
@@ -269,7 +350,12 @@ private:
                 {"symbol", function.symbol},
                 {"line", function.line},
                 {"end_line", function.end_line},
+                {"state", function.count != 0  ? "hit"
+                          : function.undecided ? "undecided"
+                                               : "missed"},
                 {"count", function.count},
+                {"reason", function.reason},
+                {"parsed", function.parsed},
                 {"lines", ratio_json(figures.lines)},
                 {"branches", ratio_json(figures.branches)},
                 {"routines", std::move(routines)}};
@@ -285,10 +371,13 @@ private:
         }
         json["found"] = file.found;
         json["stale"] = file.stale;
+        json["optimised_without_source"] = file.optimised_without_source;
         json["totals"] = totals_json(file.totals);
         json["Ir"] = file.ir;
         json["facts"] = facts_json(facts_of(model_, file));
         open(json);
+        write_list("exclusions", file.exclusions,
+                   [&](const Exclusion& exclusion) { out_ += dump(exclusion_json(exclusion)); });
         write_list("functions", file.functions,
                    [&](const Function& function) { out_ += dump(function_json(file, function)); });
         write_list("lines", file.lines, [&](const Line& line) { write_line(line); });
@@ -301,6 +390,7 @@ private:
                 {"architecture", binary.architecture},
                 {"cpu", binary.cpu != nullptr ? Json(binary.cpu->name) : Json()},
                 {"has_lines", binary.has_lines},
+                {"baseline", binary.baseline},
                 {"cost", cost_json(binary.cost)}};
     }
 

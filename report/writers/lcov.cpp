@@ -1,5 +1,6 @@
 // lcov's tracefile, in a form that lcov 1.16 reads and that passes the consistency checks of lcov 2.
 
+#include "report/analysis/figures.hpp"
 #include "report/append.hpp"
 #include "report/formats.hpp"
 #include "support/text.hpp"
@@ -12,13 +13,13 @@ namespace {
 
 constexpr std::uint32_t no_line = std::numeric_limits<std::uint32_t>::max();
 
-/// A function as lcov is told of it.
+/// A function as it is written in the tracefile.
 struct FunctionRecord {
     const Function* function = nullptr;
     std::uint32_t line = 0;
     std::uint32_t end_line = 0;
     bool is_lambda = false;
-    /// If none that starts on its line was called, the first later line that ran; otherwise no_line.
+    /// If no function that starts on its line was called, this is the first later line that ran; otherwise no_line.
     std::uint32_t next_hit_line = no_line;
 };
 
@@ -65,15 +66,16 @@ std::vector<FunctionRecord> function_records(const SourceFile& file) {
     return records;
 }
 
-/// lcov 1 ends a name at a comma. lcov 2 lets a function's first line run without it only if its name has "{lambda(".
+/// lcov 1 ends a name at a comma. lcov 2 rejects a function that was never called although its first line ran, unless
+/// its name contains "{lambda(".
 std::string name_of(const FunctionRecord& record) {
     std::string name = printable(record.function->symbol);
     std::ranges::replace(name, ',', ';');
     return record.is_lambda ? name + " {lambda()}" : name;
 }
 
-/// With no end line, lcov 2 lets the first of these functions reach to the start of the next. One that is nested and
-/// was never called would so take over lines that ran, which lcov rejects.
+/// Whether the first of these functions needs its end line. Without one, lcov 2 assumes that a function reaches to the
+/// start of the next. A nested function that was never called would then own lines that ran, which lcov rejects.
 bool needs_end_line(std::span<const FunctionRecord> records) {
     const FunctionRecord& record = records.front();
     if (record.next_hit_line == no_line || record.is_lambda) {
@@ -109,7 +111,7 @@ void append_branches(std::string& out, const SourceFile& file) {
             const bool reached = branch.reached();
             for (std::size_t outcome = 0; outcome < branch.outcomes.size(); ++outcome) {
                 append(out, "BRDA:{},{},{},{}\n", line.number, block, outcome,
-                       reached ? std::to_string(branch.outcomes[outcome]) : "-");
+                       reached || branch.is_undecided(outcome) ? std::to_string(branch.outcomes[outcome]) : "-");
             }
             ++block;
         }
@@ -124,6 +126,25 @@ void append_branches(std::string& out, const SourceFile& file) {
     append(out, "BRF:{}\nBRH:{}\n", file.totals.branches.total, file.totals.branches.covered);
 }
 
+/// lcov identifies a group of conditions by its line and size alone, so all decisions of a line make one group. It has
+/// a record for each sense of a condition, as GCC counts them. An independence pair shows both senses at once.
+void append_mcdc(std::string& out, const SourceFile& file) {
+    for (const Line& line : file.counted_lines()) {
+        const std::uint64_t group_size = mcdc_ratio(line).total;
+        std::size_t index = 0;
+        for (const Decision& decision : line.decisions) {
+            for (const Decision::Condition& condition : decision.conditions) {
+                for (const char sense : {'t', 'f'}) {
+                    append(out, "MCDC:{},{},{},{:d},{},'{}' in '{}'\n", line.number, group_size, sense,
+                           condition.covered, index, printable(condition.text), printable(decision.text));
+                }
+                ++index;
+            }
+        }
+    }
+    append(out, "MCF:{}\nMCH:{}\n", 2 * file.totals.mcdc.total, 2 * file.totals.mcdc.covered);
+}
+
 } // namespace
 
 std::string render_lcov(const Model& model, const ReportOptions& options) {
@@ -135,6 +156,9 @@ std::string render_lcov(const Model& model, const ReportOptions& options) {
         append(out, "TN:\nSF:{}\n", printable(file.path));
         append_functions(out, file, options);
         append_branches(out, file);
+        if (options.lcov_mcdc) {
+            append_mcdc(out, file);
+        }
         for (const Line& line : file.counted_lines()) {
             append(out, "DA:{},{}\n", line.number, line.count);
         }

@@ -37,8 +37,8 @@ TEST(VersionOne, AProfileGivesEveryMemberOfTheReportThatItGaveThen) {
     const json today = report_on_released_profile().flatten();
     EXPECT_EQ(today.at("/cost/Ir"), 19);
     EXPECT_EQ(today.at("/cost/RdBytes"), 24);
-    const std::set<std::string> may_differ = {"/emucov", "/root", "/files/0/path", "/binaries/0/path",
-                                              "/binaries/0/hash"};
+    const std::set<std::string> may_differ = {"/version",      "/emucov",          "/root",
+                                              "/files/0/path", "/binaries/0/path", "/binaries/0/hash"};
     const json then = json::parse(read_file(released("report.json"))).flatten();
     for (const auto& [member, value] : then.items()) {
         ASSERT_TRUE(today.contains(member)) << member;

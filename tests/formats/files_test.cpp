@@ -1,8 +1,11 @@
 // Each format goes through a program that reads it.
 
+#include "report/changes/change.hpp"
+#include "report/formats.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 #include "tests/formats/samples.hpp"
+#include "tests/formats/verdict_sample.hpp"
 
 #include <gmock/gmock.h>
 
@@ -231,7 +234,7 @@ TEST(Json, HoldsBothSidesOfTheModel) {
     run(kernel());
     const json report = json_report();
     EXPECT_EQ(report["format"], "emucov-report");
-    EXPECT_EQ(report["version"], 1);
+    EXPECT_EQ(report["version"], 2);
     EXPECT_EQ(report["cost"], R"({"Ir":9004,"Dr":3000,"Dw":1000,"RdBytes":20000,"WrBytes":1000})"_json);
     EXPECT_EQ(report["facts"], R"({"DIr":15,"CovIr":13,"DInt":2,"DFp":1,"MrSize":20,"MwSize":1})"_json);
     EXPECT_EQ(report["mix"]["mnemonics"]["ret"], R"({"Ir":1000,"DIr":2})"_json);
@@ -257,14 +260,14 @@ TEST(Json, EachTemplateInstanceHasItsOwnCoverage) {
                                   }
                                   int main() { return sign(1) + sign(-1) + sign(1L) - 1; })";
     run(build_guest(aarch64(), {{"main.cpp", source}}, {"-O0", "-static"}));
-    const json report = json_report();
+    const json report = json_report({"--branches", "machine"});
     const json& functions = element_with(report["files"], "in_scope", true)["functions"];
     const json& both_ways = element_with(functions, "name", "int sign<int>(int)");
     const json& one_way = element_with(functions, "name", "int sign<long>(long)");
-    EXPECT_EQ(both_ways["lines"], R"({"covered":5,"total":5})"_json);
-    EXPECT_EQ(both_ways["branches"], R"({"covered":2,"total":2})"_json);
-    EXPECT_EQ(one_way["lines"], R"({"covered":4,"total":5})"_json);
-    EXPECT_EQ(one_way["branches"], R"({"covered":1,"total":2})"_json);
+    EXPECT_EQ(both_ways["lines"], R"({"covered":5,"total":5,"undecided":0})"_json);
+    EXPECT_EQ(both_ways["branches"], R"({"covered":2,"total":2,"undecided":0})"_json);
+    EXPECT_EQ(one_way["lines"], R"({"covered":4,"total":5,"undecided":0})"_json);
+    EXPECT_EQ(one_way["branches"], R"({"covered":1,"total":2,"undecided":0})"_json);
 }
 
 TEST(Json, MixesAddUpWithStubsPredicatesAndRepeats) {
@@ -308,7 +311,9 @@ TEST(Json, EveryMemberIsDocumented) {
             }
         }
     };
-    collect(json_report({"--clock-rate", "1GHz"}));
+    collect(json_report({"--clock-rate", "1GHz", "--branches", "machine"}));
+    const Change change;
+    collect(json::parse(render_json(verdict_sample(), {.change = &change})));
     for (const std::string& member : members) {
         EXPECT_NE(manual.find("`" + member + "`"), std::string::npos) << member;
     }

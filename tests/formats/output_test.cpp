@@ -34,9 +34,14 @@ TEST(Output, AClosedPipeIsAFailure) {
 TEST(Output, AWriteThatIsCutShortLeavesNothingThatReadsAsWhole) {
     run(sample(), {"--html", "html"});
     write_scratch("out.json", "earlier");
-    EXPECT_EQ(shell(R"(trap '' XFSZ; ulimit -f 2; "$0" report --json out.json)").status, 125);
+    EXPECT_EQ(shell(R"(ulimit -f 2; "$0" report --json out.json)").status, 125);
     EXPECT_EQ(read_file(scratch() / "out.json"), "earlier");
-    EXPECT_NE(shell(R"(ulimit -c 0 -f 2; "$0" report --html html)").status, 0);
+    for (const std::string& command : Arguments{"report --html html", "report --json - > log",
+                                                "run --html html '" + kernel().program.string() + "'"}) {
+        const Finished finished = shell("ulimit -c 0 -f 2; \"$0\" " + command);
+        EXPECT_EQ(finished.status, 125) << command;
+        EXPECT_THAT(finished.err, HasSubstr("File too large"));
+    }
     EXPECT_FALSE(exists(scratch() / "html/index.html"));
 }
 
@@ -212,6 +217,32 @@ TEST(Diff, ReadsAReportOfVersionOne) {
     const std::string text = squeezed(output_for({"diff", "old.json", "new.json"}));
     EXPECT_THAT(text, HasSubstr("\n+4,004 new 0 4,004 0 - to 8/8 - to 2/2 _start\n"));
     EXPECT_THAT(text, HasSubstr("\n+1,000 +25.00% 4,000 5,000 +4,200 copy\n"));
+
+    // Assembly is counted as it was, but C is not.
+    EXPECT_THAT(text, testing::Not(HasSubstr("count differently")));
+    run(sample(), {"--json", "new.json"});
+    EXPECT_THAT(output_for({"diff", "old.json", "new.json", "--threshold", "100000"}),
+                HasSubstr("Warning: the two reports count differently: the old one has version 1"));
+    EXPECT_EQ(emucov({"diff", "old.json", "new.json", "--max-coverage-drop", "100"}).status, 1);
+}
+
+TEST(Diff, JudgesNoCoverageThatWasCountedInAnotherWay) {
+    run(kernel(), {"--json", "old.json"});
+    for (const std::string option :
+         {"--branches=machine", "--no-count-discarded", "--count-compiler-code", "--no-markers"}) {
+        output_for({"report", option, "--json", "new.json"});
+        const Finished finished = emucov({"diff", "old.json", "new.json", "--max-coverage-drop", "100"});
+        EXPECT_EQ(finished.status, 1);
+        EXPECT_THAT(finished.out, HasSubstr("only one of them was made with " + option.substr(0, option.find('='))));
+    }
+}
+
+TEST(Diff, NamesTheBinaryOfAFunctionWithoutASymbol) {
+    for (const int rounds : {1, 2}) {
+        output_of({aarch64().prefix + "strip", kernel(rounds).program, "-o", "bare"});
+        run({scratch() / "bare"}, {"--json", std::to_string(rounds) + ".json"});
+    }
+    EXPECT_THAT(output_for({"diff", "1.json", "2.json"}), testing::ContainsRegex(" 0x[0-9a-f]+ in bare\n"));
 }
 
 TEST(Output, WarningsReachTheTerminalAndTheReports) {

@@ -213,7 +213,7 @@ TEST(Annotate, ShowsEachLineWithItsMnemonics) {
     run(sample());
     const std::string text = squeezed(output_for({"annotate"}));
     EXPECT_THAT(text, HasSubstr("\n2 1,000 4,000 *a = *b; /* assignment */ [ldr, ldr, ldr, str]\n"));
-    EXPECT_THAT(text, HasSubstr("\n6 1* 3 if (x < 0) /* decision */ [ldr, cmp, b.ge] (branches 1/2)\n"));
+    EXPECT_THAT(text, HasSubstr("\n6 1* 3 if (x < 0) /* decision */ [ldr, cmp, b.ge] (branches 1/2)"));
     EXPECT_THAT(text, HasSubstr("\n7 ##### 0 return -1; /* negative */\n"));
     EXPECT_THAT(text, HasSubstr("\n18 int (*volatile keep)(int) = never;\n"));
 }

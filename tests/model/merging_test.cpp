@@ -97,8 +97,8 @@ TEST(Merging, LeavesOutAnEarlierBuildAndSaysSo) {
 /// Why the runs fail a gate that any coverage would pass.
 std::vector<std::string> objections(const std::vector<Recording>& runs, const ModelOptions& options = {}) {
     const Model model = model_of(runs, options);
-    EXPECT_THAT(failed_gates(model.totals, {}, model.notes), IsEmpty());
-    return failed_gates(model.totals, {.lines = Percentage{.text = "0%"}}, model.notes);
+    EXPECT_THAT(failed_gates(model, {}, nullptr), IsEmpty());
+    return failed_gates(model, {.lines = Percentage{.text = "0%"}}, nullptr);
 }
 
 TEST(Gating, FailsWhileABinaryIsMissingOrHasOnlyEarlierProfiles) {

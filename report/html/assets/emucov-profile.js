@@ -1,4 +1,4 @@
-// The profile page: the flame graph, and functions that open into their callers, callees and mix.
+// The profile page: functions that open into their callers, callees and mix.
 "use strict";
 
 const profile = pageData();
@@ -20,15 +20,16 @@ function smallTable(headings, rows) {
   return view;
 }
 
-function routineLink(index) {
+/** A button that opens a function's row, with its name unless `text` is given. */
+function routineLink(index, text) {
   const { name, classes } = profile.routines[index];
   const hasRow = classes.length > 0;
   if (!hasRow) {
-    return name;
+    return text ? "" : name;
   }
-  const link = element("button", "link", name);
-  link.addEventListener("click", () => showRoutine(index));
-  return link;
+  const button = element("button", "link", text ?? name);
+  button.addEventListener("click", () => showRoutine(index));
+  return button;
 }
 
 function routineView(routine) {
@@ -66,45 +67,3 @@ functionSection.addEventListener("click", (event) => {
     setOpen(row, !row.detail);
   }
 });
-
-const wholeRun = { name: "all", own: false, depth: 0, start: 0, width: profile.total };
-const flameBoxes = [wholeRun].concat(
-  profile.flame.map(([index, depth, start, width]) => {
-    const { name, own } = profile.routines[index];
-    return { name, own, depth: depth + 1, start, width };
-  }),
-);
-
-/** A function has the same shade wherever it appears. */
-function shadeOf(name) {
-  return Array.from(name).reduce((hash, character) => (hash * 31 + character.codePointAt(0)) % 9973, 0) % 4;
-}
-
-/** Draws the boxes above and below `focus`, which takes the whole width. */
-function drawFlame(graph, focus) {
-  const rowHeight = 22;
-  const narrowest = 0.001;
-  const nodes = [];
-  let depth = 0;
-  for (const box of flameBoxes) {
-    const left = Math.max(0, (box.start - focus.start) / focus.width);
-    const right = Math.min(1, (box.start + box.width - focus.start) / focus.width);
-    if (right - left >= narrowest) {
-      const node = element("button", box.own ? `shade${shadeOf(box.name)}` : "library", box.name);
-      node.title = `${box.name}\n${withCommas(Math.round(box.width))} Ir, ${percentOf(box.width, profile.total)}`;
-      node.style.left = `${100 * left}%`;
-      node.style.width = `${100 * (right - left)}%`;
-      node.style.top = `${box.depth * rowHeight}px`;
-      node.addEventListener("click", () => drawFlame(graph, box));
-      nodes.push(node);
-      depth = Math.max(depth, box.depth);
-    }
-  }
-  graph.replaceChildren(element("div", "", nodes));
-  graph.style.height = `${(depth + 1) * rowHeight}px`;
-}
-
-const flameGraph = document.getElementById("flame");
-if (flameGraph) {
-  drawFlame(flameGraph, wholeRun);
-}

@@ -1,57 +1,14 @@
-// A source page: lines that open into their instructions, and keys that jump between misses.
+// A source page: lines that open, and keys that jump between misses.
 "use strict";
 
-const isStatic = document.body.classList.contains("static");
 const sourceTable = document.getElementById("source");
+const stickyBar = document.getElementById("toolbar");
 const lineRows = Array.from(sourceTable.tBodies[0].rows);
-const copiesByLine = pageData();
+const linesByNumber = pageData();
 let currentRow = null;
 
-/** The copies of a line's code: one for each function, binary and architecture that has it. */
-function copiesOf(row) {
-  return (copiesByLine[row.id.slice(1)] ?? []).map((copy) => ({
-    name: copy.name,
-    instructions: copy.rows.map(([address, mnemonic, operands, kind, count, remark, outcomeMissed]) => ({
-      address, mnemonic, operands, kind, count, remark, outcomeMissed,
-    })),
-  }));
-}
-
-function instructionRow(instruction) {
-  const [state, mark] =
-    isStatic ? ["", ""]
-    : instruction.count === 0 ? ["missed", "✗"]
-    : instruction.outcomeMissed ? ["partial", "◐"]
-    : ["hit", "✓"];
-  return element("tr", state,
-    element("td", "mark", mark),
-    element("td", "count", isStatic ? "" : withCommas(instruction.count)),
-    element("td", "address", instruction.address),
-    element("td", "mnemonic", instruction.mnemonic),
-    element("td", "", instruction.operands),
-    element("td", "remark", instruction.remark));
-}
-
-/** As in "ldr 2,000 · str 1,000". */
-function mixOf(instructions, property) {
-  const counts = new Map();
-  for (const instruction of instructions) {
-    const name = instruction[property];
-    counts.set(name, (counts.get(name) ?? 0) + (isStatic ? 1 : instruction.count));
-  }
-  const ranked = Array.from(counts).filter((pair) => pair[1] > 0).sort((left, right) => right[1] - left[1]);
-  return ranked.map(([name, count]) => `${name} ${withCommas(count)}`).join(" · ");
-}
-
-function copyView(copy) {
-  const view = element("div", "copy",
-    element("h3", "", copy.name),
-    element("table", "", element("tbody", "", copy.instructions.map(instructionRow))));
-  const mnemonics = mixOf(copy.instructions, "mnemonic");
-  if (mnemonics) {
-    view.append(element("p", "mix", mixOf(copy.instructions, "kind"), element("br"), mnemonics));
-  }
-  return view;
+function lineOf(row) {
+  return linesByNumber[row.id.slice(1)];
 }
 
 function toggle(row) {
@@ -59,11 +16,9 @@ function toggle(row) {
   if (!opener) {
     return;
   }
+  row.detail?.remove();
+  row.detail = row.detail ? null : detailRow(row, lineView(lineOf(row)));
   if (row.detail) {
-    row.detail.remove();
-    row.detail = null;
-  } else {
-    row.detail = detailRow(row, element("div", "copies", copiesOf(row).map(copyView)));
     row.after(row.detail);
   }
   opener.setAttribute("aria-expanded", Boolean(row.detail));
@@ -72,31 +27,42 @@ function toggle(row) {
 /** Puts beside a line the mnemonics that it executed, as a button that opens it. */
 function addOpener(row) {
   const longestList = 8;
-  const copies = copiesOf(row);
-  if (copies.length === 0) {
+  const line = lineOf(row);
+  if (!line) {
     return;
   }
-  const executed = (copy) => copy.instructions.filter((instruction) => instruction.count > 0);
-  const instructions = copies.map(executed).find((list) => list.length > 0) ?? copies[0].instructions;
+  const [copy] = copiesOf(line);
+  const instructions = (copy?.instructions ?? []).filter((instruction) => instruction.count > 0 || copy.executed === 0);
   const mnemonics = instructions.slice(0, longestList).map((instruction) => instruction.mnemonic);
-  const opener = element("button", "opener", mnemonics.join(" ") + (instructions.length > longestList ? " …" : ""));
+  const opener = element("button", "opener", element("span", "", mnemonics.join(" ") + (instructions.length > longestList ? " …" : "")));
   opener.setAttribute("aria-expanded", false);
+  opener.title = "Open this line";
   row.lastElementChild.prepend(opener);
   row.classList.add("opens");
+  // The index shows the same figure, which inlining can make differ from the runs of this line.
+  if (line.functions?.length === 1 && line.functions[0][1] > 0) {
+    const count = line.functions[0][1];
+    row.lastElementChild.append(element("span", "why entered", `entered ${withCommas(count)} time${count === 1 ? "" : "s"}`));
+  }
 }
 
 function select(row) {
   currentRow?.classList.remove("current");
   currentRow = row;
-  row?.classList.add("current");
+  if (row) {
+    row.classList.add("current");
+    row.tabIndex = -1;
+    row.focus({ preventScroll: true });
+    remember(null, `#${row.id}`);
+  }
 }
 
-/** The indices of the rows to stop at: each partly covered line, and the first line of each run of missed ones. */
+/** The indices of the rows to stop at: each partly covered line, and the first of each run of missed or undecided ones. */
 function findMisses() {
   const misses = [];
   let inMissedRun = false;
   lineRows.forEach((row, index) => {
-    const [missed, partial, hit] = ["missed", "partial", "hit"].map((state) => row.classList.contains(state));
+    const [missed, partial, hit] = [".missed, .undecided", ".partial", ".hit"].map((state) => row.matches(state));
     if (partial || (missed && !inMissedRun)) {
       misses.push(index);
     }
@@ -107,15 +73,28 @@ function findMisses() {
 
 const misses = findMisses();
 
+/** The index of the first row that reaches below a height in the window. */
+function firstRowBelow(height) {
+  let [low, high] = [0, lineRows.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    [low, high] = lineRows[middle].getBoundingClientRect().bottom > height ? [low, middle] : [middle + 1, high];
+  }
+  return low;
+}
+
+/** Goes on from the highlighted line if that is in view, and otherwise from the lines that are. */
 function jumpToMiss(forwards) {
-  const here = lineRows.indexOf(currentRow);
+  const first = firstRowBelow(sourceTable.tHead.getBoundingClientRect().bottom + 1);
+  const last = firstRowBelow(innerHeight);
+  const current = lineRows.indexOf(currentRow);
+  const here = current >= first && current <= last ? current : forwards ? first - 1 : last;
   const index = forwards
     ? misses.find((miss) => miss > here) ?? misses[0]
     : misses.findLast((miss) => miss < here) ?? misses.at(-1);
   if (index !== undefined) {
     select(lineRows[index]);
     currentRow.scrollIntoView({ block: "center" });
-    currentRow.querySelector(".opener, a").focus({ preventScroll: true });
   }
 }
 
@@ -127,10 +106,10 @@ function selectLinkedLine() {
 /** Fixes the columns' widths and divides the lines into groups, so that the browser lays out only those in view. */
 function showInGroups() {
   const linesInGroup = 50;
-  const narrowestColumns = [4, 1, 4, 8, 8];
+  const narrowestColumns = [3, 1, 4, 8, 8];
   const widths = narrowestColumns.map((narrowest, column) =>
     lineRows.reduce((widest, row) => Math.max(widest, row.cells[column].textContent.length), narrowest));
-  sourceTable.style.setProperty("--columns", widths.map((width) => `calc(${width}ch + 16px)`).join(" "));
+  widths.forEach((width, column) => sourceTable.style.setProperty(`--column${column + 1}`, `calc(${width}ch + 2 * var(--gap))`));
   const body = sourceTable.tBodies[0];
   body.remove();
   body.replaceChildren();
@@ -140,10 +119,17 @@ function showInGroups() {
   sourceTable.classList.add("ready");
 }
 
+/** The table's heading sticks below the toolbar, whose height depends on how it wraps. */
+function measureToolbar() {
+  document.documentElement.style.setProperty("--toolbar", `${stickyBar.offsetHeight}px`);
+}
+
 colourSyntax(lineRows.map((row) => row.querySelector("code")), document.querySelector("h1").textContent);
 lineRows.forEach(addOpener);
 showInGroups();
+measureToolbar();
 selectLinkedLine();
+addEventListener("resize", measureToolbar);
 addEventListener("hashchange", selectLinkedLine);
 
 sourceTable.addEventListener("click", (event) => {
@@ -165,5 +151,7 @@ document.addEventListener("keydown", (event) => {
   const forwards = { n: true, j: true, p: false, k: false }[event.key];
   if (forwards !== undefined && isShortcut(event)) {
     jumpToMiss(forwards);
+  } else if (event.key === "Enter" && currentRow && isShortcut(event) && !event.target.closest("a, button, summary")) {
+    toggle(currentRow);
   }
 });

@@ -39,6 +39,19 @@ function detailRow(above, ...children) {
   return element("tr", "detail", cell);
 }
 
+function link(href, text) {
+  return Object.assign(element("a", "", text), { href });
+}
+
+/** Changes the current entry of the browser's history. A sandboxed page may be refused that. */
+function remember(state, address) {
+  try {
+    history.replaceState(state, "", address);
+  } catch {
+    // The page works without it.
+  }
+}
+
 /** Reads, or stores, the chosen theme. Sandboxed pages, as CI servers serve them, have no storage. */
 function storedTheme(theme) {
   try {
@@ -95,14 +108,15 @@ class Row {
 class List {
   static bySection = new Map();
 
-  constructor(noscript) {
+  /** `search` is the box that filters it, if there is one. */
+  constructor(noscript, search) {
     const lines = noscript.textContent.split("\n");
     const isRow = (line) => line.startsWith("<tr");
     const section = noscript.closest("section");
     this.rows = lines.filter(isRow).map((line) => new Row(line));
     this.table = parseMarkup(lines.filter((line) => !isRow(line)).join(""));
     this.limit = Number(this.table.dataset.rows);
-    this.search = section.querySelector("input[type=search]");
+    this.search = search;
     this.footer = element("p", "more");
     noscript.replaceWith(this.table, this.footer);
     this.search?.addEventListener("input", () => this.show());
@@ -143,6 +157,9 @@ class List {
     const words = (this.search?.value ?? "").toLowerCase().split(/\s+/).filter(Boolean);
     const rows = words.length === 0 ? this.rows : this.rows.filter((row) => row.matches(words));
     const shown = rows.slice(0, this.limit).map((row) => row.node);
+    // On a narrow screen the cells wrap, and each shows its column's heading.
+    const headings = Array.from(this.table.tHead.rows[0].cells, (heading) => heading.textContent);
+    shown.forEach((node) => headings.forEach((heading, column) => (node.cells[column].dataset.label = heading)));
     const body = element("tbody", "", shown.flatMap((node) => (node.detail ? [node, node.detail] : [node])));
     this.table.tBodies[0].replaceWith(body);
     this.footer.replaceChildren(rows.length === 0 ? "Nothing to show." : "");
@@ -165,7 +182,7 @@ class List {
       this.rows.splice(this.limit++, 0, ...this.rows.splice(index, 1));
     }
     this.search.value = "";
-    this.show();
+    this.search.dispatchEvent(new Event("input"));
     return row.node;
   }
 }
@@ -177,8 +194,14 @@ if (storedTheme()) {
 
 document.addEventListener("DOMContentLoaded", () => {
   document.getElementById("theme").addEventListener("click", switchTheme);
+  // A page has one search box. Its text is kept in the history, so that Back returns to the filtered lists.
+  const search = document.querySelector("input[type=search]");
+  if (search) {
+    search.value = history.state?.search ?? "";
+    search.addEventListener("input", () => remember({ search: search.value }));
+  }
   for (const noscript of document.querySelectorAll(".panel > noscript")) {
-    new List(noscript);
+    new List(noscript, noscript.closest("section[id]") && search);
   }
 });
 
@@ -186,6 +209,7 @@ document.addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   if (event.key === "/" && search && isShortcut(event)) {
     event.preventDefault();
+    search.select();
     search.focus();
   }
 });

@@ -3,27 +3,58 @@
 "use strict";
 
 const problems = [];
-addEventListener("error", (event) => problems.push(event.message ?? `cannot load ${event.target.src}`), true);
+const noteError = (event) => problems.push(event.message ?? `cannot load ${event.target.src}`);
+addEventListener("error", noteError, true);
 window.alert = (text) => problems.push(`alert ${text}`);
 
-const one = (selector) => document.querySelector(selector);
-const texts = (selector) => Array.from(document.querySelectorAll(selector), (node) => node.textContent);
-const press = (key) => document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+/** The window that the functions below look at: this one, or the frame that `visit` made last. */
+let view = window;
+let frame = null;
 
-function search(section, text) {
-  one(`${section} input`).value = text;
-  one(`${section} input`).dispatchEvent(new Event("input"));
+const one = (selector) => view.document.querySelector(selector);
+const all = (selector) => Array.from(view.document.querySelectorAll(selector));
+const texts = (selector) => all(selector).map((node) => node.textContent);
+const press = (key) => view.document.activeElement.dispatchEvent(new view.KeyboardEvent("keydown", { key, bubbles: true }));
+const rectangle = (selector) => one(selector).getBoundingClientRect();
+
+/** Does something that loads a page into the frame, and waits for that. */
+async function navigate(action) {
+  await new Promise((resolve) => {
+    frame.addEventListener("load", () => setTimeout(resolve), { once: true });
+    action();
+  });
+  view = frame.contentWindow;
+  view.addEventListener("error", noteError, true);
+}
+
+/** Opens a page in a frame of a given width, so that one start of the browser can try several pages and screens. */
+function visit(address, width) {
+  frame?.remove();
+  frame = Object.assign(document.createElement("iframe"), { src: address, width, height: 800 });
+  frame.style.cssText = "position: fixed; inset: 0; border: 0";
+  return navigate(() => document.body.append(frame));
+}
+
+/** The elements that reach past the right edge of the window, or that hide part of their content. */
+function cutOff(selector) {
+  const isCut = (node) => node.getBoundingClientRect().right > view.innerWidth || node.scrollWidth > node.clientWidth + 1;
+  return all(selector).filter(isCut).map((node) => `${node.tagName} ${node.textContent.slice(0, 40)}`);
+}
+
+function search(text) {
+  one("input").value = text;
+  one("input").dispatchEvent(new view.Event("input"));
 }
 
 function sortBy(section, heading) {
-  Array.from(document.querySelectorAll(`${section} th button`)).find((node) => node.textContent === heading).click();
+  all(`${section} th button`).find((node) => node.textContent === heading).click();
 }
 
 function observe(scenario) {
-  addEventListener("load", () => {
+  addEventListener("load", async () => {
     const seen = { problems };
     try {
-      scenario(seen);
+      await scenario(seen);
     } catch (error) {
       problems.push(String(error));
     }

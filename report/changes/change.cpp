@@ -1,0 +1,120 @@
+#include "report/changes/change.hpp"
+
+#include "report/analysis/figures.hpp"
+#include "report/model/notes.hpp"
+#include "report/model/source_paths.hpp"
+#include "report/model/source_text.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+using AddedLines = std::map<std::uint32_t, std::string>;
+
+/// Line numbers mean nothing if the patch is for another revision, so its text is compared with the file's.
+void require_applied(const SourceFile& file, const AddedLines& added) {
+    const auto visible = [](std::string text) {
+        std::erase_if(text, [](unsigned char each) { return each <= ' ' || each > '~'; });
+        return text;
+    };
+    const std::vector<std::string> source = read_source_lines(file);
+    for (const auto& [number, text] : added) {
+        if (number == 0 || number > source.size() || visible(source[number - 1]) != visible(text)) {
+            fail("line {} of {} is not what the patch makes it; the patch must lead to the sources that were tested",
+                 number, printable(file.name));
+        }
+    }
+}
+
+/// `added` is null if the whole file is new.
+ChangedFile narrow(const SourceFile& file, const AddedLines* added) {
+    ChangedFile changed{.file = &file};
+    for (const Line& line : file.lines) {
+        if (added != nullptr && !added->contains(line.number)) {
+            continue;
+        }
+        changed.totals.instructions += line.instruction_ratio;
+        if (line.counted) {
+            changed.lines.push_back(&line);
+            changed.totals.lines.add(line.count != 0, line.undecided);
+            changed.totals.branches += line.branch_ratio();
+            changed.totals.mcdc += mcdc_ratio(line);
+        }
+    }
+    for (const Function& function : file.functions) {
+        const auto first = std::ranges::lower_bound(changed.lines, function.line, {}, &Line::number);
+        if (first != changed.lines.end() && (*first)->number <= std::max(function.line, function.end_line)) {
+            changed.totals.functions.add(function.count != 0, function.undecided);
+        }
+    }
+    return changed;
+}
+
+/// Whether a brace follows a closing parenthesis within one declaration. A file of tables has no such place.
+bool defines_function(const std::string& path) {
+    bool after_parameters = false;
+    for (const char character : read_file(path)) {
+        if (character == '{' && after_parameters) {
+            return true;
+        }
+        after_parameters = character == ')' || (after_parameters && character != ';' && character != '=');
+    }
+    return false;
+}
+
+std::vector<std::string> find_unbuilt(const Model& model, const Patch& patch, const ModelOptions& options) {
+    std::set<std::string_view> built;
+    std::set<std::string> lost_names;
+    for (const SourceFile& file : model.files) {
+        built.insert(file.path);
+        if (file.in_scope && !file.found) {
+            lost_names.insert(file_name_of(file.path));
+        }
+    }
+    const std::string here = std::filesystem::current_path();
+    std::vector<std::string> unbuilt;
+    for (const auto& entry : patch.files) {
+        const std::string& path = entry.first;
+        const auto matches = [&](const std::string& glob) { return matches_glob(glob, path, here); };
+        const bool in_scope = std::ranges::none_of(options.exclude, matches) &&
+                              (options.include.empty() || std::ranges::any_of(options.include, matches));
+        // A header may have no code in any binary, unless the binaries know it under a path that was not found.
+        const bool has_code = is_compiled_source(path) || lost_names.contains(file_name_of(path));
+        if (!entry.second.empty() && in_scope && has_code && !built.contains(path) && defines_function(path)) {
+            unbuilt.push_back(valid_utf8(is_under(path, here) ? path.substr(here.size() + 1) : path));
+        }
+    }
+    return unbuilt;
+}
+
+} // namespace
+
+Change measure_change(const Model& model, const Patch& patch, const ModelOptions& options) {
+    Change change{.description = valid_utf8(patch.description), .unbuilt = find_unbuilt(model, patch, options)};
+    for (const SourceFile& file : model.files_in_scope()) {
+        const auto patched = patch.files.find(file.path);
+        if (patched != patch.files.end()) {
+            require_applied(file, patched->second);
+        } else if (!patch.untracked.contains(file.path)) {
+            continue;
+        }
+        ChangedFile changed = narrow(file, patched != patch.files.end() ? &patched->second : nullptr);
+        if (!changed.lines.empty()) {
+            change.totals += changed.totals;
+            change.files.push_back(std::move(changed));
+        }
+    }
+    return change;
+}
+
+std::string unbuilt_sentence(const Change& change) {
+    return fmt::format("{0} changed, but no binary was built from {1}; --baseline counts {1} as missed, and --exclude "
+                       "leaves {1} out",
+                       name_some(change.unbuilt), change.unbuilt.size() == 1 ? "it" : "them");
+}
+
+} // namespace emucov

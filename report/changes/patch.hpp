@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+
+namespace emucov {
+
+/// The lines that a change adds or alters. Paths are real and absolute, and lines are numbered as after the change.
+struct Patch {
+    std::string description; ///< It follows the words "lines changed", as in "since origin/main" or "by fix.patch".
+    /// The changed files, each with the text of its new lines by number.
+    std::map<std::string, std::map<std::uint32_t, std::string>> files;
+    std::set<std::string> untracked; ///< Files that Git does not know yet, so that all their lines are new.
+};
+
+/// Reads a unified diff. Its paths are looked for under the working directory and the folders above it, with and
+/// without their first component. Throws an Error if it is no such diff, or names a source that is not there.
+Patch read_patch(const std::filesystem::path& path);
+
+/// Asks Git how the working tree differs from the last commit that HEAD shares with `reference`.
+Patch patch_since(const std::string& reference);
+
+/// Whether a file of this name is compiled by itself, as opposed to a header.
+bool is_compiled_source(const std::filesystem::path& path);
+
+} // namespace emucov

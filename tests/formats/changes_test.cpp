@@ -1,0 +1,120 @@
+// report --changed-since and --changed.
+
+#include "support/files.hpp"
+#include "tests/formats/samples.hpp"
+
+#include <gmock/gmock.h>
+
+namespace emucov::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+const std::string name = "src/caf\xc3\xa9 \"1\".c";
+
+std::string git(const Arguments& arguments) {
+    return output_of(Arguments{"git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"} + arguments);
+}
+
+void commit() {
+    git({"add", "src"});
+    git({"commit", "-q", "-m", "Change"});
+}
+
+/// A branch on which lines 8, 10, 11 and 12 are new. Line 11 never runs, and neither does the old line 3.
+void make_branch() {
+    git({"init", "-q", "-b", "base"});
+    const std::string start =
+        "volatile int sink;\nvoid old(void) {\n    sink = 1;\n}\n\nint main(int argc, char** argv) {\n"
+        "    sink = 2;\n";
+    write_scratch(name, start + "    sink = 4;\n    return 0;\n}\n");
+    commit();
+    git({"checkout", "-q", "-b", "work"});
+    write_scratch(
+        name,
+        start + "    sink = 3;\n    sink = 4;\n    if (argc > 5)\n        sink = 5;\n++ sink;\n    return 0;\n}\n");
+    commit();
+    output_of({"gcc", "-g", name, "-o", "program"});
+    run({scratch() / "program"});
+}
+
+TEST(Changes, NarrowTheSummaryTheMarkdownAndTheGates) {
+    make_branch();
+    // What the base has done since the branch left it is no part of the change, and no setting alters the result.
+    git({"checkout", "-q", "base"});
+    write_scratch("src/other.c", "void other(void) {}\n");
+    commit();
+    git({"checkout", "-q", "work"});
+    git({"config", "color.ui", "always"});
+    git({"config", "diff.mnemonicPrefix", "true"});
+    last_write_time(scratch() / name, last_write_time(scratch() / "program"));
+
+    const Arguments report = {"report", "--changed-since", "base"};
+    const std::string text = squeezed(output_for(report + Arguments{"--fail-under-lines", "75", "--lcov", "out.info"}));
+    EXPECT_THAT(text,
+                AllOf(HasSubstr("Lines changed since base:\n"), HasSubstr(name + " 3/4 75.0% 1/2 50.0% 1/1 100.0%"),
+                      HasSubstr("% 11\n"), HasSubstr("\nCoverage: lines 75.0%, branches 50.0%")));
+    EXPECT_THAT(read_file(scratch() / "out.info"), HasSubstr("\nDA:3,0\n"));
+    EXPECT_THAT(output_for(report + Arguments{"--markdown", "-"}),
+                AllOf(HasSubstr("lines 75.0%"), Not(HasSubstr("Hottest"))));
+    const Finished failed = emucov(report + Arguments{"--fail-under-lines", "76"},
+                                   {.environment = {"EMUCOV_OUT=../emucov.out"}, .directory = scratch() / "src"});
+    EXPECT_EQ(failed.status, 1);
+    EXPECT_EQ(failed.err, "emucov: on the changed lines, line coverage is 75.0% (3/4), below 76%\n");
+    EXPECT_THAT(output_for({"report", "--changed-since", "HEAD", "--fail-under-lines", "100"}),
+                HasSubstr("No line with code was changed"));
+    EXPECT_EQ(emucov({"report", "--changed-since", "absent"}).status, 125);
+}
+
+TEST(Changes, APatchGivesTheSameHoweverItWasSaved) {
+    make_branch();
+    const std::string patch = git({"diff", "base"});
+    std::string from_windows = "\xEF\xBB\xBF";
+    for (const char character : patch) {
+        from_windows += character == '\n' ? std::string("\r\n") : std::string(1, character);
+    }
+    for (const std::string& text : {patch, from_windows, git({"diff", "--no-prefix", "-U0", "base"}),
+                                    git({"format-patch", "--stdout", "base"})}) {
+        write_scratch("change.patch", text);
+        EXPECT_THAT(output_for({"report", "--changed", "change.patch"}), HasSubstr("Coverage: lines 75.0%")) << text;
+    }
+    EXPECT_THAT(emucov({"report", "--changed", "-"}, {.input = patch}).out, HasSubstr("Coverage: lines 75.0%"));
+}
+
+TEST(Changes, APatchThatDoesNotFitIsRefused) {
+    make_branch();
+    const std::string patch = git({"diff", "base"});
+    const std::vector<std::pair<std::string, std::string>> refused = {
+        {"some text\n", "is not a unified diff"},
+        {patch.substr(0, patch.find("+        sink = 5")), "ends inside a hunk"},
+        {patch + patch, "a second time"},
+        {"+++ b/absent.c\n@@ -0,0 +1 @@\n+int x;\n", "cannot find b/absent.c"},
+        {"+++ " + name + "\n@@ -6,0 +7 @@\n+    sink = 9;\n", "is not what the patch makes it"}};
+    for (const auto& [text, message] : refused) {
+        write_scratch("change.patch", text);
+        const Finished finished = emucov({"report", "--changed", "change.patch", "--fail-under-lines", "0"});
+        EXPECT_EQ(finished.status, 125) << text;
+        EXPECT_THAT(finished.err, HasSubstr(message));
+    }
+}
+
+TEST(Changes, ANewSourceThatNoTestLinksPassesNoGate) {
+    make_branch();
+    write_scratch("src/new.c", "int fresh(void) {\n    return 1;\n}\n");
+    write_scratch("src/table.c", "const int table[sizeof(int)] = {1, 2};\n");
+    commit();
+    const Arguments report = {"report", "--changed-since", "base", "--fail-under-lines", "60"};
+    const Finished unbuilt = emucov(report);
+    EXPECT_EQ(unbuilt.status, 1);
+    EXPECT_THAT(unbuilt.err, HasSubstr(": src/new.c changed, but no binary was built from it"));
+    output_for(report + Arguments{"--exclude", "new.c"});
+    output_of({"gcc", "-g", "-c", "src/new.c"});
+    const Finished counted = emucov(report + Arguments{"--baseline", "new.o"});
+    EXPECT_EQ(counted.status, 1);
+    EXPECT_THAT(counted.err, HasSubstr("on the changed lines, line coverage is"));
+}
+
+} // namespace
+} // namespace emucov::test
