@@ -24,6 +24,7 @@ emucov_import(elf libelf.h elf)
 emucov_import(unicorn unicorn/unicorn.h unicorn)
 emucov_import(xxhash xxhash.h xxhash)
 emucov_import(zstd zstd.h zstd)
+emucov_import(zydis Zydis/Zydis.h Zydis) # From the system: conda-forge has none.
 
 # A conda environment's libraries need the newer libstdc++ that lies beside them.
 get_filename_component(EMUCOV_LIBRARY_DIR ${unicorn_LIBRARY} DIRECTORY)

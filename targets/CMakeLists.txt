@@ -1,1 +1,1 @@
-emucov_component(targets USES support LIBRARIES imported::capstone imported::unicorn)
+emucov_component(targets USES support LIBRARIES imported::capstone imported::unicorn imported::zydis)

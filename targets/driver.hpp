@@ -6,6 +6,7 @@
 #include "targets/emitter.hpp"
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace emucov {
@@ -23,6 +24,7 @@ struct EngineKind {
     bool page_size_varies = false;
     /// Whether a block that ends without a branch (DISAS_TOO_MANY) returns to the main loop, instead of being chained.
     bool long_blocks_exit_to_main_loop = false;
+    bool runs_on_host = false; ///< Whether the driver uses `Emitter::run_on_host`.
     unsigned smallest_page = 4096;
     std::uint64_t ignored_address_bits = 0; ///< Of data addresses, in user mode.
 };
@@ -40,6 +42,13 @@ public:
     [[nodiscard]] virtual EngineKind engine_kind() const = 0;
     /// Turns Unicorn's reset state into the one that a guest expects.
     virtual void set_up(Cpu& cpu, const CpuSetup& setup) = 0;
+
+    /// These are called around each run, for registers that stay in the host's while the guest runs.
+    virtual void begin_run(Cpu& /*cpu*/) {}
+    virtual void end_run(Cpu& /*cpu*/) {}
+    /// From a signal handler, with its `ucontext_t`: returns true if one of the driver's helpers has trapped on the
+    /// guest's behalf and can go on.
+    virtual bool take_over_host_fault(void* /*context*/) { return false; }
 
     /// The state in which the next instruction is decoded. Right between blocks, not inside one.
     [[nodiscard]] virtual DecodeState decode_state(const Registers& /*registers*/) const { return {}; }
@@ -60,6 +69,8 @@ public:
     [[nodiscard]] virtual bool takes_effect(unsigned /*condition*/, const Registers& /*registers*/) const {
         return true;
     }
+    /// If the instruction at the start of `bytes` cannot run for want of an extension, says which and where.
+    [[nodiscard]] virtual std::string explain(Bytes /*bytes*/) const { return {}; }
     /// Supplies an instruction, or leaves it to Unicorn. See targets/emitter.hpp.
     virtual void translate(Emitter& emit, const Instruction& /*instruction*/, Bytes /*bytes*/) { emit.delegate(); }
     /// For an instruction with an `Instruction::access_mask` that is about to run: what it will access.

@@ -19,11 +19,14 @@
 
 #include "targets/cpu.hpp"
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 
 namespace emucov {
+
+struct HostInstruction;
 
 /// A field of QEMU's CPUArchState: its offset, and its size, which is 1, 2, 4 or 8 bytes.
 struct StateField {
@@ -59,6 +62,9 @@ public:
 
     /// Calls a helper with up to four arguments, and gives its result.
     virtual Value call(Helper helper, std::initializer_list<Value> arguments = {}) = 0;
+
+    /// x86-64: runs an instruction on the host, inline where the code generator can. See targets/host_instruction.hpp.
+    virtual Value run_on_host(const HostInstruction& instruction, const std::array<Value, 3>& inputs) = 0;
 
     /// Stops the guest at this instruction, which is counted but does not complete.
     virtual void raise(Trap trap) = 0;

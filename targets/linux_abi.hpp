@@ -118,6 +118,8 @@ struct LinuxAbi {
     TrapConventions traps;
     /// How many bytes a signal frame takes from the 16-byte aligned stack, without and with SA_SIGINFO.
     std::array<unsigned, 2> signal_frame_size{};
+    /// How many more it takes for registers whose size depends on the CPU: a multiple of 16. It may be null.
+    unsigned (*extra_signal_frame_size)(const Registers& registers) = nullptr;
     /// How much of the frame the handler's return has popped when `sigreturn` is called.
     unsigned signal_frame_popped = 0;
     /// Fills in the zeroed frame, which lies at `address`, and sets every register for the handler except PC.

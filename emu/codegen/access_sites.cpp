@@ -41,9 +41,12 @@ const std::uint8_t* AccessSites::slow_path(AccessSites& self, AccessSite& site, 
     const Guest& guest = self.guest_;
     const std::uint64_t sum = registers[site.base] + site.displacement;
     const std::uint64_t address = guest.word_size == 4 ? static_cast<std::uint32_t>(sum) : sum;
+    const std::uint8_t* after = site.instruction + site.length;
+    if (site.host != nullptr) {
+        guest.host_faults->raise_guest_fault(*site.host, address, after);
+    }
     self.fill_inline_cache(site, address);
 
-    const std::uint8_t* after = site.instruction + site.length;
     const unsigned unused_bits = 64 - 8 * site.oi.size();
     std::uint64_t& data = registers[site.data];
     if (site.is_store) {

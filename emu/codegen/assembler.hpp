@@ -13,6 +13,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 namespace emucov::x86 {
 
@@ -95,6 +96,7 @@ public:
         encode(0x0f40 + static_cast<unsigned>(condition), to.size, to.index, from);
     }
     void setcc(Condition condition, Reg to) { encode(0x0f90 + static_cast<unsigned>(condition), 1, 0, to); }
+    void lahf() { db(0x9f); }
     void push(Reg from) { encode_short(0x50, from.sized(4)); }
     void pop(Reg to) { encode_short(0x58, to.sized(4)); }
 
@@ -125,7 +127,7 @@ public:
     void inc(const Operand& operand) { encode(0xff, operand.size, 0, operand); }
     void dec(const Operand& operand) { encode(0xff, operand.size, 1, operand); }
     void not_(const Operand& operand) { encode(0xf7, operand.size, 2, operand); }
-    void neg(const Operand& operand) { encode(0xf7, operand.size, 3, operand); }
+    void neg(const Operand& operand) { encode(operand.size == 1 ? 0xf6 : 0xf7, operand.size, 3, operand); }
     void mul(const Operand& factor) { encode(0xf7, factor.size, 4, factor); }
     void imul(const Operand& factor) { encode(0xf7, factor.size, 5, factor); }
     void imul(Reg left, const Operand& right) { encode(0x0faf, left.size, left.index, right); }
@@ -137,6 +139,7 @@ public:
         db(0xf3);
         encode(0x0fb8, to.size, to.index, from);
     }
+    void sahf() { db(0x9e); }
     void bswap(Reg operand) { encode_short(0x0fc8, operand); }
 
     void shift(Shift which, Reg operand, std::uint8_t count) {
@@ -200,6 +203,9 @@ public:
     }
 
     void db(std::uint8_t value) { put(value); }
+    void db(std::span<const std::uint8_t> bytes) {
+        std::memcpy(std::exchange(next_, next_ + bytes.size()), bytes.data(), bytes.size());
+    }
 
     /// Emits any instruction with a ModRM byte. A two-byte opcode has 0x0f as its high byte.
     [[gnu::always_inline]] void encode(unsigned opcode, unsigned size, unsigned reg, const Operand& rm,

@@ -23,6 +23,7 @@ int BlockEmitter::emit(const BlockPlan& plan, AddressChecks checks, tcg::Transla
     code_ = Assembler(tb.tc_ptr);
     access_sites_.drop_from(tb.tc_ptr);
     registers_.start_block();
+    host_.forget_registers();
     totals_are_stored_ = false;
     skipped_ = 0;
     known_in_range_.assign(ir_.size(), false);
@@ -108,13 +109,20 @@ void BlockEmitter::emit_node(Value value) {
     case Op::GuestStore:
         access_guest(node);
         break;
+    case Op::Host:
+    case Op::HostBuffered:
+    case Op::HostAlignment:
+        run_on_host(node);
+        break;
     case Op::Call:
+        host_.forget_registers();
         call(node);
         break;
     case Op::Count:
         count(reinterpret_cast<const void*>(node.constant), reinterpret_cast<const void*>(node.detail));
         break;
     case Op::Label:
+        host_.forget_registers();
         labels_[node.constant] = code_.here();
         break;
     case Op::Br:
@@ -153,6 +161,10 @@ void BlockEmitter::access_guest(const Node& node) {
     site.totals_are_stored = totals_are_stored_;
     site.displacement = static_cast<std::int16_t>(node.constant);
     site.oi.bits = node.detail;
+    if (guest_.observer != nullptr) {
+        host_.forget_registers();
+    }
+    site.keeps_vector_state = host_.holds_registers();
 
     if (const unsigned mask = site.oi.alignment_mask(); mask != 0) {
         code_.test(base.sized(1), mask);
@@ -161,12 +173,8 @@ void BlockEmitter::access_guest(const Node& node) {
     if (is_store ? checks_.stores : checks_.loads) {
         code_.lea(rax, &site);
         emit_range_check(code_, base, offsetof(AccessSite, latest), trampolines_.inline_cache_miss[base.index]);
-    } else if (ir_[address].bits >= std::bit_width(guest_.memory_size) && !known_in_range_[address]) {
-        // A wild pointer must not reach the host's own memory. A tagged pointer gets past this check by the slow path,
-        // but it is not canonical on the host, so any later access through it faults and takes the slow path too.
-        code_.cmp(base, qword[rsp + frame::guest_memory_size]);
-        slow_accesses_.push_back({code_.jae(), &site});
-        known_in_range_[address] = true;
+    } else {
+        check_range(address, base, site);
     }
 
     if (guest_.observer != nullptr) {
@@ -184,6 +192,52 @@ void BlockEmitter::access_guest(const Node& node) {
         code_.call(trampolines_.observe[is_store ? 1 : 0]);
     }
     site.length = code_.here() - site.instruction;
+}
+
+/// A wild pointer must not reach the host's own memory. A tagged pointer gets past this check by the slow path, but it
+/// is not canonical on the host, so any later access through it faults and takes the slow path too.
+void BlockEmitter::check_range(Value address, Reg base, AccessSite& site) {
+    if (ir_[address].bits >= std::bit_width(guest_.memory_size) && !known_in_range_[address]) {
+        code_.cmp(base, qword[rsp + frame::guest_memory_size]);
+        slow_accesses_.push_back({code_.jae(), &site});
+        known_in_range_[address] = true;
+    }
+}
+
+void BlockEmitter::run_on_host(const Node& node) {
+    const auto& instruction = *reinterpret_cast<const HostInstruction*>(node.detail);
+    const Value address = node.inputs[HostInstruction::Rcx];
+    const Reg base = instruction.memory_size != 0 ? registers_.input(address, rcx) : rcx;
+    const auto displacement = static_cast<std::int16_t>(node.constant);
+    AccessSite unused;
+    AccessSite& site = instruction.can_fault() ? access_sites_.add() : unused;
+    site = {.block = plan_.block, .host = &instruction, .base = base.index, .displacement = displacement};
+
+    if (node.op == Op::HostAlignment) {
+        site.instruction = code_.here();
+        code_.test(base.sized(1), instruction.alignment - 1);
+        slow_accesses_.push_back({code_.jne(), &site});
+        site.length = code_.here() - site.instruction;
+        return;
+    }
+    HostAddress place{.base = frame::env.index, .displacement = operand_buffer_offset(guest_.env)};
+    if (node.op == Op::Host && instruction.memory_size != 0) {
+        check_range(address, base, site);
+        place = {frame::guest_base.index, base.index, displacement};
+    }
+    if (instruction.uses_mxcsr) {
+        host_.acquire_mxcsr(trampolines_.load_mxcsr);
+    }
+    const HostCode encoded = host_.load_operands(instruction, node, place);
+    site.instruction = code_.here();
+    site.length = encoded.size();
+    code_.db(encoded.bytes());
+    host_.store_results(instruction);
+    // Code without counters never stores the totals, which is what releases MXCSR otherwise.
+    if (instruction.uses_mxcsr && !plan_.counters) {
+        code_.call(trampolines_.release_mxcsr);
+        host_.forget_registers();
+    }
 }
 
 void BlockEmitter::call(const Node& node) {

@@ -19,6 +19,7 @@
 #include "emu/codegen/arithmetic_emitter.hpp"
 #include "emu/codegen/block_plan.hpp"
 #include "emu/codegen/branch_cache.hpp"
+#include "emu/codegen/host_emitter.hpp"
 #include "emu/codegen/register_allocator.hpp"
 #include "emu/codegen/trampolines.hpp"
 
@@ -57,6 +58,8 @@ private:
     void compare_guest_code();
     void emit_node(Value value);
     void access_guest(const Node& node);
+    void check_range(Value address, x86::Reg base, AccessSite& site);
+    void run_on_host(const Node& node);
     void call(const Node& node);
     void count(const void* counter, const void* traffic);
     void branch(Value value);
@@ -85,6 +88,7 @@ private:
     x86::Assembler code_{nullptr};
     RegisterAllocator registers_{ir_, code_};
     ArithmeticEmitter arithmetic_{ir_, registers_, code_};
+    HostEmitter host_{registers_, code_};
 
     // The block that is being emitted.
     BlockPlan plan_;

@@ -5,6 +5,10 @@
 #include <cstdint>
 #include <optional>
 
+namespace emucov {
+struct HostInstruction;
+}
+
 namespace emucov::codegen {
 
 /// Is told of every load and store after it is made, in pieces of at most 8 bytes.
@@ -12,6 +16,13 @@ class AccessObserver {
 public:
     virtual ~AccessObserver() = default;
     virtual void accessed(std::uint64_t address, unsigned size, bool write) = 0;
+};
+
+class HostFaultHandler {
+public:
+    virtual ~HostFaultHandler() = default;
+    /// A HostInstruction has faulted on the host, with this value for RCX. Raises the guest's fault, by longjmp.
+    virtual void raise_guest_fault(const HostInstruction& instruction, std::uint64_t rcx, const void* host_pc) = 0;
 };
 
 /// What the code generator must know of the guest and of the engine that runs it.
@@ -28,6 +39,8 @@ struct Guest {
     AccessObserver* observer = nullptr; ///< Only the fast path tells it of accesses: the softmmu helpers do so already.
     /// QEMU's helper that returns the code for PC, or the epilogue if there is none.
     const std::uint8_t* (*lookup_tb_ptr)(void* env) = nullptr;
+    /// Null unless the guest has instructions that run on the host.
+    HostFaultHandler* host_faults = nullptr;
 };
 
 /// A guest access is at a register plus less than this. Guest memory therefore needs a guard region at both ends.

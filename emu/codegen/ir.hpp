@@ -61,6 +61,11 @@ enum class Op : std::uint8_t {
     GuestStore,
     Call,  ///< The function at `constant`; `detail` is 1 if it only computes its result.
     Count, ///< Adds 1 to the counter at `constant`, and the traffic at `detail` to the running total.
+    /// The HostInstruction at `detail`, with inputs for RAX, RCX and RDX. If it has a memory operand, that is at the
+    /// guest's address `inputs[1] + constant`. It reads and writes vector registers in `env`, but no TCG global.
+    Host,
+    HostBuffered,  ///< The same, but its memory operand is a buffer in `env`, which other nodes fill or empty.
+    HostAlignment, ///< Only checks that its address is aligned.
     InsnStart,
     Label, ///< Numbered by `constant`, as in the next two; `detail` is how many jumps lead to it.
     Br,

@@ -4,6 +4,7 @@
 #include "emu/codegen/frame.hpp"
 #include "support/bits.hpp"
 #include "support/error.hpp"
+#include "targets/host_instruction.hpp"
 
 #include <cstring>
 
@@ -100,8 +101,8 @@ void count_in_place(void* /*counter*/, void* /*traffic*/) {
     __builtin_trap();
 }
 
-void Lowering::lower_block(std::uint64_t ignored_address_bits) {
-    ignored_address_bits_ = ignored_address_bits;
+void Lowering::lower_block(AddressChecks checks) {
+    checks_ = checks;
     ir_.start();
     forget_all();
     instructions_ = 0;
@@ -271,33 +272,36 @@ void Lowering::leave_for_pc() {
     ir_.add(target ? ExitDirect : ExitIndirect, 0).constant = target.value_or(0) & low_bits(8 * guest_.word_size);
 }
 
+std::pair<Value, std::int64_t> Lowering::split_address(Value address, unsigned alignment_mask) {
+    Value base = address;
+    std::int64_t displacement = 0;
+    if (const Node& sum = ir_[base]; sum.op == Add && sum.size == guest_.word_size) {
+        const std::uint64_t addend = ir_.constant_of(sum.inputs[1]).value_or(largest_displacement);
+        const std::int64_t offset = sum.size == 4 ? static_cast<std::int32_t>(addend) : std::int64_t(addend);
+        if (-largest_displacement < offset && offset < largest_displacement && (offset & alignment_mask) == 0) {
+            base = sum.inputs[0];
+            displacement = offset;
+        }
+    }
+    base = ir_.extend(guest_.word_size, false, base);
+    if (checks_.ignored_bits != 0) {
+        base = ir_.with_constant(And, 8, base, ~checks_.ignored_bits);
+    }
+    return {base, displacement};
+}
+
 void Lowering::lower_guest_access(bool stores) {
     const tcg::TCGMemOpIdx asked{static_cast<std::uint16_t>(argument(2))};
     const bool swaps = (asked.bits & tcg::TCGMemOpIdx::MO_BSWAP) != 0;
     const tcg::TCGMemOpIdx access{static_cast<std::uint16_t>(
         swaps ? asked.bits & ~(tcg::TCGMemOpIdx::MO_BSWAP | tcg::TCGMemOpIdx::MO_SIGN) : asked.bits)};
 
-    Value base = read(1);
-    std::int64_t displacement = 0;
-    if (const Node& sum = ir_[base]; sum.op == Add && sum.size == guest_.word_size) {
-        const std::uint64_t addend = ir_.constant_of(sum.inputs[1]).value_or(largest_displacement);
-        const std::int64_t offset = sum.size == 4 ? static_cast<std::int32_t>(addend) : std::int64_t(addend);
-        if (-largest_displacement < offset && offset < largest_displacement &&
-            (offset & access.alignment_mask()) == 0) {
-            base = sum.inputs[0];
-            displacement = offset;
-        }
-    }
-    base = ir_.extend(guest_.word_size, false, base);
-    if (ignored_address_bits_ != 0) {
-        base = ir_.with_constant(And, 8, base, ~ignored_address_bits_);
-    }
-
-    const auto add = [&](Op op, std::initializer_list<Value> inputs) {
+    const auto [base, displacement] = split_address(read(1), access.alignment_mask());
+    const auto add = [&, offset = displacement](Op op, std::initializer_list<Value> inputs) {
         Node& node = ir_.add(op, access.size(), inputs);
         node.is_signed = access.is_signed();
         node.bits = access.is_signed() ? 64 : 8 * access.size();
-        node.constant = displacement;
+        node.constant = offset;
         node.detail = access.bits;
         commit();
         return ir_.last();
@@ -328,6 +332,13 @@ void Lowering::lower_call() {
         count.constant = ir_[values[0]].constant;
         count.detail = ir_[values[1]].constant;
         return;
+    }
+    if (argument(outputs + inputs + 1) == HostInstruction::call_flags) {
+        const auto& instruction = *reinterpret_cast<const HostInstruction*>(ir_[values[2]].constant);
+        if (const std::optional<Value> result =
+                lower_host_instruction(instruction, {values[3], values[4], values[5]})) {
+            return write(0, *result);
+        }
     }
     Node& call = ir_.add(Call, 8);
     call.inputs = values;

@@ -14,6 +14,7 @@
 // - A call may change the globals, and a label may be reached from elsewhere, so both make values unknown. To forget
 //   all values in constant time, each is stamped with an epoch.
 
+#include "emu/codegen/access_sites.hpp"
 #include "emu/codegen/guest.hpp"
 #include "emu/codegen/ir.hpp"
 #include "emu/unicorn/tcg.hpp"
@@ -27,7 +28,7 @@ class Lowering {
 public:
     Lowering(tcg::TCGContext& context, const Guest& guest, Ir& ir) : context_(context), guest_(guest), ir_(ir) {}
 
-    void lower_block(std::uint64_t ignored_address_bits);
+    void lower_block(AddressChecks checks);
 
 private:
     struct Opcode;
@@ -44,6 +45,11 @@ private:
     void lower_control(const Opcode& opcode);
     void lower_guest_access(bool stores);
     void lower_call();
+    /// Returns nothing if the instruction must be left to its helper.
+    std::optional<Value> lower_host_instruction(const HostInstruction& instruction, std::array<Value, 3> inputs);
+    void copy_through_buffer(bool stores, Value base, std::int64_t displacement, unsigned size);
+    /// Splits an address into a base and a displacement that is small, and has none of the bits of the mask.
+    std::pair<Value, std::int64_t> split_address(Value address, unsigned alignment_mask);
     void start_instruction();
     void leave_for_pc();
 
@@ -73,7 +79,7 @@ private:
     std::array<Variable, tcg::TCG_MAX_TEMPS> variables_{};
     std::uint64_t epoch_ = 0;
     std::uint64_t epoch_of_label_ = 0;
-    std::uint64_t ignored_address_bits_ = 0;
+    AddressChecks checks_;
     Value committed_ = 0;
     Value store_to_pc_ = 0;
     unsigned instructions_ = 0;

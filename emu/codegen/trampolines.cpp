@@ -2,6 +2,7 @@
 
 #include "emu/codegen/branch_cache.hpp"
 #include "emu/codegen/frame.hpp"
+#include "emu/codegen/host_emitter.hpp"
 
 #include <ranges>
 
@@ -45,7 +46,7 @@ public:
         code_.ret();
     }
 
-    void store_and_load_totals() {
+    void store_and_load_totals(const Guest& guest) {
         trampolines_.store_totals = code_.here();
         code_.mov(global(totals_.current), rax);
         code_.mov(global(totals_.budget), frame::budget);
@@ -53,6 +54,13 @@ public:
         code_.sub(rax, frame::budget);
         code_.mov(global(totals_.instructions), rax);
         emit_store_traffic(code_, totals_);
+        if (guest.host_faults != nullptr) {
+            trampolines_.release_mxcsr = code_.here();
+            emit_release_mxcsr(code_);
+            code_.ret();
+            trampolines_.load_mxcsr = code_.here();
+            emit_load_mxcsr(code_);
+        }
         code_.ret();
 
         trampolines_.load_totals = code_.here();
@@ -97,6 +105,8 @@ public:
         code_.mov(saved(rcx), rcx);
         code_.mov(saved(rdx), rdx);
         code_.mov(rsi, rax);
+        code_.mov(rbx, rax);
+        if_site_keeps_vector_state(emit_save_vector_state);
         code_.test(byte[rsi + offsetof(AccessSite, totals_are_stored)], 1);
         const Rel32 stored = code_.jne();
         code_.mov(rax, qword[rsi + offsetof(AccessSite, block)]);
@@ -105,6 +115,9 @@ public:
         code_.lea(rdi, &sites);
         code_.lea(rdx, rsp + frame::saved_registers);
         code_.call(reinterpret_cast<const void*>(&AccessSites::slow_path));
+        code_.mov(r12, rax);
+        if_site_keeps_vector_state(emit_restore_vector_state);
+        code_.mov(rax, r12);
         code_.call(trampolines_.load_totals);
         for (const Reg reg : frame::allocatable) {
             code_.mov(reg, saved(reg));
@@ -139,6 +152,14 @@ public:
     }
 
 private:
+    /// The site is in RBX.
+    void if_site_keeps_vector_state(void (*emit)(Assembler&)) {
+        code_.test(byte[rbx + offsetof(AccessSite, keeps_vector_state)], 1);
+        const Rel32 not_kept = code_.je();
+        emit(code_);
+        code_.bind(not_kept);
+    }
+
     Memory global(const void* variable) { return qword[code_.address_of(variable, rcx)]; }
 
     /// Calls a C++ function, with `object` as its first argument, from a trampoline that was itself called.
@@ -159,7 +180,7 @@ private:
 Trampolines::Trampolines(std::uint8_t* place, const Guest& guest, const Totals& totals, AccessSites& sites)
     : free_space(place), end(place + room) {
     TrampolineEmitter emitter(*this, totals);
-    emitter.store_and_load_totals();
+    emitter.store_and_load_totals(guest);
     emitter.prologue_and_epilogue(guest); // Not first, since UBSan reads the bytes before a function that C++ calls.
     emitter.enter_block();
     emitter.slow_access(sites);

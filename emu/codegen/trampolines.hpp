@@ -31,6 +31,10 @@ struct Trampolines {
     const std::uint8_t* store_totals = nullptr;
     const std::uint8_t* load_totals = nullptr;
 
+    // These are called to put an x86-64 guest's MXCSR in force, and the host's again, as `store_totals` also does.
+    const std::uint8_t* load_mxcsr = nullptr;
+    const std::uint8_t* release_mxcsr = nullptr;
+
     /// Calls `SlowPaths::enter_block` with the block in RAX.
     const std::uint8_t* enter_block = nullptr;
     /// The slow path of an access. It is jumped to with the AccessSite in RAX.

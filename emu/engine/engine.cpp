@@ -111,6 +111,9 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
     guest_.env = locate(kind_.pc_register) - kind_.pc_offset;
     guest_.thumb_offset = locate_instruction_set();
     internals_.microcontroller = model.microcontroller;
+    if (kind_.runs_on_host) {
+        guest_.host_faults = this;
+    }
     accessors_ = std::make_unique<HelperAccessors>(kind_.symbol_suffix);
     emitter_ = std::make_unique<TcgEmitter>(*internals_.context, *driver_, *this, run_helper, target.word_size,
                                             memory_.host(0), memory_.page_size());
@@ -173,7 +176,7 @@ codegen::Generator& Engine::generate_code(const codegen::Totals& totals) {
 
 bool Engine::take_over_host_fault(void* signal_context) {
     auto& context = *static_cast<ucontext_t*>(signal_context);
-    if (take_over_probe_fault(context)) {
+    if (take_over_probe_fault(context) || driver_->take_over_host_fault(signal_context)) {
         return true;
     }
     greg_t* registers = context.uc_mcontext.gregs;
@@ -287,7 +290,9 @@ Stop Engine::run() {
             forget_everything();
         }
     }
+    driver_->begin_run(*this);
     const uc_err error = uc_emu_start(unicorn_.get(), pc() | (decode_state().thumb ? 1 : 0), 0, 0, 0);
+    driver_->end_run(*this);
     helper_pc_ = 0; // A helper may have left by longjmp.
     if (error == UC_ERR_INSN_INVALID) {
         return stop_for(Trap::Undefined);

@@ -21,7 +21,7 @@ class InlineProbes;
 struct HelperAccessors;
 
 /// A Unicorn engine with its defects worked around. It stops only between blocks, or at an instruction that traps.
-class Engine final : public Cpu, private Mmu {
+class Engine final : public Cpu, private codegen::HostFaultHandler, private Mmu {
 public:
     /// Every register of a thread that is not running.
     using SavedRegisters = std::shared_ptr<uc_context>;
@@ -116,6 +116,7 @@ private:
     static std::uint64_t run_helper(Cpu& cpu, Helper helper, std::uint64_t first, std::uint64_t second,
                                     std::uint64_t third, std::uint64_t fourth);
     bool is_fast_path(std::uint64_t address, std::uint64_t size, bool stores);
+    void raise_guest_fault(const HostInstruction& instruction, std::uint64_t rcx, const void* host_pc) override;
     void raise_with(Trap trap, std::uint64_t detail) override;
 
     std::unique_ptr<CpuDriver> driver_;

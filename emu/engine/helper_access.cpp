@@ -3,6 +3,7 @@
 #include "emu/engine/engine.hpp"
 #include "emu/engine/page_probe.hpp"
 #include "emu/unicorn/tcg_emitter.hpp"
+#include "targets/host_instruction.hpp"
 
 #include <unicorn/unicorn.h>
 
@@ -85,6 +86,12 @@ void Engine::probe_store(std::uint64_t address, std::uint64_t size) {
         address += piece;
         size -= piece;
     }
+}
+
+void Engine::raise_guest_fault(const HostInstruction& instruction, std::uint64_t rcx, const void* host_pc) {
+    helper_pc_ = reinterpret_cast<std::uintptr_t>(host_pc);
+    instruction.helper(*this, reinterpret_cast<std::uintptr_t>(&instruction), 0, rcx, 0);
+    raise(Trap::Unknown); // The fault has gone away, as when another process extends a mapped file just then.
 }
 
 void Engine::stop_after(Trap trap) {

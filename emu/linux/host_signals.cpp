@@ -19,7 +19,7 @@ constexpr int tick_signal = last_signal;
 constexpr int death_signal = SIGCONT;
 constexpr std::uint32_t death_request = 0x6b696c6c;
 
-constexpr int always_caught[] = {tick_signal, death_signal, SIGSEGV, SIGBUS};
+constexpr int always_caught[] = {tick_signal, death_signal, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
 /// A page that zeroes stand in for.
 struct MovedPage {

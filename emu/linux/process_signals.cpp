@@ -86,10 +86,11 @@ void Process::die(const SignalInfo& info) {
     if (is_crash(info.number) && !has_ended()) {
         make_room_for_own_files();
         const std::uint64_t address = position(scheduler.current());
-        outcome.message =
-            fmt::format("{} was killed by {}{} at {}\n{}", program().file->path().filename().string(),
-                        signal_name(info.number), describe_access(info, *this),
-                        machine().diagnostics().describe(address), machine().diagnostics().backtrace(address));
+        outcome.message = fmt::format("{} was killed by {}{} at {}\n{}{}", program().file->path().filename().string(),
+                                      signal_name(info.number), describe_access(info, *this),
+                                      machine().diagnostics().describe(address),
+                                      info.number == SIGILL ? machine().diagnostics().missing_extension(address) : "",
+                                      machine().diagnostics().backtrace(address));
     }
     end(std::move(outcome));
 }

@@ -8,6 +8,12 @@ namespace {
 constexpr std::uint64_t sa_restorer = 0x04000000;
 constexpr std::uint64_t stack_alignment = 16;
 
+std::size_t frame_size(Machine& machine, bool with_info) {
+    const LinuxAbi& abi = machine.target().linux_abi;
+    return abi.signal_frame_size[with_info] +
+           (abi.extra_signal_frame_size != nullptr ? abi.extra_signal_frame_size(machine.registers()) : 0);
+}
+
 } // namespace
 
 AlternateStack alternate_stack(const Thread& thread, std::uint64_t sp) {
@@ -28,7 +34,7 @@ std::optional<SignalInfo> enter_handler(Machine& machine, Signals& signals, Thre
     const AlternateStack stack = alternate_stack(thread, machine.sp());
     const bool changes_stack = (action.flags & SA_ONSTACK) != 0 && (stack.flags & (SS_DISABLE | SS_ONSTACK)) == 0;
     const std::uint64_t top = changes_stack ? stack.base + stack.size : machine.sp() - abi.red_zone;
-    const std::size_t size = abi.signal_frame_size[with_info];
+    const std::size_t size = frame_size(machine, with_info);
     const std::uint64_t address = top / stack_alignment * stack_alignment - size;
     std::uint8_t* frame = machine.memory().writable(address, size);
     if (frame == nullptr || ((changes_stack || stack.flags == SS_ONSTACK) && address < stack.base)) {
@@ -61,7 +67,7 @@ std::optional<SignalInfo> enter_handler(Machine& machine, Signals& signals, Thre
 
 std::optional<SignalInfo> return_from_handler(Machine& machine, Signals& signals, Thread& thread, bool with_info) {
     const LinuxAbi& abi = machine.target().linux_abi;
-    const std::size_t size = abi.signal_frame_size[with_info];
+    const std::size_t size = frame_size(machine, with_info);
     const std::uint64_t address = machine.sp() - abi.signal_frame_popped;
     const std::uint8_t* frame = machine.memory().readable(address, size);
     if (frame == nullptr) {

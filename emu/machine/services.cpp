@@ -128,15 +128,23 @@ bool GuestCode::condition_holds() {
     return !instruction.predicated || state_.engine.driver().takes_effect(instruction.condition, state_.engine);
 }
 
+std::string Diagnostics::missing_extension(std::uint64_t address) const {
+    const Instruction instruction = GuestCode(state_).decode(address);
+    const std::string words =
+        instruction.valid ? state_.engine.driver().explain({state_.engine.memory().host(address), instruction.size})
+                          : "";
+    return words.empty() ? "" : words + "\n";
+}
+
 std::string Diagnostics::refuse(const Stop& stop) const {
     if (const std::optional<std::string> failure = state_.failure()) {
         return fmt::format("{}\n{}", *failure, backtrace(stop.instruction));
     }
     InstructionText text;
     GuestCode(state_).decode(stop.instruction, &text);
-    return fmt::format("cannot emulate '{}{}{}'{} at {}\n{}", text.mnemonic, text.operands.empty() ? "" : " ",
+    return fmt::format("cannot emulate '{}{}{}'{} at {}\n{}{}", text.mnemonic, text.operands.empty() ? "" : " ",
                        text.operands, text.extension.empty() ? "" : fmt::format(" ({})", text.extension),
-                       describe(stop.instruction), backtrace(stop.instruction));
+                       describe(stop.instruction), missing_extension(stop.instruction), backtrace(stop.instruction));
 }
 
 Profile Results::profile() {

@@ -100,6 +100,8 @@ public:
     /// Returns the current thread's stack, with a line such as "  #0 0x... in ..." for each frame, from the instruction
     /// at `address` outwards and on through interrupted code. The text has no final newline.
     [[nodiscard]] std::string backtrace(std::uint64_t address) const;
+    /// If the instruction at this address needs an extension that the CPU or the host lacks, a line that says so.
+    [[nodiscard]] std::string missing_extension(std::uint64_t address) const;
     /// Explains an `Unsupported` stop, as in "cannot emulate 'xbegin' at 0x... in ...", with a backtrace.
     [[nodiscard]] std::string refuse(const Stop& stop) const;
 };

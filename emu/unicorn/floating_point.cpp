@@ -56,8 +56,6 @@ EMUCOV_REPLACE_ARITHMETIC(float32, arm, float, std::uint32_t)
 EMUCOV_REPLACE_ARITHMETIC(float64, arm, double, std::uint64_t)
 EMUCOV_REPLACE_ARITHMETIC(float32, aarch64, float, std::uint32_t)
 EMUCOV_REPLACE_ARITHMETIC(float64, aarch64, double, std::uint64_t)
-EMUCOV_REPLACE_ARITHMETIC(float32, x86_64, float, std::uint32_t)
-EMUCOV_REPLACE_ARITHMETIC(float64, x86_64, double, std::uint64_t)
 
 } // extern "C"
 

@@ -1,6 +1,7 @@
 #include "emu/unicorn/tcg_emitter.hpp"
 
 #include "emu/unicorn/replacements.hpp"
+#include "targets/host_instruction.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -258,6 +259,18 @@ Emitter::Value TcgEmitter::call(Helper helper, std::initializer_list<Value> argu
                              constant(reinterpret_cast<std::uintptr_t>(helper))};
     std::ranges::copy(arguments, &all[2]);
     return call_function(reinterpret_cast<const void*>(trampoline_), std::span(all).first(2 + arguments.size()), 0);
+}
+
+/// To Unicorn's generator this is a call of the instruction's helper. emucov's own generator knows it by its flags.
+Emitter::Value TcgEmitter::run_on_host(const HostInstruction& instruction, const std::array<Value, 3>& inputs) {
+    const auto pointer = [this](const auto* thing) { return constant(reinterpret_cast<std::uintptr_t>(thing)); };
+    const std::array arguments{pointer(&cpu_),
+                               constant(reinterpret_cast<std::uintptr_t>(instruction.helper)),
+                               pointer(&instruction),
+                               inputs[0],
+                               inputs[1],
+                               inputs[2]};
+    return call_function(reinterpret_cast<const void*>(trampoline_), arguments, HostInstruction::call_flags);
 }
 
 void TcgEmitter::raise(Trap trap) {

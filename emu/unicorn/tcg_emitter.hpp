@@ -56,6 +56,7 @@ public:
     using Emitter::compute;
     Value select(Value condition, Value if_not_zero, Value if_zero) override;
     Value call(Helper helper, std::initializer_list<Value> arguments) override;
+    Value run_on_host(const HostInstruction& instruction, const std::array<Value, 3>& inputs) override;
     void raise(Trap trap) override;
     void raise_if(Value condition, Trap trap) override;
     void jump_if(Value condition, std::uint64_t target) override;

@@ -3,12 +3,12 @@
 #include "targets/facts.hpp"
 #include "targets/x86_64/effects.hpp"
 #include "targets/x86_64/encoding.hpp"
+#include "targets/x86_64/masks.hpp"
 #include "targets/x86_64/opcodes.hpp"
 #include "targets/x86_64/target.hpp"
 
-#include <unicorn/unicorn.h>
-
 #include <algorithm>
+#include <bit>
 #include <initializer_list>
 #include <span>
 #include <string_view>
@@ -127,25 +127,12 @@ void describe_irregular(const Encoding& encoding, Instruction& out) {
         set_transfer(out, true, 1, 1);
     } else if (encoding.opcode == 0x1c7 && encoding.extension() == 1) { // cmpxchg8b, cmpxchg16b
         set_exchange(out, 1, encoding.wide ? 16 : 8);
-    } else if (encoding.opcode == 0x1f7) { // maskmovq and maskmovdqu, taken to write every byte
+    } else if (encoding.opcode == 0x1f7) { // maskmovq, maskmovdqu
         set_transfer(out, false, 1, encoding.simd_prefix == SimdPrefix::None ? 8 : 16);
     } else if (encoding.opcode == 0x1ae && encoding.extension() == 6 &&
                encoding.operand_size_prefix) { // clwb, not xsaveopt
         out.writes = {};
     }
-}
-
-/// BMI1 and BMI2 have a VEX prefix, but work on general registers.
-bool is_bit_manipulation(const Encoding& encoding) {
-    return within(encoding, 0x2f2, 0x2f7) || encoding.opcode == 0x3f0;
-}
-
-/// Unicorn gives blsi the wrong carry, bzhi the wrong top bit, and lets the upper half of a 32-bit pdep's mask in.
-bool is_miscomputed(const Encoding& encoding) {
-    const bool blsi = encoding.opcode == 0x2f3 && encoding.extension() == 3;
-    const bool bzhi = encoding.opcode == 0x2f5 && encoding.simd_prefix == SimdPrefix::None;
-    const bool short_pdep = encoding.opcode == 0x2f5 && encoding.simd_prefix == SimdPrefix::F2 && !encoding.wide;
-    return blsi || bzhi || short_pdep;
 }
 
 InstructionClass classify_avx(std::string_view mnemonic, bool has_memory_operand) {
@@ -155,28 +142,40 @@ InstructionClass classify_avx(std::string_view mnemonic, bool has_memory_operand
     if (has({"mxcsr"})) {
         return System;
     }
-    if (has({"mov", "lddqu", "broadcast", "gather", "scatter", "insert", "extract", "pinsr", "pextr"})) {
+    if (has({"mov", "lddqu", "broadcast", "gather", "scatter", "insert", "extract", "pinsr", "pextr", "expand",
+             "compress"})) {
         return has_memory_operand ? Memory : Move;
     }
-    if (has({"shuf", "perm", "blend", "unpck", "align", "expand", "compress", "vzero"})) {
+    if (has({"shuf", "perm", "blend", "unpck", "align", "vzero"})) {
         return Move;
     }
-    const bool integer = mnemonic.starts_with("vp") || mnemonic.starts_with('k') ||
+    const bool integer = mnemonic.starts_with("vp") || !mnemonic.starts_with('v') ||
                          has({"vand", "vor", "vxor", "vtest", "vaes", "vgf2", "sadbw"});
     return float_or_integer(!integer);
 }
 
-/// Unicorn gives `lock neg` the flags of the old value.
-bool is_locked_negation(const Encoding& encoding, Bytes bytes) {
-    constexpr std::uint8_t lock = 0xf0;
-    return (encoding.opcode == 0xf6 || encoding.opcode == 0xf7) && encoding.extension() == 3 &&
-           std::ranges::find(bytes, lock) < std::ranges::find(bytes, encoding.opcode);
+/// The facts of an instruction whose accesses the table in opcodes.cpp does not give.
+void describe_fully(const Encoding& encoding, Bytes bytes, Instruction& out) {
+    const std::optional<x86_64::Decoded> decoded = x86_64::decode_fully(bytes);
+    if (!decoded) {
+        return;
+    }
+    const std::optional<x86_64::AccessMask> mask = x86_64::access_mask_of(*decoded);
+    out.access_mask = mask ? std::bit_cast<std::uint32_t>(*mask) : 0;
+    if (!encoding.vex) {
+        return;
+    }
+    const ZydisDecodedOperand* memory = decoded->memory_operand();
+    out.kind = classify_avx(decoded->name(), memory != nullptr);
+    if (memory != nullptr) {
+        const bool is_indexed = mask && mask->layout == x86_64::AccessMask::Layout::Indexed;
+        (x86_64::is_written(*memory) ? out.writes : out.reads) =
+            accesses(is_indexed ? mask->lanes : 1, memory->size / 8);
+    }
 }
 
 class X86Decoder final : public Decoder {
 public:
-    explicit X86Decoder(const CpuModel& cpu) : has_lzcnt_(cpu.unicorn_model == UC_CPU_X86_HASWELL) {}
-
     Instruction decode(Bytes bytes, std::uint64_t address, DecodeState& /*state*/, InstructionText* text) override {
         Instruction out{.address = address, .size = 1};
         if (const std::optional<Encoding> encoding = x86_64::read_encoding(bytes)) {
@@ -185,7 +184,7 @@ public:
             describe(*encoding, bytes.first(out.size), out);
         }
         if (text != nullptr) {
-            *text = out.valid ? text_.text(bytes.first(out.size), address) : raw_text(bytes.first(out.size));
+            *text = out.valid ? text_of(bytes.first(out.size), address) : raw_text(bytes.first(out.size));
         }
         return out;
     }
@@ -216,53 +215,44 @@ public:
     }
 
 private:
-    void describe(const Encoding& encoding, Bytes bytes, Instruction& out) {
+    static void describe(const Encoding& encoding, Bytes bytes, Instruction& out) {
         if (!encoding.vex) {
             describe_operation(encoding, out);
             describe_stack(encoding, bytes, out);
             describe_string(encoding, out);
             describe_flow(encoding, bytes, out);
             describe_irregular(encoding, out);
-            // An older CPU takes lzcnt for bsr, which counts from the other end. CPUs disagree on 16-bit branches.
-            const bool lzcnt = encoding.opcode == 0x1bd && encoding.simd_prefix == SimdPrefix::F3;
-            out.unsupported = (lzcnt && !has_lzcnt_) || (out.flow != Flow::Next && encoding.operand_size() == 2) ||
-                              is_locked_negation(encoding, bytes);
-        } else if (is_bit_manipulation(encoding)) {
-            out.kind = Integer;
-            out.reads = encoding.has_memory_operand ? accesses(1, encoding.wide ? 8 : 4) : Accesses{};
-            out.unsupported = is_miscomputed(encoding);
-        } else {
-            // Unicorn runs the 128-bit forms as SSE, ignoring an operand.
-            out.unsupported = true;
-            describe_avx(encoding, bytes, out);
+            // Intel's CPUs ignore the operand size of a branch, and AMD's do not.
+            out.unsupported = out.flow != Flow::Next && encoding.operand_size() == 2;
+        }
+        const bool may_be_xsave = (encoding.opcode == 0x1ae || encoding.opcode == 0x1c7) && encoding.extension() >= 4;
+        if (encoding.vex || may_be_xsave || encoding.opcode == 0x1f7) {
+            describe_fully(encoding, bytes, out);
         }
     }
 
-    /// These never run, so speed matters less, and they are regular: a first operand in memory is only written.
-    void describe_avx(const Encoding& encoding, Bytes bytes, Instruction& out) {
-        const cs_insn* instruction = operands_.disassemble(bytes, out.address);
-        if (instruction == nullptr) {
-            out.kind = Integer;
-            return;
+    /// Capstone's text is nearer to objdump's, but it lacks recent extensions and misreads parts of AVX-512.
+    InstructionText text_of(Bytes bytes, std::uint64_t address) {
+        const std::optional<x86_64::Decoded> decoded = x86_64::decode_fully(bytes);
+        if (!decoded) {
+            return raw_text(bytes);
         }
-        out.kind = classify_avx(instruction->mnemonic, encoding.has_memory_operand);
-        const std::span operands(instruction->detail->x86.operands, instruction->detail->x86.op_count);
-        const auto memory = std::ranges::find(operands, X86_OP_MEM, &cs_x86_op::type);
-        if (memory != operands.end()) {
-            const bool store = memory == operands.begin() && instruction->id != X86_INS_VLDMXCSR;
-            (store ? out.writes : out.reads) = accesses(1, memory->size);
-        }
+        const cs_insn* known =
+            decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX ? text_.disassemble(bytes, address) : nullptr;
+        InstructionText text =
+            known != nullptr ? InstructionText{known->mnemonic, known->op_str} : decoded->text(address);
+        text.extension = decoded->extension_name();
+        return text;
     }
 
-    bool has_lzcnt_;
     Capstone text_{CS_ARCH_X86, CS_MODE_64};
     Capstone operands_{CS_ARCH_X86, CS_MODE_64, Capstone::Detail::Operands};
 };
 
 } // namespace
 
-std::unique_ptr<Decoder> make_x86_64_decoder(const CpuModel& cpu) {
-    return std::make_unique<X86Decoder>(cpu);
+std::unique_ptr<Decoder> make_x86_64_decoder(const CpuModel& /*cpu*/) {
+    return std::make_unique<X86Decoder>();
 }
 
 } // namespace emucov

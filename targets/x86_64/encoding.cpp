@@ -59,6 +59,7 @@ enum Byte : std::uint8_t {
     XopOrPop = 0x8f,
     Vex3 = 0xc4,
     Vex2 = 0xc5,
+    Lock = 0xf0,
     Repne = 0xf2,
     Rep = 0xf3,
 };
@@ -106,6 +107,7 @@ private:
             encoding_.wide = rex && bits[3];
             encoding_.extends_base = rex && bits[0];
             encoding_.operand_size_prefix |= byte == OperandSize;
+            encoding_.locked |= byte == Lock;
             short_addresses_ |= byte == AddressSize;
             if (byte == Rep || byte == Repne) {
                 encoding_.simd_prefix = byte == Rep ? SimdPrefix::F3 : SimdPrefix::F2;

@@ -22,7 +22,8 @@ struct Encoding {
     bool operand_size_prefix = false;
     bool wide = false;         ///< REX.W or VEX.W.
     bool extends_base = false; ///< REX.B.
-    bool vex = false;          ///< VEX, EVEX or XOP.
+    bool locked = false;
+    bool vex = false; ///< VEX, EVEX or XOP.
 
     /// The middle field of ModRM, which in a group is part of the opcode.
     [[nodiscard]] unsigned extension() const { return (modrm >> 3) & 7; }

@@ -1,10 +1,14 @@
 // Linux on x86-64. The layouts are those of the kernel's arch/x86/include/uapi/asm.
 
+#include "support/text.hpp"
 #include "targets/linux_abi.hpp"
 #include "targets/x86_64/target.hpp"
+#include "targets/x86_64/xsave.hpp"
 
+#include <fmt/ranges.h>
 #include <unicorn/unicorn.h>
 
+#include <algorithm>
 #include <cstddef>
 
 namespace emucov {
@@ -45,9 +49,20 @@ constexpr std::string_view system_calls =
 
 constexpr std::string_view sysroots[] = {"/usr/x86_64-linux-gnu"};
 
-CpuFeatures features(const CpuModel& /*cpu*/) {
+CpuFeatures features(const CpuModel& cpu) {
     constexpr std::uint64_t cpuid_1_edx = 0x078bfbfd;
-    return {"x86_64", "x86_64", cpuid_1_edx, 0};
+    constexpr std::uint64_t hwcap2_fsgsbase = 2;
+    return {"x86_64", "x86_64", cpuid_1_edx, (offered_extensions(cpu) & x86_64::Fsgsbase) != 0 ? hwcap2_fsgsbase : 0};
+}
+
+/// The host's own text, with the flags of the guest's CPU.
+std::string cpuinfo(const CpuModel& cpu, std::string_view hosts_text) {
+    constexpr std::string_view baseline =
+        "fpu de pse tsc msr pae mce cx8 apic sep mtrr pge mca cmov pat pse36 clflush mmx fxsr sse sse2 syscall nx lm";
+    const std::string flags = fmt::format("flags\t\t: {}{}", baseline, x86_64::cpuinfo_flags(offered_extensions(cpu)));
+    std::vector<std::string_view> lines = split(hosts_text, '\n');
+    std::ranges::replace_if(lines, [](std::string_view line) { return line.starts_with("flags"); }, flags);
+    return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
 struct GuestStat {
@@ -73,14 +88,6 @@ constexpr std::array general_registers = {
     UC_X86_REG_R14, UC_X86_REG_R15, UC_X86_REG_RDI, UC_X86_REG_RSI, UC_X86_REG_RBP, UC_X86_REG_RBX,
     UC_X86_REG_RDX, UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RSP,
 };
-constexpr int x87_registers = 8;
-constexpr int vector_registers = 16;
-constexpr int x87_top_shift = 11;
-constexpr unsigned x87_tag_empty = 3;
-constexpr std::uint16_t initial_x87_control = 0x37f;
-constexpr std::uint16_t all_x87_tags_empty = 0xffff;
-constexpr std::uint32_t initial_mxcsr = 0x1f80;
-constexpr std::uint32_t mxcsr_bits = 0xffff;
 constexpr std::uint64_t direction_flag = 1U << 10;
 constexpr std::uint64_t arithmetic_flags = 0x8d5;
 constexpr std::uint64_t user_code_segment = 0x33;
@@ -88,21 +95,13 @@ constexpr std::uint64_t page_fault_trap = 14;
 constexpr std::uint64_t page_fault_by_user = 4;
 constexpr std::uint64_t page_fault_by_write = 2;
 
-/// What fxsave stores.
-struct FloatState {
-    std::uint16_t control;
-    std::uint16_t status;
-    std::uint16_t valid_registers;
-    std::uint16_t last_opcode;
-    std::uint64_t last_addresses[2];
-    std::uint32_t mxcsr;
-    std::uint32_t mxcsr_mask;
-    std::uint64_t stack[x87_registers][2];
-    std::uint64_t vectors[vector_registers][2];
-    std::uint8_t reserved[96];
-};
-static_assert(sizeof(FloatState) == 512);
+// The kernel marks a frame that has an XSAVE area, and not only the part that `fxsave` stores.
+constexpr std::uint64_t uc_fp_xstate = 1;
+constexpr std::uint32_t fp_xstate_magic1 = 0x46505853;
+constexpr std::uint32_t fp_xstate_magic2 = 0x46505845;
+constexpr std::size_t xsave_alignment = 64;
 
+/// The XSAVE area follows it, at the next address that is aligned.
 struct SignalFrame {
     std::uint64_t return_address;
     // struct ucontext
@@ -124,56 +123,56 @@ struct SignalFrame {
     std::uint64_t reserved[8];
     std::uint64_t mask;
     SignalInfoBytes info;
-    FloatState float_state;
 };
 // A handler starts like a function that was called: eight bytes below a multiple of 16.
 static_assert(sizeof(SignalFrame) % 16 == 8);
 
-/// The physical register behind st(index).
-int x87_register(const FloatState& state, int index) {
-    return UC_X86_REG_FP0 + ((state.status >> x87_top_shift) + index) % x87_registers;
+std::size_t xsave_size(const Registers& registers) {
+    return x86_64::xsave_size(x86_64::state_of(registers).xcr0, false);
 }
 
-FloatState read_float_state(const Registers& registers) {
-    FloatState state{};
-    state.control = registers.read(UC_X86_REG_FPCW);
-    state.status = registers.read(UC_X86_REG_FPSW);
-    state.mxcsr = registers.read(UC_X86_REG_MXCSR);
-    state.mxcsr_mask = mxcsr_bits;
-    const std::uint64_t tags = registers.read(UC_X86_REG_FPTAG);
-    for (int index = 0; index < x87_registers; ++index) {
-        if (((tags >> (2 * index)) & x87_tag_empty) != x87_tag_empty) {
-            state.valid_registers |= 1U << index;
-        }
-        registers.read_into(x87_register(state, index), state.stack[index]);
-    }
-    for (int index = 0; index < vector_registers; ++index) {
-        registers.read_into(UC_X86_REG_XMM0 + index, state.vectors[index]);
-    }
-    return state;
+/// The area, the magic number after it, and what aligning it can take.
+unsigned extra_signal_frame_size(const Registers& registers) {
+    return xsave_size(registers) + xsave_alignment;
 }
 
-void write_float_state(Registers& registers, const FloatState& state) {
-    registers.write(UC_X86_REG_FPCW, state.control);
-    registers.write(UC_X86_REG_FPSW, state.status);
-    registers.write(UC_X86_REG_MXCSR, state.mxcsr & mxcsr_bits);
-    std::uint64_t tags = 0;
-    for (int index = 0; index < x87_registers; ++index) {
-        if ((state.valid_registers & (1U << index)) == 0) {
-            tags |= x87_tag_empty << (2 * index);
-        }
-        registers.write_from(x87_register(state, index), state.stack[index]);
+std::size_t offset_of_xsave_area(std::uint64_t frame_address) {
+    return sizeof(SignalFrame) + -(frame_address + sizeof(SignalFrame)) % xsave_alignment;
+}
+
+void write_xsave_area(const Registers& registers, std::span<std::uint8_t> bytes) {
+    const x86_64::State& state = x86_64::state_of(registers);
+    const auto size = static_cast<std::uint32_t>(xsave_size(registers));
+    x86_64::XsaveArea area = x86_64::save_registers(state);
+    // struct _fpx_sw_bytes
+    std::ranges::copy(std::array<std::uint32_t, 5>{fp_xstate_magic1, size + std::uint32_t{sizeof fp_xstate_magic2},
+                                                   static_cast<std::uint32_t>(state.xcr0), 0, size},
+                      area.for_software);
+    std::memcpy(bytes.data(), &area, size);
+    std::memcpy(&bytes[size], &fp_xstate_magic2, sizeof fp_xstate_magic2);
+}
+
+/// A handler may ask for the initial state by clearing the pointer to the area, or for that of the upper halves by
+/// clearing the magic number.
+void read_xsave_area(Registers& registers, const SignalFrame& frame, Bytes bytes) {
+    x86_64::State& state = x86_64::state_of(registers);
+    if (frame.float_state_address == 0) {
+        x86_64::reset_registers(state);
+        return;
     }
-    registers.write(UC_X86_REG_FPTAG, tags);
-    for (int index = 0; index < vector_registers; ++index) {
-        registers.write_from(UC_X86_REG_XMM0 + index, state.vectors[index]);
+    x86_64::XsaveArea area{};
+    std::memcpy(&area, bytes.data(), xsave_size(registers));
+    if (area.for_software[0] != fp_xstate_magic1) {
+        area.xstate_bv = x86_64::X87State | x86_64::SseState;
     }
+    x86_64::restore_registers(state, area, state.xcr0);
 }
 
 void push_signal_frame(Registers& registers, const SignalDelivery& delivery, std::uint64_t address,
                        std::span<std::uint8_t> bytes) {
     SignalFrame frame{};
     frame.return_address = delivery.return_address;
+    frame.flags = uc_fp_xstate;
     frame.stack_base = delivery.interrupted.stack.base;
     frame.stack_flags = delivery.interrupted.stack.flags;
     frame.stack_size = delivery.interrupted.stack.size;
@@ -191,14 +190,11 @@ void push_signal_frame(Registers& registers, const SignalDelivery& delivery, std
     frame.old_mask = delivery.interrupted.mask;
     frame.mask = delivery.interrupted.mask;
     frame.info = delivery.info;
-    frame.float_state_address = address + offsetof(SignalFrame, float_state);
-    frame.float_state = read_float_state(registers);
+    frame.float_state_address = address + offset_of_xsave_area(address);
     std::memcpy(bytes.data(), &frame, sizeof frame);
+    write_xsave_area(registers, bytes.subspan(offset_of_xsave_area(address)));
 
-    registers.write(UC_X86_REG_FPCW, initial_x87_control);
-    registers.write(UC_X86_REG_FPSW, 0);
-    registers.write(UC_X86_REG_FPTAG, all_x87_tags_empty);
-    registers.write(UC_X86_REG_MXCSR, initial_mxcsr);
+    x86_64::reset_registers(x86_64::state_of(registers));
     registers.write(UC_X86_REG_RFLAGS, frame.rflags & ~direction_flag);
     registers.write(UC_X86_REG_RAX, 0);
     registers.write(UC_X86_REG_RDI, delivery.number);
@@ -210,12 +206,13 @@ void push_signal_frame(Registers& registers, const SignalDelivery& delivery, std
 SignalContext pop_signal_frame(Registers& registers, Bytes bytes, bool /*with_info*/) {
     SignalFrame frame;
     std::memcpy(&frame, bytes.data(), sizeof frame);
+    const std::uint64_t address = registers.read(UC_X86_REG_RSP) - sizeof frame.return_address;
+    read_xsave_area(registers, frame, bytes.subspan(offset_of_xsave_area(address)));
     for (std::size_t index = 0; index < general_registers.size(); ++index) {
         registers.write(general_registers[index], frame.general[index]);
     }
     constexpr std::uint64_t restored = arithmetic_flags | direction_flag;
     registers.write(UC_X86_REG_RFLAGS, (registers.read(UC_X86_REG_RFLAGS) & ~restored) | (frame.rflags & restored));
-    write_float_state(registers, frame.float_state);
     return {frame.rip, frame.mask, {frame.stack_base, frame.stack_size, static_cast<std::uint32_t>(frame.stack_flags)}};
 }
 
@@ -235,6 +232,7 @@ constinit const LinuxAbi x86_64_linux_abi{
     .program_base = 0x55'0000'0000,
     .stack_top = 0xff'0000'0000,
     .features = features,
+    .cpuinfo = cpuinfo,
     .open_flags = {.directory = 0200000, .no_follow = 0400000, .direct = 040000, .large_file = 0100000},
     .epoll_event_size = 12,
     .semaphore_time_padding = 8,
@@ -245,6 +243,7 @@ constinit const LinuxAbi x86_64_linux_abi{
               .breakpoint_advance = 1,
               .canonical_address_bits = 48},
     .signal_frame_size = {sizeof(SignalFrame), sizeof(SignalFrame)},
+    .extra_signal_frame_size = extra_signal_frame_size,
     .signal_frame_popped = sizeof(std::uint64_t),
     .push_signal_frame = push_signal_frame,
     .pop_signal_frame = pop_signal_frame,

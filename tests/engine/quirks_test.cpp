@@ -199,22 +199,15 @@ TEST_P(Quirks, X86StartsWithItsFloatingPointStateAndKeepsRaxInCmpxchg) {
 }
 
 TEST_P(Quirks, InstructionsThatWouldRunWronglyAreRefused) {
-    for (const std::string instruction : {"vpaddd %xmm2, %xmm1, %xmm0", "vpaddd %ymm2, %ymm1, %ymm0"}) {
+    for (const std::string instruction : {"vprotb $1, %xmm1, %xmm0", "vpperm %xmm3, %xmm2, %xmm1, %xmm0"}) {
         BareMachine machine(assemble(x86_64(), "inc %ebx\n wrong: " + instruction + "\n rest: syscall"), GetParam());
         const Stop stop = machine.run();
         EXPECT_EQ(stop.reason, Reason::Unsupported);
         EXPECT_EQ(stop.instruction, machine.address_of("wrong"));
         EXPECT_EQ(machine.at("_start").count, 1);
         EXPECT_EQ(machine.at("rest").count, 0);
-        EXPECT_NE(machine->diagnostics().refuse(stop).find("cannot emulate 'vpaddd"), std::string::npos);
+        EXPECT_NE(machine->diagnostics().refuse(stop).find("' (XOP) at"), std::string::npos);
     }
-}
-
-TEST_P(Quirks, LockedNegationIsRefused) {
-    BareMachine machine(assemble(x86_64(), "mov $0x200000f0, %edi\n negl -16(%rdi)\n wrong: lock negw (%rdi)"),
-                        GetParam());
-    EXPECT_EQ(machine.run().reason, Reason::Unsupported);
-    EXPECT_EQ(machine->pc(), machine.address_of("wrong"));
 }
 
 TEST_P(Quirks, AnEncodingThatAbortsTheTranslatorIsRefused) {

@@ -3,8 +3,6 @@
 #include "tests/engine/trials.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstring>
 #include <regex>
 
@@ -65,7 +63,7 @@ TEST_P(BothGenerators, GiveTheSameForRunsOfRandomInstructions) {
     EXPECT_TRUE(direct.profile() == reference.profile());
 }
 
-/// What a Linux guest on QEMU, or on the host itself, makes of the trials.
+/// What a Linux guest on QEMU makes of the trials.
 std::vector<Trial> run_elsewhere(const InstructionSet& set, const Arguments& runner, const std::vector<Trial>& trials) {
     const std::filesystem::path guests = "tests/engine/guests";
     const Guest guest =
@@ -78,56 +76,24 @@ std::vector<Trial> run_elsewhere(const InstructionSet& set, const Arguments& run
     return results;
 }
 
-using Peers = testing::TestWithParam<InstructionSet>;
-INSTANTIATE_TEST_SUITE_P(, Peers, testing::ValuesIn(linux_instruction_sets()),
-                         [](const auto& each) { return each.param.name; });
-
-/// At most one that is not about addresses, and then REX.
-bool has_usual_prefixes(const Code& code) {
-    constexpr std::uint8_t prefixes[] = {0x66, 0xf0, 0xf2, 0xf3, 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65, 0x67};
-    const auto is_rex = [](std::uint8_t byte) { return byte >> 4 == 4; };
-    auto opcode = code.begin() + std::count(prefixes, prefixes + 4, code.front());
-    opcode += is_rex(*opcode) ? 1 : 0;
-    return !is_rex(*opcode) && std::ranges::count(prefixes, *opcode) == 0;
+/// x86-64 is compared with the host itself, in tests/x86.
+std::vector<InstructionSet> sets_for_qemu() {
+    std::vector<InstructionSet> sets = linux_instruction_sets();
+    std::erase_if(sets, [](const InstructionSet& set) { return set.name == x86_64().name; });
+    return sets;
 }
 
+using Peers = testing::TestWithParam<InstructionSet>;
+INSTANTIATE_TEST_SUITE_P(, Peers, testing::ValuesIn(sets_for_qemu()), [](const auto& each) { return each.param.name; });
+
 /// Whether the instruction's result is defined, and depends on nothing but a trial's state.
-bool can_be_compared(const InstructionSet& set, const Sample& sample) {
+bool can_be_compared(const Sample& sample) {
     static const std::regex arm_exceptions(
         // Lists that may run past the last register.
         "^v(ld|st|tb).*d(3[01]|2[6-9])"
         // With four halves, QEMU raises the exceptions of eight.
         "|^fcmla v[0-9]+.4h");
-    static const std::regex x86_exceptions(
-        // The x87's state and the segments are not a trial's.
-        R"(^f|\bmm[0-7]|\b[c-gs]s\b)"
-        // Approximations, and results that are undefined for some inputs.
-        "|^rcp|^rsqrt|^bs[fr] |^bswap (..|r..?w)$|^sh[lr]d (..|r..?w|word .*),"
-        // No compiler emits these forms.
-        "|^cmpxchg [er]|^enter|^[ls]ahf"
-        // QEMU cuts 64-bit lengths short.
-        "|^pcmpestr");
-    const std::string text = sample.text.mnemonic + " " + sample.text.operands;
-    return !std::regex_search(text, set.name == x86_64().name ? x86_exceptions : arm_exceptions) &&
-           (set.name != x86_64().name || has_usual_prefixes(sample.code));
-}
-
-/// Of two NaNs, x86 keeps the first and Unicorn the larger.
-bool differ_in_nans_alone(const Trial& left, const Trial& right) {
-    const auto is_nan = [](std::uint64_t bits) { return std::isnan(std::bit_cast<double>(bits)); };
-    const auto is_float_nan = [](std::uint32_t bits) { return std::isnan(std::bit_cast<float>(bits)); };
-    for (std::size_t index = 0; index < 2 * std::size(left.vectors); ++index) {
-        const std::uint64_t ours = left.vectors[index / 2][index % 2];
-        const std::uint64_t theirs = right.vectors[index / 2][index % 2];
-        const auto same_half = [&](unsigned shift) {
-            return std::uint32_t(ours >> shift) == std::uint32_t(theirs >> shift) ||
-                   (is_float_nan(ours >> shift) && is_float_nan(theirs >> shift));
-        };
-        if (!(is_nan(ours) && is_nan(theirs)) && !(same_half(0) && same_half(32))) {
-            return false;
-        }
-    }
-    return true;
+    return !std::regex_search(sample.text.mnemonic + " " + sample.text.operands, arm_exceptions);
 }
 
 TEST_P(Peers, GiveTheSameForEachInstruction) {
@@ -138,7 +104,7 @@ TEST_P(Peers, GiveTheSameForEachInstruction) {
     std::vector<Trial> trials;
     std::vector<Trial> results;
     for (const Sample& sample : draw_samples(set, random)) {
-        for (int attempts = can_be_compared(set, sample) ? 3 : 0; attempts > 0; --attempts) {
+        for (int attempts = can_be_compared(sample) ? 3 : 0; attempts > 0; --attempts) {
             const Trial trial = make_trial(set, sample.code, random);
             if (const Trial result = machine.run(trial); result.finished != 0) {
                 samples.push_back(sample);
@@ -148,22 +114,8 @@ TEST_P(Peers, GiveTheSameForEachInstruction) {
         }
     }
     const std::string cpu = set.name == aarch64().name ? "max,sve=off,pauth=off" : "max";
-    std::vector<Trial> expected = run_elsewhere(set, {set.toolchain.qemu.front(), "-cpu", cpu}, trials);
+    const std::vector<Trial> expected = run_elsewhere(set, {set.toolchain.qemu.front(), "-cpu", cpu}, trials);
     ASSERT_EQ(expected.size(), trials.size());
-    if (set.name == x86_64().name) {
-        // The host decides what x86 computes, and QEMU its flags, since hosts differ in those that are undefined.
-        const std::regex float_arithmetic("(add|sub|mul|div|dp)[ps][sd]$");
-        const std::vector<Trial> on_qemu = std::exchange(expected, run_elsewhere(set, {}, trials));
-        ASSERT_EQ(expected.size(), trials.size());
-        for (std::size_t index = 0; index < trials.size(); ++index) {
-            expected[index].flags = on_qemu[index].flags;
-            expected[index].finished &= on_qemu[index].finished;
-            if (std::regex_search(samples[index].text.mnemonic, float_arithmetic) &&
-                differ_in_nans_alone(results[index], expected[index])) {
-                std::memcpy(expected[index].vectors, results[index].vectors, sizeof results[index].vectors);
-            }
-        }
-    }
     std::map<std::string, std::string> faults;
     std::size_t compared = 0;
     for (std::size_t index = 0; index < trials.size(); ++index) {

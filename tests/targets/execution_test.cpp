@@ -209,6 +209,10 @@ TEST_P(Execution, AgreesWithTheDecoder) {
         if (instruction.unsupported || instruction.opens_it_block || text.mnemonic == ".byte") {
             continue;
         }
+        // Unicorn has no AVX, and takes it for SSE.
+        if (machine.architecture == "x86_64" && text.mnemonic.find_first_of("vk") == 0) {
+            continue;
+        }
         // Most uses of PC are unpredictable, and what a coprocessor transfers is its own affair.
         const bool stray_pc = instruction.flow == Flow::Next && text.operands.find("pc") != std::string::npos;
         if (stray_pc || text.mnemonic.starts_with("ldc") || text.mnemonic.starts_with("stc")) {

@@ -1,0 +1,96 @@
+#include "targets/x86_64/system.hpp"
+
+#include "targets/driver.hpp"
+#include "targets/x86_64/extensions.hpp"
+#include "targets/x86_64/state.hpp"
+
+#include <sys/random.h>
+
+#include <algorithm>
+#include <bit>
+
+// Unicorn's own.
+extern "C" void cpu_x86_cpuid_x86_64(void* env, std::uint32_t leaf, std::uint32_t subleaf, std::uint32_t* eax,
+                                     std::uint32_t* ebx, std::uint32_t* ecx, std::uint32_t* edx);
+extern "C" std::uint32_t cpu_cc_compute_all_x86_64(void* env, int cc_op);
+
+namespace emucov::x86_64 {
+namespace {
+
+void set_edx_eax(State& state, std::uint64_t value) {
+    state.regs[Rax] = static_cast<std::uint32_t>(value);
+    state.regs[Rdx] = value >> 32;
+}
+
+} // namespace
+
+std::uint64_t enter_kernel(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
+    cpu.stop_after(Trap::SystemCall);
+    return 0;
+}
+
+std::uint64_t identify_cpu(Cpu& cpu, std::uint64_t extensions, std::uint64_t signature, std::uint64_t, std::uint64_t) {
+    State& state = state_of(cpu);
+    const auto leaf = static_cast<std::uint32_t>(state.regs[Rax]);
+    const auto subleaf = static_cast<std::uint32_t>(state.regs[Rcx]);
+    CpuidResult result{};
+    auto& [eax, ebx, ecx, edx] = result;
+    cpu_x86_cpuid_x86_64(&state, leaf, subleaf, &eax, &ebx, &ecx, &edx);
+    advertise(extensions, leaf, subleaf, result);
+    state.regs[Rax] = leaf == 1 && signature != 0 ? signature : eax;
+    state.regs[Rbx] = ebx;
+    state.regs[Rcx] = ecx;
+    state.regs[Rdx] = edx;
+    return 0;
+}
+
+std::uint64_t read_xcr(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
+    State& state = state_of(cpu);
+    if (static_cast<std::uint32_t>(state.regs[Rcx]) != 0) {
+        cpu.raise(Trap::Privileged);
+    }
+    set_edx_eax(state, state.xcr0);
+    return 0;
+}
+
+std::uint64_t read_clock(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
+    set_edx_eax(state_of(cpu), cpu.clock());
+    return 0;
+}
+
+std::uint64_t random_number(Cpu& cpu, std::uint64_t deterministic, std::uint64_t address, std::uint64_t,
+                            std::uint64_t) {
+    std::uint64_t value = repeatable_random(repeatable_random(cpu.clock()) + address);
+    if (deterministic == 0 && getrandom(&value, sizeof value, 0) != sizeof value) {
+        cpu.raise(Trap::Unknown);
+    }
+    return value;
+}
+
+std::uint64_t touch_byte(Cpu& cpu, std::uint64_t address, std::uint64_t, std::uint64_t, std::uint64_t) {
+    std::uint8_t byte = 0;
+    cpu.load(address, {&byte, 1});
+    return 0;
+}
+
+std::uint64_t check_popped_flags(Cpu& cpu, std::uint64_t size, std::uint64_t, std::uint64_t, std::uint64_t) {
+    constexpr std::uint64_t trap_flag = 1U << 8;
+    constexpr std::uint64_t alignment_check = 1U << 18;
+    std::array<std::uint8_t, sizeof(std::uint64_t)> flags{};
+    cpu.load(state_of(cpu).regs[Rsp], std::span(flags).first(size));
+    if ((std::bit_cast<std::uint64_t>(flags) & (trap_flag | alignment_check)) != 0) {
+        cpu.raise(Trap::Unknown);
+    }
+    return 0;
+}
+
+std::uint64_t clear_vectors(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
+    std::fill_n(state_of(cpu).xmm_regs, 16, VectorRegister{});
+    return 0;
+}
+
+std::uint64_t compute_flags(Cpu& cpu, std::uint64_t cc_op, std::uint64_t, std::uint64_t, std::uint64_t) {
+    return cpu_cc_compute_all_x86_64(cpu.state(), static_cast<int>(cc_op));
+}
+
+} // namespace emucov::x86_64

@@ -1,0 +1,364 @@
+#include "targets/x86_64/translator.hpp"
+
+#include "targets/x86_64/encoding.hpp"
+#include "targets/x86_64/state.hpp"
+#include "targets/x86_64/system.hpp"
+#include "targets/x86_64/xsave.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace emucov::x86_64 {
+namespace {
+
+using Op = Emitter::Op;
+using Value = Emitter::Value;
+
+constexpr std::uint64_t low_half = 0xffffffff;
+constexpr StateField cc_src{offsetof(State, cc_src), 8};
+constexpr StateField cc_op{offsetof(State, cc_op), 4};
+constexpr StateField passed_flags{HostInstruction::flags_offset, 8};
+constexpr StateField second_result{HostInstruction::second_result_offset, 8};
+
+/// The part of QEMU's DisasContext that says, during translation, how the lazy flags are to be computed.
+struct DisasContext {
+    /// With `Dynamic` only the CPU's state knows. With `Eflags` they are in `cc_src`.
+    enum CcOp : int { Dynamic, Eflags };
+
+    std::uint8_t unused[116];
+    CcOp cc_op;
+    CcOp last_cc_op;
+    bool cc_op_dirty;
+};
+
+Value read_flags(Emitter& emit) {
+    const DisasContext::CcOp known = static_cast<DisasContext*>(emit.disas_context())->cc_op;
+    if (known == DisasContext::Eflags) {
+        return emit.get(cc_src);
+    }
+    return emit.call(compute_flags, {known == DisasContext::Dynamic ? emit.get(cc_op) : emit.constant(known)});
+}
+
+void write_flags(Emitter& emit, Value flags) {
+    auto& context = *static_cast<DisasContext*>(emit.disas_context());
+    emit.set(cc_src, flags);
+    context.cc_op_dirty = context.cc_op_dirty || context.cc_op != DisasContext::Eflags;
+    context.cc_op = DisasContext::Eflags;
+}
+
+/// The address within its segment. A vector of indices is left out.
+Value effective_address(Emitter& emit, const Instruction& instruction, const ZydisDecodedOperandMem& memory) {
+    if (memory.base == ZYDIS_REGISTER_RIP || memory.base == ZYDIS_REGISTER_EIP) {
+        return emit.constant(instruction.end() + memory.disp.value);
+    }
+    Value sum =
+        memory.base != ZYDIS_REGISTER_NONE ? emit.get(general_register(number_of(memory.base))) : emit.constant(0);
+    if (memory.index != ZYDIS_REGISTER_NONE && memory.type != ZYDIS_MEMOP_TYPE_VSIB) {
+        const Value index = emit.get(general_register(number_of(memory.index)));
+        sum = emit.compute(Op::Add, sum, emit.compute(Op::Shl, index, std::countr_zero(memory.scale)));
+    }
+    return emit.compute(Op::Add, sum, memory.disp.value);
+}
+
+std::optional<Value> segment_base(Emitter& emit, const ZydisDecodedOperandMem& memory) {
+    if (memory.segment != ZYDIS_REGISTER_FS && memory.segment != ZYDIS_REGISTER_GS) {
+        return std::nullopt;
+    }
+    return emit.get(
+        {memory.segment == ZYDIS_REGISTER_FS ? offsetof(State, segs[Fs].base) : offsetof(State, segs[Gs].base), 8});
+}
+
+Value linear_address(Emitter& emit, const Instruction& instruction, const ZydisDecodedOperandMem& memory,
+                     bool short_addresses) {
+    Value address = effective_address(emit, instruction, memory);
+    address = short_addresses ? emit.compute(Op::And, address, low_half) : address;
+    const std::optional<Value> base = segment_base(emit, memory);
+    return base ? emit.compute(Op::Add, *base, address) : address;
+}
+
+std::uint64_t run_indexed(Cpu& cpu, std::uint64_t access, std::uint64_t base, std::uint64_t segment, std::uint64_t) {
+    reinterpret_cast<const IndexedAccess*>(access)->run(cpu, base, segment);
+    return 0;
+}
+
+/// Whether the instruction is one of the integer ones that every CPU has and Unicorn gets right. Nearly all are, and
+/// they are spared the full decoding.
+bool is_plain_integer(const Encoding& encoding) {
+    const unsigned opcode = encoding.opcode;
+    const auto within = [opcode](unsigned first, unsigned last) { return opcode >= first && opcode <= last; };
+    if (encoding.vex || encoding.locked) {
+        return false;
+    }
+    switch (opcode) {
+    case 0x8d: // lea
+        return encoding.has_memory_operand;
+    case 0x8f: // pop
+    case 0xc6: // mov
+    case 0xc7:
+        return encoding.extension() == 0;
+    case 0xfe:
+        return encoding.extension() < 2;
+    case 0xff: // The odd ones are far branches, or nothing.
+        return encoding.extension() < 2 || encoding.extension() % 2 == 0;
+    default:
+        return within(0x00, 0x6b) || within(0x70, 0x8b) || within(0x90, 0x99) || within(0xa0, 0xc9) ||
+               within(0xd0, 0xd7) || within(0xe0, 0xe3) || within(0xe8, 0xeb) || within(0xf5, 0xf9) ||
+               within(0xfc, 0xfd) || within(0x140, 0x14f) || within(0x180, 0x19f) || opcode == 0x1af ||
+               within(0x1b6, 0x1b7) || within(0x1be, 0x1bf);
+    }
+}
+
+/// What Linux lets a program do, but needs descriptor tables, which emucov does not model.
+bool uses_descriptor_tables(const Decoded& decoded) {
+    constexpr std::string_view names[] = {"iret", "iretd", "iretq", "lar",  "lsl", "verr",    "verw",
+                                          "sgdt", "sidt",  "sldt",  "smsw", "str", "sysenter"};
+    const bool loads_segment = std::ranges::any_of(decoded.operands(), [](const ZydisDecodedOperand& operand) {
+        return class_of(operand) == ZYDIS_REGCLASS_SEGMENT && is_written(operand);
+    });
+    return loads_segment || decoded.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
+           std::ranges::count(names, decoded.name()) != 0;
+}
+
+/// Of the vectors of `int`, Linux lets a program use three.
+Trap trap_for_interrupt(std::uint64_t vector) {
+    constexpr std::uint64_t breakpoint = 3;
+    constexpr std::uint64_t system_call_of_i386 = 0x80;
+    return vector == breakpoint || vector == system_call_of_i386 ? Trap::Unknown : Trap::Privileged;
+}
+
+/// The control instructions are the x87's others.
+bool is_x87_operation(const Decoded& decoded) {
+    constexpr std::string_view control[] = {"fninit",  "fnclex", "fldcw",  "fnstcw", "fnstsw",
+                                            "fnstenv", "fldenv", "fnsave", "frstor", "fwait"};
+    return decoded.name().starts_with('f') && std::ranges::count(control, decoded.name()) == 0;
+}
+
+} // namespace
+
+void Translator::translate(Emitter& emit, const Instruction& instruction, Bytes bytes) {
+    const Encoding encoding = *read_encoding(bytes);
+    if (encoding.opcode >= 0x118 && encoding.opcode <= 0x11f && !encoding.vex && !encoding.locked) {
+        return; // These are hints, such as `endbr64`, which a CPU without their extension takes for `nop`.
+    }
+    if (is_plain_integer(encoding)) {
+        emit.delegate();
+        return;
+    }
+    std::string key(bytes.begin(), bytes.end());
+    if (const auto known = on_host_.find(key); known != on_host_.end()) {
+        emit_on_host(emit, instruction, known->second);
+        return;
+    }
+    const std::optional<Decoded> decoded = decode_fully(bytes, offered_);
+    if (const std::optional<Trap> trap = decoded ? certain_trap(*decoded) : Trap::Undefined) {
+        emit.raise(*trap);
+    } else if (translate_special(emit, instruction, *decoded)) {
+        return;
+    } else if (runs_on_host(*decoded)) {
+        const OnHost plan = prepare(*decoded, instruction, bytes.last(encoding.immediate_size));
+        emit_on_host(emit, instruction, on_host_.emplace(std::move(key), plan).first->second);
+    } else {
+        emit.delegate();
+    }
+}
+
+std::optional<Trap> Translator::certain_trap(const Decoded& decoded) const {
+    switch (decoded.mnemonic) {
+    case ZYDIS_MNEMONIC_SYSCALL:
+        return std::nullopt;
+    case ZYDIS_MNEMONIC_UD0:
+    case ZYDIS_MNEMONIC_UD1:
+    case ZYDIS_MNEMONIC_UD2:
+    case ZYDIS_MNEMONIC_RSM:
+    case ZYDIS_MNEMONIC_CLAC:
+    case ZYDIS_MNEMONIC_STAC:
+        return Trap::Undefined;
+    case ZYDIS_MNEMONIC_INT:
+        return trap_for_interrupt(decoded.raw.imm[0].value.u);
+    case ZYDIS_MNEMONIC_INT1:
+        return Trap::Unknown;
+    case ZYDIS_MNEMONIC_CLI:
+    case ZYDIS_MNEMONIC_STI:
+    case ZYDIS_MNEMONIC_RDPMC:
+    case ZYDIS_MNEMONIC_LGDT:
+        return Trap::Privileged;
+    default:
+        break;
+    }
+    const std::optional<Extensions> required = decoded.required_extensions();
+    if (!required) {
+        return Trap::Unknown;
+    }
+    if ((*required & ~offered_) != 0) {
+        return Trap::Undefined;
+    }
+    if ((decoded.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) != 0 || decoded.meta.category == ZYDIS_CATEGORY_IO ||
+        decoded.meta.category == ZYDIS_CATEGORY_IOSTRINGOP) {
+        return Trap::Privileged;
+    }
+    const bool host_lacks_it = *required != 0 && runs_on_host(decoded) && (*required & ~host_extensions()) != 0;
+    return host_lacks_it || uses_descriptor_tables(decoded) ? std::optional(Trap::Unknown) : std::nullopt;
+}
+
+std::string Translator::explain(Bytes bytes, std::string_view cpu_name) const {
+    const std::optional<Decoded> decoded = decode_fully(bytes, offered_);
+    const Extensions required = decoded ? decoded->required_extensions().value_or(0) : 0;
+    if ((required & ~offered_) != 0) {
+        return fmt::format("'{}' needs {}, which the CPU {} lacks; choose another with --cpu", decoded->name(),
+                           name_of_particular(required & ~offered_), cpu_name);
+    }
+    const Extensions missing = required & ~host_extensions();
+    return missing != 0 ? fmt::format("this host lacks {}", name_of_particular(missing)) : "";
+}
+
+bool Translator::translate_special(Emitter& emit, const Instruction& instruction, const Decoded& decoded) const {
+    const auto address = [&] {
+        return linear_address(emit, instruction, decoded.memory_operand()->mem, decoded.address_width == 32);
+    };
+    const auto move_state = [&](Helper helper, SaveForm form) {
+        emit.call(helper, {address(), emit.constant(static_cast<std::uint64_t>(form))});
+    };
+    switch (decoded.mnemonic) {
+    case ZYDIS_MNEMONIC_SYSCALL:
+        emit.call(enter_kernel);
+        emit.exit_to_main_loop();
+        break;
+    case ZYDIS_MNEMONIC_CPUID:
+        emit.call(identify_cpu, {emit.constant(offered_), emit.constant(signature_)});
+        break;
+    case ZYDIS_MNEMONIC_XGETBV:
+        emit.call(read_xcr);
+        break;
+    case ZYDIS_MNEMONIC_RDTSC:
+    case ZYDIS_MNEMONIC_RDTSCP:
+        emit.delegate();
+        if (deterministic_) {
+            emit.call(read_clock);
+        }
+        break;
+    case ZYDIS_MNEMONIC_RDRAND:
+    case ZYDIS_MNEMONIC_RDSEED: {
+        constexpr std::uint64_t carry = 1;
+        const StateField destination = general_register(number_of(decoded.operands().front().reg.value));
+        const Value number =
+            emit.call(random_number, {emit.constant(deterministic_ ? 1 : 0), emit.constant(instruction.address)});
+        const Value kept = emit.compute(Op::And, emit.get(destination), decoded.operand_width == 16 ? ~0xffffULL : 0);
+        emit.set(destination, emit.compute(Op::Or, kept, emit.compute(Op::Shr, number, 64 - decoded.operand_width)));
+        write_flags(emit, emit.constant(carry));
+        break;
+    }
+    case ZYDIS_MNEMONIC_CLFLUSH:
+    case ZYDIS_MNEMONIC_CLFLUSHOPT:
+    case ZYDIS_MNEMONIC_CLWB:
+        emit.call(touch_byte, {address()});
+        break;
+    case ZYDIS_MNEMONIC_POPF:
+    case ZYDIS_MNEMONIC_POPFQ:
+        emit.call(check_popped_flags, {emit.constant(decoded.operand_width / 8)});
+        emit.delegate();
+        break;
+    case ZYDIS_MNEMONIC_VZEROALL:
+        emit.call(clear_vectors);
+        break;
+    case ZYDIS_MNEMONIC_FXSAVE:
+    case ZYDIS_MNEMONIC_FXSAVE64:
+        move_state(save_to_memory, SaveForm::Fxsave);
+        break;
+    case ZYDIS_MNEMONIC_XSAVE:
+    case ZYDIS_MNEMONIC_XSAVE64:
+    case ZYDIS_MNEMONIC_XSAVEOPT:
+    case ZYDIS_MNEMONIC_XSAVEOPT64:
+        move_state(save_to_memory, SaveForm::Xsave);
+        break;
+    case ZYDIS_MNEMONIC_XSAVEC:
+    case ZYDIS_MNEMONIC_XSAVEC64:
+        move_state(save_to_memory, SaveForm::Xsavec);
+        break;
+    case ZYDIS_MNEMONIC_FXRSTOR:
+    case ZYDIS_MNEMONIC_FXRSTOR64:
+        move_state(restore_from_memory, SaveForm::Fxsave);
+        break;
+    case ZYDIS_MNEMONIC_XRSTOR:
+    case ZYDIS_MNEMONIC_XRSTOR64:
+        move_state(restore_from_memory, (offered_ & Xsavec) != 0 ? SaveForm::Xsavec : SaveForm::Xsave);
+        break;
+    default:
+        return false;
+    }
+    return true;
+}
+
+Translator::OnHost Translator::prepare(const Decoded& decoded, const Instruction& instruction, Bytes immediates) {
+    const unsigned register_size = decoded.has_vex_or_evex() && (offered_ & host_extensions() & Avx512F) != 0 ? 64 : 32;
+    const Reencoded reencoded =
+        reencode(decoded, immediates, register_size, instruction.kind == InstructionClass::Float);
+    OnHost plan{.operation = {.instruction = reencoded.host,
+                              .mask = access_mask_of(decoded),
+                              .loads_mxcsr = decoded.name().ends_with("ldmxcsr"),
+                              .is_x87_operation = is_x87_operation(decoded),
+                              .waits_for_x87 = reencoded.host.uses_x87 &&
+                                               (!decoded.name().starts_with("fn") || decoded.name() == "fnop"),
+                              .stores_x87_environment = decoded.mnemonic == ZYDIS_MNEMONIC_FNSTENV ||
+                                                        decoded.mnemonic == ZYDIS_MNEMONIC_FNSAVE,
+                              .runner = &runner_},
+                .inputs = reencoded.inputs,
+                .outputs = reencoded.outputs,
+                .defined_flags = reencoded.defined_flags,
+                .short_addresses = decoded.address_width == 32};
+    plan.operation.instruction.helper = HostRunner::run;
+    if (const ZydisDecodedOperand* memory = decoded.memory_operand()) {
+        plan.memory = memory->mem;
+        if (memory->mem.type == ZYDIS_MEMOP_TYPE_VSIB) {
+            plan.indexed.emplace(decoded);
+        }
+    }
+    return plan;
+}
+
+void Translator::emit_on_host(Emitter& emit, const Instruction& instruction, const OnHost& plan) {
+    const auto pointer = [&](const auto& object) { return emit.constant(reinterpret_cast<std::uintptr_t>(&object)); };
+    if (plan.indexed) {
+        emit.call(run_indexed, {pointer(*plan.indexed), effective_address(emit, instruction, *plan.memory),
+                                segment_base(emit, *plan.memory).value_or(emit.constant(0))});
+        return;
+    }
+    const HostOperation& operation = plan.operation;
+    const HostInstruction& host = operation.instruction;
+    if (host.reads_flags) {
+        emit.set(passed_flags, read_flags(emit));
+    }
+    const Value unused = emit.constant(0);
+    std::array inputs{unused, unused, unused};
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+        if (const auto binding = plan.inputs[index]) {
+            const Value whole = emit.get(general_register(binding->number));
+            inputs[index] = binding->high_byte ? emit.compute(Op::Shr, whole, 8) : whole;
+        }
+    }
+    if (plan.memory) {
+        inputs[HostInstruction::Rcx] = linear_address(emit, instruction, *plan.memory, plan.short_addresses);
+    }
+
+    const bool needs_helper = operation.mask || operation.stores_x87_environment;
+    const Value result = needs_helper
+                             ? emit.call(HostRunner::run, {pointer(operation), inputs[0], inputs[1], inputs[2]})
+                             : emit.run_on_host(host, inputs);
+
+    if (host.result_count > 1) {
+        emit.set(general_register(plan.outputs[1].number), emit.get(second_result));
+    }
+    if (host.result_count > 0) {
+        emit.set(general_register(plan.outputs[0].number), result);
+    }
+    if (host.writes_flags) {
+        write_flags(emit,
+                    emit.compute(Op::And, host.result_count > 0 ? emit.get(passed_flags) : result, plan.defined_flags));
+    }
+    if (operation.is_x87_operation) {
+        emit.set({offsetof(State, fpip), 8}, emit.constant(instruction.address));
+    }
+}
+
+} // namespace emucov::x86_64
