@@ -75,12 +75,10 @@ private:
 
     [[nodiscard]] bool is_fallen_into(std::uint64_t address) const {
         const Instruction& last = code_.back();
-        // A call may never return, and a pool may then follow it directly.
-        const bool goes_on =
-            last.flow == Flow::Next || last.conditional ||
-            (last.flow == Flow::Call && !addresses_taken_.contains(address) && !data_.contains(address + 2));
-        return last.end() == address && goes_on &&
-               (last.kind != InstructionClass::Nop || !addresses_taken_.contains(address));
+        // Data whose address was taken may follow padding, or a call that never returns.
+        const bool may_end_code = last.flow == Flow::Call || last.kind == InstructionClass::Nop;
+        return last.end() == address &&
+               (may_end_code ? !addresses_taken_.contains(address) : last.flow == Flow::Next || last.conditional);
     }
 
     [[nodiscard]] std::uint64_t next_label(std::uint64_t address) const {
@@ -121,6 +119,12 @@ private:
         if (!targets.empty() && table >= code_.back().end() && table < function_.end) {
             data_[table] = std::min(table + word_size * targets.size(), next_label(table));
             addresses_taken_.erase(table);
+        } else if (targets.empty()) {
+            // Assembly code, such as libgcc's division, takes the address of the code after a jump to compute its
+            // target.
+            const std::uint64_t end = code_.back().end();
+            addresses_taken_.erase(addresses_taken_.lower_bound(end),
+                                   addresses_taken_.lower_bound(end + 4 * word_size));
         }
     }
 

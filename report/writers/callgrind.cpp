@@ -1,6 +1,9 @@
-// Valgrind's callgrind format, in a dialect that KCachegrind, callgrind_annotate and speedscope all read correctly.
-// Positions are absolute. A file is named before each function and callee, because the readers disagree on which file
-// is the current one.
+// Valgrind's callgrind format, in a dialect that KCachegrind and callgrind_annotate both read correctly. Positions are
+// absolute. A file is named before each function and callee, because the readers disagree on which file is the current
+// one.
+//
+// speedscope ignores the "positions:" header and takes the second number of a line for its first event. It also needs
+// every event on every line. So there is a second form for it, whose positions are source lines alone.
 
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
@@ -35,9 +38,9 @@ private:
 
 class CallgrindWriter {
 public:
-    explicit CallgrindWriter(const Model& model)
-        : model_(model), events_(events_of(model)), objects_(model.binaries.size()), files_(model.files.size() + 1),
-          functions_(model.routines.size()), facts_passed_on_(model.routines.size()) {}
+    CallgrindWriter(const Model& model, bool with_addresses)
+        : model_(model), with_addresses_(with_addresses), events_(events_of(model)), objects_(model.binaries.size()),
+          files_(model.files.size() + 1), functions_(model.routines.size()), facts_passed_on_(model.routines.size()) {}
 
     std::string render() {
         Facts facts;
@@ -61,7 +64,7 @@ private:
         for (const std::string& setting : model_.settings) {
             append(out_, "desc: Option: {}\n", printable(setting));
         }
-        out_ += "positions: instr line\n";
+        out_ += with_addresses_ ? "positions: instr line\n" : "positions: line\n";
         std::string names;
         for (const Event& event : events_) {
             append(out_, "event: {} : {}\n", event.name, event.description);
@@ -127,15 +130,25 @@ private:
             Facts facts;
             facts.add(instruction);
             write_costs(instruction, model_.execution(ref).cost, facts);
-            if (instruction.ran()) {
+            if (instruction.ran() && with_addresses_) {
                 write_jumps(ref);
+            }
+            if (instruction.ran()) {
                 write_calls(ref);
             }
         }
     }
 
+    void write_position(std::uint64_t address, std::uint32_t line) {
+        if (with_addresses_) {
+            append(out_, "{:#x} {}", address, line);
+        } else {
+            append(out_, "{}", line);
+        }
+    }
+
     void write_costs(const CodeInstruction& position, const Cost& cost, const Facts& facts) {
-        append(out_, "{:#x} {}", position.address, position.line);
+        write_position(position.address, position.line);
         // Zeros at the end of a line may be left out.
         std::size_t end = 0;
         for (const Event& event : events_) {
@@ -143,7 +156,7 @@ private:
             const fmt::format_int digits(value);
             out_ += ' ';
             out_.append(digits.data(), digits.size());
-            end = value != 0 || end == 0 ? out_.size() : end;
+            end = value != 0 || end == 0 || !with_addresses_ ? out_.size() : end;
         }
         out_.resize(end);
         out_ += '\n';
@@ -178,8 +191,9 @@ private:
             write_object("cob", callee.binary);
             write_file("cfi", callee.file);
             write_function("cfn", arc.callee);
-            append(out_, "calls={} {:#x} {}\n", arc.count, target.address,
-                   file_of(target) == callee.file ? target.line : callee.line);
+            append(out_, "calls={} ", arc.count);
+            write_position(target.address, file_of(target) == callee.file ? target.line : callee.line);
+            out_ += '\n';
             // Viewers take a function's inclusive cost from the calls to it. So one call carries the callee's own
             // facts, which would otherwise show as 0.
             const bool carries_facts = arc.caller != arc.callee && !facts_passed_on_[arc.callee];
@@ -189,6 +203,7 @@ private:
     }
 
     const Model& model_;
+    bool with_addresses_;
     std::vector<Event> events_;
     NameTable objects_;
     NameTable files_;
@@ -200,7 +215,11 @@ private:
 } // namespace
 
 std::string render_callgrind(const Model& model, const ReportOptions& /*options*/) {
-    return CallgrindWriter(model).render();
+    return CallgrindWriter(model, true).render();
+}
+
+std::string render_callgrind_lines(const Model& model, const ReportOptions& /*options*/) {
+    return CallgrindWriter(model, false).render();
 }
 
 } // namespace emucov

@@ -176,7 +176,7 @@ std::string report_on_long_program() {
               "void large(void) {\n    sink = 1;\n    sink = 2;\n    sink = 3;\n}\nvoid between(void) {}\n" +
               std::string(300, '\n') + "void late(void) {}\nint main(void) {\n    " + calls +
               "\n    between();\n    brief();\n"
-              "    for (int i = 0; i < 100000; ++i)\n        sink = i;\n    return 0;\n}\n" +
+              "    for (int i = 0; i < 20000; ++i)\n        sink = i;\n    return 0;\n}\n" +
               std::string(15, '\n');
     run(build_c(aarch64(), source, {"-O0", "-static"}),
         {"--html", "html", "--title", "The tests of a project with a long name"});

@@ -76,6 +76,17 @@ TEST(Sonarqube, NamesFilesFromTheProjectsFolder) {
     EXPECT_EQ(count("[@lineNumber = 8][@branchesToCover = 2][@coveredBranches = 1]"), 1);
 }
 
+// speedscope takes the first number of a line for its position, and needs a number for every event after it.
+TEST(Callgrind, ByLineHasOnePositionAndEveryEvent) {
+    run(kernel(), {"--callgrind-lines", "out.callgrind"});
+    const std::string text = read_file(scratch() / "out.callgrind");
+    EXPECT_THAT(text, HasSubstr("\npositions: line\n"));
+    EXPECT_THAT(text,
+                HasSubstr("\ncalls=1000 15\n6 5000 5 5 0 1 20 1 3000 1000 20000 1000\n7 1000 1 1 1 0 0 0 0 0 0 0\n"));
+    EXPECT_THAT(squeezed(output_of({"callgrind_annotate", "--show-percs=no", "--show=Ir", "out.callgrind"})),
+                ContainsRegex("\n5,000 [^\n]*kernel.S:copy"));
+}
+
 // speedscope skips the lines about jumps, and fails on a number that it has not seen defined.
 TEST(Callgrind, DefinesNoNumberOnALineAboutAJump) {
     run(with_library(), {"--callgrind", "out.callgrind"});

@@ -42,7 +42,7 @@ function addOpener(row) {
   // The index shows the same figure, which inlining can make differ from the runs of this line.
   if (line.functions?.length === 1 && line.functions[0][1] > 0) {
     const count = line.functions[0][1];
-    row.lastElementChild.append(element("span", "why entered", `entered ${withCommas(count)} time${count === 1 ? "" : "s"}`));
+    row.querySelector("code").after(element("span", "why entered", `entered ${withCommas(count)} time${count === 1 ? "" : "s"}`));
   }
 }
 
