@@ -49,9 +49,9 @@ Session short_session(const fs::path& program) {
 
 void elf(std::string_view input) {
     write_file("input.elf", input);
+    present(build_static_model("input.elf", {.include = {"*"}, .all_instructions = true}), input);
     const std::shared_ptr<const ElfFile> file = ElfFile::open("input.elf");
     symbolize(*file, file->entry());
-    present(build_static_model("input.elf", {.include = {"*"}, .all_instructions = true}), input);
 }
 
 void locations(std::string_view input) {

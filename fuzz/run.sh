@@ -35,6 +35,9 @@ make_programs() {
   gcc -shared -fPIC -fstack-protector-all "${library[@]}" -o x86_64-shared
   gcc -pie -fPIE -flto -gz "${library[@]}" -o x86_64-compressed
   clang-19 -static "${library[@]}" -o x86_64-clang
+  arm-none-eabi-gcc -mcpu=cortex-m4 -g -O2 -c "$sources/image.c" -o cortex-m4.o
+  aarch64-linux-gnu-gcc -g -O2 -gz -ffunction-sections -c "$sources/image.c" -o aarch64-compressed.o
+  ar rc archive.a cortex-m4.o aarch64-compressed.o
 }
 
 record_runs() {
