@@ -96,7 +96,6 @@ constexpr auto rows = std::to_array<Row>({
     {Avx512Vpopcntdq, "AVX512_VPOPCNTDQ", "avx512_vpopcntdq", leaf7_ecx, 14},
     {Avx512Bf16, "AVX512_BF16", "avx512_bf16", leaf7_1, 5},
     {Avx512Fp16, "AVX512_FP16", "avx512_fp16", leaf7_edx, 23},
-    {Avx512Vp2intersect, "AVX512_VP2INTERSECT", "avx512_vp2intersect", leaf7_edx, 8},
 });
 
 /// The ISA sets that Zydis names otherwise than the rows do.

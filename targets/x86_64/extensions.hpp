@@ -59,10 +59,9 @@ enum Extension : Extensions {
     Avx512Vpopcntdq = 1ULL << 44,
     Avx512Bf16 = 1ULL << 45,
     Avx512Fp16 = 1ULL << 46,
-    Avx512Vp2intersect = 1ULL << 47,
 };
 
-inline constexpr Extensions all_extensions = (Avx512Vp2intersect << 1) - 1;
+inline constexpr Extensions all_extensions = (Avx512Fp16 << 1) - 1;
 
 /// Those that the host's CPU has and its kernel enables.
 Extensions host_extensions();

@@ -84,19 +84,23 @@ std::uint64_t signal_code(unsigned exceptions) {
 
 std::uint64_t HostRunner::run(Cpu& cpu, std::uint64_t operation, std::uint64_t rax, std::uint64_t rcx,
                               std::uint64_t rdx) {
-    auto& [instruction, mask, loads_mxcsr, is_x87_operation, waits_for_x87, stores_x87_environment, runner, thunk] =
-        *reinterpret_cast<HostOperation*>(operation);
+    auto& plan = *reinterpret_cast<HostOperation*>(operation);
+    const HostInstruction& instruction = plan.instruction;
+    const std::optional<AccessMask>& mask = plan.mask;
     State& state = state_of(cpu);
     const std::uint64_t address = rcx;
     const std::uint64_t elements = mask ? mask->active_elements(state) : (instruction.memory_size != 0 ? 1 : 0);
     const unsigned element_size = mask ? mask->element_size() : instruction.memory_size;
     const bool stores = mask ? mask->stores != 0 : instruction.stores;
 
-    if (const unsigned pending = waits_for_x87 ? pending_x87_exceptions() : 0; pending != 0) {
+    if (const unsigned pending = plan.waits_for_x87 ? pending_x87_exceptions() : 0; pending != 0) {
         cpu.raise(Trap::FloatingPoint, signal_code(pending));
     }
     if (elements != 0 && (address & (instruction.alignment - 1)) != 0) {
         cpu.raise(Trap::Privileged);
+    }
+    if (plan.faults_on_any_element) {
+        cpu.probe_store(address, instruction.memory_size);
     }
     alignas(64) Buffer buffer{};
     for_each_run(elements, element_size, [&](unsigned offset, unsigned size) {
@@ -107,11 +111,11 @@ std::uint64_t HostRunner::run(Cpu& cpu, std::uint64_t operation, std::uint64_t r
             cpu.load(address + offset, std::span(buffer).subspan(offset, size));
         }
     });
-    if (loads_mxcsr && (buffer[2] != 0 || buffer[3] != 0)) {
+    if (plan.loads_mxcsr && (buffer[2] != 0 || buffer[3] != 0)) {
         cpu.raise(Trap::Privileged);
     }
 
-    thunk = thunk != nullptr ? thunk : runner->write_thunk(instruction);
+    const std::uint8_t* thunk = plan.thunk != nullptr ? plan.thunk : plan.thunk = plan.runner->write_thunk(instruction);
     GeneralRegisters registers{{rax, rcx, rdx}, state.xmm_t0[0] & HostInstruction::arithmetic_flags};
     if (instruction.uses_mxcsr) {
         const unsigned host_mxcsr = _mm_getcsr();
@@ -122,18 +126,18 @@ std::uint64_t HostRunner::run(Cpu& cpu, std::uint64_t operation, std::uint64_t r
     } else {
         call_thunk(thunk, state, buffer, registers);
     }
-    if (const std::optional<PendingTrap> pending = std::exchange(runner->trap_, std::nullopt)) {
+    if (const std::optional<PendingTrap> pending = std::exchange(plan.runner->trap_, std::nullopt)) {
         cpu.raise(pending->trap, pending->detail);
     }
 
     for (unsigned index = 0; instruction.zeroed_size != 0 && index < 16; ++index) {
         std::ranges::fill(std::span(state.xmm_regs[index]).subspan(16), 0);
     }
-    if (stores_x87_environment) {
+    if (plan.stores_x87_environment) {
         hide_host_addresses(std::span(buffer).first(instruction.memory_size), state.fpip);
     }
     // The x87 stores nothing if it has raised one of these exceptions unmasked.
-    if (stores && !(is_x87_operation && (pending_x87_exceptions() & (Invalid | Overflow | Underflow)) != 0)) {
+    if (stores && !(plan.is_x87_operation && (pending_x87_exceptions() & (Invalid | Overflow | Underflow)) != 0)) {
         for_each_run(elements, element_size, [&](unsigned offset, unsigned size) {
             cpu.store(address + offset, std::span(buffer).subspan(offset, size));
         });

@@ -23,6 +23,7 @@ class HostRunner;
 struct HostOperation {
     HostInstruction instruction; ///< It comes first, since helpers are given its address.
     std::optional<AccessMask> mask;
+    bool faults_on_any_element = false; ///< For a masked store: even on the elements that it does not write.
     bool loads_mxcsr = false;
     bool is_x87_operation = false; ///< It can raise an exception, and the x87 remembers its address.
     bool waits_for_x87 = false;    ///< It delivers an exception that an earlier x87 instruction has left pending.

@@ -46,6 +46,11 @@ AccessMask indexed_mask(const Decoded& decoded, const ZydisDecodedOperand& memor
 
 /// Shuffles and the like read all of their operand whatever the mask. Intel's exception classes for them end in NF.
 bool suppresses_faults(const Decoded& decoded) {
+    // Zydis has the wrong class for these.
+    if (decoded.name().starts_with("vgf2p8affine") || decoded.mnemonic == ZYDIS_MNEMONIC_VDBPSADBW ||
+        decoded.mnemonic == ZYDIS_MNEMONIC_VCVTNE2PS2BF16) {
+        return false;
+    }
     switch (decoded.meta.exception_class) {
     case ZYDIS_EXCEPTION_CLASS_E1NF:
     case ZYDIS_EXCEPTION_CLASS_E2NF:

@@ -12,7 +12,6 @@
 // Unicorn's own.
 extern "C" void cpu_x86_cpuid_x86_64(void* env, std::uint32_t leaf, std::uint32_t subleaf, std::uint32_t* eax,
                                      std::uint32_t* ebx, std::uint32_t* ecx, std::uint32_t* edx);
-extern "C" std::uint32_t cpu_cc_compute_all_x86_64(void* env, int cc_op);
 
 namespace emucov::x86_64 {
 namespace {
@@ -73,6 +72,11 @@ std::uint64_t touch_byte(Cpu& cpu, std::uint64_t address, std::uint64_t, std::ui
     return 0;
 }
 
+std::uint64_t probe_store(Cpu& cpu, std::uint64_t address, std::uint64_t size, std::uint64_t, std::uint64_t) {
+    cpu.probe_store(address, size);
+    return 0;
+}
+
 std::uint64_t check_popped_flags(Cpu& cpu, std::uint64_t size, std::uint64_t, std::uint64_t, std::uint64_t) {
     constexpr std::uint64_t trap_flag = 1U << 8;
     constexpr std::uint64_t alignment_check = 1U << 18;
@@ -87,10 +91,6 @@ std::uint64_t check_popped_flags(Cpu& cpu, std::uint64_t size, std::uint64_t, st
 std::uint64_t clear_vectors(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
     std::fill_n(state_of(cpu).xmm_regs, 16, VectorRegister{});
     return 0;
-}
-
-std::uint64_t compute_flags(Cpu& cpu, std::uint64_t cc_op, std::uint64_t, std::uint64_t, std::uint64_t) {
-    return cpu_cc_compute_all_x86_64(cpu.state(), static_cast<int>(cc_op));
 }
 
 } // namespace emucov::x86_64

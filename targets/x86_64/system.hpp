@@ -17,11 +17,11 @@ std::uint64_t read_clock(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, 
 std::uint64_t random_number(Cpu& cpu, std::uint64_t deterministic, std::uint64_t address, std::uint64_t, std::uint64_t);
 /// `clflush` and its kin fault where a load would.
 std::uint64_t touch_byte(Cpu& cpu, std::uint64_t address, std::uint64_t, std::uint64_t, std::uint64_t);
+/// Raises the fault that a store would.
+std::uint64_t probe_store(Cpu& cpu, std::uint64_t address, std::uint64_t size, std::uint64_t, std::uint64_t);
 /// Before `popf`: refuses to turn on single stepping or alignment checks.
 std::uint64_t check_popped_flags(Cpu& cpu, std::uint64_t size, std::uint64_t, std::uint64_t, std::uint64_t);
 /// `vzeroall`.
 std::uint64_t clear_vectors(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t);
-/// The arithmetic flags, given QEMU's `cc_op`.
-std::uint64_t compute_flags(Cpu& cpu, std::uint64_t cc_op, std::uint64_t, std::uint64_t, std::uint64_t);
 
 } // namespace emucov::x86_64

@@ -59,7 +59,7 @@ constexpr auto cpus = std::to_array<CpuModel>({
     cpu("znver2", UC_CPU_X86_EPYC_ROME, zen | Clwb),
     cpu("znver3", UC_CPU_X86_EPYC_ROME, zen | Clwb | Vaes | Vpclmulqdq),
     cpu("znver4", UC_CPU_X86_EPYC_ROME, zen4),
-    cpu("znver5", UC_CPU_X86_EPYC_ROME, zen4 | AvxVnni | Avx512Vp2intersect),
+    cpu("znver5", UC_CPU_X86_EPYC_ROME, zen4 | AvxVnni),
     cpu("qemu64", UC_CPU_X86_QEMU64, Sse3 | Cmpxchg16b | Lahf),
     cpu("core2duo", UC_CPU_X86_CORE2DUO, core2),
     cpu("max", UC_CPU_X86_HASWELL, all_extensions),

@@ -1,6 +1,7 @@
 #include "targets/x86_64/translator.hpp"
 
 #include "targets/x86_64/encoding.hpp"
+#include "targets/x86_64/flags.hpp"
 #include "targets/x86_64/state.hpp"
 #include "targets/x86_64/system.hpp"
 #include "targets/x86_64/xsave.hpp"
@@ -17,36 +18,8 @@ using Op = Emitter::Op;
 using Value = Emitter::Value;
 
 constexpr std::uint64_t low_half = 0xffffffff;
-constexpr StateField cc_src{offsetof(State, cc_src), 8};
-constexpr StateField cc_op{offsetof(State, cc_op), 4};
 constexpr StateField passed_flags{HostInstruction::flags_offset, 8};
 constexpr StateField second_result{HostInstruction::second_result_offset, 8};
-
-/// The part of QEMU's DisasContext that says, during translation, how the lazy flags are to be computed.
-struct DisasContext {
-    /// With `Dynamic` only the CPU's state knows. With `Eflags` they are in `cc_src`.
-    enum CcOp : int { Dynamic, Eflags };
-
-    std::uint8_t unused[116];
-    CcOp cc_op;
-    CcOp last_cc_op;
-    bool cc_op_dirty;
-};
-
-Value read_flags(Emitter& emit) {
-    const DisasContext::CcOp known = static_cast<DisasContext*>(emit.disas_context())->cc_op;
-    if (known == DisasContext::Eflags) {
-        return emit.get(cc_src);
-    }
-    return emit.call(compute_flags, {known == DisasContext::Dynamic ? emit.get(cc_op) : emit.constant(known)});
-}
-
-void write_flags(Emitter& emit, Value flags) {
-    auto& context = *static_cast<DisasContext*>(emit.disas_context());
-    emit.set(cc_src, flags);
-    context.cc_op_dirty = context.cc_op_dirty || context.cc_op != DisasContext::Eflags;
-    context.cc_op = DisasContext::Eflags;
-}
 
 /// The address within its segment. A vector of indices is left out.
 Value effective_address(Emitter& emit, const Instruction& instruction, const ZydisDecodedOperandMem& memory) {
@@ -90,6 +63,10 @@ bool is_plain_integer(const Encoding& encoding) {
     const auto within = [opcode](unsigned first, unsigned last) { return opcode >= first && opcode <= last; };
     if (encoding.vex || encoding.locked) {
         return false;
+    }
+    const bool shifts = within(0xc0, 0xc1) || within(0xd0, 0xd3);
+    if (encoding.has_memory_operand && (within(0x190, 0x19f) || (shifts && encoding.extension() / 2 == 1))) {
+        return false; // `setcc`, `rcl` and `rcr`.
     }
     switch (opcode) {
     case 0x8d: // lea
@@ -135,6 +112,37 @@ bool is_x87_operation(const Decoded& decoded) {
     return decoded.name().starts_with('f') && std::ranges::count(control, decoded.name()) == 0;
 }
 
+/// Returns false if the instruction is none of those whose flags Unicorn gets wrong.
+bool correct_flags(Emitter& emit, const Instruction& instruction, const Decoded& decoded) {
+    constexpr std::uint64_t overflow = 0x800;
+    constexpr std::uint64_t low_flags = HostInstruction::arithmetic_flags & ~overflow;
+    constexpr std::uint64_t always_set = 2;
+    constexpr std::uint64_t ah = 0xff00;
+    const StateField rax = general_register(Rax);
+    const bool rotates_carry = decoded.mnemonic == ZYDIS_MNEMONIC_RCL || decoded.mnemonic == ZYDIS_MNEMONIC_RCR;
+    // After a REX prefix, Unicorn's `lahf` and `sahf` take SPL for AH.
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_LAHF) {
+        const Value flags = emit.compute(Op::Or, emit.compute(Op::And, read_flags(emit), low_flags), always_set);
+        emit.set(rax, emit.compute(Op::Or, emit.compute(Op::And, emit.get(rax), ~ah), emit.compute(Op::Shl, flags, 8)));
+    } else if (decoded.mnemonic == ZYDIS_MNEMONIC_SAHF) {
+        const Value kept = emit.compute(Op::And, read_flags(emit), overflow);
+        const Value given = emit.compute(Op::And, emit.compute(Op::Shr, emit.get(rax), 8), low_flags);
+        write_flags(emit, emit.compute(Op::Or, kept, given));
+    } else if (decoded.mnemonic == ZYDIS_MNEMONIC_CMPXCHG8B || decoded.mnemonic == ZYDIS_MNEMONIC_CMPXCHG16B) {
+        store_cc_op(emit);
+        emit.delegate();
+    } else if (const ZydisDecodedOperand* memory = decoded.memory_operand();
+               memory != nullptr && (rotates_carry || (decoded.meta.category == ZYDIS_CATEGORY_SETCC &&
+                                                       test_destroys_flags(emit, decoded.opcode % 16)))) {
+        const Value address = linear_address(emit, instruction, memory->mem, decoded.address_width == 32);
+        emit.call(probe_store, {address, emit.constant(memory->size / 8)});
+        emit.delegate();
+    } else {
+        return false;
+    }
+    return true;
+}
+
 } // namespace
 
 void Translator::translate(Emitter& emit, const Instruction& instruction, Bytes bytes) {
@@ -154,7 +162,7 @@ void Translator::translate(Emitter& emit, const Instruction& instruction, Bytes 
     const std::optional<Decoded> decoded = decode_fully(bytes, offered_);
     if (const std::optional<Trap> trap = decoded ? certain_trap(*decoded) : Trap::Undefined) {
         emit.raise(*trap);
-    } else if (translate_special(emit, instruction, *decoded)) {
+    } else if (translate_special(emit, instruction, *decoded) || correct_flags(emit, instruction, *decoded)) {
         return;
     } else if (runs_on_host(*decoded)) {
         const OnHost plan = prepare(*decoded, instruction, bytes.last(encoding.immediate_size));
@@ -179,6 +187,8 @@ std::optional<Trap> Translator::certain_trap(const Decoded& decoded) const {
         return trap_for_interrupt(decoded.raw.imm[0].value.u);
     case ZYDIS_MNEMONIC_INT1:
         return Trap::Unknown;
+    case ZYDIS_MNEMONIC_INT3: // A handler is told the address after it, which Linux's side takes to be one byte on.
+        return decoded.length > 1 ? std::optional(Trap::Unknown) : std::nullopt;
     case ZYDIS_MNEMONIC_CLI:
     case ZYDIS_MNEMONIC_STI:
     case ZYDIS_MNEMONIC_RDPMC:
@@ -296,6 +306,7 @@ Translator::OnHost Translator::prepare(const Decoded& decoded, const Instruction
         reencode(decoded, immediates, register_size, instruction.kind == InstructionClass::Float);
     OnHost plan{.operation = {.instruction = reencoded.host,
                               .mask = access_mask_of(decoded),
+                              .faults_on_any_element = reencoded.host.stores && decoded.name().starts_with("vextract"),
                               .loads_mxcsr = decoded.name().ends_with("ldmxcsr"),
                               .is_x87_operation = is_x87_operation(decoded),
                               .waits_for_x87 = reencoded.host.uses_x87 &&

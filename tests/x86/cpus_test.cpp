@@ -115,7 +115,6 @@ TEST(Cpus, WhatTheHostLacksIsRefusedByName) {
     const std::tuple<const char*, const char*, x86::Extension> cases[] = {
         {"x86-64-v4", "vpaddd %zmm0, %zmm1, %zmm2", x86::Avx512F},
         {"sapphirerapids", "vaddph %zmm0, %zmm1, %zmm2", x86::Avx512Fp16},
-        {"znver5", "vp2intersectd %zmm0, %zmm1, %k2", x86::Avx512Vp2intersect},
         {"znver1", "insertq %xmm0, %xmm1", x86::Sse4a}};
     for (const auto& [cpu, instruction, extension] : cases) {
         const Finished run = run_on(cpu, instruction);

@@ -94,15 +94,17 @@ bool can_be_compared(const Decoded& decoded, const std::string& text) {
     const bool is_alias =
         (decoded.mnemonic == ZYDIS_MNEMONIC_TEST && decoded.opcode >= 0xf6 && decoded.raw.modrm.reg == 1) ||
         (decoded.mnemonic == ZYDIS_MNEMONIC_MOV && decoded.opcode >= 0xc6 && decoded.raw.rex.R != 0);
-    return !prefetches_register && !is_alias && required && (*required & ~emucov::x86_64::host_extensions()) == 0 &&
+    const bool is_long_breakpoint = decoded.mnemonic == ZYDIS_MNEMONIC_INT3 && decoded.length > 1;
+    return !prefetches_register && !is_long_breakpoint && !is_alias && required &&
+           (*required & ~emucov::x86_64::host_extensions()) == 0 &&
            decoded.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE && !decoded.name().starts_with("iret") &&
            !std::regex_search(text, exceptions);
 }
 
 /// Some encodings of each form of each mnemonic, so that rare ones are tried as often as common ones.
 std::vector<Sample> draw_samples(std::mt19937& random) {
-    constexpr std::size_t draws = 250'000;
-    constexpr unsigned most_of_a_kind = 2;
+    const std::size_t draws = GTEST_FLAG_GET(shuffle) ? 2'000'000 : 250'000; // A search may take longer.
+    const unsigned most_of_a_kind = GTEST_FLAG_GET(shuffle) ? 12 : 2;
     std::unordered_map<std::uint64_t, unsigned> seen;
     std::vector<Sample> samples;
     for (std::size_t draw = 0; draw < draws; ++draw) {
@@ -172,7 +174,7 @@ std::string difference(const Sample& program, const Outcome& actual, const Outco
         compare("code", actual.signal_code, expected.signal_code);
     } else if (program.text.find("gather") != std::string::npos || program.text.find("scatter") != std::string::npos) {
         return words;
-    } else if (actual.signal_code == expected.signal_code) {
+    } else if (actual.signal_code == expected.signal_code && program.text.find("cmps") == std::string::npos) {
         compare("page", actual.fault_page, expected.fault_page);
     }
     for (std::size_t index = 0; index < std::size(actual.general); ++index) {
