@@ -8,6 +8,7 @@ from harness import ARCHITECTURES, ROOT, Options
 
 BENCHMARKS = {
     "speed": "kernels, against qemu-user and Callgrind",
+    "numeric": "floating-point and vector kernels, against qemu-user and Callgrind",
     "programs": "large programs from Debian, against qemu-user and Callgrind",
     "startup": "an empty dynamic program, against qemu-user",
     "firmware": "Cortex-M4 kernels with SysTick running, against qemu-system-arm",

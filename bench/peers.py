@@ -1,4 +1,4 @@
-"""Runs Linux guests under emucov, qemu-user and Callgrind, side by side."""
+"""Runs Linux guests under emucov, qemu-user and Callgrind and natively, side by side."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -30,16 +30,17 @@ class Guest:
         """A plain run."""
         return [*self.architecture.qemu, *self._sysroot_flags(), *self.command]
 
+    def natively(self) -> Command:
+        """A run on the host itself."""
+        if self.sysroot is None or self.sysroot == self.architecture.sysroot:
+            return self.command
+        libraries = ":".join(f"{self.sysroot}/{folder}/{self.architecture.triplet}" for folder in ("lib", "usr/lib"))
+        return [self.sysroot / "lib64/ld-linux-x86-64.so.2", "--library-path", libraries, *self.command]
+
     def under_callgrind(self, *flags: str) -> Command:
         """A recording with the information that emucov's has."""
-        loader: Command = []
-        if self.sysroot is not None and self.sysroot != self.architecture.sysroot:
-            libraries = ":".join(
-                f"{self.sysroot}/{folder}/{self.architecture.triplet}" for folder in ("lib", "usr/lib")
-            )
-            loader = [self.sysroot / "lib64/ld-linux-x86-64.so.2", "--library-path", libraries]
         callgrind = ["valgrind", "-q", "--tool=callgrind", "--dump-instr=yes", "--collect-jumps=yes"]
-        return [*callgrind, *flags, *loader, *self.command]
+        return [*callgrind, *flags, *self.natively()]
 
     def _sysroot_flags(self) -> Command:
         return [] if self.sysroot is None else ["-L", self.sysroot]
@@ -47,20 +48,28 @@ class Guest:
 
 def compare_with_peers(options: Options, title: str, guests: Callable[[Architecture], Iterable[Guest]]) -> None:
     """Prints a table with a geometric mean for each architecture."""
-    table = Table(title, "", "emucov s", "QEMU s", "emucov/QEMU", "Callgrind s", "Callgrind/emucov")
+    headings = ("emucov s", "QEMU s", "emucov/QEMU", "native s", "emucov/native", "Callgrind s", "Callgrind/emucov")
+    table = Table(title, "", *headings)
     for architecture in options.architectures:
         over_qemu: list[float] = []
+        over_native: list[float] = []
         under_callgrind: list[float] = []
         for guest in guests(architecture):
             commands = {"emucov": guest.under_emucov(options), "qemu": guest.under_qemu()}
+            if architecture.native:
+                commands["native"] = guest.natively()
             if architecture.native and options.valgrind:
                 commands["callgrind"] = guest.under_callgrind()
             seconds = {name: result.seconds for name, result in compare(options, commands).items()}
             over_qemu.append(seconds["emucov"] / seconds["qemu"])
             cells = [seconds["emucov"], seconds["qemu"], over_qemu[-1]]
+            if "native" in seconds:
+                over_native.append(seconds["emucov"] / seconds["native"])
+                cells += [seconds["native"], over_native[-1]]
             if "callgrind" in seconds:
                 under_callgrind.append(seconds["callgrind"] / seconds["emucov"])
                 cells += [seconds["callgrind"], under_callgrind[-1]]
             table.row(guest.label, *cells)
         label = f"{architecture.name} geometric mean"
-        table.row(label, None, None, geometric_mean(over_qemu), None, geometric_mean(under_callgrind))
+        means = [geometric_mean(ratios) for ratios in (over_qemu, over_native, under_callgrind)]
+        table.row(label, None, None, means[0], None, means[1], None, means[2])

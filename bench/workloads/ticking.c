@@ -1,4 +1,4 @@
-/* Runs kernels.c on a Cortex-M with SysTick going. Link with --wrap=main, and define KERNEL and ROUNDS. */
+/* Runs kernels.c or numeric.c on a Cortex-M with SysTick going. Link with --wrap=main, and define KERNEL and ROUNDS. */
 
 #include <stdint.h>
 

@@ -24,6 +24,10 @@ void ArithmeticEmitter::emit(const Node& node) {
     }
     case Op::MulHigh:
         return multiply_high(node);
+    case Op::Div:
+        return divide(node);
+    case Op::Eflags:
+        return eflags(node);
     case Op::Not:
         return code_.not_(registers_.result_from(first).sized(node.size));
     case Op::Neg:
@@ -107,6 +111,34 @@ void ArithmeticEmitter::multiply_high(const Node& node) {
     const Reg factor = registers_.input(node.inputs[1], rcx).sized(node.size);
     node.is_signed ? code_.imul(factor) : code_.mul(factor);
     code_.mov(registers_.result(), rdx);
+}
+
+void ArithmeticEmitter::divide(const Node& node) {
+    registers_.copy(rax, node.inputs[0]);
+    const Reg divisor = registers_.input(node.inputs[1], rcx).sized(node.size);
+    if (node.is_signed) {
+        code_.mov(rdx, rax);
+        code_.sar(rdx.sized(node.size), 8 * node.size - 1);
+        code_.idiv(divisor);
+    } else {
+        code_.xor_(edx, edx);
+        code_.div(divisor);
+    }
+    code_.mov(registers_.result(), rax);
+}
+
+void ArithmeticEmitter::eflags(const Node& node) {
+    constexpr unsigned overflow_bit = 11;
+    registers_.copy(rax, node.inputs[0]);
+    code_.alu(static_cast<Alu>(node.constant), rax.sized(node.size), registers_.input(node.inputs[1], rcx));
+    code_.lahf();
+    code_.setcc(Condition::O, cl);
+    code_.shr(eax, 8);
+    code_.shl(ecx, overflow_bit);
+    code_.movzx(rax, al);
+    code_.or_(eax, ecx);
+    code_.and_(eax, node.detail);
+    code_.mov(registers_.result(), rax);
 }
 
 void ArithmeticEmitter::shift(Shift which, const Node& node) {

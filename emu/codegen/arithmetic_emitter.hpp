@@ -20,6 +20,8 @@ private:
     void add(const Node& node);
     void alu(x86::Alu which, const Node& node);
     void multiply_high(const Node& node);
+    void divide(const Node& node);
+    void eflags(const Node& node);
     void shift(x86::Shift which, const Node& node);
     void count_bits(const Node& node);
     void extend(const Node& node);

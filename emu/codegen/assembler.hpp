@@ -186,6 +186,16 @@ public:
     void paddq(Xmm left, const Operand& right) { sse2(0xd4, left, left, right); }
     void psubq(Xmm left, const Operand& right) { sse2(0xfb, left, left, right); }
 
+    /// AVX's `vmovd`, `vmovq` or `vmovdqu`, by the size of the other operand. A load clears the rest of the register.
+    void vmov(Xmm to, const Operand& from) {
+        const std::uint8_t opcode = from.size == 4 ? 0x6e : (from.size == 8 ? 0x7e : 0x6f);
+        vex({from.size == 4 ? VectorOpcode::P66 : VectorOpcode::PF3, VectorOpcode::M0F, opcode}, to.index, 0, from);
+    }
+    void vmov(const Memory& to, Xmm from) {
+        const std::uint8_t opcode = to.size == 4 ? 0x7e : (to.size == 8 ? 0xd6 : 0x7f);
+        vex({to.size == 16 ? VectorOpcode::PF3 : VectorOpcode::P66, VectorOpcode::M0F, opcode}, from.index, 0, to);
+    }
+
     /// Emits any VEX.128 instruction. `vvvv` is 0 where the instruction has no such operand.
     void vex(VectorOpcode code, unsigned reg, unsigned vvvv, const Operand& rm, unsigned immediate_size = 0) {
         const unsigned rxb = register_extensions(reg, rm);

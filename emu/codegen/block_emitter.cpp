@@ -26,6 +26,7 @@ int BlockEmitter::emit(const BlockPlan& plan, AddressChecks checks, tcg::Transla
     host_.forget_registers();
     totals_are_stored_ = false;
     skipped_ = 0;
+    vectors_.start_block();
     known_in_range_.assign(ir_.size(), false);
     labels_.assign(context_.nb_labels, nullptr);
     jumps_.clear();
@@ -125,6 +126,12 @@ void BlockEmitter::emit_node(Value value) {
         host_.forget_registers();
         labels_[node.constant] = code_.here();
         break;
+    case Op::DeferFlags:
+        defer_flags(node);
+        break;
+    case Op::EvaluateFlags:
+        evaluate_flags();
+        break;
     case Op::Br:
         jumps_.push_back({code_.jmp(), node.constant});
         break;
@@ -143,7 +150,7 @@ void BlockEmitter::emit_node(Value value) {
         totals_are_stored_ = false;
         break;
     default:
-        arithmetic_.emit(node);
+        uses_vector_registers(node.op) ? vectors_.emit(value) : arithmetic_.emit(node);
     }
     registers_.finish_node();
 }
@@ -244,6 +251,7 @@ void BlockEmitter::call(const Node& node) {
     // A pure function does not look at the totals, but it may change any vector register.
     const bool keeps_totals = node.detail != 0 && !totals_are_stored_;
     keeps_totals ? emit_store_traffic(code_, totals_) : store_totals();
+    vectors_.allocator().prepare_call();
     registers_.prepare_call();
     code_.call(reinterpret_cast<const void*>(node.constant));
     if (keeps_totals) {
@@ -261,6 +269,23 @@ void BlockEmitter::count(const void* counter, const void* traffic) {
         code_.paddq(frame::traffic[0], xword[sums]);
         code_.paddq(frame::traffic[1], xword[sums + 16]);
     }
+}
+
+void BlockEmitter::defer_flags(const Node& node) {
+    const EffectiveAddress deferred = frame::env + *guest_.flags.deferred;
+    for (std::size_t index = 0; index < node.input_count; ++index) {
+        const Memory operand = Width{node.size}[deferred + 8 * index];
+        const auto constant = registers_.immediate(node.inputs[index], node.size);
+        constant ? code_.mov(operand, *constant) : code_.mov(operand, registers_.input(node.inputs[index], rax));
+    }
+    code_.mov(byte[deferred + offsetof(DeferredComparison, size)], node.size);
+}
+
+void BlockEmitter::evaluate_flags() {
+    code_.cmp(byte[frame::env + *guest_.flags.deferred + offsetof(DeferredComparison, size)], 0);
+    const Rel32 none = code_.je();
+    code_.call(trampolines_.evaluate_flags);
+    code_.bind(none);
 }
 
 /// Most blocks end by choosing between two exits. The conditional jump itself can be the exit that counts nothing.
@@ -303,8 +328,8 @@ void BlockEmitter::exit_direct(std::uint64_t target) {
     chainable_jumps_.push_back({code_.jmp(), target});
 }
 
-/// The host predicts where a `ret` leads from its own stack of recent calls. A guest's call therefore makes a host
-/// call, whose return address is discarded at once, and the guest's return is a `ret` to that address.
+/// The host predicts where a `ret` leads from its own stack of recent calls. The handler of a guest's call
+/// therefore discards its return address instead of returning, and the guest's return is a `ret` to that address.
 void BlockEmitter::exit_through_handler() {
     ExitSite& exit = branch_cache_.add_exit(plan_.block);
     code_.lea(rbx, &exit);
@@ -314,11 +339,7 @@ void BlockEmitter::exit_through_handler() {
     }
     code_.call(plan_.exit_handler);
     if (plan_.exit_kind == ExitKind::Call) {
-        const Rel32 over_landing_pad = code_.call();
         exit.landing_pad = code_.here();
-        code_.jmp(rax);
-        code_.bind(over_landing_pad);
-        code_.pop(rcx);
     }
     code_.jmp(rax);
 }
@@ -356,7 +377,7 @@ bool BlockEmitter::emit_cold_code(tcg::TranslationBlock& tb, std::uintptr_t tb_a
         code_.lea(rax, site);
         code_.jmp(trampolines_.slow_access);
     }
-    return has_room();
+    return vectors_.emit_slow_paths(trampolines_.call_float_helper, context_.code_gen_highwater) && has_room();
 }
 
 void BlockEmitter::store_pc(std::uint64_t target) {

@@ -22,6 +22,7 @@
 #include "emu/codegen/host_emitter.hpp"
 #include "emu/codegen/register_allocator.hpp"
 #include "emu/codegen/trampolines.hpp"
+#include "emu/codegen/vector_emitter.hpp"
 
 #include <cstdint>
 #include <vector>
@@ -62,6 +63,8 @@ private:
     void run_on_host(const Node& node);
     void call(const Node& node);
     void count(const void* counter, const void* traffic);
+    void defer_flags(const Node& node);
+    void evaluate_flags();
     void branch(Value value);
     void exit_direct(std::uint64_t target);
     void exit_through_handler();
@@ -89,6 +92,7 @@ private:
     RegisterAllocator registers_{ir_, code_};
     ArithmeticEmitter arithmetic_{ir_, registers_, code_};
     HostEmitter host_{registers_, code_};
+    VectorEmitter vectors_{ir_, registers_, code_};
 
     // The block that is being emitted.
     BlockPlan plan_;

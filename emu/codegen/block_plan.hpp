@@ -69,8 +69,8 @@ struct BlockPlan {
     std::optional<BlockCounters> counters; ///< Empty if the recorder counts by probes alone.
     Chaining chaining = Chaining::All;
     ExitKind exit_kind = ExitKind::Jump;
-    /// Host code that gets the ExitSite in RBX. It is called, and returns the code to continue with in RAX. The
-    /// handler of a return is jumped to instead, and continues by itself.
+    /// Host code that gets the ExitSite in RBX. For a jump it is called, and returns the code to continue with in RAX.
+    /// For a call it is called, and for a return jumped to; both of those continue by themselves.
     const std::uint8_t* exit_handler = nullptr;
 };
 

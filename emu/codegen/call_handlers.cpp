@@ -20,8 +20,8 @@ public:
         : code_(generator.trampolines().free_space), guest_(generator.guest()), cache_(generator.branch_cache()),
           at_(layout), slow_(slow) {}
 
-    const std::uint8_t* call() {
-        const std::uint8_t* start = find_edge();
+    const std::uint8_t* call(bool is_direct) {
+        const std::uint8_t* start = is_direct ? find_only_edge() : find_edge();
         code_.cmp(byte[edge + at_.edge.kind], at_.edge_kinds.call);
         code_.jne(slow_);
         prepare_frame();
@@ -29,6 +29,8 @@ public:
         code_.mov(rdx, qword[exit_site + offsetof(ExitSite, block)]);
         code_.mov(rdx, qword[rdx + at_.block_end]);
         push_frame(false);
+        code_.pop(rcx);
+        code_.jmp(rax);
         return start;
     }
 
@@ -119,6 +121,16 @@ private:
         return start;
     }
 
+    /// The same for an exit that always has the same target.
+    const std::uint8_t* find_only_edge() {
+        const std::uint8_t* start = code_.here();
+        code_.mov(rax, qword[exit_site + offsetof(ExitSite, first.code)]);
+        code_.mov(edge, qword[exit_site + offsetof(ExitSite, first.edge)]);
+        code_.test(edge, edge);
+        code_.je(slow_);
+        return start;
+    }
+
     /// Loads `top`, `callee` and `return_sp`, and continues only if the shadow stack has room.
     void prepare_frame() {
         code_.mov(top, global(at_.top));
@@ -161,9 +173,10 @@ private:
         code_.ret();
         code_.bind(needs_frame);
         push_frame(true);
+        code_.ret();
     }
 
-    /// Ends the handler. The return address is in RDX.
+    /// The return address is in RDX.
     void push_frame(bool tail) {
         code_.mov(qword[top + at_.frame.return_address], rdx);
         code_.mov(qword[top + at_.frame.sp], return_sp);
@@ -179,7 +192,6 @@ private:
         code_.mov(byte[callee + at_.callee_active], dl);
         charge(Alu::Sub);
         code_.bind(recursive);
-        code_.ret();
     }
 
     /// Pops the top call, with the tail calls that it made, and leaves its edge in `edge`.
@@ -237,7 +249,14 @@ CallHandlers::CallHandlers(Generator& generator, const ShadowStackLayout& layout
         return static_cast<SlowPaths*>(paths)->find_return_target(exit, *from);
     });
     HandlerEmitter emitter(generator, layout, slow);
-    call = emitter.call();
+    // The handler of a call must not return, even from its slow path.
+    Assembler& code = generator.trampolines().free_space;
+    HandlerEmitter call_emitter(generator, layout, code.here());
+    code.pop(rcx);
+    code.call(slow);
+    code.jmp(rax);
+    call = call_emitter.call(false);
+    direct_call = call_emitter.call(true);
     ret = emitter.ret(find_return_target);
     jump = emitter.jump();
     jump_from_stub = emitter.jump_from_stub();

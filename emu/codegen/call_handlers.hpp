@@ -47,6 +47,7 @@ struct CallHandlers {
 
     const std::uint8_t* slow = nullptr; ///< Always calls `SlowPaths::leave_block`.
     const std::uint8_t* call = nullptr;
+    const std::uint8_t* direct_call = nullptr; ///< For an unconditional call of a fixed address.
     const std::uint8_t* ret = nullptr;
     // These two are for unconditional jumps.
     const std::uint8_t* jump = nullptr;

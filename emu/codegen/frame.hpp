@@ -27,6 +27,8 @@ inline constexpr int spill_slots = 8;
 inline constexpr int spill_slot_count = 4095;
 inline constexpr int local_temps = spill_slots + 8 * spill_slot_count;
 inline constexpr int saved_registers = local_temps + 8 * tcg::TCG_MAX_TEMPS;
-inline constexpr int size = saved_registers + 8 * x86::Reg::count;
+inline constexpr int saved_vectors = saved_registers + 8 * x86::Reg::count;
+inline constexpr int float_operands = saved_vectors + 16 * 16; ///< Three vectors, and padding.
+inline constexpr int size = float_operands + 4 * 16;
 
 } // namespace emucov::codegen::frame

@@ -20,7 +20,7 @@ int Generator::generate(void* whole_tb, const BlockPlan& plan, AddressChecks che
     tcg::TranslationBlock& tb = tb_at(tb_address);
     code_offset_ = reinterpret_cast<std::uintptr_t>(tb.tc_ptr) - tb_address;
     tb.block = plan.block;
-    lowering_.lower_block(checks);
+    lowering_.lower_block(checks, plan.counters.has_value());
     return emitter_.emit(plan, checks, tb, tb_address);
 }
 

@@ -25,6 +25,22 @@ public:
     virtual void raise_guest_fault(const HostInstruction& instruction, std::uint64_t rcx, const void* host_pc) = 0;
 };
 
+struct FloatUnit;
+
+/// The operands of a comparison whose flags have not been computed. See flags.hpp.
+struct DeferredComparison {
+    std::uint64_t left;
+    std::uint64_t right;
+    std::uint8_t size; ///< 0 if there is none.
+};
+
+/// How QEMU keeps the guest's condition flags.
+struct FlagLayout {
+    unsigned nzcv = 0;                 ///< ARM: the offset of CF, which VF, NF and ZF follow. 0 on x86.
+    std::optional<unsigned> deferred;  ///< The offset of room for a DeferredComparison, if flags may be deferred.
+    std::uintptr_t cc_compute_all = 0; ///< x86: the helper that computes them.
+};
+
 /// What the code generator must know of the guest and of the engine that runs it.
 struct Guest {
     unsigned word_size = 8;
@@ -35,6 +51,8 @@ struct Guest {
     unsigned insn_start_words = 0;            ///< QEMU's TARGET_INSN_START_WORDS.
     std::uint8_t* memory = nullptr;           ///< The host's address of the guest's address 0.
     std::uint64_t memory_size = 0;
+    FlagLayout flags;
+    const FloatUnit* float_unit = nullptr; ///< Null if all floating point is left to helpers.
     tcg::SoftmmuHelpers softmmu{};
     AccessObserver* observer = nullptr; ///< Only the fast path tells it of accesses: the softmmu helpers do so already.
     /// QEMU's helper that returns the code for PC, or the epilogue if there is none.

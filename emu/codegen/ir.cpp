@@ -47,6 +47,7 @@ bool uses_upper_half(const Node& node, std::size_t input) {
     case Load:
     case GuestLoad:
     case Call:
+    case Float:
         return true;
     case Store:
     case GuestStore:
@@ -165,6 +166,11 @@ Value Ir::set_cond(x86::Condition condition, unsigned size, Value left, Value ri
     Node& node = add(SetCond, size, {left, right});
     node.condition = condition;
     node.bits = 1;
+    return last();
+}
+
+Value Ir::mov_cond(x86::Condition condition, unsigned size, Value left, Value right, Value if_true, Value if_false) {
+    add(MovCond, size, {left, right, if_true, if_false}).condition = condition;
     return last();
 }
 

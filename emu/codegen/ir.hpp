@@ -28,8 +28,9 @@ enum class Op : std::uint8_t {
     // These become no code.
     Nop,
     Constant,
-    Env,   ///< The address of the guest's registers.
-    Frame, ///< The address of the host's stack frame.
+    Env,            ///< The address of the guest's registers.
+    VectorConstant, ///< Its halves are `constant` and `detail`.
+    Frame,          ///< The address of the host's stack frame.
 
     // These are dropped if nothing uses them. The low halves of the first eight depend only on their inputs' low
     // halves.
@@ -51,13 +52,27 @@ enum class Op : std::uint8_t {
     Clz, ///< Undefined for 0, like the next.
     Ctz,
     Ctpop,
+    Div,    ///< The caller makes sure that it cannot trap.
+    Eflags, ///< x86's flags after the x86::Alu operation `constant`, masked with `detail`.
     Extend,
     SetCond,
-    MovCond, ///< Compares its first two inputs, and gives the third if the condition holds, else the fourth.
-    Load,    ///< From the host's address `inputs[0] + constant`.
+    MovCond,    ///< Compares its first two inputs, and gives the third if the condition holds, else the fourth.
+    Load,       ///< From the host's address `inputs[0] + constant`.
+    FromVector, ///< The lane numbered `constant`.
+    // These four give vectors.
+    VectorLoad, ///< From `env + constant`.
+    ToVector,
+    VectorInstruction, ///< The host's instruction whose x86::VectorOpcode is `constant`.
+    VectorShift,       ///< By `constant`; `detail` is the host's opcode extension.
 
-    Store,     ///< `inputs[1]`, likewise.
-    GuestLoad, ///< From the guest's address `inputs[0] + constant`; `detail` is the tcg::TCGMemOpIdx.
+    Store,       ///< `inputs[1]`, likewise.
+    VectorStore, ///< To `env + constant`.
+    /// The InlineHelper at `detail`, for `size` bytes, with the float_status at `env + constant`. Its inputs are a
+    /// guard (see vector_emitter.hpp) and the operands. It gives a vector.
+    Float,
+    FloatToInteger, ///< The same, but it gives an integer.
+    EvaluateFlags,  ///< Computes ARM's flags if they are deferred. See flags.hpp.
+    GuestLoad,      ///< From the guest's address `inputs[0] + constant`; `detail` is the tcg::TCGMemOpIdx.
     GuestStore,
     Call,  ///< The function at `constant`; `detail` is 1 if it only computes its result.
     Count, ///< Adds 1 to the counter at `constant`, and the traffic at `detail` to the running total.
@@ -66,6 +81,7 @@ enum class Op : std::uint8_t {
     Host,
     HostBuffered,  ///< The same, but its memory operand is a buffer in `env`, which other nodes fill or empty.
     HostAlignment, ///< Only checks that its address is aligned.
+    DeferFlags,    ///< Saves the operands of a comparison, or with size 0 cancels one that was saved.
     InsnStart,
     Label, ///< Numbered by `constant`, as in the next two; `detail` is how many jumps lead to it.
     Br,
@@ -87,6 +103,14 @@ constexpr bool has_effect(Op op) {
     return op >= Op::Store;
 }
 
+constexpr bool is_vector(Op op) {
+    return op == Op::VectorConstant || (op >= Op::VectorLoad && op <= Op::VectorShift) || op == Op::Float;
+}
+
+constexpr bool uses_vector_registers(Op op) {
+    return (op >= Op::FromVector && op <= Op::VectorShift) || (op >= Op::VectorStore && op <= Op::FloatToInteger);
+}
+
 /// Whether the running totals must be in their registers.
 constexpr bool needs_totals(Op op) {
     return op >= Op::Count && op != Op::ExitToMainLoop;
@@ -101,6 +125,7 @@ struct Node {
     x86::Condition condition{};
     std::uint8_t bits = 64; ///< The bits of its result from this one up are known to be 0.
     bool upper_half_used = false;
+    bool checks_inputs = false; ///< For floating point: a denormal input takes the slow path.
     std::uint8_t input_count = 0;
     std::array<Value, 6> inputs{};
     Value last_use = 0;
@@ -140,6 +165,7 @@ public:
     /// Extends the low `size` bytes to 64 bits.
     Value extend(unsigned size, bool is_signed, Value input);
     Value set_cond(x86::Condition condition, unsigned size, Value left, Value right);
+    Value mov_cond(x86::Condition condition, unsigned size, Value left, Value right, Value if_true, Value if_false);
     Value load(unsigned size, bool is_signed, Value base, std::int64_t offset);
 
 private:

@@ -101,9 +101,11 @@ void count_in_place(void* /*counter*/, void* /*traffic*/) {
     __builtin_trap();
 }
 
-void Lowering::lower_block(AddressChecks checks) {
+void Lowering::lower_block(AddressChecks checks, bool stores_totals) {
     checks_ = checks;
     ir_.start();
+    flags_.start_block(stores_totals);
+    vectors_.start_block();
     forget_all();
     instructions_ = 0;
     reachable_ = true;
@@ -154,11 +156,17 @@ void Lowering::lower(const Opcode& opcode) {
 void Lowering::lower_arithmetic(const Opcode& opcode) {
     const auto [kind, op, size, is_signed] = opcode;
     const Value first = read(1);
+    const auto in_register_file = [&] { return first == Ir::env && vectors_.holds(argument(2)); };
     switch (op) {
     case Load:
-        return write(0, ir_.load(size, is_signed, first, argument(2)));
+        return write(0, in_register_file() ? vectors_.load_integer(argument(2), size, is_signed)
+                                           : ir_.load(size, is_signed, first, argument(2)));
     case Store:
-        store(size, first, argument(2), read(0));
+        if (in_register_file()) {
+            vectors_.store_integer(argument(2), size, read(0));
+        } else {
+            store(size, first, argument(2), read(0));
+        }
         return;
     case Extend:
         return write(0, ir_.extend(size, is_signed, first));
@@ -169,11 +177,15 @@ void Lowering::lower_arithmetic(const Opcode& opcode) {
         return write(0, ir_.unary(op, size, first));
     case Clz:
     case Ctz:
-        return write(0, select(Condition::E, size, {first, ir_.constant(0), read(2), ir_.unary(op, size, first)}));
-    case SetCond:
-        return write(0, ir_.set_cond(condition_of(argument(3)), size, first, read(2)));
-    case MovCond:
-        return write(0, select(condition_of(argument(5)), size, {first, read(2), read(3), read(4)}));
+        return write(0, ir_.mov_cond(Condition::E, size, first, ir_.constant(0), read(2), ir_.unary(op, size, first)));
+    case SetCond: {
+        const auto [condition, width, left, right] = comparison(size, 1, 3);
+        return write(0, ir_.set_cond(condition, width, left, right));
+    }
+    case MovCond: {
+        const auto [condition, width, left, right] = comparison(size, 1, 5);
+        return write(0, ir_.mov_cond(condition, width, left, right, read(3), read(4)));
+    }
     default:
         return write(0, ir_.binary(op, size, first, read(2)));
     }
@@ -244,8 +256,9 @@ void Lowering::lower_control(const Opcode& opcode) {
         }
         return;
     case BrCond: {
-        Node& jump = ir_.add(BrCond, opcode.size, {read(0), read(1)});
-        jump.condition = condition_of(argument(2));
+        const auto [condition, size, left, right] = comparison(opcode.size, 0, 2);
+        Node& jump = ir_.add(BrCond, size, {left, right});
+        jump.condition = condition;
         jump.constant = label(3).id;
         return commit();
     }
@@ -340,6 +353,21 @@ void Lowering::lower_call() {
             return write(0, *result);
         }
     }
+    if (function == reinterpret_cast<std::uintptr_t>(&simd_in_place)) {
+        guest_.float_unit->describe_simd(vectors_, ir_[values[0]].constant, ir_[values[1]].constant);
+        return;
+    }
+    const std::span<const Value> arguments = std::span(values).first(inputs);
+    if (const std::optional<Value> result = vectors_.inline_helper(function, arguments)) {
+        if (outputs > 0) {
+            write(0, *result);
+        }
+        return;
+    }
+    if (const std::optional<Value> result = flags_.inline_helper(function, arguments)) {
+        commit(); // QEMU goes on to discard the helper's inputs, but a fault later in the instruction needs them.
+        return write(0, *result);
+    }
     Node& call = ir_.add(Call, 8);
     call.inputs = values;
     call.input_count = inputs;
@@ -352,6 +380,7 @@ void Lowering::lower_call() {
 }
 
 void Lowering::start_instruction() {
+    flags_.end_instruction();
     for (unsigned word = 0; word < guest_.insn_start_words; ++word) {
         std::memcpy(&context_.gen_insn_data[(instructions_ * guest_.insn_start_words + word) * guest_.word_size],
                     &op_->args[word], guest_.word_size);
@@ -391,6 +420,9 @@ Value Lowering::read(std::size_t index) {
     Variable& found = variable(source);
     if (found.value == 0) {
         const auto [base, offset] = slot_of(source);
+        if (source.temp_global && flags_.is_flag(offset)) {
+            flags_.before_load();
+        }
         found.value =
             source.temp_global || source.temp_local ? ir_.load(source.size(), false, base, offset) : ir_.constant(0);
     }
@@ -406,7 +438,14 @@ void Lowering::write(std::size_t index, Value value) {
     if (target.temp_global || target.temp_local) {
         discard(index);
         const auto [base, offset] = slot_of(target);
+        const bool is_flag = target.temp_global && flags_.is_flag(offset);
+        if (is_flag) {
+            flags_.before_store();
+        }
         found.store = store(target.size(), base, offset, value);
+        if (is_flag) {
+            flags_.after_store(offset, value, found.store);
+        }
     }
     found.value = value;
 }
@@ -431,19 +470,26 @@ Value Lowering::swapped(unsigned size, Value value) {
     return size == 2 ? ir_.with_constant(Shr, 4, ir_.unary(Bswap, 4, value), 16) : ir_.unary(Bswap, size, value);
 }
 
-Value Lowering::select(Condition condition, unsigned size, std::initializer_list<Value> inputs) {
-    ir_.add(MovCond, size, inputs).condition = condition;
-    return ir_.last();
+Comparison Lowering::comparison(unsigned size, std::size_t first_input, std::size_t condition) {
+    return flags_.simplify({condition_of(argument(condition)), size, read(first_input), read(first_input + 1)});
+}
+
+void Lowering::commit() {
+    committed_ = ir_.size();
+    flags_.commit();
+    vectors_.commit();
 }
 
 void Lowering::forget_globals() {
     commit();
+    vectors_.forget();
     ++epoch_;
     store_to_pc_ = 0;
 }
 
 void Lowering::forget_all() {
     forget_globals();
+    flags_.forget();
     epoch_of_label_ = epoch_;
 }
 

@@ -15,8 +15,10 @@
 //   all values in constant time, each is stamped with an epoch.
 
 #include "emu/codegen/access_sites.hpp"
+#include "emu/codegen/flags.hpp"
 #include "emu/codegen/guest.hpp"
 #include "emu/codegen/ir.hpp"
+#include "emu/codegen/vector_lowering.hpp"
 #include "emu/unicorn/tcg.hpp"
 
 #include <array>
@@ -28,7 +30,8 @@ class Lowering {
 public:
     Lowering(tcg::TCGContext& context, const Guest& guest, Ir& ir) : context_(context), guest_(guest), ir_(ir) {}
 
-    void lower_block(AddressChecks checks);
+    /// `stores_totals`: the code will store the totals before any call that might look at the guest.
+    void lower_block(AddressChecks checks, bool stores_totals);
 
 private:
     struct Opcode;
@@ -64,10 +67,11 @@ private:
     void discard(std::size_t index);
     Value store(unsigned size, Value base, std::int64_t offset, Value value);
     Value swapped(unsigned size, Value value);
-    Value select(x86::Condition condition, unsigned size, std::initializer_list<Value> inputs);
+    /// Reads the two inputs of a test, which start at this argument.
+    Comparison comparison(unsigned size, std::size_t first_input, std::size_t condition);
 
     /// Marks the stores so far as ones that must happen.
-    void commit() { committed_ = ir_.size(); }
+    void commit();
     /// Forgets the values of the variables that have slots, because the slots may change.
     void forget_globals();
     void forget_all();
@@ -75,6 +79,8 @@ private:
     tcg::TCGContext& context_;
     const Guest& guest_;
     Ir& ir_;
+    FlagLowering flags_{guest_, ir_};
+    VectorLowering vectors_{guest_, ir_};
     const tcg::TCGOp* op_ = nullptr;
     std::array<Variable, tcg::TCG_MAX_TEMPS> variables_{};
     std::uint64_t epoch_ = 0;

@@ -114,9 +114,13 @@ Reg RegisterAllocator::assign(Reg reg) {
     return locations_[node_].reg = reg;
 }
 
+std::int32_t RegisterAllocator::new_spill_slot(unsigned size) {
+    return frame::spill_slots + 8 * std::exchange(spills_, spills_ + size / 8);
+}
+
 void RegisterAllocator::spill(Reg reg) {
     Location& location = locations_[std::exchange(owners_[reg.index], 0)];
-    location = {.spill_slot = frame::spill_slots + 8 * spills_++};
+    location = {.spill_slot = new_spill_slot(8)};
     code_.mov(qword[rsp + location.spill_slot], reg);
 }
 

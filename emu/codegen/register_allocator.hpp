@@ -39,6 +39,8 @@ public:
     x86::Reg result_from(Value value);
     /// Moves the inputs to the argument registers, and spills the caller-saved registers that are needed later.
     void prepare_call();
+    /// Returns the offset from RSP of this many new bytes in the stack frame.
+    std::int32_t new_spill_slot(unsigned size);
 
 private:
     struct Location {

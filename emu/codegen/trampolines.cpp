@@ -1,8 +1,10 @@
 #include "emu/codegen/trampolines.hpp"
 
 #include "emu/codegen/branch_cache.hpp"
+#include "emu/codegen/flags.hpp"
 #include "emu/codegen/frame.hpp"
 #include "emu/codegen/host_emitter.hpp"
+#include "emu/codegen/vector_emitter.hpp"
 
 #include <ranges>
 
@@ -49,6 +51,9 @@ public:
     void store_and_load_totals(const Guest& guest) {
         trampolines_.store_totals = code_.here();
         code_.mov(global(totals_.current), rax);
+        if (trampolines_.evaluate_flags != nullptr) {
+            code_.call(trampolines_.evaluate_flags);
+        }
         code_.mov(global(totals_.budget), frame::budget);
         code_.mov(rax, frame::instructions_at_end);
         code_.sub(rax, frame::budget);
@@ -98,7 +103,12 @@ public:
 
     void slow_access(AccessSites& sites) {
         const auto saved = [](Reg reg) { return qword[rsp + frame::saved_registers + 8 * reg.index]; };
+        const auto saved_vector = [](Xmm reg) { return xword[rsp + frame::saved_vectors + 16 * reg.index]; };
+        const std::uint8_t vectors_end = trampolines_.call_float_helper != nullptr ? frame::traffic[0].index : 0;
         trampolines_.slow_access = code_.here();
+        for (Xmm reg{VectorAllocator::first_allocatable}; reg.index < vectors_end; ++reg.index) {
+            code_.vmov(saved_vector(reg), reg);
+        }
         for (const Reg reg : frame::allocatable) {
             code_.mov(saved(reg), reg);
         }
@@ -121,6 +131,9 @@ public:
         code_.call(trampolines_.load_totals);
         for (const Reg reg : frame::allocatable) {
             code_.mov(reg, saved(reg));
+        }
+        for (Xmm reg{VectorAllocator::first_allocatable}; reg.index < vectors_end; ++reg.index) {
+            code_.vmov(reg, saved_vector(reg));
         }
         code_.jmp(rax);
     }
@@ -179,6 +192,14 @@ private:
 
 Trampolines::Trampolines(std::uint8_t* place, const Guest& guest, const Totals& totals, AccessSites& sites)
     : free_space(place), end(place + room) {
+    if (guest.flags.deferred) {
+        evaluate_flags = free_space.here();
+        emit_flag_evaluation(free_space, guest.flags);
+    }
+    if (guest.float_unit != nullptr) {
+        call_float_helper = free_space.here();
+        VectorEmitter::emit_trampoline(free_space, guest);
+    }
     TrampolineEmitter emitter(*this, totals);
     emitter.store_and_load_totals(guest);
     emitter.prologue_and_epilogue(guest); // Not first, since UBSan reads the bytes before a function that C++ calls.

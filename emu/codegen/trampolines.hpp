@@ -34,6 +34,8 @@ struct Trampolines {
     // These are called to put an x86-64 guest's MXCSR in force, and the host's again, as `store_totals` also does.
     const std::uint8_t* load_mxcsr = nullptr;
     const std::uint8_t* release_mxcsr = nullptr;
+    const std::uint8_t* evaluate_flags = nullptr;    ///< See flags.hpp. `store_totals` calls it too.
+    const std::uint8_t* call_float_helper = nullptr; ///< See vector_emitter.hpp.
 
     /// Calls `SlowPaths::enter_block` with the block in RAX.
     const std::uint8_t* enter_block = nullptr;

@@ -62,7 +62,7 @@ codegen::ExitKind exit_kind_of(const Block& block) {
     if (block.transfer == Block::Transfer::Return) {
         return codegen::ExitKind::Return;
     }
-    return block.flow == Flow::Call ? codegen::ExitKind::Call : codegen::ExitKind::Jump;
+    return block.transfer == Block::Transfer::Call ? codegen::ExitKind::Call : codegen::ExitKind::Jump;
 }
 
 class BlockRecorder final : public Recorder, private codegen::SlowPaths {
@@ -115,7 +115,7 @@ private:
     [[nodiscard]] const std::uint8_t* exit_handler_for(const Block& block) const {
         switch (block.transfer) {
         case Block::Transfer::Call:
-            return handlers_.call;
+            return block.direct && !block.conditional ? handlers_.direct_call : handlers_.call;
         case Block::Transfer::Return:
             return handlers_.ret;
         case Block::Transfer::Jump:

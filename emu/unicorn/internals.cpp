@@ -13,6 +13,7 @@
 #include "emu/unicorn/internals.hpp"
 
 #include "emu/codegen/generator.hpp"
+#include "emu/unicorn/inline_helpers.hpp"
 #include "emu/unicorn/replacements.hpp"
 #include "emu/unicorn/tcg_emitter.hpp"
 #include "targets/bits.hpp"
@@ -345,6 +346,10 @@ std::span<std::uint8_t> Internals::cpu_bytes() const {
 
 void Internals::generate_code(codegen::Guest guest, const codegen::Totals& totals, codegen::FastPathMemory& memory) {
     guest.softmmu = functions.softmmu;
+    guest.flags = flag_layout_for(functions.suffix);
+    // Telling an observer of an access would lose the values in vector registers.
+    guest.float_unit = guest.observer == nullptr ? float_unit_for(functions.suffix) : nullptr;
+    emitter->inline_simd(guest.float_unit);
     guest.lookup_tb_ptr = functions.helper_lookup_tb_ptr;
     generator = std::make_unique<codegen::Generator>(*context, room_for_trampolines, guest, totals, memory);
     context->code_gen_prologue = [](void* state, const std::uint8_t* code) {

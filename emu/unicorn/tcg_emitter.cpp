@@ -1,10 +1,12 @@
 #include "emu/unicorn/tcg_emitter.hpp"
 
+#include "emu/codegen/inline_helpers.hpp"
 #include "emu/unicorn/replacements.hpp"
 #include "targets/host_instruction.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 namespace emucov {
@@ -155,7 +157,28 @@ void TcgEmitter::end_conditional_part() {
     }
 }
 
+bool TcgEmitter::emit_simd_in_place() {
+    const Instruction& instruction = *translation_.instruction;
+    if (float_unit_ == nullptr || float_unit_->describe_simd == nullptr || !instruction.valid ||
+        instruction.size != 4) {
+        return false;
+    }
+    std::uint32_t word = 0;
+    std::memcpy(&word, memory_ + instruction.address, sizeof word);
+    const auto* whole_tb = *static_cast<const std::uint8_t* const*>(translation_.disas_context);
+    const std::uint32_t tb_flags = reinterpret_cast<const tcg::TranslationBlock*>(whole_tb + 2 * word_size_)->flags;
+    if (VectorBuilder dry_run; !float_unit_->describe_simd(dry_run, word, tb_flags)) {
+        return false;
+    }
+    const Value arguments[] = {constant(word), constant(tb_flags)};
+    call_function(reinterpret_cast<const void*>(&codegen::simd_in_place), arguments, 0);
+    return true;
+}
+
 void TcgEmitter::delegate() {
+    if (emit_simd_in_place()) {
+        return;
+    }
     end_conditional_part();
     delegated_ = true;
     translation_.translate_insn(translation_.disas_context, translation_.cpu_state);

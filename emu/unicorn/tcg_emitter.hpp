@@ -13,6 +13,10 @@
 
 namespace emucov {
 
+namespace codegen {
+struct FloatUnit;
+}
+
 /// Unicorn's functions with which a helper reaches the guest's memory. `host_pc` is the helper's return address, from
 /// which QEMU works out the faulting instruction.
 struct HelperAccessors {
@@ -48,6 +52,8 @@ public:
     void translate(const Translation& translation);
     /// Whether the current instruction's condition has been reported to the instrumenter already.
     [[nodiscard]] bool has_tested_condition() const { return tested_condition_; }
+    /// From now on, `delegate` leaves the SIMD instructions that this unit describes to emucov's own generator.
+    void inline_simd(const codegen::FloatUnit* unit) { float_unit_ = unit; }
 
     Value constant(std::uint64_t value) override;
     Value get(StateField field) override;
@@ -73,6 +79,7 @@ private:
     [[nodiscard]] const tcg::TCGTemp* global_at(StateField field) const;
     Value call_function(const void* function, std::span<const Value> arguments, unsigned flags);
     tcg::TCGLabel* skip_if_zero(Value condition);
+    bool emit_simd_in_place();
     void test_condition();
     void end_conditional_part();
     template <typename Address>
@@ -86,6 +93,7 @@ private:
     unsigned word_size_;
     const std::uint8_t* memory_;
     std::uint64_t page_size_;
+    const codegen::FloatUnit* float_unit_ = nullptr;
 
     tcg::TCGOp* (*tcg_emit_op_)(tcg::TCGContext*, unsigned opcode);
     void* (*tcg_temp_new_internal_)(tcg::TCGContext*, int type, bool local);

@@ -1,0 +1,105 @@
+// The helpers of ARM and AArch64 that the code generator inlines. They are in qemu/target/arm/vfp_helper.c, helper.c
+// and helper-a64.c.
+
+#include "emu/unicorn/inline_helpers.hpp"
+
+#include "emu/unicorn/replacements.hpp"
+#include "targets/aarch64/simd.hpp"
+#include "targets/aarch64/state.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+using codegen::InlineHelper;
+using Kind = InlineHelper::Kind;
+
+template <typename State>
+codegen::FloatUnit describe_unit(std::string_view suffix) {
+    constexpr bool is_aarch64 = std::is_same_v<State, aarch64::State>;
+    codegen::FloatUnit unit{.registers_begin = offsetof(State, vectors),
+                            .registers_end = offsetof(State, vectors) + sizeof(State::vectors),
+                            .status = offsetof(State, fp_status),
+                            .fpscr = offsetof(State, fpscr),
+                            .describe_simd = is_aarch64 ? aarch64::describe_simd : nullptr};
+    // These are Unicorn's own addresses, so a helper that emucov has replaced is never inlined.
+    const auto add = [&](const std::string& name, InlineHelper helper) {
+        void* address = dlsym(RTLD_NEXT, fmt::format("helper_{}_{}", name, suffix).c_str());
+        helper.address = reinterpret_cast<std::uintptr_t>(address);
+        if (address != nullptr) {
+            unit.helpers.push_back(helper);
+        }
+    };
+    using enum FloatOp;
+    for (const auto& [format, size] : {std::pair<std::string, std::uint8_t>{"s", 4}, {"d", 8}}) {
+        for (const auto& [name, op] : {std::pair{"add", Add},
+                                       {"sub", Sub},
+                                       {"mul", Mul},
+                                       {"div", Div},
+                                       {"muladd", MulAdd},
+                                       {"min", Min},
+                                       {"minnum", Min},
+                                       {"max", Max},
+                                       {"maxnum", Max}}) {
+            add("vfp_" + (name + format), {.op = op, .size = size});
+        }
+        add("vfp_neg" + format, {.kind = Kind::Negate, .size = size});
+        add("vfp_abs" + format, {.kind = Kind::Absolute, .size = size});
+        add("vfp_sqrt" + format, {.op = Sqrt, .size = size, .takes_env = true});
+        for (const char* name : {"vfp_cmp", "vfp_cmpe"}) {
+            add(name + format + (is_aarch64 ? "_a64" : ""),
+                {.op = Compare, .size = size, .takes_env = !is_aarch64, .sets_fpscr = !is_aarch64});
+        }
+        // In the names of conversions, "i" is a 32-bit integer, and "l" and "q" are fixed point of 32 and 64 bits.
+        for (const std::string type : {"si", "ui", "sl", "ul", "sq", "uq"}) {
+            InlineHelper conversion{.op = FromInteger,
+                                    .size = size,
+                                    .integer_size = static_cast<std::uint8_t>(type[1] == 'q' ? 8 : 4),
+                                    .is_signed = type[0] == 's',
+                                    .takes_scale = type[1] != 'i'};
+            if (conversion.takes_scale != is_aarch64) {
+                continue;
+            }
+            add(fmt::format("vfp_{}to{}", type, format), conversion);
+            conversion.op = ToInteger;
+            conversion.truncates = !is_aarch64;
+            add(fmt::format("vfp_to{}{}{}", type, is_aarch64 ? "" : "z", format), conversion);
+        }
+    }
+    add("vfp_fcvtds", {.op = Widen, .size = 4, .takes_env = true});
+    add("vfp_fcvtsd", {.op = Narrow, .size = 8, .takes_env = true});
+    add("set_rmode", {.kind = Kind::SetRoundingMode});
+    add(is_aarch64 ? "udiv64" : "udiv", {.kind = Kind::Divide, .size = is_aarch64 ? 8 : 4});
+    add(is_aarch64 ? "sdiv64" : "sdiv", {.kind = Kind::Divide, .size = is_aarch64 ? 8 : 4, .is_signed = true});
+    std::ranges::sort(unit.helpers, {}, &InlineHelper::address);
+    return unit;
+}
+
+} // namespace
+
+codegen::FlagLayout flag_layout_for(std::string_view symbol_suffix) {
+    if (symbol_suffix == "x86_64") {
+        const void* cc_compute_all = Original("helper_cc_compute_all_x86_64");
+        return {.cc_compute_all = reinterpret_cast<std::uintptr_t>(cc_compute_all)};
+    }
+    // AArch64 has no use for the registers of AArch32.
+    static_assert(sizeof(codegen::DeferredComparison) <= sizeof(aarch64::State::regs));
+    return {.nzcv = offsetof(arm::State, cf),
+            .deferred =
+                symbol_suffix == "aarch64" ? std::optional<unsigned>(offsetof(aarch64::State, regs)) : std::nullopt};
+}
+
+const codegen::FloatUnit* float_unit_for(std::string_view symbol_suffix) {
+    if (symbol_suffix == "x86_64" || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
+        return nullptr;
+    }
+    if (symbol_suffix == "arm") {
+        static const codegen::FloatUnit unit = describe_unit<arm::State>(symbol_suffix);
+        return &unit;
+    }
+    static const codegen::FloatUnit unit = describe_unit<aarch64::State>(symbol_suffix);
+    return &unit;
+}
+
+} // namespace emucov
