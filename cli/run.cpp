@@ -156,6 +156,9 @@ Action set_up_run(CLI::App& command) {
     command
         .add_option("--cpu", run_options.cpu, "The CPU, such as cortex-m4 (default: the one that the file asks for)")
         ->type_name("NAME");
+    command.add_option("--sve-bits", run_options.sve_bits, "The length of SVE vectors, from 128 (the default) to 2048")
+        ->type_name("BITS")
+        ->check(CLI::IsMember({128U, 256U, 512U, 1024U, 2048U}).description(""));
     command.add_option("--world", options->world, "Run it as linux or bare-metal (default: what it was linked for)")
         ->type_name("NAME")
         ->check(CLI::IsMember({"linux", "bare-metal"}).description(""));

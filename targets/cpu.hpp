@@ -40,6 +40,8 @@ public:
     virtual void load(std::uint64_t address, std::span<std::uint8_t> bytes) = 0;
     /// It writes nothing if any of the bytes cannot be written.
     virtual void store(std::uint64_t address, Bytes bytes) = 0;
+    /// Whether a load of this byte would reach ordinary memory, without a fault or a device.
+    [[nodiscard]] virtual bool is_readable(std::uint64_t address) const = 0;
     /// Faults or restarts the instruction now if a store to this range would, so that the store itself will not.
     virtual void probe_store(std::uint64_t address, std::uint64_t size) = 0;
     /// Stops the guest at this instruction, which is counted but does not complete. `detail` becomes `Stop::address`.
@@ -49,6 +51,8 @@ public:
     }
     /// Stops the guest once this instruction, which must end its block, has completed.
     virtual void stop_after(Trap trap) = 0;
+    /// Has all code translated anew after the current block, because something that translation depends on is changing.
+    virtual void forget_translations() = 0;
 
 private:
     virtual void raise_with(Trap trap, std::uint64_t detail) = 0;

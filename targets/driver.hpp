@@ -58,6 +58,8 @@ public:
 
     /// What one of Unicorn's interrupt numbers means.
     [[nodiscard]] virtual Trap trap_for(std::uint32_t interrupt) const = 0;
+    /// The address of the access, after Unicorn has reported Trap::Misaligned.
+    [[nodiscard]] virtual std::uint64_t misaligned_address() const { return 0; }
     /// What it means when Unicorn halts by itself.
     [[nodiscard]] virtual Trap halt() const { return Trap::WaitForInterrupt; }
     /// Does what the hardware does on a trap and Unicorn leaves out.

@@ -78,6 +78,11 @@ public:
     /// Has Unicorn translate the instruction here. Operations before this are subject to an ARM instruction's
     /// condition. Operations after it are not, and are reached only if the instruction does not end the block.
     virtual void delegate() = 0;
+    /// After `delegate`: makes the instruction's first load or store trap unless its address is a multiple of `bytes`,
+    /// which is a power of two up to 64. A value of 0 or 1 asks for nothing.
+    virtual void require_alignment(unsigned bytes) = 0;
+    /// Calls one of QEMU's own helpers that takes only the CPU's state.
+    virtual void call_qemu_helper(void (*helper)(void* state)) = 0;
 
     /// The DisasContext of Unicorn's translator for this architecture, which holds what is known during translation.
     virtual void* disas_context() = 0;

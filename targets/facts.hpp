@@ -2,6 +2,7 @@
 
 #include "targets/instruction.hpp"
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 
@@ -11,6 +12,12 @@ namespace emucov {
 
 constexpr Accesses accesses(unsigned count, unsigned size) {
     return {.count = static_cast<std::uint16_t>(count), .size = static_cast<std::uint16_t>(size)};
+}
+
+/// It is put together in a register, since every execution of a masked access needs one.
+inline MaskedAccesses masked(bool load, Accesses active) {
+    const std::uint64_t word = active.count | std::uint32_t{active.size} << 16;
+    return std::bit_cast<MaskedAccesses>(load ? word : word << 32);
 }
 
 /// A plain load or store of `count` registers of `size` bytes.
@@ -30,6 +37,11 @@ inline void set_branch(Instruction& instruction, Flow flow, std::optional<std::u
     instruction.kind = InstructionClass::Branch;
     instruction.flow = flow;
     instruction.target = target;
+}
+
+inline void set_select(Instruction& instruction, unsigned condition) {
+    instruction.selects = true;
+    instruction.condition = condition;
 }
 
 constexpr InstructionClass move_or_integer(bool move) {

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
+#include <mutex>
 #include <string>
 
 namespace emucov {
@@ -20,6 +22,36 @@ bool same_letter(unsigned char left, unsigned char right) {
     return std::tolower(left) == std::tolower(right);
 }
 
+/// A variant's name has the properties that made a difference, so that `find_cpu` gives the same variant for it.
+const CpuModel& with_properties(const Target& target, const CpuModel& base,
+                                std::span<const std::string_view> properties) {
+    CpuModel cpu = base;
+    std::string name(base.name);
+    for (const std::string_view property : properties) {
+        // Toolchain files written for QEMU have these to make it faster.
+        constexpr std::string_view always_so[] = {"sme=off", "pauth=off", "pauth-impdef=on", "pauth-impdef"};
+        const auto before = std::pair(cpu.features, cpu.vector_size);
+        if (std::ranges::count(always_so, property) == 0 &&
+            (target.apply_property == nullptr || !target.apply_property(cpu, property))) {
+            fail("cannot give a CPU the property '{}'", property);
+        }
+        if (std::pair(cpu.features, cpu.vector_size) != before) {
+            name += fmt::format(",{}", property);
+        }
+    }
+    if (name == base.name) {
+        return base;
+    }
+    static std::mutex mutex;
+    static std::map<std::pair<const Target*, std::string>, CpuModel> variants;
+    const std::scoped_lock lock(mutex);
+    const auto [variant, is_new] = variants.try_emplace({&target, name}, cpu);
+    if (is_new) {
+        variant->second.name = variant->first.second;
+    }
+    return variant->second;
+}
+
 } // namespace
 
 const CpuModel& Target::default_cpu(Bytes attributes) const {
@@ -27,20 +59,13 @@ const CpuModel& Target::default_cpu(Bytes attributes) const {
 }
 
 const CpuModel& Target::find_cpu(std::string_view cpu_name) const {
-    // Toolchain files written for QEMU append properties that make it faster, as in "max,pauth=off".
     const std::vector<std::string_view> parts = split(cpu_name, ',');
-    for (const std::string_view property : std::span(parts).subspan(1)) {
-        constexpr std::string_view always_so[] = {"sve=off", "sme=off", "pauth=off", "pauth-impdef=on", "pauth-impdef"};
-        if (std::ranges::count(always_so, property) == 0) {
-            fail("cannot give a CPU the property '{}'", property);
-        }
-    }
     cpu_name = parts.front();
     // QEMU writes "Nehalem" where compilers write "nehalem".
     const auto found = std::ranges::find_if(
         cpus, [&](const CpuModel& cpu) { return std::ranges::equal(cpu.name, cpu_name, same_letter); });
     if (found != cpus.end()) {
-        return *found;
+        return with_properties(*this, *found, std::span(parts).subspan(1));
     }
     std::string known;
     for (const CpuModel& cpu : cpus) {

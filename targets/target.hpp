@@ -15,8 +15,10 @@ namespace emucov {
 struct CpuModel {
     std::string_view name; ///< As `--cpu` takes it, such as "cortex-m4".
     int unicorn_model = 0;
-    bool microcontroller = false; ///< ARM's M profile.
-    std::uint64_t features = 0;   ///< Its instruction-set extensions. Each architecture defines its own bits.
+    bool microcontroller = false;  ///< ARM's M profile.
+    std::uint64_t features = 0;    ///< Its instruction-set extensions. Each architecture defines its own bits.
+    std::uint32_t part_number = 0; ///< What its identification register says, where the driver supplies that.
+    unsigned vector_size = 0;      ///< The bytes in a scalable vector, such as SVE's. It is 0 if there are none.
 };
 
 struct BareMetalAbi;
@@ -32,6 +34,8 @@ struct Target {
     unsigned word_size = 0; ///< In bytes.
     ToolchainConventions toolchain;
     std::span<const CpuModel> cpus;
+    /// Changes a CPU as a property after its name asks, such as "sve=off". Returns false for one that it does not know.
+    bool (*apply_property)(CpuModel& cpu, std::string_view property) = nullptr;
     /// Names the `default_cpu`. Null where that is always the first of `cpus`.
     std::string_view (*choose_cpu)(Bytes attributes) = nullptr;
     std::unique_ptr<Decoder> (*make_decoder)(const CpuModel& cpu) = nullptr;
@@ -44,7 +48,7 @@ struct Target {
     /// The CPU that a file was built for, given the contents of its `attributes_section`, which may be empty.
     [[nodiscard]] const CpuModel& default_cpu(Bytes attributes) const;
 
-    /// Throws an Error that lists the known names.
+    /// Takes a name, and perhaps properties after commas. Throws an Error that lists the known names.
     [[nodiscard]] const CpuModel& find_cpu(std::string_view cpu_name) const;
 };
 

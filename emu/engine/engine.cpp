@@ -284,6 +284,9 @@ Stop Engine::run() {
     trap_.reset();
     raised_detail_.reset();
     internals_.activate();
+    if (std::exchange(translations_are_stale_, false)) {
+        forget_everything();
+    }
     if (internals_.generator != nullptr) {
         internals_.generator->forget_last_jump();
         if (checks_ && renew_checks()) {
@@ -316,6 +319,8 @@ Stop Engine::stop_for(Trap trap) {
     Stop result{reason_for(trap), pc(), raised_detail_.value_or(0)};
     if (trap == Trap::ExceptionReturn) {
         result.address = result.instruction | (decode_state().thumb ? 1 : 0);
+    } else if (trap == Trap::Misaligned && !raised_detail_) {
+        result.address = driver_->misaligned_address();
     } else if (trap == Trap::FetchFault) {
         result.address = result.instruction;
         result.access = may_execute;

@@ -93,6 +93,8 @@ public:
     void store(std::uint64_t address, Bytes bytes) override;
     void probe_store(std::uint64_t address, std::uint64_t size) override;
     void stop_after(Trap trap) override;
+    [[nodiscard]] bool is_readable(std::uint64_t address) const override;
+    void forget_translations() override;
     /// Whether the last run ended by the driver's `Cpu::raise`, and not by a trap of Unicorn's.
     [[nodiscard]] bool driver_raised_trap() const { return raised_detail_.has_value(); }
 
@@ -141,6 +143,7 @@ private:
     std::unique_ptr<TcgEmitter> emitter_;
     std::uintptr_t helper_pc_ = 0; ///< Where translated code called the helper that is running, or 0.
     bool pc_is_stale_ = false;     ///< Chained blocks do not store PC.
+    bool translations_are_stale_ = false;
 };
 
 } // namespace emucov

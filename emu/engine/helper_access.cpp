@@ -94,6 +94,17 @@ void Engine::raise_guest_fault(const HostInstruction& instruction, std::uint64_t
     raise(Trap::Unknown); // The fault has gone away, as when another process extends a mapped file just then.
 }
 
+bool Engine::is_readable(std::uint64_t address) const {
+    address = tlb_.untagged(address, may_read);
+    const Region* region = memory_.region_at(address);
+    return region != nullptr && !region->device && memory_.allows(address, 1, may_read);
+}
+
+void Engine::forget_translations() {
+    translations_are_stale_ = true;
+    set_budget(0);
+}
+
 void Engine::stop_after(Trap trap) {
     trap_ = trap;
     uc_emu_stop(unicorn_.get());

@@ -75,7 +75,15 @@ std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user
     // `--cpu` says nothing about a program of another architecture that the first one starts.
     const bool named = options_.cpu && (first || std::ranges::count(target.cpus, split(*options_.cpu, ',').front(),
                                                                     &CpuModel::name) != 0);
-    const CpuModel& cpu = named ? target.find_cpu(*options_.cpu) : program.default_cpu();
+    const CpuModel& chosen = named ? target.find_cpu(*options_.cpu) : program.default_cpu();
+    if (options_.sve_bits && first && chosen.vector_size == 0) {
+        fail("--sve-bits needs an AArch64 program and a CPU with SVE, and this one is the {} CPU '{}'", target.title,
+             chosen.name);
+    }
+    const CpuModel& cpu =
+        options_.sve_bits && chosen.vector_size != 0
+            ? target.find_cpu(fmt::format("{},sve-default-vector-length={}", chosen.name, *options_.sve_bits / 8))
+            : chosen;
     MachineOptions machine{user_mode, options_.deterministic, options_.recording};
     machine.recording.trace_beside = !first;
     return std::make_unique<Machine>(target, cpu, machine);

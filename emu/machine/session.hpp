@@ -21,6 +21,7 @@ struct RunOptions {
     std::vector<std::string> arguments; ///< Without the program's name.
     std::filesystem::path output_directory;
     std::optional<std::string> cpu;
+    std::optional<unsigned> sve_bits;
     std::optional<double> timeout_seconds;
     std::optional<std::uint64_t> max_instructions;
     bool deterministic = false;

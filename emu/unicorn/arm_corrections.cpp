@@ -2,6 +2,7 @@
 
 #include "emu/unicorn/replacements.hpp"
 #include "support/bits.hpp"
+#include "targets/arm/state.hpp"
 
 #include <utility>
 
@@ -93,6 +94,24 @@ EMUCOV_KEEP_LANES_APART(arm)
 EMUCOV_KEEP_LANES_APART(aarch64)
 EMUCOV_ROUND_TO_NEAREST(helper_vfp_sltos_arm)
 EMUCOV_ROUND_TO_NEAREST(helper_vfp_ultos_arm)
+
+/// On a Cortex-M, Unicorn drops the bits of FPSCR that came with Armv8.1-M: QC, FZ16 and LTPSIZE. For a core with
+/// Helium it is told for a moment that it has an A-profile CPU, which keeps all three.
+void helper_vfp_set_fpscr_arm(std::uint8_t* state, std::uint32_t value) {
+    static void (*const own)(std::uint8_t*, std::uint32_t) = Original("helper_vfp_set_fpscr_arm");
+    constexpr std::uint32_t mvfr1_mve = 0xf00;
+    constexpr std::uint32_t v81m_bits = 0xffcf009f;
+    constexpr std::uint64_t arm_feature_m = 1U << 9;
+    auto& features = *reinterpret_cast<std::uint64_t*>(state + arm::features_offset);
+    const std::uint32_t mvfr1 = reinterpret_cast<const std::uint32_t*>(state + arm::mvfr_offset)[1];
+    if ((features & arm_feature_m) == 0 || (mvfr1 & mvfr1_mve) == 0) {
+        own(state, value);
+        return;
+    }
+    features &= ~arm_feature_m;
+    own(state, value & v81m_bits);
+    features |= arm_feature_m;
+}
 
 } // extern "C"
 

@@ -85,7 +85,9 @@ struct UnicornFunctions {
     void (*tcg_func_start)(void* generator) = find("tcg_func_start");
     int (*tcg_gen_code)(void* generator, void* block) = find("tcg_gen_code");
     bool* have_avx1 = find("have_avx1");
+    bool* have_avx2 = find("have_avx2");
     bool host_has_vectors = __builtin_cpu_supports("avx");
+    bool host_has_wide_vectors = __builtin_cpu_supports("avx2");
     tcg::SoftmmuHelpers softmmu{
         {find("helper_ret_ldub_mmu"), find("helper_le_lduw_mmu"), find("helper_le_ldul_mmu"),
          find("helper_le_ldq_mmu")},
@@ -180,6 +182,7 @@ int tcg_gen_code(tcg::TCGContext* context, void* block) {
 
 void gen_intermediate_code(void* cpu, void* block, int most) {
     *active->functions.have_avx1 = active->generator == nullptr && active->functions.host_has_vectors;
+    *active->functions.have_avx2 = active->generator == nullptr && active->functions.host_has_wide_vectors;
     active->functions.gen_intermediate_code(cpu, block, most);
     while (!active->instrumenter->end_block()) {
         active->functions.tcg_func_start(active->context);

@@ -70,8 +70,9 @@ struct TCGContext {
     std::size_t tb_phys_invalidate_count;   ///< How many blocks have been invalidated singly.
     std::uint8_t unused_lists[680];
     TCGTemp temps[TCG_MAX_TEMPS];
-    const TCGOp* ops; ///< The first of the block that is being translated.
-    std::uint8_t unused_allocation[296];
+    const TCGOp* ops;      ///< The first of the block that is being translated.
+    TCGOp* const* ops_end; ///< The `next` field of the last one.
+    std::uint8_t unused_allocation[288];
     // From these two, `cpu_restore_state` finds the guest's instruction that an address in a block's code belongs to.
     std::uint16_t gen_insn_end_off[TCG_MAX_INSNS];
     std::uint8_t gen_insn_data[TCG_MAX_INSNS * 3 * 8];

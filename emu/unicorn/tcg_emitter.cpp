@@ -15,6 +15,7 @@ namespace emucov {
 enum class TcgEmitter::Opcode : std::uint8_t {
     SetLabel = 1,
     Call = 2,
+    MovI32 = 5,
     Mov = 63,
     Movi = 64,
     Setcond = 65,
@@ -33,6 +34,8 @@ enum class TcgEmitter::Opcode : std::uint8_t {
     ExtuI32 = 100,
     Extrl = 101,
     Brcond = 103,
+    QemuLdI32 = 133,
+    QemuSt = 136,
 };
 
 namespace {
@@ -181,7 +184,29 @@ void TcgEmitter::delegate() {
     }
     end_conditional_part();
     delegated_ = true;
+    first_delegated_ = context_.ops_end;
     translation_.translate_insn(translation_.disas_context, translation_.cpu_state);
+}
+
+/// The third argument of `qemu_ld` and `qemu_st` is a TCGMemOpIdx, in which MO_ALIGN_2 to MO_ALIGN_64 are 1 to 6.
+void TcgEmitter::require_alignment(unsigned bytes) {
+    constexpr unsigned alignment_shift = 8;
+    constexpr std::uintptr_t alignment_bits = 7U << alignment_shift;
+    if (bytes < 2) {
+        return;
+    }
+    for (const tcg::TCGOp* op = *first_delegated_; op != nullptr; op = op->next) {
+        if (op->opc >= static_cast<unsigned>(Opcode::QemuLdI32) && op->opc <= static_cast<unsigned>(Opcode::QemuSt)) {
+            std::uintptr_t& access = const_cast<tcg::TCGOp*>(op)->args[2];
+            access = (access & ~alignment_bits) | std::countr_zero(bytes) << alignment_shift;
+            return;
+        }
+    }
+}
+
+void TcgEmitter::call_qemu_helper(void (*helper)(void* state)) {
+    const Value env{context_.temps};
+    call_function(reinterpret_cast<const void*>(helper), {&env, 1}, 0);
 }
 
 Emitter::Value TcgEmitter::new_temporary() {
@@ -232,7 +257,9 @@ Emitter::Value TcgEmitter::get(StateField field) {
 
 void TcgEmitter::set(StateField field, Value value) {
     if (const tcg::TCGTemp* global = global_at(field)) {
-        append(global->size() == 8 ? Opcode::Mov : Opcode::Extrl, {global, value.temporary});
+        // The host's backend has `extrl` only for 32-bit guests. For others QEMU truncates with a plain move.
+        const Opcode truncate = word_size_ == 4 ? Opcode::Extrl : Opcode::MovI32;
+        append(global->size() == 8 ? Opcode::Mov : truncate, {global, value.temporary});
     } else {
         const unsigned store = static_cast<unsigned>(Opcode::St8) + std::countr_zero(field.size);
         append(static_cast<Opcode>(store), {value.temporary, context_.temps}, {field.offset});

@@ -68,6 +68,8 @@ public:
     void jump_if(Value condition, std::uint64_t target) override;
     void exit_to_main_loop() override;
     void delegate() override;
+    void require_alignment(unsigned bytes) override;
+    void call_qemu_helper(void (*helper)(void* state)) override;
     void* disas_context() override { return translation_.disas_context; }
 
 private:
@@ -105,6 +107,7 @@ private:
     Translation translation_{};
     std::vector<void*> temporaries_;
     tcg::TCGLabel* condition_failed_ = nullptr;
+    tcg::TCGOp* const* first_delegated_ = nullptr; ///< The link to the first operation that Unicorn wrote.
     bool tested_condition_ = false;
     bool delegated_ = false;
     bool ends_block_ = false;

@@ -2,6 +2,9 @@
 // for the groups are used here.
 
 #include "targets/aarch64/effects.hpp"
+#include "targets/aarch64/features.hpp"
+#include "targets/aarch64/sve/encoding.hpp"
+#include "targets/aarch64/sve/memory.hpp"
 #include "targets/aarch64/target.hpp"
 #include "targets/bits.hpp"
 #include "targets/capstone.hpp"
@@ -14,9 +17,9 @@ namespace emucov {
 namespace {
 
 using enum InstructionClass;
+using aarch64::zero_or_stack;
 
 constexpr unsigned instruction_size = 4;
-constexpr unsigned zero_or_stack = 31;
 constexpr unsigned condition_always = 14;
 constexpr unsigned zeroed_block_size = 64; // Of `dc zva`, on every CPU that Unicorn has.
 
@@ -34,7 +37,6 @@ void decode_data_immediate(Bits bits, Instruction& out) {
         break;
     case 0b011: // Memory tags, minimum and maximum.
         out.kind = Integer;
-        out.unsupported = true;
         break;
     case 0b100: // orr with the zero register
         out.kind = move_or_integer(bits(30, 29) == 0b01 && source == zero_or_stack);
@@ -95,7 +97,6 @@ void decode_branch_or_system(Bits bits, Instruction& out) {
         set_branch(out, Flow::Jump, relative(23, 5));
         out.conditional = bits(3, 0) < condition_always;
         out.condition = out.conditional ? bits(3, 0) : 0;
-        out.unsupported = bits[4]; // bc.cond
     } else if (bits(31, 25) == 0b1101011) {
         decode_branch_register(bits, out);
     } else if (bits(31, 25) == 0b1101010) {
@@ -150,7 +151,6 @@ void decode_pair(Bits bits, Instruction& out) {
     const unsigned opcode = bits(31, 30);
     const bool stgp = opcode == 1 && !bits[26] && !bits[22];
     out.valid = opcode != 3;
-    out.unsupported = stgp;
     set_transfer(out, bits[22], 2, bits[26] ? 4U << opcode : (opcode == 2 || stgp ? 8 : 4));
 }
 
@@ -165,7 +165,6 @@ void decode_atomic(Bits bits, Instruction& out) {
         set_transfer(out, true, 1, size);
     } else {
         out.kind = Memory;
-        out.unsupported = true;
     }
 }
 
@@ -195,7 +194,6 @@ void decode_load_store(Bits bits, Instruction& out) {
             decode_single_register(bits, out);
         } else { // Memory tags, copies and sets.
             out.kind = Memory;
-            out.unsupported = true;
         }
         break;
     case 0b10:
@@ -285,21 +283,17 @@ InstructionClass classify_vector(Bits bits) {
     return bits[15] ? float_or_integer(bits[14]) : move_or_float(!bits[22]);
 }
 
-/// BFloat16 and the 8-bit matrix instructions.
-bool is_unsupported_vector(Bits bits) {
-    const bool bfcvt = bits.matches(0xfffffc00, 0x1e634000) || bits.matches(0xbffffc00, 0x0ea16800);
-    const bool by_element = bits.matches(0xbf00f400, 0x0f00f000);
-    const bool usdot_or_matrix = bits.matches(0xbfe0fc00, 0x0e809c00) || bits.matches(0xdfe0f400, 0x4e80a400);
-    const bool bfloat = bits.matches(0xbf60fc00, 0x2e40fc00) || bits.matches(0xffe0fc00, 0x6e40ec00);
-    return bfcvt || by_element || usdot_or_matrix || bfloat;
-}
-
-/// What an SVE instruction reads or writes depends on the vector length and a predicate, so it has only a class.
+/// The instructions that only copy or rearrange are in the manual's groups "SVE permute" and "SVE select", or are
+/// `movprfx`, the `orr` that is called `mov`, `dup` and `fdup` of an immediate, `ptrue` and `pfalse`.
 InstructionClass classify_sve(Bits bits) {
-    if (bits[31]) {
-        return Memory;
+    const bool permutes = bits(31, 24) == 0x05 && (bits[21] || bits[20] || bits(23, 22) == 0b11);
+    const bool movprfx = bits.matches(0xfffffc00, 0x0420bc00) || bits.matches(0xff3ee000, 0x04102000);
+    const bool mov = bits.matches(0xffe0fc00, 0x04603000) && bits(20, 16) == bits(9, 5);
+    const bool constant = bits.matches(0xff3ec000, 0x2538c000) || bits.matches(0xff3ef810, 0x2518e000);
+    if (permutes || movprfx || mov || constant) {
+        return Move;
     }
-    return bits(31, 24) == 0x05 ? Move : float_or_integer(bits(30, 29) == 0b11);
+    return bits[31] ? Memory : float_or_integer(bits(30, 29) == 0b11);
 }
 
 /// All of these have their condition in bits 15 to 12.
@@ -325,23 +319,31 @@ void decode_word(Bits bits, Instruction& out) {
         out.kind = classify_data_register(bits);
     } else if (bits(27, 25) == 0b111) {
         out.kind = classify_vector(bits);
-        out.unsupported = is_unsupported_vector(bits);
     } else if (bits(28, 25) == 0b0010) {
         out.kind = classify_sve(bits);
-        out.unsupported = true;
-    } else if (bits(28, 25) == 0 && bits[31]) { // SME
-        out.unsupported = true;
     } else {
-        out.valid = bits(31, 16) == 0; // udf
+        out.valid = bits(31, 16) == 0 || (bits(28, 25) == 0 && bits[31]); // udf, or SME
     }
 }
 
 class Aarch64Decoder final : public Decoder {
 public:
+    explicit Aarch64Decoder(const CpuModel& cpu) : cpu_(cpu) {}
+
     Instruction decode(Bytes bytes, std::uint64_t address, DecodeState& /*state*/, InstructionText* text) override {
         Instruction out{.address = address, .size = instruction_size, .valid = bytes.size() >= instruction_size};
-        if (out.valid) {
-            decode_word(Bits(little_endian(bytes, instruction_size)), out);
+        const Bits bits(out.valid ? little_endian(bytes, instruction_size) : 0);
+        const aarch64::RefusedExtension* const refused = aarch64::refused_extension_of(bits);
+        if (refused != nullptr) {
+            decode_word(bits, out);
+            out.valid = true;
+            out.unsupported = aarch64::has(cpu_, refused->feature);
+        } else if (const auto transfer = aarch64::sve::decode_transfer(bits)) {
+            aarch64::sve::describe(*transfer, std::max(cpu_.vector_size, aarch64::sve::segment_size), out);
+        } else if (const aarch64::sve::Encoding* encoding = aarch64::sve::find_encoding(bits)) {
+            out.kind = encoding->kind;
+        } else if (out.valid) {
+            decode_word(bits, out);
         }
         if (!out.valid) {
             out = {.address = address,
@@ -349,6 +351,7 @@ public:
         }
         if (text != nullptr) {
             *text = capstone_.text(bytes.first(out.size), address);
+            text->extension = refused != nullptr ? refused->name : "";
         }
         return out;
     }
@@ -404,13 +407,14 @@ public:
     }
 
 private:
+    CpuModel cpu_;
     Capstone capstone_{CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN};
 };
 
 } // namespace
 
-std::unique_ptr<Decoder> make_aarch64_decoder(const CpuModel& /*cpu*/) {
-    return std::make_unique<Aarch64Decoder>();
+std::unique_ptr<Decoder> make_aarch64_decoder(const CpuModel& cpu) {
+    return std::make_unique<Aarch64Decoder>(cpu);
 }
 
 } // namespace emucov

@@ -1,42 +1,39 @@
-// Guests stay at EL1, where Unicorn starts them: there the ID registers read without a trap, as Linux makes them seem
-// to at EL0.
-
 #include "targets/aarch64/driver.hpp"
 
+#include "targets/aarch64/features.hpp"
+#include "targets/aarch64/state.hpp"
+#include "targets/aarch64/sve/encoding.hpp"
+#include "targets/aarch64/sve/memory.hpp"
+#include "targets/aarch64/system.hpp"
+#include "targets/arm/interrupts.hpp"
+
+#include <fmt/format.h>
 #include <unicorn/unicorn.h>
 
 #include <cstring>
 
+extern "C" void arm_rebuild_hflags_aarch64(void* state);
+
 namespace emucov {
 namespace {
 
-// Unicorn's interrupt numbers.
-enum Interrupt : std::uint32_t {
-    UndefinedInstruction = 1,
-    SupervisorCall = 2,
-    PrefetchAbort = 3,
-    DataAbort = 4,
-    BreakpointInstruction = 7,
-};
+using namespace aarch64;
 
 constexpr std::uint64_t top_byte = 0xffULL << 56;
 constexpr std::uint64_t floating_point_access = 3U << 20;
 
-// Encodings of `mrs xN, REGISTER`, with 0 for N.
+constexpr std::uint64_t sctlr_a = 1U << 1;
+constexpr std::uint64_t sctlr_sa = 1U << 3;
+constexpr std::uint64_t cptr_ez = 1U << 8;
+
 constexpr std::uint32_t destination_bits = 0x1f;
-constexpr std::uint32_t read_physical_counter = 0xd53be020;
-constexpr std::uint32_t read_virtual_counter = 0xd53be040;
-constexpr std::uint32_t read_random = 0xd53b2400;
-constexpr std::uint32_t read_reseeded_random = 0xd53b2420;
+constexpr std::uint32_t read_physical_counter = read_of(3, 14, 0, 1);
+constexpr std::uint32_t read_virtual_counter = read_of(3, 14, 0, 2);
+constexpr std::uint32_t read_random = read_of(3, 2, 4, 0);
+constexpr std::uint32_t read_reseeded_random = read_of(3, 2, 4, 1);
 
 /// Unicorn's CNTFRQ_EL0 says 62.5 MHz, and an instruction counts as a nanosecond.
 constexpr std::uint64_t instructions_per_tick = 16;
-
-std::uint32_t word_of(Bytes instruction) {
-    std::uint32_t word = 0;
-    std::memcpy(&word, instruction.data(), std::min(instruction.size(), sizeof word));
-    return word;
-}
 
 std::uint64_t repeatable_counter(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
     return cpu.clock() / instructions_per_tick;
@@ -60,8 +57,39 @@ Helper repeatable_source(std::uint32_t word) {
     }
 }
 
+/// Unicorn's translator asks the ID registers which instructions exist.
+void choose_instructions(const Cpu& cpu, const CpuModel& model) {
+    constexpr std::uint64_t exception_levels = 0xffff;
+    std::array<std::uint64_t, 3> registers{};
+    std::memcpy(registers.data(), cpu.state() + id_registers_offset, sizeof registers);
+    registers = {id_register(model, Isar0), id_register(model, Isar1),
+                 id_register(model, Pfr0) | (registers[Pfr0] & exception_levels)};
+    std::memcpy(cpu.state() + id_registers_offset, registers.data(), sizeof registers);
+}
+
+void enable_sve(const Cpu& cpu, unsigned vector_size) {
+    const std::uint32_t quadwords = vector_size / sve::segment_size;
+    constexpr std::uint64_t powers_of_two = 0b1000'0000'1000'1011;
+    std::memcpy(cpu.state() + sve_max_vq_offset, &quadwords, sizeof quadwords);
+    std::memcpy(cpu.state() + sve_vq_map_offset, &powers_of_two, sizeof powers_of_two);
+    State& state = state_of(cpu);
+    std::ranges::fill(state.zcr_el, quadwords - 1);
+    state.cpacr_el1 |= sve_enabled;
+    state.cptr_el[3] |= cptr_ez;
+}
+
+/// Which of SVE, SVE2, BF16 and I8MM an instruction needs.
+std::uint64_t vector_features_of(Bits bits) {
+    const std::optional<sve::Transfer> transfer = sve::decode_transfer(bits);
+    const sve::Encoding* const encoding = sve::find_encoding(bits);
+    return (bits(28, 25) == 0b0010 ? Sve : Feature{}) | (encoding != nullptr ? encoding->features : 0) |
+           (transfer && transfer->addressing == sve::Addressing::VectorPlusScalar ? Sve2 : Feature{});
+}
+
 class Aarch64Driver final : public CpuDriver {
 public:
+    explicit Aarch64Driver(const CpuModel& cpu) : model_(cpu) {}
+
     [[nodiscard]] EngineKind engine_kind() const override {
         return {.architecture = UC_ARCH_ARM64,
                 .mode = UC_MODE_ARM,
@@ -75,52 +103,106 @@ public:
     }
 
     void set_up(Cpu& cpu, const CpuSetup& setup) override {
-        deterministic_ = setup.deterministic;
+        setup_ = setup;
+        state_ = &state_of(cpu);
         cpu.write(UC_ARM64_REG_CPACR_EL1, floating_point_access);
+        choose_instructions(cpu, model_);
+        if (has(model_, Sve)) {
+            enable_sve(cpu, model_.vector_size);
+        }
+        arm_rebuild_hflags_aarch64(cpu.state());
     }
 
-    [[nodiscard]] Trap trap_for(std::uint32_t interrupt) const override {
-        switch (interrupt) {
-        case UndefinedInstruction:
-            return Trap::Undefined;
-        case SupervisorCall:
-            return Trap::SystemCall;
-        case PrefetchAbort:
-            return Trap::FetchFault;
-        // Permissions are checked by the engine, so alignment is the only cause left for an abort.
-        case DataAbort:
-            return Trap::Misaligned;
-        case BreakpointInstruction:
-            return Trap::Breakpoint;
-        default:
-            return Trap::Unknown;
-        }
-    }
+    [[nodiscard]] Trap trap_for(std::uint32_t interrupt) const override { return arm::trap_for_interrupt(interrupt); }
+
+    [[nodiscard]] std::uint64_t misaligned_address() const override { return state_->vaddress; }
 
     [[nodiscard]] bool really_undefined(const InstructionText& text) const override {
-        return text.mnemonic == "udf" || text.mnemonic == "hlt";
+        // A named CPU has no instructions but those that run and those that the decoder refuses. Firmware may still
+        // want a system register that Unicorn lacks.
+        const bool system = text.mnemonic == "mrs" || text.mnemonic == "msr" || text.mnemonic.starts_with("sys") ||
+                            text.mnemonic == "hvc" || text.mnemonic == "smc";
+        return text.mnemonic == "udf" || text.mnemonic == "hlt" || (system ? setup_.user_mode : !has(model_, Newer));
     }
 
-    void translate(Emitter& emit, const Instruction& /*instruction*/, Bytes bytes) override {
-        constexpr std::size_t xregs = 0x40;
-        constexpr unsigned zero_register = 31;
-        emit.delegate();
-        const std::uint32_t word = word_of(bytes);
-        const unsigned destination = word & destination_bits;
-        const Helper source = deterministic_ ? repeatable_source(word) : nullptr;
-        if (source != nullptr && destination != zero_register) {
-            emit.set({xregs + 8 * destination, 8}, emit.call(source, {emit.constant(word)}));
+    [[nodiscard]] std::string explain(Bytes bytes) const override {
+        const Bits bits(little_endian(bytes, bytes.size()));
+        const std::uint64_t missing = vector_features_of(bits) & ~model_.features;
+        for (const auto& [feature, name] : {std::pair{Sve2, "SVE2"}, {Sve, "SVE"}, {Bf16, "BF16"}, {I8mm, "I8MM"}}) {
+            if ((missing & feature) != 0) {
+                return fmt::format("it needs {}, which the CPU {} lacks; choose another with --cpu", name, model_.name);
+            }
+        }
+        return "";
+    }
+
+    [[nodiscard]] bool takes_effect(unsigned condition, const Registers& /*registers*/) const override {
+        return arm::condition_holds(condition, *state_);
+    }
+
+    [[nodiscard]] MaskedAccesses masked_accesses(std::uint32_t access_mask, Cpu& /*cpu*/) const override {
+        return sve::active_accesses(access_mask, *state_);
+    }
+
+    void translate(Emitter& emit, const Instruction& instruction, Bytes bytes) override {
+        const Bits bits(little_endian(bytes, bytes.size()));
+        if (refused_extension_of(bits) != nullptr || (setup_.user_mode && is_privileged(bits))) {
+            emit.raise(Trap::Undefined);
+        } else if (bits(31, 22) == 0b1101010100) {
+            translate_system(emit, bits);
+        } else if (!translate_vector(emit, bits)) {
+            const std::uint64_t sctlr = setup_.user_mode ? sctlr_sa : state_->sctlr_el[1];
+            emit.delegate();
+            emit.require_alignment(
+                required_alignment(bits, instruction, (sctlr & sctlr_a) != 0, (sctlr & sctlr_sa) != 0));
         }
     }
 
 private:
-    bool deterministic_ = false;
+    void translate_system(Emitter& emit, Bits bits) const {
+        const auto set_destination = [&](Emitter::Value value) {
+            if (bits(4, 0) != zero_or_stack) {
+                emit.set(general_register(bits(4, 0)), value);
+            }
+        };
+        if (const std::optional<std::uint64_t> value = identification(bits, model_, setup_.user_mode)) {
+            set_destination(emit.constant(*value));
+            return;
+        }
+        watch_translation_controls(emit, bits);
+        emit.delegate();
+        if (const Helper source = setup_.deterministic ? repeatable_source(bits.value()) : nullptr) {
+            set_destination(emit.call(source, {emit.constant(bits.value())}));
+        }
+    }
+
+    /// Returns false if the instruction is left to Unicorn.
+    bool translate_vector(Emitter& emit, Bits bits) const {
+        const auto& context = *static_cast<const DisasContext*>(emit.disas_context());
+        const bool is_sve = bits(28, 25) == 0b0010;
+        const std::optional<sve::Transfer> transfer = sve::decode_transfer(bits);
+        const sve::Encoding* const encoding = sve::find_encoding(bits);
+        if (!has(model_, vector_features_of(bits)) || (is_sve && context.sve_excp_el != 0)) {
+            emit.raise(Trap::Undefined);
+        } else if (transfer) {
+            sve::translate(emit, *transfer, bits, context.sve_len);
+        } else if (encoding != nullptr) {
+            sve::translate(emit, *encoding, bits, context.sve_len);
+        } else {
+            return is_sve && sve::translate_while(emit, bits, context.sve_len);
+        }
+        return true;
+    }
+
+    CpuModel model_;
+    CpuSetup setup_;
+    const State* state_ = nullptr;
 };
 
 } // namespace
 
-std::unique_ptr<CpuDriver> make_aarch64_driver(const CpuModel& /*cpu*/) {
-    return std::make_unique<Aarch64Driver>();
+std::unique_ptr<CpuDriver> make_aarch64_driver(const CpuModel& cpu) {
+    return std::make_unique<Aarch64Driver>(cpu);
 }
 
 } // namespace emucov

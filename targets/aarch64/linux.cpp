@@ -1,10 +1,13 @@
 // Linux on AArch64. The layouts are those of the kernel's arch/arm64/include/uapi/asm and include/uapi/asm-generic.
 
+#include "targets/aarch64/features.hpp"
+#include "targets/aarch64/state.hpp"
 #include "targets/aarch64/target.hpp"
 #include "targets/linux_abi.hpp"
 
 #include <unicorn/unicorn.h>
 
+#include <algorithm>
 #include <cstddef>
 
 namespace emucov {
@@ -51,17 +54,8 @@ constexpr std::uint32_t signal_return_code[] = {
 constexpr KernelCode kernel_code[] = {{signal_return_address, signal_return_code}};
 
 CpuFeatures features(const CpuModel& cpu) {
-    constexpr std::uint64_t fp_and_simd = 0x3;
-    constexpr std::uint64_t crypto_and_crc = 0xf8;
-    constexpr std::uint64_t atomics = 1U << 8;
-    constexpr std::uint64_t half_precision = 0x3U << 9;
-    constexpr std::uint64_t rdm_jscvt_fcma_rcpc = 0xfU << 12;
-    constexpr std::uint64_t dot_product = 1U << 20;
-    std::uint64_t hwcap = fp_and_simd | crypto_and_crc;
-    if (cpu.unicorn_model == UC_CPU_ARM64_MAX) {
-        hwcap |= atomics | half_precision | rdm_jscvt_fcma_rcpc | dot_product;
-    }
-    return {"aarch64", "aarch64", hwcap, 0};
+    const auto [hwcap, hwcap2] = aarch64::hardware_capabilities(cpu);
+    return {"aarch64", "aarch64", hwcap, hwcap2};
 }
 
 std::string cpuinfo(const CpuModel& cpu, std::string_view hosts_text) {
@@ -100,6 +94,10 @@ constexpr std::uint32_t fpsimd_magic = 0x46508001;
 constexpr std::uint32_t fpsimd_size = 528;
 constexpr std::uint32_t esr_magic = 0x45535201;
 constexpr std::uint32_t esr_size = 16;
+constexpr std::uint32_t sve_magic = 0x53564501;
+constexpr std::uint32_t extra_magic = 0x45585401;
+constexpr std::uint32_t extra_size = 32;
+constexpr std::uint32_t terminator_size = 16;
 constexpr std::uint64_t esr_data_abort = 0x92000000;
 constexpr std::uint64_t esr_write = 1U << 6;
 
@@ -125,13 +123,89 @@ struct SignalFrame {
     std::uint32_t fpsr;
     std::uint32_t fpcr;
     std::uint64_t vectors[vector_registers][2];
-    std::uint32_t esr_header[2];
-    std::uint64_t esr;
-    std::uint8_t no_more_records[4096 - fpsimd_size - esr_size];
-    // For unwinders that follow frame pointers.
-    std::uint64_t frame_record[2];
+    std::uint8_t other_records[4096 - fpsimd_size];
 };
 static_assert(offsetof(SignalFrame, fault_address) == 128 + 176 && sizeof(SignalFrame) % 16 == 0);
+
+/// After the records, which may run past their 4,096 bytes, come FP and LR for unwinders that follow frame pointers.
+using FrameRecord = std::array<std::uint64_t, 2>;
+
+struct RecordHeader {
+    std::uint32_t magic;
+    std::uint32_t size;
+    std::uint64_t value; ///< The syndrome, the vector length, or the address of the extra records.
+};
+
+/// Calls `visit(bytes)` for each SVE register, in the order of the signal frame.
+template <typename Visit>
+void each_sve_register(const Registers& registers, const Visit& visit) {
+    aarch64::State& state = aarch64::state_of(registers);
+    const unsigned length = aarch64::vector_length(state);
+    for (auto& vector : state.vectors.z) {
+        visit(std::span(vector, length));
+    }
+    for (auto& predicate : std::span(state.vectors.p, aarch64::first_fault_register + 1)) {
+        visit(std::span(predicate, length / 8));
+    }
+}
+
+/// It is 0 without SVE.
+std::uint32_t sve_record_size(const Registers& registers) {
+    std::uint32_t size = 0;
+    each_sve_register(registers, [&](Bytes bytes) { size += bytes.size(); });
+    return size == 0 ? 0 : sizeof(RecordHeader) + (size + 15) / 16 * 16;
+}
+
+/// Vectors of 1,024 bits or more do not fit. An extra record and a terminator then lead to them.
+unsigned extra_signal_frame_size(const Registers& registers) {
+    constexpr std::size_t room = sizeof(SignalFrame::other_records);
+    const std::size_t needed = esr_size + sve_record_size(registers) + terminator_size;
+    return needed <= room ? 0 : needed + extra_size + terminator_size - room;
+}
+
+/// Writes the records that follow the one for FPSIMD. `address` is the guest's for `next`.
+void write_other_records(const Registers& registers, const SignalDelivery& delivery, std::uint64_t address,
+                         std::uint8_t* next) {
+    const std::uint8_t* const start = next;
+    const auto append = [&](const auto& record) {
+        std::memcpy(next, &record, sizeof record);
+        next += sizeof record;
+    };
+    if (delivery.fault_address != 0) {
+        append(RecordHeader{esr_magic, esr_size, esr_data_abort | (delivery.fault_was_write ? esr_write : 0)});
+    }
+    const std::uint32_t size = sve_record_size(registers);
+    if (extra_signal_frame_size(registers) != 0) {
+        append(RecordHeader{extra_magic, extra_size, address + (next - start) + extra_size + terminator_size});
+        append(std::array<std::uint32_t, 8>{size + terminator_size});
+    }
+    if (size != 0) {
+        append(RecordHeader{sve_magic, size, aarch64::vector_length(aarch64::state_of(registers))});
+        each_sve_register(registers, [&](Bytes bytes) { next = std::ranges::copy(bytes, next).out; });
+    }
+}
+
+/// Without a whole SVE record, all that the FPSIMD record does not hold becomes zero.
+void read_sve_record(Registers& registers, Bytes records) {
+    const std::uint32_t size = sve_record_size(registers);
+    each_sve_register(registers, [](std::span<std::uint8_t> bytes) { std::ranges::fill(bytes, 0); });
+    while (size != 0 && records.size() >= size) {
+        RecordHeader header;
+        std::memcpy(&header, records.data(), sizeof header);
+        if (header.magic == sve_magic && header.size == size) {
+            records = records.subspan(sizeof header);
+            each_sve_register(registers, [&](std::span<std::uint8_t> bytes) {
+                std::ranges::copy(records.first(bytes.size()), bytes.begin());
+                records = records.subspan(bytes.size());
+            });
+            return;
+        }
+        if (header.size == 0 || header.size > records.size() - terminator_size) {
+            return;
+        }
+        records = records.subspan(header.size + (header.magic == extra_magic ? terminator_size : 0));
+    }
+}
 
 int general_register(int index) {
     if (index < frame_pointer) {
@@ -162,19 +236,17 @@ void push_signal_frame(Registers& registers, const SignalDelivery& delivery, std
     for (int index = 0; index < vector_registers; ++index) {
         registers.read_into(UC_ARM64_REG_Q0 + index, frame.vectors[index]);
     }
-    if (delivery.fault_address != 0) {
-        frame.esr_header[0] = esr_magic;
-        frame.esr_header[1] = esr_size;
-        frame.esr = esr_data_abort | (delivery.fault_was_write ? esr_write : 0);
-    }
-    frame.frame_record[0] = frame.general[frame_pointer];
-    frame.frame_record[1] = frame.general[link_register];
     std::memcpy(bytes.data(), &frame, sizeof frame);
+    constexpr std::size_t other_records = offsetof(SignalFrame, other_records);
+    write_other_records(registers, delivery, address + other_records, &bytes[other_records]);
+    const FrameRecord record{frame.general[frame_pointer], frame.general[link_register]};
+    const std::size_t record_offset = bytes.size() - sizeof record;
+    std::memcpy(&bytes[record_offset], &record, sizeof record);
 
     registers.write(UC_ARM64_REG_X0, delivery.number);
     registers.write(UC_ARM64_REG_X1, address + offsetof(SignalFrame, info));
     registers.write(UC_ARM64_REG_X2, address + offsetof(SignalFrame, flags));
-    registers.write(UC_ARM64_REG_X29, address + offsetof(SignalFrame, frame_record));
+    registers.write(UC_ARM64_REG_X29, address + record_offset);
     registers.write(UC_ARM64_REG_X30, delivery.return_address);
     registers.write(UC_ARM64_REG_SP, address);
 }
@@ -189,6 +261,7 @@ SignalContext pop_signal_frame(Registers& registers, Bytes bytes, bool /*with_in
     registers.write(UC_ARM64_REG_NZCV, frame.pstate);
     registers.write(UC_ARM64_REG_FPSR, frame.fpsr);
     registers.write(UC_ARM64_REG_FPCR, frame.fpcr);
+    read_sve_record(registers, bytes.subspan(offsetof(SignalFrame, other_records)));
     for (int index = 0; index < vector_registers; ++index) {
         registers.write_from(UC_ARM64_REG_Q0 + index, frame.vectors[index]);
     }
@@ -217,7 +290,8 @@ constinit const LinuxAbi aarch64_linux_abi{
     .encode_stat = encode_stat_as<GuestStat>,
     .signal_return = {signal_return_address, signal_return_address},
     .min_signal_stack_size = 5120,
-    .signal_frame_size = {sizeof(SignalFrame), sizeof(SignalFrame)},
+    .signal_frame_size = {sizeof(SignalFrame) + sizeof(FrameRecord), sizeof(SignalFrame) + sizeof(FrameRecord)},
+    .extra_signal_frame_size = extra_signal_frame_size,
     .push_signal_frame = push_signal_frame,
     .pop_signal_frame = pop_signal_frame,
 };

@@ -1,6 +1,8 @@
 #include "targets/aarch64/target.hpp"
 
+#include "support/error.hpp"
 #include "targets/aarch64/driver.hpp"
+#include "targets/aarch64/features.hpp"
 
 #include <elf.h>
 #include <unicorn/unicorn.h>
@@ -10,18 +12,61 @@
 namespace emucov {
 namespace {
 
-// A core that Unicorn has no model of is run by one that has all its instructions.
-constexpr auto cpus = std::to_array<CpuModel>({
-    {"max", UC_CPU_ARM64_MAX},
-    {"cortex-a35", UC_CPU_ARM64_A53},
-    {"cortex-a53", UC_CPU_ARM64_A53},
-    {"cortex-a55", UC_CPU_ARM64_MAX},
-    {"cortex-a57", UC_CPU_ARM64_A57},
-    {"cortex-a72", UC_CPU_ARM64_A72},
-    {"cortex-a73", UC_CPU_ARM64_A72},
-    {"cortex-a76", UC_CPU_ARM64_MAX},
-    {"neoverse-n1", UC_CPU_ARM64_MAX},
-});
+using namespace aarch64;
+
+constexpr std::uint64_t v86_with_sve = V82 | V84 | Sha3 | Bf16 | I8mm | Sve;
+constexpr std::uint64_t v90 = v86_with_sve | V85 | Sve2 | Mte | Sve2Crypto;
+
+/// Unicorn's newest model can run every core, since its features choose the instructions.
+constexpr CpuModel core(std::string_view name, std::uint32_t part_number, std::uint64_t features,
+                        int unicorn_model = UC_CPU_ARM64_MAX) {
+    return {.name = name,
+            .unicorn_model = unicorn_model,
+            .features = features,
+            .part_number = part_number,
+            .vector_size = (features & Sve) != 0 ? 16U : 0U};
+}
+
+constexpr std::array cpus{
+    core("max", 0, v90 | Rng | Newer),
+    core("cortex-a35", 0xd04, 0, UC_CPU_ARM64_A53),
+    core("cortex-a53", 0xd03, 0, UC_CPU_ARM64_A53),
+    core("cortex-a55", 0xd05, V82),
+    core("cortex-a57", 0xd07, 0, UC_CPU_ARM64_A57),
+    core("cortex-a72", 0xd08, 0, UC_CPU_ARM64_A72),
+    core("cortex-a73", 0xd09, 0, UC_CPU_ARM64_A72),
+    core("cortex-a75", 0xd0a, V82),
+    core("cortex-a76", 0xd0b, V82),
+    core("cortex-a77", 0xd0d, V82),
+    core("cortex-a78", 0xd41, V82),
+    core("cortex-a510", 0xd46, v90),
+    core("cortex-a710", 0xd47, v90),
+    core("cortex-x1", 0xd44, V82),
+    core("cortex-x2", 0xd48, v90),
+    core("neoverse-n1", 0xd0c, V82),
+    core("neoverse-n2", 0xd49, v90 | Rng),
+    core("neoverse-v1", 0xd40, v86_with_sve | Rng),
+    core("neoverse-v2", 0xd4f, v90 | Rng),
+};
+
+/// The properties are QEMU's.
+bool apply_property(CpuModel& cpu, std::string_view property) {
+    if (property == "sve=off") {
+        cpu.features &= ~std::uint64_t{Sve | Sve2 | Sve2Crypto};
+        cpu.vector_size = 0;
+        return true;
+    }
+    for (const unsigned size : {16, 32, 64, 128, 256}) {
+        if (property == fmt::format("sve-default-vector-length={}", size)) {
+            if (!has(cpu, Sve)) {
+                fail("cannot set the length of SVE vectors: the CPU '{}' has no SVE", cpu.name);
+            }
+            cpu.vector_size = size;
+            return true;
+        }
+    }
+    return false;
+}
 
 constexpr std::string_view triple_prefixes[] = {"aarch64"};
 constexpr std::string_view veneer_suffixes[] = {"_veneer"};
@@ -45,6 +90,7 @@ constinit const Target aarch64_target{
                   .semihosting_instructions = semihosting_instructions,
                   .syscall_instructions = syscall_instructions},
     .cpus = cpus,
+    .apply_property = apply_property,
     .make_decoder = make_aarch64_decoder,
     .make_driver = make_aarch64_driver,
     .relocation_types = aarch64_relocation_types,

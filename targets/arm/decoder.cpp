@@ -1,10 +1,11 @@
 #include "targets/arm/effects.hpp"
 #include "targets/arm/encodings.hpp"
+#include "targets/arm/features.hpp"
 #include "targets/arm/literals.hpp"
+#include "targets/arm/newer_names.hpp"
 #include "targets/arm/target.hpp"
+#include "targets/arm/v81m/encoding.hpp"
 #include "targets/capstone.hpp"
-
-#include <unicorn/unicorn.h>
 
 #include <algorithm>
 #include <array>
@@ -34,15 +35,23 @@ bool is_breakpoint(Bits halfword) {
     return halfword.matches(0xff00, 0xbe00) || halfword.matches(0xffc0, 0xba80);
 }
 
+/// Two halfwords of Thumb, with the first in the upper half.
+Bits wide_bits(Bytes bytes) {
+    return Bits(little_endian(bytes, 2) << 16 | little_endian(bytes.subspan(2), 2));
+}
+
 class ArmDecoder final : public Decoder {
 public:
     explicit ArmDecoder(const CpuModel& cpu)
-        : microcontroller_(cpu.microcontroller), armv6m_(cpu.unicorn_model == UC_CPU_ARM_CORTEX_M0),
+        : microcontroller_(cpu.microcontroller), has_v81m_((cpu.features & arm::Mve) != 0),
+          has_everything_(cpu.name == "max"),
           thumb_(CS_ARCH_ARM, cpu.microcontroller ? CS_MODE_THUMB | CS_MODE_MCLASS : unsigned{CS_MODE_THUMB}) {}
 
     Instruction decode(Bytes bytes, std::uint64_t address, DecodeState& state, InstructionText* text) override {
         const std::uint8_t it = state.it;
         Instruction out = state.thumb ? decode_thumb(bytes, address, state) : decode_a32(bytes, address);
+        // A CPU that lacks the instruction faults on it instead.
+        out.unsupported = out.unsupported && (microcontroller_ ? has_v81m_ : has_everything_);
         if (!out.valid) {
             out = {.address = address,
                    .size = static_cast<std::uint8_t>(std::min<std::size_t>(out.size, bytes.size())),
@@ -88,6 +97,21 @@ private:
         return out;
     }
 
+    /// Armv8.1-M is decoded for every Cortex-M, so that a fault or a listing can name its instructions.
+    [[nodiscard]] const arm::v81m::Encoding* v81m_encoding(Bits bits) const {
+        return microcontroller_ ? arm::v81m::find_encoding(bits) : nullptr;
+    }
+
+    void decode_wide(Bits bits, Instruction& out) const {
+        if (const arm::v81m::Encoding* encoding = v81m_encoding(bits)) {
+            arm::v81m::describe(*encoding, bits, out);
+            out.unsupported = !encoding->is_supported();
+        } else {
+            arm::decode_thumb32(bits, out);
+            out.unsupported = out.unsupported && !microcontroller_;
+        }
+    }
+
     Instruction decode_thumb(Bytes bytes, std::uint64_t address, DecodeState& state) const {
         const Bits it(state.it);
         const Bits first(bytes.size() >= 2 ? little_endian(bytes, 2) : 0);
@@ -95,12 +119,9 @@ private:
         out.size = first.value() >= arm::first_wide_halfword ? 4 : 2;
         out.valid = bytes.size() >= out.size;
         if (out.valid && out.size == 4) {
-            arm::decode_thumb32(Bits(first.value() << 16 | little_endian(bytes.subspan(2), 2)), microcontroller_, out);
+            decode_wide(wide_bits(bytes), out);
         } else if (out.valid) {
             arm::decode_thumb16(first, out);
-            // A Cortex-M0 faults on these, but Unicorn's runs them.
-            const bool cbz_or_cbnz = first.matches(0xf500, 0xb100);
-            out.unsupported = armv6m_ && (out.opens_it_block || cbz_or_cbnz);
         }
         if (out.in_it_block && !is_breakpoint(first)) {
             apply_condition(out, it(7, 4));
@@ -110,11 +131,17 @@ private:
     }
 
     InstructionText text_of(const Instruction& instruction, Bytes bytes, std::uint8_t it) {
+        if (!microcontroller_ && bytes.size() == 4) {
+            const Bits bits = instruction.thumb ? wide_bits(bytes) : Bits(little_endian(bytes, 4));
+            if (std::optional<InstructionText> text = arm::name_newer_instruction(bits, instruction, a32_v8_)) {
+                return *std::move(text);
+            }
+        }
         if (!instruction.thumb) {
             return a32_.text(bytes, instruction.address, &a32_v8_);
         }
-        if (instruction.unsupported && instruction.size == 4) {
-            return raw_text(bytes); // Capstone would name the wrong instruction.
+        if (const auto* encoding = bytes.size() == 4 ? v81m_encoding(wide_bits(bytes)) : nullptr) {
+            return arm::v81m::text_of(*encoding, wide_bits(bytes), instruction);
         }
         // Capstone cannot be told the IT state, but remembers the last `it` that it saw, wherever that was.
         if (instruction.in_it_block) {
@@ -133,7 +160,8 @@ private:
     }
 
     bool microcontroller_;
-    bool armv6m_;
+    bool has_v81m_;
+    bool has_everything_;
     Capstone a32_{CS_ARCH_ARM, CS_MODE_ARM};
     Capstone thumb_;
     // ARMv8 mode adds CRC and cryptography, but drops older instructions.

@@ -28,7 +28,7 @@ constexpr unsigned first_wide_halfword = 0xe800;
 void decode_a32(Bits bits, Instruction& out);
 void decode_thumb16(Bits bits, Instruction& out);
 /// The first halfword is the upper half of `bits`.
-void decode_thumb32(Bits bits, bool microcontroller, Instruction& out);
+void decode_thumb32(Bits bits, Instruction& out);
 
 /// VFP and other coprocessors. Reads bits 27 to 0. `extension` is A32's condition 15, or Thumb's bit 28.
 void decode_coprocessor(Bits bits, bool extension, Instruction& out);

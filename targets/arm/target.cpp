@@ -2,6 +2,7 @@
 
 #include "targets/arm/attributes.hpp"
 #include "targets/arm/driver.hpp"
+#include "targets/arm/features.hpp"
 
 #include <elf.h>
 #include <unicorn/unicorn.h>
@@ -11,32 +12,33 @@
 namespace emucov {
 namespace {
 
-// A core that Unicorn has no model of is run by one that has all its instructions. None has those of ARMv8.1-M
-// (Cortex-M52, M55 and M85).
+// A core that Unicorn has no model of is run by a similar one, and its features make up the difference.
 constexpr auto cpus = std::to_array<CpuModel>({
     {"max", UC_CPU_ARM_MAX},
-    {"cortex-m0", UC_CPU_ARM_CORTEX_M0, true},
-    {"cortex-m0plus", UC_CPU_ARM_CORTEX_M0, true},
-    {"cortex-m1", UC_CPU_ARM_CORTEX_M0, true},
-    {"cortex-m3", UC_CPU_ARM_CORTEX_M3, true},
+    {"cortex-m0", UC_CPU_ARM_CORTEX_M0, true, arm::V6M | arm::NoDsp},
+    {"cortex-m0plus", UC_CPU_ARM_CORTEX_M0, true, arm::V6M | arm::NoDsp},
+    {"cortex-m1", UC_CPU_ARM_CORTEX_M0, true, arm::V6M | arm::NoDsp},
+    {"cortex-m3", UC_CPU_ARM_CORTEX_M3, true, arm::NoDsp},
     {"cortex-m4", UC_CPU_ARM_CORTEX_M4, true},
     {"cortex-m7", UC_CPU_ARM_CORTEX_M7, true},
-    {"cortex-m23", UC_CPU_ARM_CORTEX_M33, true},
+    {"cortex-m23", UC_CPU_ARM_CORTEX_M33, true, arm::V8MBaseline | arm::NoDsp},
     {"cortex-m33", UC_CPU_ARM_CORTEX_M33, true},
-    {"cortex-r4", UC_CPU_ARM_CORTEX_R5},
-    {"cortex-r4f", UC_CPU_ARM_CORTEX_R5F},
+    {"cortex-m55", UC_CPU_ARM_CORTEX_M33, true, arm::Mve},
+    {"cortex-m85", UC_CPU_ARM_CORTEX_M33, true, arm::Mve},
+    {"cortex-r4", UC_CPU_ARM_CORTEX_R5, false, arm::NoA32Divide},
+    {"cortex-r4f", UC_CPU_ARM_CORTEX_R5F, false, arm::NoA32Divide},
     {"cortex-r5", UC_CPU_ARM_CORTEX_R5},
     {"cortex-r5f", UC_CPU_ARM_CORTEX_R5F},
-    {"cortex-a5", UC_CPU_ARM_CORTEX_A7},
+    {"cortex-a5", UC_CPU_ARM_CORTEX_A7, false, arm::NoA32Divide | arm::NoThumbDivide},
     {"cortex-a7", UC_CPU_ARM_CORTEX_A7},
     {"cortex-a8", UC_CPU_ARM_CORTEX_A8},
     {"cortex-a9", UC_CPU_ARM_CORTEX_A9},
     {"cortex-a15", UC_CPU_ARM_CORTEX_A15},
-    {"cortex-a53", UC_CPU_ARM_MAX},
-    {"cortex-a72", UC_CPU_ARM_MAX},
-    {"arm926", UC_CPU_ARM_926},
-    {"arm946", UC_CPU_ARM_946},
-    {"arm1026", UC_CPU_ARM_1026},
+    {"cortex-a53", UC_CPU_ARM_MAX, false, arm::V80},
+    {"cortex-a72", UC_CPU_ARM_MAX, false, arm::V80},
+    {"arm926", UC_CPU_ARM_926, false, arm::PreV6},
+    {"arm946", UC_CPU_ARM_946, false, arm::PreV6},
+    {"arm1026", UC_CPU_ARM_1026, false, arm::PreV6},
     {"arm1136", UC_CPU_ARM_1136},
     {"arm1176", UC_CPU_ARM_1176},
     {"arm11mpcore", UC_CPU_ARM_11MPCORE},
@@ -61,8 +63,9 @@ std::string_view choose_cpu(Bytes section) {
     case ArmAttributes::V8MBaseline:
         return "cortex-m23";
     case ArmAttributes::V8MMainline:
-    case ArmAttributes::V81MMainline: // Runs until it meets an instruction that the M33 lacks.
         return "cortex-m33";
+    case ArmAttributes::V81MMainline:
+        return attributes.cpu_name == "cortex-m85" ? "cortex-m85" : "cortex-m55";
     default:
         break;
     }

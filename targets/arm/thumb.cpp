@@ -1,3 +1,19 @@
+// Decodes Thumb, which Arm now calls T32. See chapter A6 of the Armv7-A and R Architecture Reference Manual (DDI 0406).
+//
+// An instruction is one or two little-endian halfwords. If the top five bits of the first are 11101, 11110 or 11111,
+// a second follows. Nothing marks a halfword as a second one, so code can be decoded only forwards from a known start.
+//
+// Few instructions have a condition of their own. Instead `it` ("if-then") makes up to four following instructions
+// conditional: `ite eq` runs the next one if Z is set and the one after if it is not. The CPU keeps the condition and
+// the remaining length in ITSTATE, and decoder.cpp does the same. An IT block also changes the meaning of an encoding:
+// the 16-bit `adds` sets the flags outside a block, and is a plain `add` inside one.
+//
+// PC is register 15, and reads as the instruction's address plus 4. So besides `b` and `bx`, a `pop`, `ldr`, `mov` or
+// `add` that writes it is a branch. Bit 0 of an address that is loaded into PC chooses the instruction set, with 1 for
+// Thumb.
+//
+// The functions here follow the manual's encoding tables, from the top bits down. Those of Armv8.1-M are in v81m/.
+
 #include "targets/arm/encodings.hpp"
 #include "targets/facts.hpp"
 
@@ -131,57 +147,6 @@ void decode_single(Bits bits, Instruction& out) {
     }
 }
 
-/// The low-overhead loops of ARMv8.1-M lie where other profiles have blx.
-void decode_loop(Bits bits, Instruction& out) {
-    const bool loop_end = bits(19, 16) == program_counter;
-    const std::int64_t halfwords = bits(10, 1) << 1 | bits(11, 11);
-    if (bits(26, 23) != 0 || bits[13]) { // bf, dls, lctp
-        return;
-    }
-    if (loop_end && bits(22, 20) == 0b010) { // le without a counter
-        set_jump(out, -halfwords);
-    } else {
-        set_conditional_jump(out, loop_end ? -halfwords : halfwords);
-    }
-}
-
-/// MVE has NEON's encodings and more. Its loads and stores are taken to fill a whole vector.
-void decode_mve(Bits bits, Instruction& out) {
-    if (bits(27, 24) == 0b1111 && bits(11, 9) != 0b111) {
-        out.kind = classify_neon(bits, bits[28]);
-    } else if (!bits[25] && bits(11, 9) == 0b111) {
-        set_transfer(out, bits[20], 1, 16);
-    } else {
-        out.kind = Integer;
-    }
-}
-
-/// Whether it is new in ARMv8.1-M. Unicorn takes many of those for the older instructions in whose gaps they lie.
-bool decode_v81m(Bits bits, Instruction& out) {
-    const bool orrs = bits(31, 20) == 0xea5;
-    const bool coprocessor_space = bits.matches(0xec000000, 0xec000000);
-    const bool neon_space = bits.matches(0xef000000, 0xef000000);
-    const unsigned coprocessor = bits(11, 8);
-    if (orrs && bits[15]) { // csel, csinc, csinv, csneg
-        out.kind = move_or_integer(bits(13, 12) == 0);
-    } else if (orrs && (bits(3, 0) == stack_pointer || bits(3, 0) == program_counter)) { // lsll and other long shifts
-        out.kind = Integer;
-    } else if (bits(31, 16) == 0xe89f || bits.matches(0xffbf0e00, 0xec9f0a00)) { // clrm, vscclrm
-        out.kind = Move;
-    } else if (bits.matches(0xfff0f0f0, 0xfb60f000) || bits.matches(0xfff00fe0, 0xfb500f00)) { // pacg, autg, bxaut
-        out.kind = System;
-    } else if (bits.matches(0xf800d000, 0xf000c000)) {
-        decode_loop(bits, out);
-    } else if (neon_space || (coprocessor_space && (coprocessor >= 14 || coprocessor == 8))) {
-        decode_mve(bits, out);
-    } else if (coprocessor_space && coprocessor == 9) { // Half precision.
-        decode_coprocessor(bits, bits[28], out);
-    } else {
-        return false;
-    }
-    return true;
-}
-
 /// In an IT block, the short forms of arithmetic leave the flags alone.
 bool sets_flags16(Bits bits, bool in_it_block) {
     const bool tst = bits.matches(0xffc0, 0x4200);
@@ -255,11 +220,7 @@ void decode_thumb16(Bits bits, Instruction& out) {
     }
 }
 
-void decode_thumb32(Bits bits, bool microcontroller, Instruction& out) {
-    if (microcontroller && decode_v81m(bits, out)) {
-        out.unsupported = true;
-        return;
-    }
+void decode_thumb32(Bits bits, Instruction& out) {
     out.sets_flags = sets_flags32(bits);
     if (bits(28, 27) == 0b10) {
         if (bits[15]) {

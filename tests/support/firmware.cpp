@@ -47,6 +47,10 @@ Toolchain cortex_m33() {
     return on_board("cortex-m33", "mps2-an521", "fpv5-sp-d16");
 }
 
+Toolchain cortex_m55() {
+    return on_board("cortex-m55", "mps3-an547", "auto");
+}
+
 std::vector<Toolchain> cortex_m_toolchains() {
     return {cortex_m0(), cortex_m3(), cortex_m4(), cortex_m7(), cortex_m33()};
 }

@@ -16,6 +16,8 @@ Toolchain cortex_m3();
 Toolchain cortex_m4();
 Toolchain cortex_m7();
 Toolchain cortex_m33();
+/// With Helium. Its board has 512 KiB each of flash and RAM. It is not among `cortex_m_toolchains`.
+Toolchain cortex_m55();
 std::vector<Toolchain> cortex_m_toolchains();
 
 /// newlib's default link with `--specs=rdimon.specs`: semihosting and no vector table, so QEMU cannot run it.

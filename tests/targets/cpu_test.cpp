@@ -33,7 +33,7 @@ TEST(Cpu, IsTheOneThatAFileWasBuiltFor) {
     EXPECT_EQ(default_cpu({"-mcpu=cortex-m7", "-mfloat-abi=softfp", "-mfpu=fpv5-sp-d16"}), "cortex-m7");
     EXPECT_EQ(default_cpu({"-mcpu=cortex-m23"}), "cortex-m23");
     EXPECT_EQ(default_cpu({"-mcpu=cortex-m33", "-mfloat-abi=hard"}), "cortex-m33");
-    EXPECT_EQ(default_cpu({"-mcpu=cortex-m55"}), "cortex-m33");
+    EXPECT_EQ(default_cpu({"-mcpu=cortex-m55"}), "cortex-m55");
     EXPECT_EQ(default_cpu({"-mcpu=cortex-r5"}), "cortex-r5f");
     EXPECT_EQ(default_cpu({"-mcpu=cortex-a7"}), "max");
     EXPECT_EQ(default_cpu({"-mcpu=arm7tdmi"}), "max");
@@ -60,15 +60,17 @@ TEST(Cpu, IsFoundByNameInEitherCase) {
     EXPECT_FALSE(target_named("aarch64").find_cpu("cortex-a53").microcontroller);
 }
 
-TEST(Cpu, TakesOnlyThePropertiesThatChangeNothing) {
-    EXPECT_EQ(target_named("aarch64").find_cpu("max,sve=off,pauth-impdef=on").name, "max");
+TEST(Cpu, IsNamedWithThePropertiesThatChangeIt) {
+    EXPECT_EQ(target_named("aarch64").find_cpu("cortex-a53,sve=off").name, "cortex-a53");
+    EXPECT_EQ(target_named("aarch64").find_cpu("max,sve-default-vector-length=64").vector_size, 64);
+    EXPECT_EQ(target_named("aarch64").find_cpu("max,sve=off,pauth-impdef=on").name, "max,sve=off");
     EXPECT_THAT([] { return target_named("aarch64").find_cpu("max,sve256=on"); },
                 ThrowsMessage<Error>(HasSubstr("'sve256=on'")));
 }
 
 TEST(Cpu, ThatCannotBeEmulatedIsRefusedWithTheChoices) {
-    EXPECT_THAT([] { return target_named("arm").find_cpu("cortex-m55"); },
-                ThrowsMessage<Error>(AllOf(HasSubstr("'cortex-m55'"), HasSubstr("cortex-m33"))));
+    EXPECT_THAT([] { return target_named("arm").find_cpu("cortex-m99"); },
+                ThrowsMessage<Error>(AllOf(HasSubstr("'cortex-m99'"), HasSubstr("cortex-m33"))));
     EXPECT_THAT([] { return target_named("aarch64").find_cpu("cortex-m4"); },
                 ThrowsMessage<Error>(HasSubstr("the CPUs for aarch64 are max, ")));
 }

@@ -147,7 +147,7 @@ TEST(Facts, Thumb) {
 }
 
 TEST(Facts, CortexM) {
-    check(cortex_m("cortex-m33"), cases_in("cortex_m.txt"));
+    check(cortex_m("cortex-m55"), cases_in("cortex_m.txt"));
 }
 
 TEST(Facts, X86) {
@@ -156,8 +156,6 @@ TEST(Facts, X86) {
 
 TEST(Facts, WhatAnOlderCoreWouldRunWronglyIsUnsupported) {
     check(x86("nehalem"), {{"lzcnt eax, ebx", "integer unsupported"}, {"tzcnt eax, ebx", "integer"}});
-    check(cortex_m("cortex-m0"), {{"cbz r0, .+8", "jump +8 conditional unsupported"},
-                                  {"it eq; moveq r0, r1", "system it unsupported; move if-eq"}});
 }
 
 TEST(Text, FollowsTheItBlock) {

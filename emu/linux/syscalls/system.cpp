@@ -134,6 +134,11 @@ Result sys_prctl(Syscall& call) {
         return host_syscall(SYS_prctl, call[0], call[1], call[2], call[3], call[4]);
     case PR_GET_DUMPABLE:
         return state.dumpable ? 1 : 0;
+    case PR_SVE_SET_VL: // Linux picks the nearest length that the CPU has, and this one has only one.
+    case PR_SVE_GET_VL: {
+        const unsigned length = call.process.machine().cpu().vector_size;
+        return length != 0 ? Result{length} : -EINVAL;
+    }
     case PR_SET_DUMPABLE:
         return set_flag(state.dumpable, call[1]);
     case PR_GET_KEEPCAPS:
