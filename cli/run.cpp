@@ -3,6 +3,7 @@
 #include "cli/linux_options.hpp"
 #include "cli/output_options.hpp"
 #include "cli/recording_options.hpp"
+#include "emu/debug/debugger.hpp"
 #include "emu/machine/session.hpp"
 #include "profile/file.hpp"
 #include "support/messages.hpp"
@@ -26,6 +27,8 @@ struct RunCommand {
     FirmwareOptions firmware;
     OutputOptions outputs;
     std::string world;
+    std::optional<std::string> gdb;
+    std::optional<fs::path> core_file;
     bool quiet = false;
 };
 
@@ -117,6 +120,10 @@ int run(RunCommand& command) {
     const bool summarize = !command.quiet && isatty(STDERR_FILENO) != 0;
     command.linux_program.reports_follow = command.outputs.any();
     Session session(command.run);
+    std::optional<Debugger> debugger;
+    const DebugOptions debug{command.gdb ? &debugger.emplace(*command.gdb) : nullptr,
+                             command.core_file ? std::optional(absolute(*command.core_file)) : std::nullopt};
+    command.linux_program.debug = command.firmware.debug = debug;
 
     const bool for_linux = command.world.empty() ? program->is_for_linux() : command.world == "linux";
     const Outcome outcome = for_linux ? run_linux(session, program, command.linux_program)
@@ -129,6 +136,9 @@ int run(RunCommand& command) {
     }
     if (!session.in_child() && summarize) {
         say(short_summary(session.profiles()));
+    }
+    if (debugger) {
+        debugger->report_exit(outcome.status, outcome.signal);
     }
     if (outcome.signal != 0) {
         die_of(outcome.signal);
@@ -170,6 +180,10 @@ Action set_up_run(CLI::App& command) {
         ->check(CLI::PositiveNumber.description(""));
     command.add_flag("--deterministic", run_options.deterministic,
                      "Derive time from the instruction count, skip sleeps and seed randomness, so that counts repeat");
+    command.add_option("-g,--gdb", options->gdb, "Wait for GDB on this port of 127.0.0.1, or serve it on 'stdio'")
+        ->type_name("PORT");
+    command.add_option("--core", options->core_file, "If the guest crashes, write a core file that GDB opens")
+        ->type_name("FILE");
     command.add_flag("-q,--quiet", options->quiet, "Print no summary, even on a terminal");
     add_recording_options(command, run_options.recording);
     add_linux_options(command, options->linux_program);

@@ -23,6 +23,7 @@ struct CpuModel {
 
 struct BareMetalAbi;
 class CpuDriver;
+struct DebugAbi;
 struct LinuxAbi;
 struct RelocationType;
 
@@ -42,6 +43,7 @@ struct Target {
     std::unique_ptr<CpuDriver> (*make_driver)(const CpuModel& cpu) = nullptr;
     /// The relocations of object files that can be applied: see relocations.hpp.
     std::span<const RelocationType> (*relocation_types)() = nullptr;
+    DebugAbi (*debug_abi)(const CpuModel& cpu) = nullptr;
     const LinuxAbi& linux_abi;
     const BareMetalAbi* bare_metal_abi = nullptr; ///< Null if only Linux programs can be run.
 

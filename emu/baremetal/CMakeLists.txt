@@ -1,1 +1,1 @@
-emucov_component(baremetal USES support loader targets core machine board)
+emucov_component(baremetal USES support loader targets core machine debug board)

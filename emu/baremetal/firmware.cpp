@@ -110,7 +110,7 @@ std::optional<Outcome> Firmware::run_to_next_stop() {
         return outcome;
     }
     const std::uint64_t budget = std::min({longest_run, idle_.budget(), rtt_.budget(), core_->budget()});
-    const Stop stop = machine_->run(session_.budget(*machine_, budget));
+    const Stop stop = debugging_.run(session_.budget(*machine_, budget));
     rtt_.drain(console_);
     return handle(stop);
 }
@@ -137,7 +137,7 @@ std::optional<Outcome> Firmware::reason_to_end() {
              "file's [[memory]]\n{}",
              with_commas(Peripherals::most_registers), machine_->diagnostics().backtrace(machine_->pc()));
     }
-    return session_.limit_reached(*machine_);
+    return debugging_.killed() ? debugging_.killed() : session_.limit_reached(*machine_);
 }
 
 std::optional<Outcome> Firmware::handle(const Stop& stop) {
@@ -189,6 +189,9 @@ std::optional<Outcome> Firmware::handle_trap(const Stop& stop) {
     if ((is_return || stop.access == may_execute) &&
         intercepts_.returns_to_nowhere(is_return ? stop.address : machine_->pc())) {
         return exit_with(*intercepts_.status());
+    }
+    if (!debugging_.should_take(stop)) {
+        return std::nullopt;
     }
     const auto outcome = core_->handle(stop);
     return !outcome && core_->take_sleep_request() ? end_if(idle_.sleep()) : outcome;

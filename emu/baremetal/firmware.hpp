@@ -1,6 +1,7 @@
 #pragma once
 
 #include "emu/baremetal/core.hpp"
+#include "emu/baremetal/debugging.hpp"
 #include "emu/baremetal/idle.hpp"
 #include "emu/baremetal/intercepts.hpp"
 #include "emu/baremetal/run.hpp"
@@ -30,6 +31,7 @@ public:
     [[nodiscard]] Machine& machine() { return *machine_; }
     [[nodiscard]] const BareMetalAbi& abi() const { return abi_; }
     [[nodiscard]] Core& core() { return *core_; }
+    [[nodiscard]] FirmwareDebugging& debugging() { return debugging_; }
     [[nodiscard]] Console& console() { return console_; }
     [[nodiscard]] Peripherals& peripherals() { return peripherals_; }
     /// Why the guest could get no further, if the run ended for that reason.
@@ -68,6 +70,7 @@ private:
     std::uint64_t next_flush_ = 0;
     unsigned resets_ = 0;
     std::optional<Stall> stall_;
+    FirmwareDebugging debugging_{*machine_, *image_, options_.debug};
 };
 
 } // namespace emucov

@@ -48,6 +48,7 @@ Outcome run_firmware(Session& session, std::shared_ptr<const ElfFile> image, con
         const std::string explanation = explain_polling(firmware.machine(), firmware.abi(), firmware.peripherals());
         outcome.message += explanation.empty() ? "" : "\n" + explanation;
     }
+    firmware.debugging().finish(outcome, firmware.core().open_fault());
     return outcome;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emu/debug/options.hpp"
 #include "emu/machine/session.hpp"
 #include "loader/elf_file.hpp"
 
@@ -22,6 +23,7 @@ struct FirmwareOptions {
     std::vector<std::filesystem::path> allowed_folders;
     /// How many timer events a guest may wait through, in one place and in silence. 0 is no limit.
     std::uint64_t idle_limit = 100'000;
+    DebugOptions debug;
 };
 
 /// Runs a bare-metal image to its end and saves its profile.

@@ -1,1 +1,1 @@
-emucov_component(linux USES support loader targets core machine)
+emucov_component(linux USES support loader targets core machine debug)

@@ -42,8 +42,9 @@ public:
     /// Changes whenever a tick arrives.
     [[nodiscard]] static unsigned ticks();
 
-    /// Hands the host's faults to this machine, if they are its guest's. The host raises SIGBUS for a mapped page that
-    /// lies past the end of its file: zeroes then stand in for the page, and the machine pauses.
+    /// Hands the host's faults to this machine, if its guest's code caused them. A syscall handler may also touch a
+    /// mapped page that lies past the end of its file. Zeroes then stand in for the page, so that the handler can
+    /// finish.
     static void guard(Machine* machine);
     /// The guest address of such an access, after putting the pages back.
     [[nodiscard]] static std::optional<std::uint64_t> take_bus_error();

@@ -1,7 +1,7 @@
 #include "emu/linux/process.hpp"
 
+#include "emu/debug/debugger.hpp"
 #include "emu/linux/proc_files.hpp"
-#include "emu/linux/traps.hpp"
 
 #include <fcntl.h>
 
@@ -24,7 +24,8 @@ Process::Image::Image(Session& session, const LinuxOptions& options, const HostS
 
 Process::Process(Session& run_session, const LinuxOptions& linux_options, Program program)
     : session(run_session), options(linux_options), clock(session.options().deterministic), timers(clock),
-      descriptors(timers, options), scheduler(clock), signals(scheduler), first_program(program.file) {
+      descriptors(timers, options), scheduler(clock), signals(scheduler), first_program(program.file),
+      debugger_(options.debug.debugger) {
     load(std::move(program));
 }
 
@@ -39,6 +40,9 @@ void Process::load(Program program) {
     machine().memory().let_host_enforce_permissions();
     scheduler.current().name =
         std::filesystem::path(image_->program.given_path).filename().string().substr(0, Thread::longest_name);
+    if (debugger_ != nullptr) {
+        debugger_->start(*this);
+    }
 }
 
 Outcome Process::run() {
@@ -52,6 +56,10 @@ Outcome Process::run() {
         outcome_ = Outcome::of(Status::Failed, error.what());
     }
     if (image_) {
+        // When emucov itself ends the run, as on a deadlock, GDB gets a last look.
+        if (debugger_ != nullptr && outcome_->signal == 0 && !outcome_->message.empty()) {
+            debugger_->report_signal(SIGSTOP);
+        }
         make_room_for_own_files();
         save_profile();
     }
@@ -62,6 +70,10 @@ Outcome Process::run() {
 }
 
 void Process::step() {
+    if (debugger_ != nullptr) {
+        debugger_->poll();
+        end_if_debugger_killed();
+    }
     signals.collect();
     if (scheduler.slice_left() == 0) {
         update_timers_and_descriptors();
@@ -104,16 +116,14 @@ void Process::run_thread(Thread& thread) {
         }
     }
     const std::uint64_t before = machine().clock();
-    const Stop stop = atomically([&] { return machine().run(session.budget(machine(), scheduler.slice_left())); });
+    const std::uint64_t budget = session.budget(machine(), scheduler.slice_left());
+    const Stop stop = atomically([&] { return debugger_ != nullptr ? debugger_->run(budget) : machine().run(budget); });
     clock.work(static_cast<Nanoseconds>(machine().clock() - before));
-    handle(stop);
     if (const auto address = HostSignals::take_bus_error()) {
-        if (thread.syscall) {
-            machine().set_pc(stop.instruction);
-            thread.syscall.reset();
-        }
-        force_signal({.number = SIGBUS, .code = BUS_ADRERR, .fault_address = address, .fault_access = may_read});
+        fail("cannot emulate an access to {:#x}, whose file has been truncated since the page was last used\n{}",
+             *address, machine().diagnostics().backtrace(stop.instruction));
     }
+    handle(stop);
 }
 
 void Process::handle(const Stop& stop) {
@@ -142,10 +152,7 @@ void Process::handle(const Stop& stop) {
         end(Outcome::of(Status::Failed, machine().diagnostics().refuse(stop)));
         break;
     default:
-        if (stop.reason == Stop::Reason::Breakpoint && signals.action(SIGTRAP).is_handled()) {
-            machine().set_pc(stop.instruction + abi().traps.breakpoint_advance);
-        }
-        force_signal(signal_for_trap(stop, machine()));
+        handle_trap(stop);
     }
 }
 

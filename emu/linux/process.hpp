@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emu/debug/debuggee.hpp"
 #include "emu/linux/address_space.hpp"
 #include "emu/linux/clock.hpp"
 #include "emu/linux/descriptors.hpp"
@@ -26,7 +27,7 @@ namespace emucov::kernel {
 ///
 /// Process owns the subsystems and runs the loop that connects them. Syscall handlers reach the subsystems through it,
 /// as the kernel's do through `current`, but no subsystem refers back to it.
-class Process {
+class Process : private Debuggee {
 public:
     Process(Session& run_session, const LinuxOptions& linux_options, Program program);
 
@@ -101,6 +102,18 @@ private:
         std::string auxiliary_vector;
     };
 
+    Machine& debugged_machine() override { return machine(); }
+    [[nodiscard]] std::string program_path() const override { return program().real_path; }
+    [[nodiscard]] std::vector<DebuggeeThread> debugged_threads() const override;
+    [[nodiscard]] std::string_view auxv() const override { return auxiliary_vector(); }
+    [[nodiscard]] std::string find_file(const std::string& path) const override { return host_path(path, true); }
+    void send_signal(int number) override;
+    /// Lets GDB see a signal before it is delivered. GDB may drop it, or put another in its place.
+    [[nodiscard]] std::optional<SignalInfo> show_to_debugger(SignalInfo info);
+    void end_if_debugger_killed();
+    /// Returns a line to add to the crash report.
+    std::string dump_core(int signal);
+
     void load(Program program);
     void exec();
     void step();
@@ -108,8 +121,8 @@ private:
     void run_thread(Thread& thread);
     void handle(const Stop& stop);
     void perform_syscall(Thread& thread);
-    /// Raises a signal in the current thread that it can neither block nor ignore, as a fault does.
-    void force_signal(const SignalInfo& info);
+    /// Raises the signal for a fault in the current thread, which can neither block nor ignore it.
+    void handle_trap(const Stop& stop);
     /// Delivers every signal that is pending for the current thread and is not blocked.
     void deliver_signals();
     void run_handler(const SignalInfo& info);
@@ -121,10 +134,12 @@ private:
     [[nodiscard]] std::uint64_t position(const Thread& thread) const;
     [[nodiscard]] std::string describe_threads();
 
+    Debugger* const debugger_;
     std::unique_ptr<Image> image_;
     std::optional<Program> next_program_;
     std::optional<Outcome> outcome_;
     bool profile_saved_ = false;
+    int signal_from_debugger_ = 0; ///< GDB has sent this signal, so it is not told of it.
     /// Under `--deterministic`, a guest deadline that is being awaited in real time, and the host's time when it
     /// passes.
     std::optional<std::pair<Nanoseconds, Nanoseconds>> real_wait_;

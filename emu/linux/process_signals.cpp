@@ -2,6 +2,7 @@
 
 #include "emu/linux/process.hpp"
 #include "emu/linux/signal_frames.hpp"
+#include "emu/linux/traps.hpp"
 
 namespace emucov::kernel {
 namespace {
@@ -24,11 +25,22 @@ std::string describe_access(const SignalInfo& info, const Process& process) {
 
 } // namespace
 
-void Process::force_signal(const SignalInfo& info) {
-    if (signals.action(info.number).is_handled() && (scheduler.current().mask & signal_bit(info.number)) == 0) {
-        run_handler(info);
+void Process::handle_trap(const Stop& stop) {
+    const bool is_breakpoint = stop.reason == Stop::Reason::Breakpoint;
+    const std::optional<SignalInfo> info = show_to_debugger(signal_for_trap(stop, machine()));
+    if (!info) {
+        // GDB has dropped the signal. A faulting instruction runs again, and a breakpoint instruction is passed.
+        if (is_breakpoint && machine().pc() == stop.instruction) {
+            machine().skip_instruction();
+        }
+    } else if (signals.action(info->number).is_handled() &&
+               (scheduler.current().mask & signal_bit(info->number)) == 0) {
+        if (is_breakpoint) {
+            machine().set_pc(stop.instruction + abi().traps.breakpoint_advance);
+        }
+        run_handler(*info);
     } else {
-        die(info);
+        die(*info);
     }
 }
 
@@ -38,7 +50,11 @@ void Process::deliver_signals() {
         if (thread.syscall && thread.syscall->wait.restart == Wait::Restart::Uninterruptible) {
             return;
         }
-        const SignalInfo info = *signals.take(thread, ~thread.mask);
+        const std::optional<SignalInfo> shown = show_to_debugger(*signals.take(thread, ~thread.mask));
+        if (!shown) {
+            continue;
+        }
+        const SignalInfo& info = *shown;
         if (signals.action(info.number).is_handled()) {
             run_handler(info);
         } else if (signals.is_ignored(info.number)) {
@@ -91,6 +107,7 @@ void Process::die(const SignalInfo& info) {
                                       machine().diagnostics().describe(address),
                                       info.number == SIGILL ? machine().diagnostics().missing_extension(address) : "",
                                       machine().diagnostics().backtrace(address));
+        outcome.message += dump_core(info.number);
     }
     end(std::move(outcome));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emu/debug/options.hpp"
 #include "emu/machine/session.hpp"
 #include "loader/elf_file.hpp"
 
@@ -17,6 +18,7 @@ struct LinuxOptions {
     std::vector<std::string> unset_environment; ///< NAME, or several with commas between.
     std::optional<std::string> argv0;
     bool strace = false;
+    DebugOptions debug;
     /// The caller goes on after the guest's end, to write reports. So standard output is kept from the guest's
     /// `close`, and a native program that the guest execs runs as a child.
     bool reports_follow = false;

@@ -62,6 +62,7 @@ public:
     [[nodiscard]] Thread& current() const { return *current_; }
     /// All threads, by serial number.
     [[nodiscard]] std::map<std::uint64_t, Thread>& threads() { return threads_; }
+    [[nodiscard]] const std::map<std::uint64_t, Thread>& threads() const { return threads_; }
     [[nodiscard]] std::size_t count() const { return by_id_.size(); }
     [[nodiscard]] Thread* find(int id) const;
     [[nodiscard]] Nanoseconds cpu_time(const Thread& thread) const;

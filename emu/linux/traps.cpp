@@ -30,6 +30,9 @@ SignalInfo signal_for_trap(const Stop& stop, Machine& machine) {
     case Stop::Reason::Breakpoint:
         return at_instruction(SIGTRAP, traps.breakpoint_code);
     case Stop::Reason::MemoryFault:
+        if (stop.past_end_of_file) {
+            return {.number = SIGBUS, .code = BUS_ADRERR, .fault_address = stop.address, .fault_access = stop.access};
+        }
         if (!is_canonical(stop.address, traps.canonical_address_bits)) {
             SignalInfo info = protection_fault;
             info.fault_address = stop.address;

@@ -43,6 +43,15 @@ void Breakpoints::remove(std::uint64_t address) {
     }
 }
 
+unsigned Breakpoints::count(std::uint64_t address) const {
+    const auto found = state_.breakpoints.find(address);
+    return found != state_.breakpoints.end() ? found->second : 0;
+}
+
+bool Breakpoints::split_last_block() const {
+    return state_.blocks.last_block_was_split();
+}
+
 void Breakpoints::add(const Watchpoint& watchpoint) {
     state_.engine.tlb().add_watchpoint(watchpoint);
 }

@@ -88,6 +88,11 @@ public:
     /// Makes `Machine::run` stop with `Watchpoint` before each instruction that would make such an access.
     void add(const Watchpoint& watchpoint);
     void remove(const Watchpoint& watchpoint);
+
+    /// How many times the address has been added and not removed.
+    [[nodiscard]] unsigned count(std::uint64_t address) const;
+    /// After a pause or a step, whether the last block would have gone on but for a breakpoint or that step.
+    [[nodiscard]] bool split_last_block() const;
 };
 
 /// Puts the guest's position into words, for messages. These methods read DWARF.

@@ -71,7 +71,8 @@ void BlockTable::watch(std::uint64_t address) {
 
 void BlockTable::unwatch(std::uint64_t address) {
     watched_.erase(address);
-    engine_.forget_code(address, address + 1);
+    // The block before the address goes too, since it may have been split there.
+    engine_.forget_code(address - std::min<std::uint64_t>(address, 1), address + 1);
 }
 
 void BlockTable::start_new_block(std::uint64_t address, bool replay) {
@@ -215,8 +216,13 @@ bool BlockTable::end_instruction(std::uint64_t end, bool last) {
     ++translated_;
     // A fetch fault abandons the translation of the whole block. So an instruction that may reach past executable
     // memory starts a block of its own, and the instructions before it still run.
-    return decoded_.flow != Flow::Next || end + Instruction::longest_size > executable_end_ || end >= mapping_end_ ||
-           watched_.contains(end);
+    const bool must_end =
+        decoded_.flow != Flow::Next || end + Instruction::longest_size > executable_end_ || end >= mapping_end_;
+    const bool splits = !must_end && !last && watched_.contains(end);
+    if (splits) {
+        engine_.emit<&BlockTable::note_split>(*this, done);
+    }
+    return must_end || splits;
 }
 
 bool BlockTable::end_block() {
@@ -292,6 +298,10 @@ void BlockTable::note_system_instruction(BlockInstruction& /*instruction*/) {
     if (pauses_after_system_) {
         engine_.set_budget(0);
     }
+}
+
+void BlockTable::note_split(BlockInstruction& /*last*/) {
+    clock_at_split_ = engine_.clock();
 }
 
 void BlockTable::refuse(BlockInstruction& refused) {

@@ -40,6 +40,8 @@ public:
     /// A watched instruction always starts a block, and the run stops before that block.
     void watch(std::uint64_t address);
     void unwatch(std::uint64_t address);
+    /// Whether the last block that ran ended only because the next address was watched.
+    [[nodiscard]] bool last_block_was_split() const { return clock_at_split_ == engine_.clock(); }
     void pause_after_system_instructions(bool on) { pauses_after_system_ = on; }
 
     void begin_block(std::uint64_t address, bool replay) override;
@@ -66,6 +68,7 @@ private:
     [[nodiscard]] BlockInstruction& current() const { return block_->first_instruction[translated_]; }
 
     // Probes.
+    void note_split(BlockInstruction& last);
     void refuse(BlockInstruction& refused);
     void note_system_instruction(BlockInstruction& instruction);
 
@@ -74,6 +77,7 @@ private:
     CodeMap& code_;
     Recorder& recorder_;
     bool bare_metal_;
+    std::optional<std::uint64_t> clock_at_split_;
     bool pauses_after_system_ = false;
     std::deque<Block> blocks_;
     std::vector<KnownBlock> known_blocks_; ///< A hash table with linear probing, keyed by fingerprint.

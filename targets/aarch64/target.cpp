@@ -94,6 +94,7 @@ constinit const Target aarch64_target{
     .make_decoder = make_aarch64_decoder,
     .make_driver = make_aarch64_driver,
     .relocation_types = aarch64_relocation_types,
+    .debug_abi = aarch64_debug_abi,
     .linux_abi = aarch64_linux_abi,
     .bare_metal_abi = &aarch64_bare_metal_abi,
 };

@@ -13,4 +13,6 @@ extern const BareMetalAbi aarch64_bare_metal_abi;
 std::unique_ptr<Decoder> make_aarch64_decoder(const CpuModel& cpu);
 std::span<const RelocationType> aarch64_relocation_types();
 
+DebugAbi aarch64_debug_abi(const CpuModel& cpu);
+
 } // namespace emucov

@@ -104,6 +104,7 @@ constinit const Target arm_target{
     .make_decoder = make_arm_decoder,
     .make_driver = make_arm_driver,
     .relocation_types = arm_relocation_types,
+    .debug_abi = arm_debug_abi,
     .linux_abi = arm_linux_abi,
     .bare_metal_abi = &arm_bare_metal_abi,
 };

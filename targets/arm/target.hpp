@@ -13,4 +13,6 @@ extern const BareMetalAbi arm_bare_metal_abi;
 std::unique_ptr<Decoder> make_arm_decoder(const CpuModel& cpu);
 std::span<const RelocationType> arm_relocation_types();
 
+DebugAbi arm_debug_abi(const CpuModel& cpu);
+
 } // namespace emucov

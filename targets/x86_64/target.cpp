@@ -109,6 +109,7 @@ constinit const Target x86_64_target{
     .make_decoder = make_x86_64_decoder,
     .make_driver = make_x86_64_driver,
     .relocation_types = x86_64_relocation_types,
+    .debug_abi = x86_64_debug_abi,
     .linux_abi = x86_64_linux_abi,
 };
 

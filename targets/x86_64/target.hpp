@@ -19,4 +19,6 @@ x86_64::Extensions offered_extensions(const CpuModel& cpu);
 /// The family, model and stepping that CPUID gives, or 0 where Unicorn's model has the right ones.
 std::uint32_t cpuid_signature(const CpuModel& cpu);
 
+DebugAbi x86_64_debug_abi(const CpuModel& cpu);
+
 } // namespace emucov

@@ -1,5 +1,6 @@
 // Making processes and waiting for them.
 
+#include "emu/debug/debugger.hpp"
 #include "emu/linux/process.hpp"
 #include "emu/linux/syscalls/common.hpp"
 #include "emu/linux/syscalls/table.hpp"
@@ -14,6 +15,9 @@ namespace {
 void become_child(Syscall& call, std::uint64_t flags) {
     Process& process = call.process;
     const LinuxAbi& abi = process.abi();
+    if (Debugger* debugger = process.options.debug.debugger) {
+        debugger->detach();
+    }
     process.signals.after_fork();
     call.thread.robust_list = 0;
     process.scheduler.keep_only_current();

@@ -19,7 +19,6 @@ static int signal_from_writing(volatile char* address) {
     int signal = sigsetjmp(escape, 1);
     if (signal == 0) {
         *address = 1;
-        getppid();
     }
     return signal;
 }
@@ -85,6 +84,26 @@ CASE(a_page_past_the_end_of_its_file_is_a_bus_error) {
     CHECK(ftruncate(file, 2 * page) == 0 && signal_from_writing(pages + page) == 0);
     CHECK(pread(file, &letter, 1, page) == 1 && letter == 1);
     close(file);
+}
+
+static int short_file;
+static volatile int progress, progress_at_signal;
+
+static void lengthen_file(int signal, siginfo_t* info, void* context) {
+    progress_at_signal = progress;
+    CHECK(ftruncate(short_file, page) == 0);
+}
+
+CASE(a_bus_error_stops_at_the_access_which_then_runs_again) {
+    char letter = 0;
+    short_file = file_with("empty", "");
+    volatile char* pages = mmap(NULL, page, read_write, MAP_SHARED, short_file, 0);
+    handle(SIGBUS, lengthen_file, 0);
+    progress = 1;
+    pages[100] = 7;
+    progress = 2;
+    CHECK(progress_at_signal == 1 && pread(short_file, &letter, 1, 100) == 1 && letter == 7);
+    close(short_file);
 }
 
 CASE(grows_the_heap) {

@@ -40,6 +40,18 @@ CASE(undefined_instructions_and_breakpoints) {
 #endif
 }
 
+CASE(misaligned_exclusive_accesses) {
+    static long long words[4];
+    char* odd = (char*)words + 15;
+#if defined __aarch64__
+    RAISES(SIGBUS, BUS_ADRALN, __asm__ volatile("ldxr x0, [%0]" : : "r"(odd) : "x0"));
+    CHECK(caught.si_addr == odd);
+#elif defined __thumb2__
+    RAISES(SIGBUS, BUS_ADRALN, __asm__ volatile("ldrex r0, [%0]" : : "r"(odd) : "r0"));
+    CHECK(caught.si_addr == odd);
+#endif
+}
+
 CASE(wild_pointers) {
     char* volatile wild = (char*)(uintptr_t)0x00adbeef00000010;
 #ifdef __x86_64__

@@ -1,0 +1,1 @@
+emucov_component(debug USES support loader targets core machine)
