@@ -54,7 +54,7 @@ void add_summary_options(CLI::App& command, SummaryChoice& summary) {
     command.add_option("--function", summary.options.functions, "Show a function's cost, callers, callees and mix")
         ->type_name("NAME")
         ->group(heading);
-    command.add_option("--line", summary.options.lines, "Show a line's cost and mix")
+    command.add_option("--line", summary.options.lines, "Show a line's verdict, tests, cost and mix")
         ->type_name("FILE:LINE")
         ->group(heading);
     command.add_option("--top", summary.options.top, "The length of ranked lists (default: 10; 0 shows all rows)")

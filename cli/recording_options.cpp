@@ -45,6 +45,21 @@ void add_recording_options(CLI::App& command, RecordingOptions& options) {
                     "Count only while this function runs; a second one, inside the first, is left out again")
         ->type_name("GLOB")
         ->group(heading);
+    command
+        .add_option("--tests", options.tests,
+                    "Split the counts by these test functions; 'auto' finds the tests of GoogleTest, Unity, CppUTest, "
+                    "Catch2, doctest, Rust and Go")
+        ->type_name("GLOB")
+        ->group(heading);
+    command.add_option("--test-name", options.test_name, "Count the whole run as a test of this name")
+        ->type_name("NAME")
+        ->check([](const std::string& name) { return name.empty() ? "a test needs a name" : ""; })
+        ->group(heading);
+    command
+        .add_flag_callback(
+            "--no-stack-check", [&options] { options.check_stack = false; },
+            "On bare metal, let a stack run into variables or the heap")
+        ->group(heading);
     CLI::Option* trace =
         command
             .add_option("--trace", options.trace,

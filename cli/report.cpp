@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/reading_options.hpp"
+#include "report/analysis/stack_limits.hpp"
 #include "report/changes/change.hpp"
 #include "report/gates.hpp"
 
@@ -13,6 +14,7 @@ Action set_up_report(CLI::App& command) {
         SummaryChoice summary;
         OutputOptions outputs;
         Gates gates;
+        std::vector<StackLimit> stack_limits;
         std::optional<std::string> changed_since;
         std::optional<std::string> patch;
     };
@@ -25,6 +27,11 @@ Action set_up_report(CLI::App& command) {
                    "  emucov report --function crc32");
     add_profile_arguments(command, options->inputs);
     add_summary_options(command, options->summary);
+    command.add_option("--test", options->summary.options.tests, "Show the lines that a test ran, and its cost")
+        ->type_name("GLOB")
+        ->group("The summary");
+    command.add_flag("--stacks", options->summary.options.stacks, "Show the deepest call chain of each stack")
+        ->group("The summary");
     add_output_options(command, options->outputs);
     command
         .add_option(
@@ -48,6 +55,15 @@ Action set_up_report(CLI::App& command) {
     add_gate(command, "--fail-under-instructions", options->gates.instructions, "Fail if less of the instructions ran");
     add_gate(command, "--fail-under-mcdc", options->gates.mcdc,
              "Fail if less of the conditions were shown to be independent");
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--max-stack",
+            [options](const std::vector<std::string>& limits) {
+                std::ranges::transform(limits, std::back_inserter(options->stack_limits), StackLimit::parse);
+            },
+            "Fail if any stack, or the one that is named, grew past this size")
+        ->type_name("[NAME=]BYTES")
+        ->group(command.get_option("--fail-under-lines")->get_group());
 
     return [options] {
         const std::vector<std::filesystem::path> profiles = collect_profiles(options->inputs);
@@ -59,7 +75,9 @@ Action set_up_report(CLI::App& command) {
         const Change change = patch ? measure_change(model, *patch, options->outputs.model) : Change{};
         options->outputs.report.change = patch ? &change : nullptr;
         present(model, options->outputs, options->summary);
-        return status_after(failed_gates(model, options->gates, options->outputs.report.change));
+        std::vector<std::string> failures = failed_gates(model, options->gates, options->outputs.report.change);
+        std::ranges::move(exceeded_limits(model, options->stack_limits), std::back_inserter(failures));
+        return status_after(failures);
     };
 }
 

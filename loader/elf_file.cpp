@@ -4,6 +4,7 @@
 #include "loader/elf_functions.hpp"
 #include "loader/elf_headers.hpp"
 #include "loader/elf_identity.hpp"
+#include "loader/elf_overlays.hpp"
 #include "loader/elf_symbols.hpp"
 #include "loader/mapped_file.hpp"
 #include "support/error.hpp"
@@ -56,6 +57,10 @@ struct ElfFile::Contents {
     std::vector<std::uint8_t> image; ///< The bytes, if there is no file.
     std::filesystem::path path;
     ElfHeaders headers;
+    std::vector<std::size_t> overlay_sections;
+    std::optional<std::size_t> overlay; ///< The index of the section, if this is the view of an overlay.
+    Lazy<std::vector<std::shared_ptr<const ElfFile>>> overlays;
+    std::once_flag detached;
     Lazy<std::string> hash;
     Lazy<bool> for_linux;
     Lazy<ElfSymbols> lazy_symbols;
@@ -63,6 +68,11 @@ struct ElfFile::Contents {
 };
 
 std::shared_ptr<const ElfFile> ElfFile::open(const std::filesystem::path& path) {
+    return open_view(path, std::nullopt);
+}
+
+std::shared_ptr<const ElfFile> ElfFile::open_view(const std::filesystem::path& path,
+                                                  std::optional<std::size_t> overlay) {
     auto contents = std::make_unique<Contents>(path);
     contents->file.emplace(path);
     // Dropping ".." is only right where no symbolic link comes before it.
@@ -71,6 +81,12 @@ std::shared_ptr<const ElfFile> ElfFile::open(const std::filesystem::path& path) 
         contents->path = normal;
     }
     contents->read_headers(path);
+    contents->overlay_sections = find_overlays(contents->headers);
+    if (overlay && std::ranges::count(contents->overlay_sections, *overlay) == 0) {
+        fail(Status::NotLoadable, "{}: changed while it was being read", printable(path.string()));
+    }
+    contents->overlay = overlay;
+    show_overlay(contents->headers, contents->overlay_sections, overlay);
     return std::shared_ptr<const ElfFile>(new ElfFile(std::move(contents)));
 }
 
@@ -91,7 +107,51 @@ const std::filesystem::path& ElfFile::path() const {
 }
 
 const std::string& ElfFile::hash() const {
-    return contents_->hash.get([&] { return contents_->file ? contents_->file->hash() : content_hash(bytes()); });
+    return contents_->hash.get([&] {
+        const std::string whole = contents_->file ? contents_->file->hash() : content_hash(bytes());
+        return contents_->overlay ? fmt::format("{}:{}", whole, *contents_->overlay) : whole;
+    });
+}
+
+bool ElfFile::is_installed_library() const {
+    const std::string& name = path().native();
+    return (name.starts_with("/usr/") || name.starts_with("/lib/") || name.starts_with("/lib64/")) &&
+           path().filename().native().find(".so") != std::string::npos;
+}
+
+void ElfFile::detach_from_disk() const {
+    if (is_image() || is_installed_library()) {
+        return;
+    }
+    std::call_once(contents_->detached, [&] {
+        std::ignore = hash();
+        std::vector<Bytes> debug_information;
+        for (const Section& section : sections()) {
+            if (!section.allocated && section.has_bytes && section.name.starts_with(".debug_")) {
+                debug_information.push_back(slice(bytes(), section.file_offset, section.size));
+            }
+        }
+        contents_->file->detach(std::move(debug_information));
+    });
+}
+
+bool ElfFile::changed_on_disk() const {
+    return contents_->file && contents_->file->differs_from(path());
+}
+
+const std::vector<std::shared_ptr<const ElfFile>>& ElfFile::overlays() const {
+    return contents_->overlays.get([&] {
+        std::vector<std::shared_ptr<const ElfFile>> views;
+        for (const std::size_t section :
+             contents_->overlay ? std::vector<std::size_t>() : contents_->overlay_sections) {
+            views.push_back(open_view(path(), section));
+        }
+        return views;
+    });
+}
+
+const Section* ElfFile::overlay_section() const {
+    return contents_->overlay ? &sections()[*contents_->overlay] : nullptr;
 }
 
 Bytes ElfFile::bytes() const {

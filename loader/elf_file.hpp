@@ -83,6 +83,20 @@ public:
     [[nodiscard]] const std::string& hash() const;           ///< The content_hash of the whole file.
     [[nodiscard]] Bytes bytes() const;
     [[nodiscard]] bool is_image() const; ///< Whether it came from `from_image`.
+    /// Whether it is a shared library under /usr or /lib.
+    [[nodiscard]] bool is_installed_library() const;
+
+    /// Copies the file into memory, so that overwriting it cannot affect this object. Debug information and installed
+    /// libraries are not copied, and nor is a file whose other parts are larger than 64 MiB.
+    void detach_from_disk() const;
+    /// Whether the file at `path` has been written or replaced since it was opened.
+    [[nodiscard]] bool changed_on_disk() const;
+
+    /// Overlays are code sections that are linked for the same addresses, and take turns in memory. This object has
+    /// none of their code. Each has a view of the file in which it is the only code, with a hash of its own.
+    [[nodiscard]] const std::vector<std::shared_ptr<const ElfFile>>& overlays() const;
+    /// Null unless this is such a view.
+    [[nodiscard]] const Section* overlay_section() const;
 
     [[nodiscard]] const Target& target() const;
     /// The CPU that it was built for, as far as its build attributes say.
@@ -129,6 +143,8 @@ public:
 
 private:
     struct Contents;
+    static std::shared_ptr<const ElfFile> open_view(const std::filesystem::path& path,
+                                                    std::optional<std::size_t> overlay);
     explicit ElfFile(std::unique_ptr<Contents> contents);
     std::unique_ptr<Contents> contents_;
 };

@@ -50,7 +50,7 @@ public:
         }
         const std::string_view own_name = info_.functions[kept->body().function].name;
         for (const Symbol& alias : aliases) {
-            if (alias.kind != Symbol::Kind::Function) {
+            if (alias.kind != Symbol::Kind::Function || !alias.in_code) {
                 continue;
             }
             const std::string_view symbol = original_symbol(alias.name);
@@ -65,7 +65,7 @@ public:
 
     void add_if_wrapper(const Symbol& symbol) {
         const bool is_undescribed =
-            symbol.kind == Symbol::Kind::Function && info_.compiled_at(symbol.address) == nullptr;
+            symbol.kind == Symbol::Kind::Function && symbol.in_code && info_.compiled_at(symbol.address) == nullptr;
         const LineRow* row = is_undescribed ? info_.row_at(symbol.address) : nullptr;
         if (row == nullptr) {
             return;

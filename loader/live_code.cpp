@@ -6,7 +6,8 @@
 
 namespace emucov {
 
-LiveCode::LiveCode(const ElfFile& file, const ElfFile& symbols) : symbols_(symbols) {
+LiveCode::LiveCode(const ElfFile& file, const ElfFile& symbols)
+    : symbols_(symbols), is_overlay_(file.overlay_section() != nullptr) {
     for (const Section& section : file.sections()) {
         if (section.allocated && section.executable && section.size != 0) {
             sections_.push_back({section.address, section.address + section.size});
@@ -34,15 +35,18 @@ bool LiveCode::holds(const CopyRange& range, const DebugFunction& function) cons
     if (!in_code_section(code.begin, code.end)) {
         return false;
     }
-    if (code.begin > 1) {
+    // Discarded functions are left at address 0, and the functions of other overlays share this one's addresses.
+    if (code.begin > 1 && !is_overlay_) {
         return true;
     }
-    const auto at_zero = std::ranges::equal_range(symbols_.symbols(), std::uint64_t{0}, {}, &Symbol::address);
-    return std::ranges::any_of(at_zero, [&](const Symbol& symbol) {
+    const std::uint64_t address = code.begin > 1 ? code.begin : 0;
+    const auto there = std::ranges::equal_range(symbols_.symbols(), address, {}, &Symbol::address);
+    return std::ranges::any_of(there, [&](const Symbol& symbol) {
         const std::string_view name = original_symbol(symbol.name);
         const bool is_namesake = name == function.name || name == function.linkage_name ||
                                  (name.starts_with("_Z") && name.find(function.name) != std::string_view::npos);
-        return symbol.kind == Symbol::Kind::Function && is_namesake && symbol.size == code.end - code.begin;
+        return symbol.kind == Symbol::Kind::Function && symbol.in_code && is_namesake &&
+               symbol.size == code.end - code.begin;
     });
 }
 
@@ -78,7 +82,8 @@ std::optional<std::uint64_t> LiveCode::misfit(const UnitSequence& candidate, con
     if (compiled == nullptr || compiled->unit != candidate.unit) {
         const bool is_start_up_code =
             compiled == nullptr && info.units[candidate.unit].assembly && symbols_.function_at(0) != nullptr;
-        return sequence.begin() != 0 || is_start_up_code ? std::optional(other_unit + length) : std::nullopt;
+        const bool is_elsewhere = sequence.begin() == 0 || (is_overlay_ && !info.units[candidate.unit].assembly);
+        return !is_elsewhere || is_start_up_code ? std::optional(other_unit + length) : std::nullopt;
     }
     const DebugFunction& function = info.functions[compiled->body().function];
     const LineRow& first = sequence.rows.front();

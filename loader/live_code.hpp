@@ -34,6 +34,7 @@ private:
     [[nodiscard]] std::optional<std::uint64_t> misfit(const UnitSequence& candidate, const DebugInfo& info) const;
 
     const ElfFile& symbols_;
+    bool is_overlay_;
     std::vector<CodeRange> sections_; ///< By address.
 };
 

@@ -9,6 +9,9 @@ namespace emucov {
 namespace {
 
 std::shared_ptr<const DebugInfo> usable_debug_info(const ElfFile& file, const ElfFile& symbols) {
+    if (file.changed_on_disk()) {
+        return nullptr;
+    }
     try {
         std::optional<DebugInfo> info = read_debug_info(file, symbols);
         return info ? std::make_shared<const DebugInfo>(std::move(*info)) : nullptr;

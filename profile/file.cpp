@@ -12,6 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdlib>
 
@@ -109,12 +110,67 @@ Module read_module(const Json& json, std::uint64_t version) {
     return module;
 }
 
-Location read_location(const Json& json, const Profile& profile) {
-    const std::uint64_t module = number(json.at(0));
+std::uint32_t read_module_index(const Json& json, const Profile& profile) {
+    const std::uint64_t module = number(json);
     if (module >= profile.modules.size()) {
         fail("it refers to module {}, and has {}", module, profile.modules.size());
     }
-    return {static_cast<std::uint32_t>(module), number(json.at(1))};
+    return static_cast<std::uint32_t>(module);
+}
+
+Location read_location(const Json& json, const Profile& profile) {
+    return {read_module_index(json.at(0), profile), number(json.at(1))};
+}
+
+Cost read_cost(const Json& row) {
+    return {number(row.at(0)), number(row.at(1)), number(row.at(2)),
+            number(row.at(3)), number(row.at(4)), read_misses(row, 5)};
+}
+
+/// Calls `use` with each row of a flat list. A row's first number is the distance from the address of the row before.
+template <std::size_t Width>
+void read_flat_list(const Json& json, const auto& use) {
+    const Json::array_t& numbers = list(json);
+    if (numbers.size() % Width != 0) {
+        fail("a list of a test's counts is cut short");
+    }
+    std::array<std::uint64_t, Width> row{};
+    for (std::size_t index = 0; index < numbers.size(); index += Width) {
+        row[0] += number(numbers[index]);
+        for (std::size_t column = 1; column < Width; ++column) {
+            row[column] = number(numbers[index + column]);
+        }
+        use(row);
+    }
+}
+
+TestCounts read_test(const Json& json, const Profile& profile) {
+    TestCounts test{unescaped(text(json.at("name"))), number(json.at("runs")), read_cost(json.at("cost"))};
+    for (const Json& entry : list(json.at("modules"))) {
+        TestModule& part = test.modules.emplace_back(read_module_index(entry.at("module"), profile));
+        read_flat_list<4>(entry.at("ranges"), [&](const auto& row) {
+            part.ranges.push_back({row[0], row[1], row[2], row[2] - std::min(row[2], row[3])});
+        });
+        read_flat_list<3>(entry.at("jumps"), [&](const auto& row) { part.jumps.push_back({row[0], row[1], row[2]}); });
+        read_flat_list<3>(entry.at("selects"),
+                          [&](const auto& row) { part.selects.push_back({row[0], row[1], row[2]}); });
+    }
+    return test;
+}
+
+StackUse read_stack(const Json& json, const Profile& profile) {
+    const auto* kind = std::ranges::find(stack_kind_names, text(json.at("kind")));
+    if (kind == std::end(stack_kind_names)) {
+        fail("it has a stack of the unknown kind '{}'", printable(text(json.at("kind"))));
+    }
+    StackUse stack{.kind = static_cast<StackUse::Kind>(kind - std::begin(stack_kind_names)),
+                   .variable = unescaped(text(json.at("variable"))),
+                   .bytes = number(json.at("bytes")),
+                   .omitted = number(json.at("omitted"))};
+    for (const Json& row : list(json.at("chain"))) {
+        stack.chain.push_back({read_location(row.at(0), profile), number(row.at(1))});
+    }
+    return stack;
 }
 
 Profile read_json(const Json& json, std::uint64_t version) {
@@ -139,15 +195,18 @@ Profile read_json(const Json& json, std::uint64_t version) {
         return entry.is_null() ? std::nullopt : std::optional(read_location(entry, profile));
     };
     for (const Json& row : list(json.at("calls"))) {
-        const Json& cost = row.at(4);
         profile.calls.push_back({optional_location(row.at(0)), optional_location(row.at(1)),
-                                 read_location(row.at(2), profile), number(row.at(3)),
-                                 Cost{number(cost.at(0)), number(cost.at(1)), number(cost.at(2)), number(cost.at(3)),
-                                      number(cost.at(4)), read_misses(cost, 5)}});
+                                 read_location(row.at(2), profile), number(row.at(3)), read_cost(row.at(4))});
     }
     for (const Json& row : list(json.at("stubs"))) {
         profile.stubs.push_back({read_location(row.at(0), profile), read_location(row.at(1), profile),
                                  number(row.at(2)), read_misses(row, 3)});
+    }
+    for (const Json& entry : list_since_version_2(json, "tests", version)) {
+        profile.tests.push_back(read_test(entry, profile));
+    }
+    for (const Json& entry : list_since_version_2(json, "stacks", version)) {
+        profile.stacks.push_back(read_stack(entry, profile));
     }
     normalize(profile);
     return profile;

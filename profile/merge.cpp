@@ -1,6 +1,7 @@
 #include "profile/merge.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <tuple>
 
@@ -65,6 +66,38 @@ void absorb(StubCount& entry, const StubCount& other) {
     entry.misses += other.misses;
 }
 
+auto key_of(const RangeCount& entry) {
+    return std::pair(entry.address, entry.size);
+}
+void absorb(RangeCount& entry, const RangeCount& other) {
+    entry.count += other.count;
+    entry.passes += other.passes;
+}
+
+auto key_of(const TestModule& entry) {
+    return entry.module;
+}
+void absorb(TestModule& entry, const TestModule& other);
+
+std::string_view key_of(const TestCounts& entry) {
+    return entry.name;
+}
+void absorb(TestCounts& entry, const TestCounts& other);
+
+auto key_of(const StackUse& entry) {
+    // A thread's own function is among the first few, after those with which its library starts it.
+    std::array<Location, 6> outermost{};
+    for (std::size_t index = 0; index < std::min(outermost.size(), entry.chain.size()); ++index) {
+        outermost[index] = entry.chain[index].function;
+    }
+    return std::tuple(entry.kind, std::string_view(entry.variable), outermost);
+}
+void absorb(StackUse& entry, const StackUse& other) {
+    if (std::tie(other.bytes, other.chain, other.omitted) > std::tie(entry.bytes, entry.chain, entry.omitted)) {
+        entry = other;
+    }
+}
+
 std::string_view key_of(const std::string& entry) {
     return entry;
 }
@@ -101,6 +134,18 @@ void merge_list(std::vector<Entry>& entries, const std::vector<Entry>& others) {
     add_up_neighbours(entries);
 }
 
+void absorb(TestModule& entry, const TestModule& other) {
+    merge_list(entry.ranges, other.ranges);
+    merge_list(entry.jumps, other.jumps);
+    merge_list(entry.selects, other.selects);
+}
+
+void absorb(TestCounts& entry, const TestCounts& other) {
+    entry.runs += other.runs;
+    entry.cost += other.cost;
+    merge_list(entry.modules, other.modules);
+}
+
 void merge_module(Module& module, const Module& other) {
     module.path = std::min(module.path, other.path);
     module.cpu = std::min(module.cpu, other.cpu);
@@ -123,6 +168,16 @@ void renumber(Profile& profile, const std::vector<std::uint32_t>& numbers) {
     for (StubCount& stub : profile.stubs) {
         stub.origin.module = numbers.at(stub.origin.module);
         stub.instruction.module = numbers.at(stub.instruction.module);
+    }
+    for (TestCounts& test : profile.tests) {
+        for (TestModule& part : test.modules) {
+            part.module = numbers.at(part.module);
+        }
+    }
+    for (StackUse& stack : profile.stacks) {
+        for (StackUse::Entry& entry : stack.chain) {
+            entry.function.module = numbers.at(entry.function.module);
+        }
     }
 }
 
@@ -157,6 +212,11 @@ CacheMisses& CacheMisses::operator+=(const CacheMisses& other) {
     return *this;
 }
 
+CacheMisses& CacheMisses::operator-=(const CacheMisses& other) {
+    return *this += {-other.first_level_fetches, -other.first_level_reads, -other.first_level_writes,
+                     -other.last_level_fetches,  -other.last_level_reads,  -other.last_level_writes};
+}
+
 Cost& Cost::operator+=(const Cost& other) {
     instructions += other.instructions;
     reads += other.reads;
@@ -165,6 +225,19 @@ Cost& Cost::operator+=(const Cost& other) {
     written_bytes += other.written_bytes;
     misses += other.misses;
     return *this;
+}
+
+void normalize(TestCounts& test) {
+    for (TestModule& part : test.modules) {
+        normalize_list(part.ranges);
+        normalize_list(part.jumps);
+        normalize_list(part.selects);
+    }
+    normalize_list(test.modules);
+}
+
+void normalize(std::vector<StackUse>& stacks) {
+    normalize_list(stacks);
 }
 
 void normalize(Profile& profile) {
@@ -181,6 +254,11 @@ void normalize(Profile& profile) {
     renumber(profile, join_modules(profile.modules));
     normalize_list(profile.calls);
     normalize_list(profile.stubs);
+    for (TestCounts& test : profile.tests) {
+        normalize(test);
+    }
+    normalize_list(profile.tests);
+    normalize_list(profile.stacks);
 }
 
 void merge(Profile& total, Profile other) {
@@ -195,6 +273,8 @@ void merge(Profile& total, Profile other) {
     merge_list(total.cpus, other.cpus);
     merge_list(total.calls, other.calls);
     merge_list(total.stubs, other.stubs);
+    merge_list(total.tests, other.tests);
+    merge_list(total.stacks, other.stacks);
     total.cache_simulated = total.cache_simulated || other.cache_simulated;
 }
 

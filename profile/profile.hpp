@@ -26,6 +26,7 @@ struct CacheMisses {
     std::uint64_t last_level_writes = 0;
 
     CacheMisses& operator+=(const CacheMisses& other);
+    CacheMisses& operator-=(const CacheMisses& other);
     bool operator==(const CacheMisses&) const = default;
 };
 
@@ -143,6 +144,60 @@ struct StubCount {
     bool operator==(const StubCount&) const = default;
 };
 
+/// Consecutive instructions that one test ran equally often. `count` and `passes` are as in InstructionCount.
+struct RangeCount {
+    std::uint64_t address = 0;
+    std::uint64_t size = 0; ///< In bytes.
+    std::uint64_t count = 0;
+    std::uint64_t passes = 0;
+
+    bool operator==(const RangeCount&) const = default;
+};
+
+/// The part of a module's counts that is due to one test. Its lists are sorted.
+struct TestModule {
+    std::uint32_t module = 0;
+    std::vector<RangeCount> ranges; ///< They may overlap, and then their counts add up.
+    std::vector<JumpCount> jumps;
+    std::vector<SelectCount> selects;
+
+    bool operator==(const TestModule&) const = default;
+};
+
+/// What ran during one test. The modules' own counts include it.
+struct TestCounts {
+    std::string name;
+    std::uint64_t runs = 0;
+    Cost cost;
+    std::vector<TestModule> modules; ///< Sorted. Installed libraries without debug information are left out.
+
+    bool operator==(const TestCounts&) const = default;
+};
+
+/// The deepest use of a stack. Of stacks that have the same kind and variable and whose chains start alike, such as
+/// those of a pool of threads, only the deepest is kept.
+struct StackUse {
+    enum class Kind : std::uint8_t { Main, Thread, Handlers };
+
+    struct Entry {
+        Location function;
+        std::uint64_t depth = 0; ///< The bytes that were in use when it was called.
+
+        auto operator<=>(const Entry&) const = default;
+    };
+
+    static constexpr std::size_t outer_calls_kept = 16;
+    static constexpr std::size_t inner_calls_kept = 48;
+
+    Kind kind = Kind::Main;
+    std::string variable; ///< On bare metal, the symbol of the array that holds the stack, if there is one.
+    std::uint64_t bytes = 0;
+    std::vector<Entry> chain;  ///< The calls that were open at that point, the outermost first.
+    std::uint64_t omitted = 0; ///< How many calls of a long chain are left out after the first `outer_calls_kept`.
+
+    bool operator==(const StackUse&) const = default;
+};
+
 /// The raw counts of one process, or of several merged. It holds no environment variables.
 struct Profile {
     std::vector<std::string> commands; ///< The programs that ran, without their arguments; sorted.
@@ -154,6 +209,8 @@ struct Profile {
     std::vector<StubCount> stubs; ///< Sorted by origin and instruction.
     bool cache_simulated = false;
     std::vector<std::string> cpus; ///< The CPU models that the programs ran on, as `--cpu` names them; sorted.
+    std::vector<TestCounts> tests; ///< Sorted by name.
+    std::vector<StackUse> stacks;  ///< Sorted.
 
     bool operator==(const Profile&) const = default;
 };

@@ -8,6 +8,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <utility>
+
 namespace emucov {
 namespace {
 
@@ -27,6 +30,8 @@ public:
             member("modules", profile.modules);
             member("calls", profile.calls);
             member("stubs", profile.stubs);
+            member("tests", profile.tests);
+            member("stacks", profile.stacks);
         });
         text_.pop_back();
         return std::move(text_);
@@ -110,6 +115,55 @@ private:
     void put(const MissCount& entry) { row(entry.address, entry.misses); }
     void put(const Call& call) { row(call.site, call.origin, call.callee, call.count, call.inclusive); }
     void put(const StubCount& stub) { row(stub.origin, stub.instruction, stub.count, stub.misses); }
+
+    void put(const StackUse::Entry& entry) { row(entry.function, entry.depth); }
+
+    void put(const StackUse& stack) {
+        object([&] {
+            member("kind", stack_kind_names[static_cast<std::size_t>(stack.kind)]);
+            member("variable", stack.variable);
+            member("bytes", stack.bytes);
+            member("chain", stack.chain);
+            member("omitted", stack.omitted);
+        });
+    }
+
+    /// A thousand tests have a million rows, so these are flat lists, and each address is given as its distance from
+    /// the one before.
+    void put(const TestModule& part) {
+        const auto flat_list = [&](std::string_view name, const auto& rows, const auto& address_of, const auto& rest) {
+            put(name);
+            text_.back() = ':';
+            array([&] {
+                std::uint64_t previous = 0;
+                for (const auto& each : rows) {
+                    put(each.*address_of - std::exchange(previous, each.*address_of));
+                    for (const std::uint64_t number : rest(each)) {
+                        put(number);
+                    }
+                }
+            });
+        };
+        object([&] {
+            member("module", part.module);
+            flat_list("ranges", part.ranges, &RangeCount::address, [](const RangeCount& each) {
+                return std::array{each.size, each.count, each.count - each.passes};
+            });
+            flat_list("jumps", part.jumps, &JumpCount::from,
+                      [](const JumpCount& each) { return std::array{each.to, each.taken}; });
+            flat_list("selects", part.selects, &SelectCount::address,
+                      [](const SelectCount& each) { return std::array{each.held, each.failed}; });
+        });
+    }
+
+    void put(const TestCounts& test) {
+        object([&] {
+            member("name", test.name);
+            member("runs", test.runs);
+            member("cost", test.cost);
+            member("modules", test.modules);
+        });
+    }
 
     void put(const GeneratedCode& code) {
         std::string digits;

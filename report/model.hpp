@@ -224,6 +224,12 @@ struct Decision {
 
 enum class LineState : std::uint8_t { Uncounted, Missed, Partial, Hit, Undecided };
 
+/// A test that ran a line.
+struct TestHit {
+    std::uint32_t test = 0; ///< In Model::tests.
+    std::uint64_t count = 0;
+};
+
 struct Line {
     std::uint32_t number = 0; ///< From 1.
     /// False for a line that is in no total and no coverage format, and is here only to show its instructions: a marker
@@ -240,6 +246,7 @@ struct Line {
     std::string reason;
     std::vector<Branch> branches;
     std::vector<Decision> decisions;          ///< Those that start on this line.
+    std::vector<TestHit> tests;               ///< By test. Empty unless it is counted and ran.
     std::vector<InstructionRef> instructions; ///< Sorted. Optimised code has counted lines with none.
 
     [[nodiscard]] Ratio branch_ratio() const;
@@ -330,6 +337,32 @@ struct Note {
     bool incomplete = false;
 };
 
+/// A test that `run --tests` or `--test-name` told apart, with all its runs added up.
+struct TestResult {
+    std::string name;
+    std::uint64_t runs = 0;
+    Cost cost;
+    std::uint64_t lines = 0;     ///< The counted lines that it ran.
+    std::uint64_t own_lines = 0; ///< Those of them that no other test ran.
+};
+
+/// The deepest use of a stack. Threads and tasks with one name are one entry.
+struct DeepestStack {
+    struct Frame {
+        std::string name;
+        std::uint32_t routine = no_index; ///< In Model::routines.
+        std::uint64_t bytes = 0;          ///< What it added to the stack, with the calls that are omitted after it.
+        std::uint64_t omitted_after = 0;  ///< How many calls of a long chain are left out here.
+    };
+
+    StackUse::Kind kind = StackUse::Kind::Main;
+    /// "main", "handlers" or the function of a thread or task, and then the `variable` in parentheses if there is one.
+    std::string name;
+    std::string variable;
+    std::uint64_t bytes = 0;
+    std::vector<Frame> chain; ///< The outermost call first.
+};
+
 struct Model {
     std::vector<std::string> commands; ///< As in Profile.
     std::vector<std::string> settings;
@@ -351,6 +384,9 @@ struct Model {
     std::vector<Routine> routines; ///< By binary and address.
     std::vector<CallArc> calls;    ///< By site, roots first, and then by target.
     Cost cost;                     ///< Of all that ran.
+
+    std::vector<TestResult> tests;    ///< By name.
+    std::vector<DeepestStack> stacks; ///< The deepest first.
 
     std::vector<Note> notes;
 

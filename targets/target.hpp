@@ -4,6 +4,7 @@
 #include "targets/decoder.hpp"
 #include "targets/toolchain.hpp"
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -21,6 +22,13 @@ struct CpuModel {
     unsigned vector_size = 0;      ///< The bytes in a scalable vector, such as SVE's. It is 0 if there are none.
 };
 
+/// Where a function finds its first arguments and leaves its result, as Unicorn's register numbers.
+struct CallingConvention {
+    std::array<int, 4> arguments{};
+    int result = 0;
+    int first_go_argument = 0; ///< Go has a convention of its own. This is 0 if it passes arguments on the stack.
+};
+
 struct BareMetalAbi;
 class CpuDriver;
 struct DebugAbi;
@@ -34,6 +42,7 @@ struct Target {
     std::uint16_t elf_machine = 0;
     unsigned word_size = 0; ///< In bytes.
     ToolchainConventions toolchain;
+    CallingConvention calling_convention;
     std::span<const CpuModel> cpus;
     /// Changes a CPU as a property after its name asks, such as "sve=off". Returns false for one that it does not know.
     bool (*apply_property)(CpuModel& cpu, std::string_view property) = nullptr;

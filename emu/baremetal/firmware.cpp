@@ -125,6 +125,11 @@ std::optional<Outcome> Firmware::reason_to_end() {
         const std::string place = fmt::format("interrupted at {}", machine_->diagnostics().describe(machine_->pc()));
         return Outcome{.status = 128 + signal, .signal = signal, .message = signal == SIGPIPE ? "" : place};
     }
+    if (const std::optional<std::string>& overflow = machine_->diagnostics().stack_overflow()) {
+        return Outcome{.status = crash_status,
+                       .message = fmt::format("stack overflow: {} (--no-stack-check allows that)\n{}", *overflow,
+                                              machine_->diagnostics().backtrace(machine_->pc()))};
+    }
     if (!match_deadline_ && (console_.passed() || console_.failed_on())) {
         match_deadline_ = instructions + instructions_to_finish_line;
     }

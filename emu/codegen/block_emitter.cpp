@@ -79,10 +79,21 @@ void BlockEmitter::emit_prologue() {
     if (counters.entry == EntryMode::CompareCode) {
         compare_guest_code();
     }
+    if (counters.stack_depth) {
+        check_stack(*counters.stack_depth);
+    }
     code_.sub(frame::budget, counters.instructions);
     jump_if_over_budget_ = code_.jl();
-    count(counters.executions, counters.traffic);
+    count(counters.executions, counters.traffic, counters.instructions);
     body_ = code_.here();
+}
+
+void BlockEmitter::check_stack(std::uint32_t depth) {
+    code_.movzx(rax, Width{guest_.word_size}[frame::env + guest_.sp_offset]);
+    code_.sub(rax, static_cast<std::int32_t>(depth));
+    code_.sub(rax, qword[code_.address_of(&totals_.stack_bounds->low, rcx)]);
+    code_.cmp(rax, qword[code_.address_of(&totals_.stack_bounds->span, rcx)]);
+    jumps_to_slow_entry_.push_back(code_.ja());
 }
 
 void BlockEmitter::compare_guest_code() {
@@ -262,12 +273,35 @@ void BlockEmitter::call(const Node& node) {
     }
 }
 
-void BlockEmitter::count(const void* counter, const void* traffic) {
+/// `instructions` have just been taken from the budget, which also adds them to the total.
+void BlockEmitter::count(const void* counter, const void* traffic, std::uint32_t instructions) {
+    Rel32 not_collecting;
+    if (totals_.collecting != nullptr) {
+        code_.sub(frame::instructions_at_end, instructions);
+        code_.test(byte[code_.address_of(totals_.collecting, rax)], 1);
+        not_collecting = code_.je();
+        code_.add(frame::instructions_at_end, instructions);
+    }
     code_.inc(qword[code_.address_of(counter, rax)]);
     if (traffic != nullptr) {
         const EffectiveAddress sums = code_.address_of(traffic, rax);
         code_.paddq(frame::traffic[0], xword[sums]);
         code_.paddq(frame::traffic[1], xword[sums + 16]);
+    }
+    if (totals_.collecting != nullptr) {
+        code_.bind(not_collecting);
+    }
+}
+
+/// Adds or subtracts one event.
+void BlockEmitter::add_to_counter(const void* counter, Alu which) {
+    if (totals_.collecting != nullptr) {
+        code_.mov(rcx, qword[code_.address_of(totals_.collecting, rcx)]);
+        code_.alu(which, qword[code_.address_of(counter, rax)], rcx);
+    } else if (which == Alu::Add) {
+        code_.inc(qword[code_.address_of(counter, rax)]);
+    } else {
+        code_.dec(qword[code_.address_of(counter, rax)]);
     }
 }
 
@@ -323,7 +357,7 @@ void BlockEmitter::exit_direct(std::uint64_t target) {
         return;
     }
     if (const std::uint64_t* taken = taken_counter(target)) {
-        code_.inc(qword[code_.address_of(taken, rax)]);
+        add_to_counter(taken, Alu::Add);
     }
     chainable_jumps_.push_back({code_.jmp(), target});
 }
@@ -361,7 +395,7 @@ bool BlockEmitter::emit_cold_code(tcg::TranslationBlock& tb, std::uintptr_t tb_a
         tb.jmp_target_arg[index] = jump.place - tb.tc_ptr;
         tb.jmp_reset_offset[index] = code_.here() - tb.tc_ptr;
         if (const std::uint64_t* taken = taken_counter(target)) {
-            code_.dec(qword[code_.address_of(taken, rax)]);
+            add_to_counter(taken, Alu::Sub);
         }
         store_pc(target);
         totals_are_stored_ = false;

@@ -57,14 +57,16 @@ private:
 
     void emit_prologue();
     void compare_guest_code();
+    void check_stack(std::uint32_t depth);
+    void add_to_counter(const void* counter, x86::Alu which);
     void emit_node(Value value);
     void access_guest(const Node& node);
     void check_range(Value address, x86::Reg base, AccessSite& site);
     void run_on_host(const Node& node);
     void call(const Node& node);
-    void count(const void* counter, const void* traffic);
     void defer_flags(const Node& node);
     void evaluate_flags();
+    void count(const void* counter, const void* traffic, std::uint32_t instructions = 0);
     void branch(Value value);
     void exit_direct(std::uint64_t target);
     void exit_through_handler();

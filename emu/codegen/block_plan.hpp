@@ -29,6 +29,12 @@ public:
     virtual const std::uint8_t* find_return_target(ExitSite& exit, Edge& call) = 0;
 };
 
+/// The values from `low` to `low + span`, to which a block may lower the stack pointer without the recorder's help.
+struct StackBounds {
+    std::uint64_t low = 0;
+    std::uint64_t span = 0;
+};
+
 /// Where a recorder keeps its running totals. Generated code holds them in registers, and stores them before any call
 /// that might look.
 struct Totals {
@@ -38,6 +44,9 @@ struct Totals {
     Block** current = nullptr; ///< The block that is running, or whose edge to the next is still to be recorded.
     Block* no_block = nullptr; ///< What `current` is when there is no such block.
     SlowPaths* slow_paths = nullptr;
+    /// Null if everything is counted. Otherwise it holds 0 or 1, and while it is 0 only the budget changes.
+    std::uint64_t* collecting = nullptr;
+    const StackBounds* stack_bounds = nullptr;
 };
 
 /// When a block's prologue calls `SlowPaths::enter_block`, besides the usual reasons.
@@ -54,6 +63,8 @@ struct BlockCounters {
     const Traffic* traffic = nullptr; ///< Added to the total on each execution. Null if the block has none.
     std::uint64_t* taken = nullptr;   ///< Counts the exits to anywhere but the block's end, unless it is null.
     EntryMode entry = EntryMode::Fast;
+    /// If set, the prologue calls `SlowPaths::enter_block` unless the stack pointer minus this is within the bounds.
+    std::optional<std::uint32_t> stack_depth;
 };
 
 /// Which exits to a fixed address may be chained to their target. All others go through the block's exit handler.

@@ -18,14 +18,14 @@ class HandlerEmitter {
 public:
     HandlerEmitter(Generator& generator, const ShadowStackLayout& layout, const std::uint8_t* slow)
         : code_(generator.trampolines().free_space), guest_(generator.guest()), cache_(generator.branch_cache()),
-          at_(layout), slow_(slow) {}
+          at_(layout), slow_(slow), collecting_(generator.totals().collecting) {}
 
     const std::uint8_t* call(bool is_direct) {
         const std::uint8_t* start = is_direct ? find_only_edge() : find_edge();
         code_.cmp(byte[edge + at_.edge.kind], at_.edge_kinds.call);
         code_.jne(slow_);
         prepare_frame();
-        count_call();
+        set_current_stub();
         code_.mov(rdx, qword[exit_site + offsetof(ExitSite, block)]);
         code_.mov(rdx, qword[rdx + at_.block_end]);
         push_frame(false);
@@ -38,7 +38,7 @@ public:
         const std::uint8_t* start = find_edge();
         code_.cmp(byte[edge + at_.edge.kind], at_.edge_kinds.local);
         const Rel32 leaves_function = code_.jne();
-        code_.inc(qword[edge + at_.edge.jumps]);
+        count(qword[edge + at_.edge.jumps]);
         code_.ret();
         code_.bind(leaves_function);
         tail_call(false);
@@ -143,8 +143,24 @@ private:
         }
     }
 
-    void count_call() {
-        code_.inc(qword[edge + at_.edge.calls]);
+    void count(const Memory& counter) {
+        if (collecting_ == nullptr) {
+            code_.inc(counter);
+        } else {
+            code_.mov(r11, global(collecting_));
+            code_.add(counter, r11);
+        }
+    }
+
+    /// Turns collecting on or off, if the edge says so.
+    void toggle() {
+        if (collecting_ != nullptr) {
+            code_.movzx(r11, byte[edge + at_.edge.toggles]);
+            code_.xor_(global(collecting_), r11);
+        }
+    }
+
+    void set_current_stub() {
         code_.mov(r11, qword[edge + at_.edge.stub]);
         code_.mov(global(at_.current_stub), r11);
     }
@@ -164,12 +180,13 @@ private:
         code_.je(slow_);
 
         if (from_stub) {
-            code_.inc(qword[rsi + at_.branch_site.visits]);
+            count(qword[rsi + at_.branch_site.visits]);
         }
-        code_.inc(qword[edge + at_.edge.jumps]);
-        count_call();
+        count(qword[edge + at_.edge.jumps]);
+        set_current_stub();
         code_.test(byte[callee + at_.callee_active], 1);
         const Rel32 needs_frame = code_.je();
+        count(qword[edge + at_.edge.calls]);
         code_.ret();
         code_.bind(needs_frame);
         push_frame(true);
@@ -191,7 +208,9 @@ private:
         const Rel32 recursive = code_.je();
         code_.mov(byte[callee + at_.callee_active], dl);
         charge(Alu::Sub);
+        toggle();
         code_.bind(recursive);
+        count(qword[edge + at_.edge.calls]);
     }
 
     /// Pops the top call, with the tail calls that it made, and leaves its edge in `edge`.
@@ -204,6 +223,7 @@ private:
         code_.mov(callee, qword[edge + at_.edge.callee]);
         code_.mov(byte[callee + at_.callee_active], 0);
         charge(Alu::Add);
+        toggle();
         code_.bind(recursive);
         code_.test(byte[top + at_.frame.tail], 1);
         code_.jne(next);
@@ -238,6 +258,7 @@ private:
     const BranchCache& cache_;
     const ShadowStackLayout& at_;
     const std::uint8_t* slow_;
+    const std::uint64_t* collecting_;
 };
 
 } // namespace

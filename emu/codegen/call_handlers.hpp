@@ -26,10 +26,10 @@ struct ShadowStackLayout {
 
     struct {
         int size, return_address, sp, edge;
-        int outermost, tail, is_resolver; ///< Three adjacent flags, followed by a byte of padding.
+        int outermost, tail, is_resolver; ///< Three adjacent flags, followed by a byte that a push clears.
     } frame{};
     struct {
-        int return_target, callee, stub, calls, jumps, kind, to, inclusive_traffic, inclusive_instructions;
+        int return_target, callee, stub, calls, jumps, kind, toggles, to, inclusive_traffic, inclusive_instructions;
     } edge{};
     struct {
         int call, local, entry; ///< The values of an edge's `kind`.

@@ -37,6 +37,7 @@ public:
     /// Call this when QEMU may have invalidated some.
     void notice_invalidated_code();
 
+    [[nodiscard]] const Totals& totals() const { return totals_; }
     [[nodiscard]] const Guest& guest() const { return guest_; }
     [[nodiscard]] AccessSites& access_sites() { return access_sites_; }
     [[nodiscard]] BranchCache& branch_cache() { return branch_cache_; }

@@ -151,12 +151,23 @@ public:
             whom->accessed(address, size, write);
         };
         const std::uint8_t* start = code_.here();
+        if (observer != nullptr && observer->filter.tags != nullptr) {
+            return_if_filtered(*observer);
+        }
         for (const Reg reg : frame::caller_saved) {
             code_.push(reg);
         }
+        constexpr int room_for_traffic = 48;
+        const auto saved_traffic = [](int index) { return xword[rsp + (return_address_size + 16 * index)]; };
+        code_.sub(rsp, room_for_traffic);
+        code_.movdqa(saved_traffic(0), frame::traffic[0]);
+        code_.movdqa(saved_traffic(1), frame::traffic[1]);
         code_.mov(rsi, rax);
         code_.mov(rcx, std::uint64_t{is_store});
         call_function(observer, reinterpret_cast<const void*>(tell));
+        code_.movdqa(frame::traffic[0], saved_traffic(0));
+        code_.movdqa(frame::traffic[1], saved_traffic(1));
+        code_.add(rsp, room_for_traffic);
         for (const Reg reg : std::views::reverse(frame::caller_saved)) {
             code_.pop(reg);
         }
@@ -171,6 +182,26 @@ private:
         const Rel32 not_kept = code_.je();
         emit(code_);
         code_.bind(not_kept);
+    }
+
+    /// The address is in RAX and the size in RDX, and both are kept if the access is not filtered out.
+    void return_if_filtered(const AccessObserver& observer) {
+        const auto& [tags, shift, mask] = observer.filter;
+        const Memory saved_size = qword[rsp + -8]; // In the red zone.
+        code_.mov(saved_size, rdx);
+        code_.mov(rcx, rax);
+        code_.shr(rcx, shift);
+        code_.and_(ecx, mask);
+        code_.lea(rdx, tags);
+        code_.mov(rcx, qword[rdx + rcx * 8]);
+        code_.mov(rdx, saved_size);
+        code_.lea(rdx, rax + rdx + -1);
+        code_.shr(rdx, shift);
+        code_.cmp(rcx, rdx);
+        const Rel32 other_line = code_.jne();
+        code_.ret();
+        code_.bind(other_line);
+        code_.mov(rdx, saved_size);
     }
 
     Memory global(const void* variable) { return qword[code_.address_of(variable, rcx)]; }

@@ -26,11 +26,14 @@ enum class RecorderKind : std::uint8_t { Blocks, Instructions };
 struct RecordingOptions {
     RecorderKind recorder = RecorderKind::Blocks;
     std::optional<CacheOptions> caches;
-    std::vector<std::string> toggle_collect; ///< Globs of function names.
+    std::vector<std::string> toggle_collect; ///< Patterns, as in loader/function_pattern.hpp.
     std::optional<std::filesystem::path> trace;
-    std::vector<std::string> trace_functions; ///< Globs of function names.
-    /// The trace file's name is taken, by an earlier program of this run: add the process's number to it.
-    bool trace_beside = false;
+    std::vector<std::string> trace_functions; ///< Patterns.
+    std::vector<std::string> tests;           ///< Patterns for the test functions, or "auto".
+    std::optional<std::string> test_name;     ///< The test that all counts outside `tests` belong to.
+    bool check_stack = true; ///< On bare metal, a stack that runs into a variable or the heap ends the run.
+    /// An earlier program of this process has started the test, and has taken the name of the trace file.
+    bool follows_exec = false;
 };
 
 } // namespace emucov

@@ -50,6 +50,9 @@ std::optional<SignalInfo> enter_handler(Machine& machine, Signals& signals, Thre
         .fault_address = info.fault_access != no_permissions && info.code != SI_KERNEL ? *info.fault_address : 0,
         .fault_was_write = info.fault_access == may_write,
     };
+    if (!changes_stack) {
+        machine.transfers().pushed_frame(address);
+    }
     machine.transfers().enter_handler();
     abi.push_signal_frame(machine.registers(), delivery, address, {frame, size});
     machine.branch_to(action.handler);

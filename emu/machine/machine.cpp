@@ -11,10 +11,9 @@ namespace {
 
 using Reason = Stop::Reason;
 
-std::unique_ptr<Recorder> make_recorder(Engine& engine, Decoder& decoder, const RecordingOptions& options) {
-    const bool blocks_will_do =
-        options.recorder == RecorderKind::Blocks && !options.caches && !options.trace && options.toggle_collect.empty();
-    return blocks_will_do ? make_block_recorder(engine, options) : make_instruction_recorder(engine, decoder, options);
+std::unique_ptr<Recorder> make_recorder(const RecorderSetup& setup) {
+    const bool blocks_will_do = setup.options.recorder == RecorderKind::Blocks && !setup.options.trace;
+    return blocks_will_do ? make_block_recorder(setup) : make_instruction_recorder(setup);
 }
 
 } // namespace
@@ -22,7 +21,7 @@ std::unique_ptr<Recorder> make_recorder(Engine& engine, Decoder& decoder, const 
 MachineState::MachineState(const Target& architecture, const CpuModel& model, const MachineOptions& options)
     : target(architecture), cpu(model), recording(options.recording),
       engine(target, cpu, {options.user_mode, options.deterministic}), decoder(target.make_decoder(cpu)),
-      recorder(make_recorder(engine, *decoder, recording)),
+      recorder(make_recorder({target, engine, *decoder, recording, !options.user_mode})),
       blocks(engine, *decoder, code, *recorder, !options.user_mode) {
     engine.set_instrumenter(blocks);
 }

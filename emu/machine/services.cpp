@@ -60,10 +60,9 @@ void Breakpoints::remove(const Watchpoint& watchpoint) {
     state_.engine.tlb().remove_watchpoint(watchpoint);
 }
 
-void GuestCode::map(std::uint64_t begin, std::uint64_t end, std::shared_ptr<const ElfFile> file, std::uint64_t bias) {
-    // Probes ask for the functions, and must not be the first to: a damaged table is an exception.
-    std::ignore = file->functions();
-    state_.code.map(begin, end, std::move(file), bias);
+void GuestCode::map(std::uint64_t begin, std::uint64_t end, const std::shared_ptr<const ElfFile>& file,
+                    std::uint64_t bias) {
+    state_.code.map(begin, end, file, bias);
     state_.engine.forget_code(begin, end);
 }
 
@@ -75,6 +74,7 @@ void GuestCode::unmap(std::uint64_t begin, std::uint64_t end) {
 ThreadId Threads::create() {
     const ThreadId thread = ++state_.threads_made;
     state_.engine.save(state_.threads[thread]);
+    state_.recorder->graph().create_thread(thread);
     return thread;
 }
 
@@ -85,7 +85,7 @@ void Threads::switch_to(ThreadId thread) {
     state_.engine.save(state_.threads[state_.thread]);
     state_.engine.restore(state_.threads.at(thread));
     state_.engine.clear_exclusive_monitor();
-    state_.recorder->graph().switch_thread(state_.thread, thread);
+    state_.recorder->graph().switch_thread(thread);
     state_.thread = thread;
     if (Trace* trace = state_.recorder->trace()) {
         trace->set_thread(thread);
@@ -95,6 +95,10 @@ void Threads::switch_to(ThreadId thread) {
 void Threads::destroy(ThreadId thread) {
     state_.threads.erase(thread);
     state_.recorder->graph().destroy_thread(thread);
+}
+
+void ControlTransfers::pushed_frame(std::uint64_t frame) {
+    state_.recorder->graph().stacks().pushed_frame(state_.engine.sp(), frame);
 }
 
 void ControlTransfers::enter_handler() {
@@ -145,6 +149,10 @@ std::string Diagnostics::missing_extension(std::uint64_t address) const {
     return words.empty() ? "" : words + "\n";
 }
 
+const std::optional<std::string>& Diagnostics::stack_overflow() const {
+    return state_.recorder->graph().stacks().overflow();
+}
+
 std::string Diagnostics::refuse(const Stop& stop) const {
     if (const std::optional<std::string> failure = state_.failure()) {
         return fmt::format("{}\n{}", *failure, backtrace(stop.instruction));
@@ -157,8 +165,8 @@ std::string Diagnostics::refuse(const Stop& stop) const {
 }
 
 Profile Results::profile() {
-    Profile profile = collect_profile(state_.blocks.blocks(), state_.recorder->graph(), state_.code, state_.target.name,
-                                      state_.cpu.name);
+    Profile profile = collect_profile(state_.blocks.blocks(), state_.recorder->graph(), state_.code,
+                                      state_.recorder->tests(), state_.target.name, state_.cpu.name);
     profile.settings = settings_of(state_.recording);
     profile.cache_simulated = state_.recording.caches.has_value();
     return profile;
@@ -179,7 +187,7 @@ void Results::forget_counts() {
     for (Block& block : state_.blocks.blocks()) {
         block.forget_counts();
     }
-    state_.recorder->graph().forget_counts();
+    state_.recorder->forget_counts();
     if (Trace* trace = state_.recorder->trace()) {
         trace->file().start_beside();
     }

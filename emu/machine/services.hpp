@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace emucov {
@@ -45,6 +46,8 @@ class ControlTransfers : MachineService {
 public:
     using MachineService::MachineService;
 
+    /// Call this before `enter_handler` if a frame has been pushed on the current stack, down to this address.
+    void pushed_frame(std::uint64_t frame);
     /// Call this before changing any register to enter a signal or exception handler. The interrupted call stack is
     /// suspended, the handler becomes a root of the call graph, and the exclusive monitor is cleared.
     void enter_handler();
@@ -65,7 +68,7 @@ public:
     /// Declares that the code in [begin, end) comes from a file, in which `begin` has the address `begin - bias`.
     /// This replaces earlier declarations for the range. Instructions that differ from the file's, or that lie in no
     /// file, count as generated code.
-    void map(std::uint64_t begin, std::uint64_t end, std::shared_ptr<const ElfFile> file, std::uint64_t bias);
+    void map(std::uint64_t begin, std::uint64_t end, const std::shared_ptr<const ElfFile>& file, std::uint64_t bias);
     void unmap(std::uint64_t begin, std::uint64_t end);
 
     /// Decodes the instruction at an address in the current instruction set. It is not `valid` if nothing is mapped.
@@ -107,6 +110,8 @@ public:
     [[nodiscard]] std::string backtrace(std::uint64_t address) const;
     /// If the instruction at this address needs an extension that the CPU or the host lacks, a line that says so.
     [[nodiscard]] std::string missing_extension(std::uint64_t address) const;
+    /// Bare metal: says which stack has run into a variable or the heap, if one has. The run pauses when that happens.
+    [[nodiscard]] const std::optional<std::string>& stack_overflow() const;
     /// Explains an `Unsupported` stop, as in "cannot emulate 'xbegin' at 0x... in ...", with a backtrace.
     [[nodiscard]] std::string refuse(const Stop& stop) const;
 };

@@ -85,7 +85,7 @@ std::unique_ptr<Machine> Session::make_machine(const ElfFile& program, bool user
             ? target.find_cpu(fmt::format("{},sve-default-vector-length={}", chosen.name, *options_.sve_bits / 8))
             : chosen;
     MachineOptions machine{user_mode, options_.deterministic, options_.recording};
-    machine.recording.trace_beside = !first;
+    machine.recording.follows_exec = !first;
     return std::make_unique<Machine>(target, cpu, machine);
 }
 
@@ -146,6 +146,12 @@ void Session::save(Machine& machine, const ElfFile& program) {
     machine.results().finish_trace();
     if (family_->profile_lost && !in_child()) {
         fail("a child process could not write its profile, so counts are missing");
+    }
+    const auto is_named_process = [this](const TestCounts& test) { return test.name == options_.recording.test_name; };
+    if (!options_.recording.tests.empty() && std::ranges::all_of(profile.tests, is_named_process) && !in_child() &&
+        machines_made_ == 1) {
+        warn("--tests found no test in {} (a function that is inlined or has no symbol is never found)",
+             printable(program.path().filename().string()));
     }
     if (!options_.recording.toggle_collect.empty() && profile.calls.empty() && !in_child()) {
         warn(

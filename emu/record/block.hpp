@@ -7,6 +7,7 @@
 #include "targets/driver.hpp"
 
 #include <cstdint>
+#include <deque>
 #include <span>
 
 namespace emucov {
@@ -63,6 +64,19 @@ struct BlockInstruction {
     [[nodiscard]] Traffic traffic() const { return Traffic::of(reads, writes); }
 };
 
+class RareCountsPool {
+public:
+    RareCounts& of(BlockInstruction& instruction) {
+        if (instruction.rare == nullptr) {
+            instruction.rare = &all_.emplace_back();
+        }
+        return *instruction.rare;
+    }
+
+private:
+    std::deque<RareCounts> all_;
+};
+
 /// The recorder's data for one of QEMU's translation blocks (TBs): a run of instructions that is entered only at its
 /// start. QEMU discards and retranslates TBs freely, but the same code always gets the same Block, so counts survive.
 struct alignas(64) Block {
@@ -93,17 +107,21 @@ struct alignas(64) Block {
 
     std::uint32_t instruction_count = 0;
     Transfer transfer = Transfer::None;
-    std::uint64_t fingerprint = 0; ///< The value of fingerprint_in() when the block was translated.
+    std::uint64_t fingerprint = 0; ///< Identifies its code. See BlockTable::fingerprint_of.
     BranchSite* branch_site = nullptr;
     BlockInstruction* first_instruction = nullptr;
     const ElfFile* file = nullptr;
     std::uint64_t bias = 0;   ///< The load bias: a run-time address minus its link-time address.
     std::uint32_t hash = 0;   ///< A hash of the block's identity, for indexing tables of blocks.
     std::uint32_t module = 0; ///< The module of `file`.
-    DecodeState state;        ///< The state before the first instruction.
-    bool stub = false;        ///< It is in a PLT entry or a linker veneer.
-    bool shared = false;      ///< It is in shared memory, where its code can change without the engine noticing.
-    bool complete = false;    ///< False while it is being translated, and afterwards if the translation was abandoned.
+    std::uint32_t index = 0;  ///< In BlockTable::blocks.
+    /// If it lowers the stack pointer: how far it is known to do so, in bytes below the pointer at its start.
+    std::optional<std::uint32_t> stack_depth;
+    DecodeState state;     ///< The state before the first instruction.
+    bool stub = false;     ///< It is in a PLT entry or a linker veneer.
+    bool shared = false;   ///< It is in shared memory, where its code can change without the engine noticing.
+    bool complete = false; ///< False while it is being translated, and afterwards if the translation was abandoned.
+    bool hooked = false;   ///< It starts a function that a FunctionHook wants to hear of.
     EntryCheck entry_check = EntryCheck::None;
 
     // These describe the last instruction, as in Instruction.
@@ -123,6 +141,7 @@ struct alignas(64) Block {
         return instruction_count > 0 ? location_of(*first_instruction) : Location{module, begin - bias};
     }
     [[nodiscard]] const Symbol* function() const { return file != nullptr ? file->function_at(begin - bias) : nullptr; }
+    [[nodiscard]] bool starts_function() const { return file != nullptr && file->is_function_entry(begin - bias); }
 
     /// A hash of the block's address and of the bytes that are there now.
     [[nodiscard]] std::uint64_t fingerprint_in(const GuestMemory& memory) const {

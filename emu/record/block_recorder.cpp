@@ -1,7 +1,9 @@
-// The default recorder. The translated code itself counts each block, and each instruction that may have no effect;
-// it calls in here only for what is unusual.
+// The block recorder is the default one. Generated code counts each block in its prologue, and the passing path of each
+// predicated instruction. It keeps the running totals in host registers, and follows ordinary calls and returns by
+// itself (see codegen/call_handlers.hpp). It calls the code here only for what is unusual.
 
 #include "emu/codegen/call_handlers.hpp"
+#include "emu/record/cache_simulator.hpp"
 #include "emu/record/recorder.hpp"
 
 #include <map>
@@ -12,13 +14,14 @@ namespace {
 /// Tells the host code for calls and returns where the call tracker keeps things.
 codegen::ShadowStackLayout layout_of(CallStack& stack, unsigned bytes_pushed_by_call) {
     static_assert(offsetof(Frame, tail) == offsetof(Frame, outermost) + 1 &&
-                  offsetof(Frame, is_resolver) == offsetof(Frame, outermost) + 2);
+                  offsetof(Frame, is_resolver) == offsetof(Frame, outermost) + 2 &&
+                  offsetof(Frame, hooks) == offsetof(Frame, outermost) + 3);
     return {.top = &stack.frames.top(),
             .limit = &stack.frames.limit(),
             .current_stub = &stack.stub,
             .bytes_pushed_by_call = bytes_pushed_by_call,
             .frame = {.size = sizeof(Frame),
-                      .return_address = offsetof(Frame, return_address),
+                      .return_address = offsetof(Frame, tagged_return_address),
                       .sp = offsetof(Frame, sp),
                       .edge = offsetof(Frame, edge),
                       .outermost = offsetof(Frame, outermost),
@@ -30,6 +33,7 @@ codegen::ShadowStackLayout layout_of(CallStack& stack, unsigned bytes_pushed_by_
                      .calls = offsetof(Edge, calls),
                      .jumps = offsetof(Edge, jumps),
                      .kind = offsetof(Edge, kind),
+                     .toggles = offsetof(Edge, toggles),
                      .to = offsetof(Edge, to),
                      .inclusive_traffic = offsetof(Edge, inclusive.traffic),
                      .inclusive_instructions = offsetof(Edge, inclusive.instructions)},
@@ -45,7 +49,7 @@ codegen::ShadowStackLayout layout_of(CallStack& stack, unsigned bytes_pushed_by_
 }
 
 codegen::EntryMode entry_mode_of(const Block& block) {
-    if (block.entry_check != Block::EntryCheck::None) {
+    if (block.entry_check != Block::EntryCheck::None || block.hooked) {
         return codegen::EntryMode::AlwaysSlow;
     }
     return block.shared ? codegen::EntryMode::CompareCode : codegen::EntryMode::Fast;
@@ -67,22 +71,24 @@ codegen::ExitKind exit_kind_of(const Block& block) {
 
 class BlockRecorder final : public Recorder, private codegen::SlowPaths {
 public:
-    BlockRecorder(Engine& engine, const RecordingOptions& options)
-        : Recorder(engine, options), generator_(engine.generate_code(totals())),
-          branch_cache_(generator_.branch_cache()),
-          handlers_(generator_, layout_of(graph_.stack(), engine.kind().bytes_pushed_by_call)) {}
+    explicit BlockRecorder(const RecorderSetup& setup)
+        : Recorder(setup), generator_(engine_.generate_code(totals())), branch_cache_(generator_.branch_cache()),
+          handlers_(generator_, layout_of(graph_.stack(), engine_.kind().bytes_pushed_by_call)) {}
 
     void instrument(Block& /*block*/) override {}
 
-    void instrument_instruction(BlockInstruction& instruction, bool repeats) override {
-        if (repeats) {
+    void instrument(BlockInstruction& instruction, const Instruction& decoded, bool starts_block) override {
+        if (caches_) {
+            caches_->instrument(instruction, decoded, starts_block);
+        }
+        if (decoded.repeats) {
             engine_.emit<&BlockRecorder::iterate>(*this, instruction);
         }
     }
 
     void instrument_pass(BlockInstruction& instruction) override {
         engine_.emit_count(instruction.passes, instruction.reads.count + instruction.writes.count > 0
-                                                   ? &lasting(instruction.traffic())
+                                                   ? &intern(instruction.traffic())
                                                    : nullptr);
     }
 
@@ -95,7 +101,8 @@ public:
                               .executions = &block.count,
                               .traffic = has_traffic ? &block.traffic : nullptr,
                               .taken = block.conditional || block.repeats ? &block.taken : nullptr,
-                              .entry = entry_mode_of(block)}},
+                              .entry = entry_mode_of(block),
+                              .stack_depth = block.stack_depth}},
                 .chaining = chaining_of(block),
                 .exit_kind = exit_kind_of(block),
                 .exit_handler = exit_handler_for(block)};
@@ -109,7 +116,9 @@ private:
                 .traffic = &cost.traffic,
                 .current = &current_,
                 .no_block = &no_block_,
-                .slow_paths = this};
+                .slow_paths = this,
+                .collecting = increment_ != nullptr ? &graph_.stack().collecting : nullptr,
+                .stack_bounds = &graph_.stacks().bounds()};
     }
 
     [[nodiscard]] const std::uint8_t* exit_handler_for(const Block& block) const {
@@ -128,18 +137,19 @@ private:
     }
 
     void enter(Block& block) override {
-        admit(block, 1);
-        ++block.count;
-        RunningCost& cost = graph_.stack().cost;
-        cost.instructions += block.instruction_count;
-        cost.traffic += block.traffic;
+        admit(block);
+        if (CallStack& stack = graph_.stack(); stack.collecting != 0) {
+            ++block.count;
+            stack.cost.instructions += block.instruction_count;
+            stack.cost.traffic += block.traffic;
+        }
     }
 
     void enter_block(Block& block) override { check_entry(block); }
 
     const std::uint8_t* leave_block(codegen::ExitSite& exit) override {
         if (const codegen::BranchTarget* target = branch_cache_.find(exit)) {
-            follow_edge(target->edge != nullptr ? *target->edge->to : *generator_.tb_of(target->code).block, 1);
+            follow_edge(target->edge != nullptr ? *target->edge->to : *generator_.tb_of(target->code).block);
             return target->code;
         }
         const tcg::TranslationBlock* next = generator_.next_block();
@@ -148,7 +158,7 @@ private:
         }
         Block& to = *next->block;
         const BranchSite* stub = graph_.stack().stub;
-        follow_edge(to, 1);
+        follow_edge(to);
         // A cached target would go on recording calls of shared code after that code has been replaced.
         if (!to.shared) {
             const BranchSite* branch_site = current_->stub ? stub : current_->branch_site;
@@ -174,24 +184,28 @@ private:
         return next->tc_ptr;
     }
 
-    Traffic& lasting(const Traffic& traffic) {
+    /// Generated code needs an address to add the traffic from, and few values occur.
+    Traffic& intern(const Traffic& traffic) {
         const auto [accesses, bytes] = traffic;
-        return traffic_of_steps_[{accesses[0], accesses[1], bytes[0], bytes[1]}] = traffic;
+        return interned_traffic_[{accesses[0], accesses[1], bytes[0], bytes[1]}] = traffic;
     }
 
     void iterate(BlockInstruction& instruction) {
-        if (engine_.driver().takes_effect(instruction.condition, engine_)) {
+        if (graph_.stack().collecting != 0 && engine_.driver().takes_effect(instruction.condition, engine_)) {
             ++instruction.passes;
             graph_.stack().cost.traffic += instruction.traffic();
         }
     }
 
     void uncount(Block& block, std::size_t first, bool started) override {
+        if (graph_.stack().collecting == 0) {
+            return;
+        }
         RunningCost& cost = graph_.stack().cost;
         for (BlockInstruction& instruction : block.instructions().subspan(first)) {
             --instruction.count;
             --cost.instructions;
-            // A instruction that started has stored, so if it is skippable it has passed.
+            // An instruction that started has reached its access, so if it is skippable its condition has held.
             if (std::exchange(started, false) && instruction.skippable) {
                 --instruction.passes;
                 cost.traffic -= instruction.traffic();
@@ -204,13 +218,13 @@ private:
     codegen::Generator& generator_;
     codegen::BranchCache& branch_cache_;
     codegen::CallHandlers handlers_;
-    std::map<std::array<std::uint64_t, 4>, Traffic> traffic_of_steps_;
+    std::map<std::array<std::uint64_t, 4>, Traffic> interned_traffic_;
 };
 
 } // namespace
 
-std::unique_ptr<Recorder> make_block_recorder(Engine& engine, const RecordingOptions& options) {
-    return std::make_unique<BlockRecorder>(engine, options);
+std::unique_ptr<Recorder> make_block_recorder(const RecorderSetup& setup) {
+    return std::make_unique<BlockRecorder>(setup);
 }
 
 } // namespace emucov

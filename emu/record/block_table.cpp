@@ -1,7 +1,6 @@
 #include "emu/record/block_table.hpp"
 
 #include "emu/record/recorder.hpp"
-#include "emu/unicorn/inline_probes.hpp"
 
 #include <algorithm>
 
@@ -9,13 +8,16 @@ namespace emucov {
 namespace {
 
 constexpr std::size_t max_block_instructions = 512; // QEMU's TCG_MAX_INSNS.
-constexpr std::uint64_t shortest_copy = 8;          // In bytes. Shorter functions could match by chance.
+/// How many versions of the generated code at one address the profile keeps exactly.
+constexpr std::uint32_t most_exact_versions = 64;
 constexpr std::size_t chunk_instructions = 16 * max_block_instructions;
 
 bool same_code(const Block& left, const Block& right) {
-    return std::tie(left.fingerprint, left.begin, left.end, left.file, left.bias, left.state, left.entry_check,
-                    left.shared) == std::tie(right.fingerprint, right.begin, right.end, right.file, right.bias,
-                                             right.state, right.entry_check, right.shared);
+    const auto key = [](const Block& block) {
+        return std::tie(block.fingerprint, block.begin, block.end, block.file, block.bias, block.state,
+                        block.entry_check, block.shared, block.hooked, block.stack_depth);
+    };
+    return key(left) == key(right);
 }
 
 /// Whether a direct jump can only be a branch within a function.
@@ -55,7 +57,8 @@ Block::Transfer transfer_of(const Block& block, const CodeMap& code) {
 } // namespace
 
 BlockTable::BlockTable(Engine& engine, Decoder& decoder, CodeMap& code, Recorder& recorder, bool bare_metal)
-    : engine_(engine), decoder_(decoder), code_(code), recorder_(recorder), bare_metal_(bare_metal) {}
+    : engine_(engine), decoder_(decoder), code_(code), recorder_(recorder), bare_metal_(bare_metal),
+      copied_code_(engine.memory(), code) {}
 
 Block& BlockTable::unreachable_block(std::uint64_t address) {
     start_new_block(address, false);
@@ -89,6 +92,7 @@ void BlockTable::start_new_block(std::uint64_t address, bool replay) {
     block_ = &(blocks_.back() = {});
     block_->place(address, mapping);
     block_->hash = static_cast<std::uint32_t>(repeatable_random(blocks_.size()));
+    block_->index = blocks_.size() - 1;
     block_->first_instruction = free_instructions_.data();
     block_->state = engine_.decode_state();
     for (const std::uint64_t byte : {address, address + Instruction::longest_size}) {
@@ -104,51 +108,15 @@ void BlockTable::start_new_block(std::uint64_t address, bool replay) {
     }
 }
 
-/// Firmware may copy a function to a buffer, to run it while flash is being written. Code that is byte for byte one
-/// function of the image, and no other, is credited to that function.
-void BlockTable::recognise_copy(std::uint64_t address) {
-    const auto holds = [this](std::uint64_t place, Bytes function) {
-        const std::uint8_t* bytes = engine_.memory().readable(place, function.size());
-        return bytes != nullptr && std::ranges::equal(function, Bytes(bytes, function.size()));
-    };
-    if (const CodeMap::Mapping mapping = code_.mapping_at(address); mapping.file != nullptr) {
-        const bool is_linked_code = mapping.bias == 0 && mapping.file->function_at(address) != nullptr;
-        const auto copy = copies_.find(mapping.begin);
-        if (copy == copies_.end() ? is_linked_code : holds(copy->first, copy->second)) {
-            return;
-        }
-        if (copy != copies_.end()) {
-            code_.unmap(mapping.begin, mapping.end);
-            copies_.erase(copy);
-        }
-    }
-    if (code_.sources().empty() || code_.sources().front().file == nullptr) {
-        return;
-    }
-    const std::shared_ptr<const ElfFile> image = code_.sources().front().file;
-    std::vector<const Symbol*> originals;
-    for (const Symbol& function : image->functions()) {
-        const Bytes bytes = image->bytes_at(function.address);
-        if (function.size >= shortest_copy && function.size <= bytes.size() &&
-            holds(address, bytes.first(function.size))) {
-            originals.push_back(&function);
-        }
-    }
-    if (originals.size() == 1) {
-        const Symbol& original = *originals.front();
-        code_.map(address, address + original.size, image, address - original.address);
-        copies_[address] = image->bytes_at(original.address).first(original.size);
-    }
-}
-
 void BlockTable::begin_block(std::uint64_t address, bool replay) {
     if (known_ != nullptr) {
         block_ = known_;
     } else {
         if (bare_metal_) {
-            recognise_copy(address);
+            copied_code_.identify(address);
         }
         start_new_block(address, replay);
+        block_->hooked = !replay && recorder_.is_hooked(*block_);
     }
     const GuestMemory& memory = engine_.memory();
     executable_end_ = address;
@@ -161,7 +129,8 @@ void BlockTable::begin_block(std::uint64_t address, bool replay) {
     }
     translated_ = 0;
     state_ = block_->state;
-    recorder_.instrument(*block_);
+    shape_ = 0;
+    recorder_.begin_block(*block_);
 }
 
 Bytes BlockTable::executable_bytes(std::uint64_t address) const {
@@ -178,12 +147,15 @@ const Instruction& BlockTable::begin_instruction(std::uint64_t address) {
                      .reads = masked ? Accesses{} : decoded_.reads,
                      .writes = masked ? Accesses{} : decoded_.writes,
                      .access_mask = decoded_.access_mask,
+                     .size = decoded_.size,
                      .condition = decoded_.condition,
                      .skippable = decoded_.repeats,
                      .selects = decoded_.selects && !decoded_.predicated && !decoded_.unsupported};
     }
-    recorder_.instrument_instruction(current(), decoded_.repeats);
-    recorder_.instrument_special(current());
+    if (block_->file == nullptr) {
+        note_shape();
+    }
+    recorder_.begin_instruction(current(), decoded_);
     if (decoded_.unsupported) {
         cannot_translate();
     }
@@ -191,6 +163,26 @@ const Instruction& BlockTable::begin_instruction(std::uint64_t address) {
         engine_.emit<&BlockTable::note_system_instruction>(*this, current());
     }
     return decoded_;
+}
+
+void BlockTable::note_shape() {
+    const Instruction& each = decoded_;
+    for (const std::uint64_t fact : std::initializer_list<std::uint64_t>{
+             each.size, each.reads.count, each.reads.size, each.writes.count, each.writes.size, each.access_mask,
+             each.target.value_or(0), static_cast<std::uint64_t>(each.flow), static_cast<std::uint64_t>(each.kind),
+             each.condition, each.conditional, each.predicated, each.selects, each.repeats, each.valid}) {
+        shape_ = repeatable_random(shape_ ^ fact);
+    }
+}
+
+/// A JIT compiler may rewrite the code at one address without end. Past a limit, versions that have the same shape
+/// share a Block. Their counts and traffic stay exact, but the report disassembles the first of them.
+std::uint64_t BlockTable::fingerprint_of(const Block& block) const {
+    const auto versions = block.file == nullptr && !block.shared ? versions_.find(block.begin) : versions_.end();
+    if (versions != versions_.end() && versions->second >= most_exact_versions && block.instruction_count > 0) {
+        return repeatable_random(shape_ ^ block.begin);
+    }
+    return block.fingerprint_in(engine_.memory());
 }
 
 void BlockTable::cannot_translate() {
@@ -208,7 +200,7 @@ void BlockTable::condition_passed(unsigned condition) {
 }
 
 bool BlockTable::end_instruction(std::uint64_t end, bool last) {
-    engine_.inline_probes().end_instruction();
+    recorder_.end_instruction(current(), decoded_);
     // QEMU's length is used, except for the last instruction, which QEMU may have rejected before reading all of it.
     BlockInstruction& done = current();
     const std::uint64_t size = last && decoded_.valid ? decoded_.size : end - done.address;
@@ -237,6 +229,9 @@ bool BlockTable::end_block() {
         return false;
     }
     complete(block);
+    if (block.file == nullptr) {
+        ++versions_[block.begin];
+    }
     free_instructions_ = free_instructions_.subspan(block.instruction_count);
     return true;
 }
@@ -263,7 +258,7 @@ Block& BlockTable::intern_last_block() {
         }
     }
     Block& block = blocks_.back();
-    block.fingerprint = block.fingerprint_in(engine_.memory());
+    block.fingerprint = fingerprint_of(block);
     const auto fingerprint = static_cast<std::uint32_t>(block.fingerprint);
     KnownBlock& known = slot_for(fingerprint, [&](const Block& other) { return same_code(other, block); });
     if (known.number == 0) {

@@ -15,13 +15,13 @@
 #include "emu/engine/engine.hpp"
 #include "emu/record/block.hpp"
 #include "emu/record/code_map.hpp"
+#include "emu/record/copied_code.hpp"
 #include "targets/decoder.hpp"
 
 #include <deque>
-#include <map>
 #include <memory>
 #include <set>
-#include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace emucov {
@@ -59,7 +59,8 @@ private:
     };
 
     void start_new_block(std::uint64_t address, bool replay);
-    void recognise_copy(std::uint64_t address);
+    void note_shape();
+    [[nodiscard]] std::uint64_t fingerprint_of(const Block& block) const;
     void complete(Block& block);
     /// Returns an earlier block with the same code as the newest one. If there is none, registers and returns the
     /// newest.
@@ -84,7 +85,9 @@ private:
     std::vector<std::unique_ptr<BlockInstruction[]>> instruction_chunks_;
     std::span<BlockInstruction> free_instructions_;
     std::set<std::uint64_t> watched_;
-    std::map<std::uint64_t, Bytes> copies_; ///< What `recognise_copy` has found, by address.
+    CopiedCode copied_code_;
+    /// How many different blocks of generated code have started at an address.
+    std::unordered_map<std::uint64_t, std::uint32_t> versions_;
 
     // The translation that is under way.
     Block* block_ = nullptr;
@@ -92,6 +95,7 @@ private:
     std::uint32_t translated_ = 0; ///< How many instructions are finished.
     std::uint64_t executable_end_ = 0;
     std::uint64_t mapping_end_ = 0;
+    std::uint64_t shape_ = 0; ///< A hash of all that the profile says about the instructions, apart from their bytes.
     DecodeState state_;
     Instruction decoded_;
 };

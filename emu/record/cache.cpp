@@ -27,7 +27,8 @@ Cache::Cache(const CacheGeometry& geometry) : ways_(geometry.ways) {
     }
     line_bits_ = std::countr_zero(line);
     set_mask_ = size / line / ways - 1;
-    lines_.assign(size / line, no_line);
+    latest_.assign(set_mask_ + 1, no_line);
+    older_.assign(size / line - latest_.size(), no_line);
 }
 
 bool Cache::misses(std::uint64_t address, unsigned size) {
@@ -35,9 +36,9 @@ bool Cache::misses(std::uint64_t address, unsigned size) {
     bool missed = false;
     for (std::uint64_t line = address >> line_bits_; line <= last; ++line) {
         // The line goes to the front, and pushes the others back as far as its old place.
-        std::uint64_t* set = &lines_[(line & set_mask_) * ways_];
-        std::uint64_t displaced = std::exchange(set[0], line);
-        for (std::uint64_t way = 1; way < ways_ && displaced != line; ++way) {
+        std::uint64_t* set = older_.data() + (line & set_mask_) * (ways_ - 1);
+        std::uint64_t displaced = std::exchange(latest_[line & set_mask_], line);
+        for (std::uint64_t way = 0; way + 1 < ways_ && displaced != line; ++way) {
             displaced = std::exchange(set[way], displaced);
         }
         missed = missed || displaced != line;

@@ -26,10 +26,29 @@ void CallTracker::start_stack(Block& root) {
     }
     stack_.number = ++stacks_started_;
     stack_.collecting = collects_at_first_ ? 1 : 0;
-    push(edges_.between(edges_.site_of(root_site_), root), Frame::no_return, cfa);
+    push_root(root);
+    stacks_.start_stack(engine_.sp(), std::exchange(starts_main_, false));
+    if (switch_observer_ != nullptr && stack_.test_run == 0) {
+        stack_.test_run = switch_observer_->inherited_test_run();
+    }
+    switched();
+}
+
+void CallTracker::push_root(Block& root) {
+    push(edges_.between(edges_.site_of(root_site_), root), Frame::no_return, entry_cfa());
+}
+
+void CallTracker::switched() {
+    stacks_.forget_bounds();
+    if (switch_observer_ != nullptr) {
+        switch_observer_->entered_stack();
+    }
 }
 
 CallStack CallTracker::take_stack() {
+    if (switch_observer_ != nullptr) {
+        switch_observer_->leaving_stack();
+    }
     for (const Frame& frame : stack_.frames) {
         frame.edge->callee->active = false;
     }
@@ -41,11 +60,13 @@ void CallTracker::use_stack(CallStack stack) {
     for (const Frame& frame : stack_.frames) {
         frame.edge->callee->active = true;
     }
+    switched();
 }
 
 void CallTracker::end_stack(CallStack stack) {
     CallStack running = take_stack();
     stack_ = std::move(stack);
+    switched();
     while (!stack_.frames.empty()) {
         pop();
     }
@@ -108,21 +129,30 @@ void CallTracker::leave_handler(bool at_function_entry) {
 }
 
 void CallTracker::returned_from_function() {
-    if (!stack_.frames.empty() && stack_.frames.back().return_address != Frame::no_return) {
+    if (!stack_.frames.empty() && !stack_.frames.back().is_root()) {
         finish_call();
     }
 }
 
 void CallTracker::end_call_stacks() {
+    starts_main_ = true;
+    stacks_.set_heap_end(nullptr, 0);
     end_stack(take_stack());
     for (auto& [key, stack] : std::exchange(suspended_, {})) {
         end_stack(std::move(stack));
     }
 }
 
-void CallTracker::switch_thread(std::uint32_t from, std::uint32_t to) {
-    other_threads_[from] = take_stack();
-    use_stack(std::exchange(other_threads_[to], {}));
+void CallTracker::create_thread(std::uint32_t thread) {
+    if (switch_observer_ != nullptr) {
+        other_threads_[thread].test_run = switch_observer_->inherited_test_run();
+    }
+}
+
+void CallTracker::switch_thread(std::uint32_t thread) {
+    other_threads_[thread_] = take_stack();
+    thread_ = thread;
+    use_stack(std::exchange(other_threads_[thread], {}));
 }
 
 void CallTracker::destroy_thread(std::uint32_t thread) {
@@ -155,7 +185,7 @@ void CallTracker::with_open_calls_charged(const std::function<void()>& use) {
                 before.emplace_back(frame.edge, inclusive);
                 inclusive.traffic += stack.cost.traffic;
                 inclusive.instructions += stack.cost.instructions;
-                inclusive.misses += stack.cost.misses;
+                inclusive.misses += (frame.hooks & Frame::ChargeMisses) != 0 ? stack.cost.misses : CacheMisses{};
             }
         }
     });
@@ -169,7 +199,7 @@ void CallTracker::forget_counts() {
     for_each_stack([](CallStack& stack) { stack.cost = {}; });
     for (Edge& edge : edges_.all()) {
         edge.calls = 0;
-        edge.jumps = 0;
+        edge.jumps = edge.jumps_of_earlier_tests = 0;
         edge.inclusive = {};
     }
     for (BranchSite& branch_site : edges_.sites()) {

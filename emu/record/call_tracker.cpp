@@ -13,62 +13,97 @@ std::uint64_t distance(std::uint64_t left, std::uint64_t right) {
     return left > right ? left - right : right - left;
 }
 
-void subtract(CacheMisses& misses, const CacheMisses& other) {
-    misses += {-other.first_level_fetches, -other.first_level_reads, -other.first_level_writes,
-               -other.last_level_fetches,  -other.last_level_reads,  -other.last_level_writes};
-}
-
 /// Whether a block is in the function that made the call which `frame` stands for.
 bool is_in_caller(const Frame& frame, const Block& block) {
     const Symbol* function = block.function();
-    return function != nullptr && frame.return_address - block.bias - function->address <= function->size;
+    return function != nullptr && frame.return_address() - block.bias - function->address <= function->size;
 }
 
 } // namespace
 
-CallTracker::CallTracker(Engine& engine, Edges::Predicate toggles, bool counts_misses)
-    : engine_(engine), pushed_by_call_(engine.kind().bytes_pushed_by_call), has_frame_hooks_(toggles || counts_misses),
-      collects_at_first_(!toggles), edges_(std::move(toggles)) {
+CallTracker::CallTracker(Engine& engine, const RecordingOptions& options, bool bare_metal)
+    : engine_(engine), pushed_by_call_(engine.kind().bytes_pushed_by_call),
+      collects_at_first_(options.toggle_collect.empty()), edges_(options.toggle_collect),
+      stacks_(*this, bare_metal && options.check_stack) {
     root_site_.transfer = Block::Transfer::StartStack;
 }
 
-void CallTracker::set_observer(CallObserver* observer) {
-    observer_ = observer;
-    has_frame_hooks_ = true;
-}
-
-void CallTracker::after_push(const Frame& frame) {
+Frame& CallTracker::push(Edge& edge, std::uint64_t return_address, std::uint64_t sp) {
+    if (stack_.frames.full()) {
+        grow_frames();
+    }
+    Frame& frame = stack_.frames.push_back({return_address, sp, &edge, !edge.callee->active});
+    stack_.stub = edge.stub;
     if (frame.outermost) {
-        subtract(frame.edge->inclusive.misses, stack_.cost.misses);
-        stack_.collecting ^= frame.edge->callee->toggles ? 1 : 0;
+        edge.callee->active = true;
+        edge.inclusive.traffic -= stack_.cost.traffic;
+        edge.inclusive.instructions -= stack_.cost.instructions;
+        stack_.collecting ^= edge.toggles ? 1 : 0;
     }
     if (observer_ != nullptr) {
-        observer_->entered(stack_, *frame.edge->to);
+        observer_->entered(stack_, *edge.to);
     }
+    edge.calls += stack_.collecting;
+    return frame;
 }
 
-void CallTracker::before_pop(const Frame& frame) {
+void CallTracker::pop() {
+    const Frame& frame = stack_.frames.back();
+    Edge& edge = *frame.edge;
     if (observer_ != nullptr) {
-        observer_->left(stack_, *frame.edge->to);
+        observer_->left(stack_, *edge.to);
+    }
+    if ((frame.hooks & Frame::ReportReturn) != 0) {
+        for (FunctionHook* hook : hooks_) {
+            hook->returned(frame);
+        }
     }
     if (frame.outermost) {
-        frame.edge->inclusive.misses += stack_.cost.misses;
-        stack_.collecting ^= frame.edge->callee->toggles ? 1 : 0;
+        edge.callee->active = false;
+        edge.inclusive.traffic += stack_.cost.traffic;
+        edge.inclusive.instructions += stack_.cost.instructions;
+        if ((frame.hooks & Frame::ChargeMisses) != 0) {
+            edge.inclusive.misses += stack_.cost.misses;
+        }
+        stack_.collecting ^= edge.toggles ? 1 : 0;
     }
+    stack_.frames.pop_back();
 }
 
-void CallTracker::grow_frames(std::uint64_t sp) {
-    // Recursive calls that use no stack have overwritten their return addresses and can never return. The guest is
-    // using a call instruction as a loop, so those frames are dropped.
-    while (stack_.frames.size() > 1 && stack_.frames.back().sp == sp && !stack_.frames.back().outermost) {
+void CallTracker::finish_call() {
+    while (stack_.frames.back().tail && stack_.frames.size() > 1) {
         pop();
     }
+    pop();
+}
+
+void CallTracker::grow_frames() {
     if (stack_.frames.size() >= deepest_stack) {
         too_deep_ = true;
-        engine_.set_budget(0);
+        pause();
     }
-    if (stack_.frames.full()) {
-        stack_.frames.grow();
+    stack_.frames.grow();
+}
+
+bool CallTracker::report_return(const Block& entry) {
+    Frame& top = stack_.frames[stack_.frames.size() - 1];
+    if (top.edge->to->begin != entry.begin || (top.hooks & Frame::ReportReturn) != 0) {
+        return false;
+    }
+    top.add_hook(Frame::ReportReturn);
+    return true;
+}
+
+void CallTracker::before_miss() {
+    for (std::size_t index = stack_.frames.size(); index > 0; --index) {
+        Frame& frame = stack_.frames[index - 1];
+        if ((frame.hooks & Frame::ChargeMisses) != 0) {
+            return;
+        }
+        frame.add_hook(Frame::ChargeMisses);
+        if (frame.outermost) {
+            frame.edge->inclusive.misses -= stack_.cost.misses;
+        }
     }
 }
 
@@ -77,7 +112,7 @@ void CallTracker::follow(Block& from, Block& to) {
         start_stack(to);
         return;
     }
-    if (from.transfer == Block::Transfer::Return && to.begin == stack_.frames.back().return_address &&
+    if (from.transfer == Block::Transfer::Return && to.begin == stack_.frames.back().return_address() &&
         engine_.sp() == stack_.frames.back().sp) {
         finish_call();
         return;
@@ -98,6 +133,12 @@ void CallTracker::follow(Block& from, Block& to) {
         return;
     }
     if (edge.kind == Edge::Kind::Call) {
+        // Recursive calls that use no stack have overwritten their return addresses and can never return. The guest is
+        // using a call instruction as a loop, so those frames are dropped when they fill the shadow stack.
+        for (const bool full = stack_.frames.full();
+             full && stack_.frames.back().sp == entry_cfa() && !stack_.frames.back().outermost;) {
+            pop();
+        }
         push(edge, from.end, entry_cfa());
         return;
     }
@@ -116,7 +157,7 @@ void CallTracker::follow(Block& from, Block& to) {
 void CallTracker::follow_jump(Edge& edge, bool by_return) {
     const Frame& top = stack_.frames.back();
     const std::uint64_t cfa = entry_cfa();
-    if (edge.to->begin == top.return_address && engine_.sp() == top.sp) {
+    if (edge.to->begin == top.return_address() && engine_.sp() == top.sp) {
         finish_call();
     } else if (edge.kind == Edge::Kind::Entry && (edge.from->block->stub || (cfa == top.sp && !by_return))) {
         tail_call(edge);
@@ -143,17 +184,18 @@ void CallTracker::tail_call(Edge& edge) {
         }
         return;
     }
-    Frame& frame = push(*arc, top.return_address, top.sp);
+    Frame& frame = push(*arc, top.tagged_return_address, top.sp);
     frame.tail = true;
     // A PLT entry pushes arguments only when it jumps to the dynamic linker's resolver.
-    frame.is_resolver = edge.from->block->stub && entry_cfa() < top.sp && top.return_address != Frame::no_return;
+    frame.is_resolver = edge.from->block->stub && entry_cfa() < top.sp && !top.is_root();
 }
 
 void CallTracker::resynchronise(Edge& edge, bool by_return) {
     const Frame top = stack_.frames.back();
     const std::uint64_t sp = engine_.sp();
-    const bool in_root = top.return_address == Frame::no_return;
-    const bool near = distance(entry_cfa(), top.sp) <= largest_adjustment;
+    const bool in_root = top.is_root();
+    const bool on_own_stack = stacks_.on_one_stack(top.sp, sp);
+    const bool near = on_own_stack && distance(entry_cfa(), top.sp) <= largest_adjustment;
     // A return can land on the start of a function, if the function before it ends with a call.
     const bool may_resume = edge.kind != Edge::Kind::Entry || by_return;
 
@@ -166,15 +208,15 @@ void CallTracker::resynchronise(Edge& edge, bool by_return) {
         return;
     }
     // No frame has exactly this stack pointer.
-    if (by_return && edge.to->begin == top.return_address) {
+    if (by_return && edge.to->begin == top.return_address()) {
         finish_call();
     } else if (by_return && in_root && sp == top.sp) {
         // The root has returned: a signal handler to its trampoline, or a coroutine to the code that ends it.
         while (!stack_.frames.empty()) {
             pop();
         }
-        push(edges_.between(edges_.site_of(root_site_), *edge.to), Frame::no_return, entry_cfa());
-    } else if (edge.kind == Edge::Kind::Entry && (near || in_root)) {
+        push_root(*edge.to);
+    } else if (edge.kind == Edge::Kind::Entry && (near || (in_root && (on_own_stack || !by_return)))) {
         tail_call(edge);
     } else if (edge.kind != Edge::Kind::Entry && sp >= top.sp && sp <= stack_.frames.front().sp) {
         unwind_to(sp);
@@ -191,7 +233,7 @@ bool CallTracker::has_call_returning_with(std::uint64_t sp) const {
     if (stack_.frames.size() > 1 && sp > std::max(stack_.frames[0].sp, stack_.frames[1].sp)) {
         return false;
     }
-    for (auto frame = stack_.frames.rbegin(); frame->return_address != Frame::no_return && frame->sp <= sp; ++frame) {
+    for (auto frame = stack_.frames.rbegin(); !frame->is_root() && frame->sp <= sp; ++frame) {
         if (frame->sp == sp) {
             return true;
         }
@@ -200,7 +242,7 @@ bool CallTracker::has_call_returning_with(std::uint64_t sp) const {
 }
 
 void CallTracker::unwind_to(std::uint64_t sp) {
-    while (stack_.frames.back().return_address != Frame::no_return && stack_.frames.back().sp <= sp) {
+    while (!stack_.frames.back().is_root() && stack_.frames.back().sp <= sp) {
         const bool last = stack_.frames.back().sp == sp;
         finish_call();
         if (last) {

@@ -5,20 +5,36 @@
 
 namespace emucov {
 
-void CodeMap::map(std::uint64_t begin, std::uint64_t end, std::shared_ptr<const ElfFile> file, std::uint64_t bias) {
+void CodeMap::map(std::uint64_t begin, std::uint64_t end, const std::shared_ptr<const ElfFile>& file,
+                  std::uint64_t bias) {
     unmap(begin, end);
-    // A library that is opened again and again is one module.
-    auto source = std::ranges::find_if(sources_, [&](const Source& known) {
-        return known.file == file ||
-               (known.file != nullptr && known.file->path() == file->path() && known.file->hash() == file->hash());
-    });
-    if (source == sources_.end()) {
-        source = sources_.insert(source, Source{std::move(file)});
-    }
+    const std::uint32_t module = module_of(file);
     if (begin < end) {
-        mappings_[begin] = {begin, end, source->file.get(), bias,
-                            static_cast<std::uint32_t>(source - sources_.begin())};
+        mappings_[begin] = {begin, end, sources_[module].file.get(), bias, module};
     }
+}
+
+std::uint32_t CodeMap::module_of(const std::shared_ptr<const ElfFile>& file) {
+    // A library that is opened again and again is one module.
+    const auto known = std::ranges::find_if(sources_, [&](const Source& source) {
+        return source.file == file ||
+               (source.file != nullptr && source.file->path() == file->path() && source.file->hash() == file->hash());
+    });
+    if (known != sources_.end()) {
+        return known - sources_.begin();
+    }
+    // Probes ask for the functions, and must not be the first to do so, because a damaged table throws an Error.
+    std::ignore = file->functions();
+    file->detach_from_disk();
+    const auto module = static_cast<std::uint32_t>(sources_.size());
+    sources_.push_back({file});
+    files_.push_back(file);
+    // An overlay that never runs must be in the profile too, so that its lines are missed.
+    for (const std::shared_ptr<const ElfFile>& overlay : file->overlays()) {
+        module_of(overlay);
+        overlays_.push_back(overlay);
+    }
+    return module;
 }
 
 void CodeMap::unmap(std::uint64_t begin, std::uint64_t end) {

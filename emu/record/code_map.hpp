@@ -30,7 +30,7 @@ public:
         std::map<std::uint64_t, std::string> generated;
     };
 
-    void map(std::uint64_t begin, std::uint64_t end, std::shared_ptr<const ElfFile> file, std::uint64_t bias);
+    void map(std::uint64_t begin, std::uint64_t end, const std::shared_ptr<const ElfFile>& file, std::uint64_t bias);
     void unmap(std::uint64_t begin, std::uint64_t end);
     [[nodiscard]] Mapping mapping_at(std::uint64_t address) const;
 
@@ -38,12 +38,20 @@ public:
     /// compiler writes new code over old, the new instructions go into the module of the next generation.
     std::uint32_t generated_module(std::uint64_t address, Bytes instruction);
 
+    /// Every file that has been mapped, and those of them that are overlays.
+    [[nodiscard]] const std::vector<std::shared_ptr<const ElfFile>>& files() const { return files_; }
+    [[nodiscard]] const std::vector<std::shared_ptr<const ElfFile>>& overlays() const { return overlays_; }
+
     /// By module number.
     [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
 
 private:
+    std::uint32_t module_of(const std::shared_ptr<const ElfFile>& file);
+
     std::map<std::uint64_t, Mapping> mappings_;
     std::vector<Source> sources_;
+    std::vector<std::shared_ptr<const ElfFile>> files_;
+    std::vector<std::shared_ptr<const ElfFile>> overlays_;
     std::vector<std::uint32_t> generations_; ///< The modules of generated code, oldest first.
     std::map<std::pair<std::uint64_t, std::string>, std::uint32_t> generated_modules_;
     std::unordered_map<std::uint64_t, std::uint32_t>

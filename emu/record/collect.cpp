@@ -57,18 +57,12 @@ void add_block(Profile& profile, const Block& block) {
     for (const BlockInstruction& instruction : block.instructions()) {
         add_instruction(profile, block, instruction);
     }
-    if (!block.repeats && (block.flow != Flow::Jump || !block.direct)) {
+    if (block.instruction_count == 0) {
         return;
     }
     const BlockInstruction& last = block.last_instruction();
-    std::uint64_t taken = block.count + last.count;
-    if (block.conditional || block.repeats) {
-        taken = last.skippable && !block.repeats ? last.passes : block.taken;
-    }
-    if (taken > 0) {
-        const Location from = block.location_of(last);
-        const std::uint64_t to = block.repeats ? from.address : block.target - (last.generated ? 0 : block.bias);
-        profile.modules[from.module].jumps.push_back({from.address, to, taken});
+    if (const auto jump = direct_jump_of(block, block.count + last.count, last.passes, block.taken)) {
+        profile.modules[last.module].jumps.push_back(*jump);
     }
 }
 
@@ -87,19 +81,10 @@ void add_edge(Profile& profile, const Edge& edge) {
     }
     const std::optional<Location> site = end_of(&from);
     if (edge.calls > 0 || edge.inclusive.instructions > 0) {
-        const auto& [traffic, instructions, misses] = edge.inclusive;
-        profile.calls.push_back(
-            {site, end_of(edge.from->origin), to.location(), edge.calls,
-             Cost{instructions, traffic.accesses[0], traffic.accesses[1], traffic.bytes[0], traffic.bytes[1], misses}});
+        profile.calls.push_back({site, end_of(edge.from->origin), to.location(), edge.calls, edge.inclusive.cost()});
     }
-    // Direct jumps are counted in their blocks.
-    if (edge.jumps == 0 || (from.direct && (from.flow == Flow::Jump || to.begin == from.end))) {
-        return;
-    }
-    const bool both_generated =
-        from.last_instruction().generated && to.instruction_count > 0 && to.first_instruction->generated;
-    if (site->module == to.location().module || both_generated) {
-        profile.modules[site->module].jumps.push_back({site->address, to.location().address, edge.jumps});
+    if (const auto jump = indirect_jump_of(edge, edge.jumps)) {
+        profile.modules[site->module].jumps.push_back(*jump);
     }
 }
 
@@ -117,9 +102,39 @@ void add_stub_visits(Profile& profile, const BranchSite& branch_site) {
 
 } // namespace
 
+std::optional<JumpCount> direct_jump_of(const Block& block, std::uint64_t count, std::uint64_t passes,
+                                        std::uint64_t taken) {
+    if (!block.repeats && (block.flow != Flow::Jump || !block.direct)) {
+        return std::nullopt;
+    }
+    const BlockInstruction& last = block.last_instruction();
+    if (block.conditional || block.repeats) {
+        count = last.skippable && !block.repeats ? passes : taken;
+    }
+    const std::uint64_t from = block.location_of(last).address;
+    const std::uint64_t to = block.repeats ? from : block.target - (last.generated ? 0 : block.bias);
+    return count > 0 ? std::optional(JumpCount{from, to, count}) : std::nullopt;
+}
+
+std::optional<JumpCount> indirect_jump_of(const Edge& edge, std::uint64_t jumps) {
+    const Block& from = *edge.from->block;
+    const Block& to = *edge.to;
+    // Direct jumps are counted in their blocks.
+    if (jumps == 0 || (from.direct && (from.flow == Flow::Jump || to.begin == from.end))) {
+        return std::nullopt;
+    }
+    const Location site = *end_of(&from);
+    const bool both_generated =
+        from.last_instruction().generated && to.instruction_count > 0 && to.first_instruction->generated;
+    if (site.module != to.location().module && !both_generated) {
+        return std::nullopt;
+    }
+    return JumpCount{site.address, to.location().address, jumps};
+}
+
 Profile collect_profile(const std::deque<Block>& blocks, CallTracker& graph, const CodeMap& code,
-                        std::string_view architecture, std::string_view cpu) {
-    Profile profile{.cpus = {std::string(cpu)}};
+                        std::vector<TestCounts> tests, std::string_view architecture, std::string_view cpu) {
+    Profile profile{.cpus = {std::string(cpu)}, .tests = std::move(tests), .stacks = graph.stacks().results()};
     for (const CodeMap::Source& source : code.sources()) {
         profile.modules.push_back(module_for(source, architecture, cpu));
     }

@@ -1,5 +1,7 @@
 #include "emu/record/edges.hpp"
 
+#include "loader/function_pattern.hpp"
+
 namespace emucov {
 namespace {
 
@@ -30,7 +32,19 @@ Edge::Kind kind_of(const Block& from, const Block& to) {
     return here == nullptr && there == nullptr ? Edge::Kind::Unnamed : Edge::Kind::IntoMiddle;
 }
 
+/// GCC may split a function into a head and a `.part`. Both have its name, but entering both is entering it once.
+bool is_call_of_clone(const Block& from, const Block& to) {
+    const Symbol* caller = from.function();
+    return caller != nullptr && from.file == to.file && caller != to.function() &&
+           without_clone_suffix(caller->name) == without_clone_suffix(to.function()->name);
+}
+
 } // namespace
+
+bool Edges::is_named(const Block& callee) const {
+    return !toggle_collect_.empty() && callee.starts_function() &&
+           names_function_of(toggle_collect_, *callee.file, *callee.function());
+}
 
 BranchSite& Edges::add_site(const Block& block, const Block* origin) {
     return sites_.emplace_back(BranchSite{.block = &block, .origin = origin});
@@ -45,8 +59,9 @@ Edge& Edges::add_edge(BranchSite& from, Block& to) {
     Edge& edge = edges_.emplace_back(Edge{.kind = kind_of(*from.block, to), .to = &to, .from = &from});
     if (edge.kind == Edge::Kind::Call || edge.kind == Edge::Kind::Entry) {
         CallTarget*& callee = callees_by_location_[to.location()];
-        callee = callee != nullptr ? callee : &callees_.emplace_back(CallTarget{.toggles = toggles_ && toggles_(to)});
+        callee = callee != nullptr ? callee : &callees_.emplace_back(CallTarget{.named = is_named(to)});
         edge.callee = callee;
+        edge.toggles = callee->named && !is_call_of_clone(*from.block, to);
     }
 
     const Block* origin = from.block->stub || from.block->instruction_count == 0 ? from.origin : from.block;

@@ -6,8 +6,8 @@
 
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <map>
+#include <string>
 #include <vector>
 
 namespace emucov {
@@ -17,12 +17,22 @@ struct RunningCost {
     Traffic traffic;
     std::uint64_t instructions = 0;
     CacheMisses misses;
+
+    RunningCost& operator-=(const RunningCost& other) {
+        traffic -= other.traffic;
+        instructions -= other.instructions;
+        misses -= other.misses;
+        return *this;
+    }
+    [[nodiscard]] Cost cost() const {
+        return {instructions, traffic.accesses[0], traffic.accesses[1], traffic.bytes[0], traffic.bytes[1], misses};
+    }
 };
 
 /// An address that is called, which is usually the start of a function.
 struct CallTarget {
-    bool active = false;  ///< It has a frame on the stack that is running.
-    bool toggles = false; ///< `--toggle-collect` names it.
+    bool active = false; ///< It has a frame on the stack that is running.
+    bool named = false;  ///< `--toggle-collect` names it.
 };
 
 /// A control-flow edge from the end of one block to the start of another. Only edges that may be arcs of the call
@@ -44,10 +54,12 @@ struct alignas(64) Edge {
     std::uint64_t calls = 0;
     std::uint64_t jumps = 0;
     Kind kind = Kind::Call;
+    bool toggles = false; ///< It calls a function that `--toggle-collect` names.
     Block* to = nullptr;
     BranchSite* from = nullptr;
     /// The stack's running total is subtracted from this when a call starts, and added when it ends.
     RunningCost inclusive;
+    std::uint64_t jumps_of_earlier_tests = 0; ///< See CountDeltas.
 };
 
 /// The branch at the end of a block, with the edges that it has taken. Many callers share a stub (a PLT entry or a
@@ -59,6 +71,17 @@ struct BranchSite {
             return latest_edge;
         }
         return table.empty() ? nullptr : table[slot_for(to)].second;
+    }
+
+    void for_each_edge(const auto& use) const {
+        if (latest_edge != nullptr) {
+            use(*latest_edge);
+        }
+        for (const auto& [to, edge] : table) {
+            if (edge != nullptr) {
+                use(*edge);
+            }
+        }
     }
 
     [[nodiscard]] std::size_t slot_for(const Block& to) const {
@@ -85,9 +108,7 @@ struct BranchSite {
 /// All the edges of a run.
 class Edges {
 public:
-    using Predicate = std::function<bool(const Block& callee)>;
-
-    explicit Edges(Predicate toggles) : toggles_(std::move(toggles)) {}
+    explicit Edges(std::vector<std::string> toggle_collect) : toggle_collect_(std::move(toggle_collect)) {}
 
     BranchSite& site_of(Block& block) {
         if (block.branch_site == nullptr) [[unlikely]] {
@@ -104,8 +125,9 @@ public:
 private:
     BranchSite& add_site(const Block& block, const Block* origin);
     Edge& add_edge(BranchSite& from, Block& to);
+    [[nodiscard]] bool is_named(const Block& callee) const;
 
-    Predicate toggles_;
+    std::vector<std::string> toggle_collect_;
     std::deque<Edge> edges_;
     std::deque<BranchSite> sites_;
     std::map<std::pair<const Block*, const Block*>, BranchSite*> stub_sites_; ///< By block and origin.

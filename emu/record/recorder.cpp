@@ -1,19 +1,64 @@
 #include "emu/record/recorder.hpp"
 
-#include "emu/record/function_names.hpp"
+#include "emu/record/cache_simulator.hpp"
+#include "emu/record/heap_watcher.hpp"
+#include "emu/record/stack_probes.hpp"
+#include "emu/record/test_recorder.hpp"
 #include "emu/unicorn/inline_probes.hpp"
 
 #include <algorithm>
 
 namespace emucov {
 
-Recorder::Recorder(Engine& engine, const RecordingOptions& options)
-    : engine_(engine), graph_(engine, starts_function_named(options.toggle_collect), options.caches.has_value()),
-      increment_(options.toggle_collect.empty() ? nullptr : &graph_.stack().collecting) {
+Recorder::Recorder(const RecorderSetup& setup)
+    : engine_(setup.engine), graph_(engine_, setup.options, setup.bare_metal),
+      increment_(setup.options.toggle_collect.empty() ? nullptr : &graph_.stack().collecting),
+      stack_probes_(std::make_unique<StackProbes>(engine_, graph_.stacks())) {
+    const RecordingOptions& options = setup.options;
     before_root_.transfer = Block::Transfer::StartStack;
+    if (options.caches) {
+        caches_ = std::make_unique<CacheSimulator>(*options.caches, engine_, graph_, rare_counts_, last_masked_);
+    }
+    if (setup.bare_metal && options.check_stack) {
+        heap_watcher_ = std::make_unique<HeapWatcher>(engine_, setup.target.calling_convention, graph_);
+        graph_.add_hook(*heap_watcher_);
+    }
+    if (!options.tests.empty() || options.test_name) {
+        tests_ = std::make_unique<TestRecorder>(engine_, graph_, options);
+        graph_.add_hook(*tests_);
+        graph_.set_switch_observer(tests_.get());
+    }
 }
 
-void Recorder::instrument_special(BlockInstruction& instruction) {
+Recorder::~Recorder() = default;
+
+bool Recorder::is_hooked(const Block& block) const {
+    bool wanted = false;
+    if (!graph_.hooks().empty() && block.starts_function()) {
+        for (FunctionHook* hook : graph_.hooks()) {
+            wanted = hook->wants(block) || wanted;
+        }
+    }
+    return wanted;
+}
+
+void Recorder::call_hooks(const Block& block) {
+    for (FunctionHook* hook : graph_.hooks()) {
+        hook->entered(block);
+    }
+}
+
+void Recorder::begin_block(Block& block) {
+    translating_ = &block;
+    stack_probes_->begin_block(block);
+    instrument(block);
+    if (tests_) {
+        tests_->instrument(block);
+    }
+}
+
+void Recorder::begin_instruction(BlockInstruction& instruction, const Instruction& decoded) {
+    instrument(instruction, decoded, &instruction == translating_->first_instruction);
     if (instruction.selects) {
         engine_.inline_probes().count_select(instruction.condition, instruction.passes, increment_);
     }
@@ -22,11 +67,20 @@ void Recorder::instrument_special(BlockInstruction& instruction) {
     }
 }
 
-RareCounts& Recorder::rare_counts_of(BlockInstruction& instruction) {
-    if (instruction.rare == nullptr) {
-        instruction.rare = &rare_counts_.emplace_back();
+void Recorder::end_instruction(const BlockInstruction& instruction, const Instruction& decoded) {
+    engine_.inline_probes().end_instruction();
+    stack_probes_->end_instruction(instruction.skippable, decoded.flow != Flow::Next);
+}
+
+std::vector<TestCounts> Recorder::tests() {
+    return tests_ ? tests_->results() : std::vector<TestCounts>();
+}
+
+void Recorder::forget_counts() {
+    graph_.forget_counts();
+    if (tests_) {
+        tests_->forget_counts();
     }
-    return *instruction.rare;
 }
 
 void Recorder::count_masked_accesses(BlockInstruction& instruction) {
@@ -36,7 +90,7 @@ void Recorder::count_masked_accesses(BlockInstruction& instruction) {
         const auto [reads, writes] = engine_.driver().masked_accesses(instruction.access_mask, engine_);
         last_masked_ = Traffic::of(reads, writes);
     }
-    rare_counts_of(instruction).masked += last_masked_;
+    rare_counts_.of(instruction).masked += last_masked_;
     graph_.stack().cost.traffic += last_masked_;
 }
 
@@ -47,7 +101,7 @@ void Recorder::begin_run(bool past_watch) {
 
 void Recorder::uncount_from(std::size_t first_unreached) {
     if (BlockInstruction& trapped = current_->instructions()[first_unreached - 1]; trapped.selects) {
-        rare_counts_of(trapped).traps += graph_.stack().collecting;
+        rare_counts_.of(trapped).traps += graph_.stack().collecting;
     }
     uncount(*current_, first_unreached, false);
     engine_.budget += static_cast<std::int64_t>(current_->instruction_count - first_unreached);
@@ -69,7 +123,7 @@ void Recorder::restart_at(std::uint64_t address) {
 
 void Recorder::arrive(Block& block) {
     leaving_for(block);
-    follow_edge(block, graph_.stack().collecting);
+    follow_edge(block);
     current_ = &no_block_;
 }
 

@@ -6,33 +6,44 @@
 #include "emu/record/call_tracker.hpp"
 
 #include <cstddef>
-#include <deque>
 #include <memory>
 
 namespace emucov {
 
+class CacheSimulator;
+class StackProbes;
+class TestRecorder;
 class Trace;
+
+struct RecorderSetup {
+    const Target& target;
+    Engine& engine;
+    Decoder& decoder;
+    const RecordingOptions& options;
+    bool bare_metal = false;
+};
 
 /// Counts what runs, in the Blocks and the CallTracker. The two recorders differ only in how they count instructions.
 /// They share the code here, so control-flow edges, the clock and the points where a run may pause are the same in
 /// both.
 class Recorder {
 public:
-    Recorder(Engine& engine, const RecordingOptions& options);
-    virtual ~Recorder() = default;
+    explicit Recorder(const RecorderSetup& setup);
+    virtual ~Recorder();
 
     [[nodiscard]] CallTracker& graph() { return graph_; }
     /// The block that is running, or that a stop came from. It is empty if the run paused between two blocks.
     [[nodiscard]] const Block& current() const { return *current_; }
 
-    // While a block is translated, these add the recorder's probes.
-    virtual void instrument(Block& block) = 0;
-    virtual void instrument_instruction(BlockInstruction& instruction, bool repeats) = 0;
+    /// Whether a FunctionHook wants to hear of a block that is about to be translated.
+    [[nodiscard]] bool is_hooked(const Block& block) const;
+
+    // While a block is translated, these add the probes.
+    void begin_block(Block& block);
+    void begin_instruction(BlockInstruction& instruction, const Instruction& decoded);
     /// Called at the point in a predicated instruction's code that is reached only if its condition holds.
     virtual void instrument_pass(BlockInstruction& instruction) = 0;
-
-    /// Adds the probes for selects and masked accesses, which both recorders count in the same way.
-    void instrument_special(BlockInstruction& instruction);
+    void end_instruction(const BlockInstruction& instruction, const Instruction& decoded);
 
     /// Tells emucov's code generator what to count in a block that has just been translated.
     [[nodiscard]] virtual codegen::BlockPlan plan(Block& block) const = 0;
@@ -48,21 +59,35 @@ public:
     void arrive(Block& block);
     /// Null unless a trace was asked for.
     [[nodiscard]] virtual Trace* trace() { return nullptr; }
+    /// The counts of each test so far.
+    [[nodiscard]] std::vector<TestCounts> tests();
+    /// Sets the counts to 0, except those in the blocks.
+    void forget_counts();
 
 protected:
+    // These add the probes that differ between the recorders.
+    virtual void instrument(Block& block) = 0;
+    virtual void instrument(BlockInstruction& instruction, const Instruction& decoded, bool starts_block) = 0;
+
     /// At the start of a block: records the edge into it, and does not return if the run is to pause there.
-    void admit(Block& block, std::uint64_t collecting) {
-        follow_edge(block, collecting);
+    void admit(Block& block) {
+        follow_edge(block);
+        if (block.stack_depth) {
+            graph_.stacks().enter(block, engine_.sp(), *block.stack_depth);
+        }
         if (engine_.budget <= 0 && block.state.it == 0) [[unlikely]] {
             stop_before(block, Stop::Reason::Paused);
+        }
+        if (block.hooked) [[unlikely]] {
+            call_hooks(block);
         }
         engine_.budget -= block.instruction_count;
         current_ = &block;
     }
 
-    void follow_edge(Block& to, std::uint64_t collecting) {
+    void follow_edge(Block& to) {
         Block& from = *current_;
-        from.taken += from.end != to.begin ? collecting : 0;
+        from.taken += from.end != to.begin ? graph_.stack().collecting : 0;
         if (from.transfer != Block::Transfer::None) {
             graph_.follow(from, to);
         }
@@ -78,25 +103,29 @@ protected:
     /// begun and will be run again.
     virtual void uncount(Block& block, std::size_t first, bool started) = 0;
 
-    RareCounts& rare_counts_of(BlockInstruction& instruction);
-
     Engine& engine_;
     Block* current_ = &no_block_;
     CallTracker graph_;
-    Block no_block_; ///< The current block while there is none.
+    Block no_block_;                         ///< The current block while there is none.
+    const std::uint64_t* increment_;         ///< What an event adds to a count, or null if that is always 1.
+    std::unique_ptr<CacheSimulator> caches_; ///< Null without `--cache-sim`.
 
 private:
+    void call_hooks(const Block& block);
     [[noreturn]] void stop_before(const Block& block, Stop::Reason reason);
     void count_masked_accesses(BlockInstruction& instruction);
 
-    const std::uint64_t* increment_; ///< What an event adds to a count, or null if that is always 1.
-    std::deque<RareCounts> rare_counts_;
+    RareCountsPool rare_counts_;
+    std::unique_ptr<StackProbes> stack_probes_;
+    std::unique_ptr<FunctionHook> heap_watcher_;
+    std::unique_ptr<TestRecorder> tests_; ///< Null unless counts are split by test.
+    const Block* translating_ = nullptr;
     Traffic last_masked_; ///< What `count_masked_accesses` added last.
     Block before_root_;   ///< The current block while the call stack is empty, so that the next block starts one.
     bool past_watch_ = false;
 };
 
-std::unique_ptr<Recorder> make_block_recorder(Engine& engine, const RecordingOptions& options);
-std::unique_ptr<Recorder> make_instruction_recorder(Engine& engine, Decoder& decoder, const RecordingOptions& options);
+std::unique_ptr<Recorder> make_block_recorder(const RecorderSetup& setup);
+std::unique_ptr<Recorder> make_instruction_recorder(const RecorderSetup& setup);
 
 } // namespace emucov

@@ -1,6 +1,6 @@
 #include "emu/record/trace.hpp"
 
-#include "emu/record/function_names.hpp"
+#include "loader/function_pattern.hpp"
 
 #include <fmt/format.h>
 
@@ -8,11 +8,12 @@ namespace emucov {
 
 Trace::Trace(Engine& engine, Decoder& decoder, const RecordingOptions& options)
     : engine_(engine), decoder_(decoder), functions_(options.trace_functions),
-      file_(*options.trace, options.trace_beside) {}
+      file_(*options.trace, options.follows_exec) {}
 
 Trace::Place Trace::place_of(const Block& block, std::uint64_t address) {
     const Symbol* function = block.file != nullptr ? block.file->function_at(address - block.bias) : nullptr;
-    if (block.stub || (!functions_.empty() && (function == nullptr || !has_name(*function, functions_)))) {
+    if (block.stub ||
+        (!functions_.empty() && (function == nullptr || !names_function_of(functions_, *block.file, *function)))) {
         return std::nullopt;
     }
     TracePlace place{.address = address - block.bias};

@@ -13,7 +13,7 @@ namespace emucov {
 namespace {
 
 /// TCGOpcode, as numbered by QEMU's tcg-opc.h.
-enum Opcode : std::uint8_t { Ld = 73, St = 77, Add = 78, And = 87, Deposit = 95, QemuSt = 136 };
+enum Opcode : std::uint8_t { SetLabel = 1, Ld = 73, St8 = 74, St = 77, Add = 78, And = 87, Deposit = 95, QemuSt = 136 };
 
 /// QEMU's structure of this name: a condition holds if `value` compares with 0 as `cond` says.
 struct DisasCompare {
@@ -47,6 +47,9 @@ struct InlineProbes::Functions {
     Temporary (*tcg_const_i64)(tcg::TCGContext*, const void* value) = find("tcg_const_i64");
     void (*tcg_gen_op3)(tcg::TCGContext*, unsigned, std::uintptr_t, std::uintptr_t,
                         std::uintptr_t) = find("tcg_gen_op3");
+    void (*tcg_gen_op1)(tcg::TCGContext*, unsigned, void*) = find("tcg_gen_op1");
+    void* (*gen_new_label)(tcg::TCGContext*) = find("gen_new_label");
+    void (*tcg_gen_brcond_i64)(tcg::TCGContext*, int, Temporary, Temporary, void*) = find("tcg_gen_brcond_i64");
     void (*tcg_gen_extu_i32_i64)(tcg::TCGContext*, Temporary, Temporary) = find("tcg_gen_extu_i32_i64");
     void (*tcg_gen_setcondi_i32)(tcg::TCGContext*, int, Temporary, Temporary, int) = find("tcg_gen_setcondi_i32");
     void (*tcg_gen_setcond_i64)(tcg::TCGContext*, int, Temporary, Temporary, Temporary) = find("tcg_gen_setcond_i64");
@@ -115,6 +118,36 @@ void InlineProbes::add_to_held(Temporary outcome) {
     emit(St, sum, address, 0);
     release({amount, sum, address});
     waiting = nullptr;
+}
+
+void InlineProbes::set_byte(std::uint8_t& byte) {
+    store(St8, &byte, reinterpret_cast<const void*>(1));
+}
+
+void InlineProbes::store_pointer(void* place, const void* value) {
+    store(St, place, value);
+}
+
+void InlineProbes::store(unsigned opcode, void* place, const void* value) {
+    const Temporary address = functions_->tcg_const_i64(&context_, place);
+    const Temporary data = functions_->tcg_const_i64(&context_, value);
+    emit(opcode, data, address, 0);
+    release({address, data});
+}
+
+void* InlineProbes::skip_if_equal(const std::uint64_t& word, std::uint64_t value) {
+    constexpr int tcg_cond_eq = 8;
+    const Temporary found = functions_->tcg_const_i64(&context_, &word);
+    const Temporary wanted = functions_->tcg_const_i64(&context_, reinterpret_cast<const void*>(value));
+    void* label = functions_->gen_new_label(&context_);
+    emit(Ld, found, found, 0);
+    functions_->tcg_gen_brcond_i64(&context_, tcg_cond_eq, found, wanted, label);
+    release({found, wanted});
+    return label;
+}
+
+void InlineProbes::set_label(void* label) {
+    functions_->tcg_gen_op1(&context_, SetLabel, label);
 }
 
 InlineProbes::Temporary InlineProbes::new_temporary(bool wide) {

@@ -26,6 +26,16 @@ public:
     void count_select(unsigned condition, std::uint64_t& held, const std::uint64_t* increment);
     void end_instruction();
 
+    /// Makes the code set a byte to 1.
+    void set_byte(std::uint8_t& byte);
+    /// Makes the code store `value` in the pointer at `place`.
+    void store_pointer(void* place, const void* value);
+    /// Makes the code skip to the returned label if the word has this value. Use it only between instructions.
+    [[nodiscard]] void* skip_if_equal(const std::uint64_t& word, std::uint64_t value);
+    void set_label(void* label);
+
+    [[nodiscard]] const tcg::TCGContext& context() const { return context_; }
+
     /// For the replacement of `tcg_gen_movcond_i64`, with which QEMU translates x86's `cmov`.
     void conditional_move(int condition, std::uintptr_t left, std::uintptr_t right);
 
@@ -38,6 +48,7 @@ private:
     void release(std::initializer_list<Temporary> temporaries);
     void emit(unsigned opcode, Temporary first, Temporary second, std::uintptr_t third);
     [[nodiscard]] std::uintptr_t argument(Temporary temporary) const;
+    void store(unsigned opcode, void* place, const void* value);
     void add_to_held(Temporary outcome);
 
     tcg::TCGContext& context_;

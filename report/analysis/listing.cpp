@@ -4,7 +4,6 @@
 #include "support/text.hpp"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
@@ -24,34 +23,6 @@ std::string list_of(std::span<const Item> items, Describe describe_item) {
     std::vector<std::string> texts;
     std::ranges::transform(items, std::back_inserter(texts), describe_item);
     return list_some(texts, most_targets_listed);
-}
-
-/// "int ns::f<int>(long) const" as "ns::f", and "f.part.0" as "f".
-std::string bare_name(std::string_view name) {
-    constexpr std::string_view keyword = "operator";
-    std::string bare;
-    int depth = 0;
-    for (std::size_t index = 0; index < name.size(); ++index) {
-        const char character = name[index];
-        if (depth == 0 && bare.ends_with(keyword) && character != '_' && std::isalnum(character) == 0) {
-            return bare.append(name.substr(index, name.find('(', index + 1) - index));
-        }
-        if (character == '<' || character == '(' || character == '[' || character == '{') {
-            ++depth;
-        } else if (character == '>' || character == ')' || character == ']' || character == '}') {
-            --depth;
-            if (depth == 0 && character == ')' && !name.substr(index + 1).starts_with("::")) {
-                break;
-            }
-        } else if (depth == 0 && character == '.') {
-            break;
-        } else if (depth == 0 && character == ' ') {
-            bare.clear();
-        } else if (depth == 0) {
-            bare += character;
-        }
-    }
-    return bare;
 }
 
 } // namespace
@@ -134,23 +105,6 @@ Remark Remarks::on(InstructionRef ref) const {
         remark.outcome_missed = false;
     }
     return remark;
-}
-
-bool names_function(const std::string& pattern, const std::string& name, const std::string& symbol) {
-    const auto matches = [&](const std::string& text) {
-        return text == pattern || fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-    };
-    if (matches(name) || symbol == pattern || name.starts_with(pattern + "(")) {
-        return true;
-    }
-    const std::string bare = bare_name(name);
-    for (std::size_t start = 0; !matches(bare.substr(start)); start += 2) {
-        start = bare.find("::", start);
-        if (start == std::string::npos) {
-            return false;
-        }
-    }
-    return true;
 }
 
 } // namespace emucov

@@ -48,8 +48,4 @@ private:
     std::map<InstructionRef, const Branch*> tables_;
 };
 
-/// Whether a user who typed `pattern` means this function: its symbol, or its name with or without scope, template
-/// arguments and parameters, or a glob for any of those.
-bool names_function(const std::string& pattern, const std::string& name, const std::string& symbol);
-
 } // namespace emucov

@@ -5,6 +5,7 @@
 #include "support/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <tuple>
@@ -201,6 +202,9 @@ void add_warnings(Document& document, const SavedReport& before, const SavedRepo
     }
     if (before.architectures != after.architectures) {
         document.paragraph("Warning: the two reports are of different architectures.");
+    } else if (before.cpus != after.cpus && !before.cpus.empty() && !after.cpus.empty()) {
+        document.paragraph(fmt::format("Warning: the old report was recorded on the CPU {}, and the new one on {}.",
+                                       fmt::join(before.cpus, " and "), fmt::join(after.cpus, " and ")));
     }
 }
 

@@ -82,6 +82,7 @@ SavedReport interpret(const json& outline, const std::vector<json>& files, const
         }
         report.architectures.insert(binary.at("architecture").get<std::string>());
     }
+    report.cpus = outline.value("cpus", std::set<std::string>());
     const json& totals = outline.at("totals");
     report.whole = figures_from(outline, "cost", report.is_static);
     report.whole.lines = ratio_from(totals.at("lines"));

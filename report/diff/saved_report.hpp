@@ -34,6 +34,7 @@ struct SavedReport {
     std::set<std::string> counting_options;
     std::vector<std::string> gaps; ///< The reasons why some of the code is in no total.
     std::set<std::string> architectures;
+    std::set<std::string> cpus;       ///< Empty in a report of version 1.
     std::size_t missing_binaries = 0; ///< How many warnings say that a binary could not be found.
     SavedFigures whole;
     Ratio entered_functions;

@@ -166,6 +166,9 @@ private:
         }
         if (in_scope && !folded_wrappers_.contains(spans.front()->begin)) {
             counter_->count(code, spans, compiled);
+            draft_.test_counts.for_each_test(code, [&](const FunctionCode& part, std::span<const std::uint32_t> tests) {
+                counter_->count_for_tests(part, spans, compiled, tests, draft_.test_lines);
+            });
         }
         for (const CodeSpan* span : spans) {
             keep(code, *span);

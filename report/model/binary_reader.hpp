@@ -3,6 +3,7 @@
 #include "report/model/build.hpp"
 #include "report/model/sources.hpp"
 #include "report/model/tally.hpp"
+#include "report/model/tests.hpp"
 
 #include <set>
 #include <string>
@@ -19,6 +20,8 @@ struct Draft {
     SourceCatalog catalog;
     Model model;
     Tally tally;
+    TestCountIndex test_counts; ///< Of the binary that is being read.
+    std::vector<TestLine> test_lines;
     std::vector<bool> stubs; ///< For each of Model::routines, whether it is a PLT entry or a veneer.
     std::vector<std::string> without_debug_information;
     /// The functions in scope so far, if there is a baseline. Linking changes neither a function's architecture nor its

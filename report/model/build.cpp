@@ -8,6 +8,7 @@
 #include "report/model/notes.hpp"
 #include "report/model/source_paths.hpp"
 #include "report/model/source_text.hpp"
+#include "report/model/stacks.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "targets/target.hpp"
@@ -56,9 +57,11 @@ std::vector<std::uint32_t> read_binaries(Draft& draft, const Inputs& inputs) {
         indices[module] = draft.model.binaries.size();
         draft.model.binaries.push_back(std::move(binaries[module]));
         // What `emucov static` is pointed at is the subject, wherever it lies.
+        draft.test_counts = TestCountIndex(inputs.profile.tests, module);
         read_binary(draft, modules[module], targets,
                     inputs.profile_count != 0 && is_system_library(modules[module].path));
     }
+    draft.test_counts = {};
     return indices;
 }
 
@@ -238,6 +241,8 @@ Model finish(const Inputs& inputs, const ModelOptions& options) {
     read_baseline(draft);
     link_call_graph(draft, inputs.profile, binary_of_module);
     add_coverage(draft);
+    add_tests(model, inputs.profile.tests, std::move(draft.test_lines));
+    add_stacks(model, inputs.profile.stacks, binary_of_module);
     name_files(model, draft.catalog.working_directory());
 
     if (!draft.without_debug_information.empty()) {
@@ -273,6 +278,10 @@ Model build_static_model(const std::filesystem::path& program, const ModelOption
         }
         inputs.files.push_back(file);
         inputs.profile.modules.push_back(module_of(*file));
+        for (const std::shared_ptr<const ElfFile>& overlay : file->overlays()) {
+            inputs.files.push_back(overlay);
+            inputs.profile.modules.push_back(module_of(*overlay));
+        }
     });
     if (inputs.files.empty()) {
         fail(Status::NotLoadable, "{}: is an archive that holds no object file", printable(program.string()));

@@ -66,9 +66,13 @@ private:
         }
         known->second = true;
         // Among identical copies the first path in the alphabet wins, so that the order of profiles does not matter.
-        ElfPointer& kept = by_hash_[file->hash()];
-        if (!kept || file->path() < kept->path()) {
-            kept = file;
+        std::vector<ElfPointer> views = file->overlays();
+        views.push_back(file);
+        for (const ElfPointer& view : views) {
+            ElfPointer& kept = by_hash_[view->hash()];
+            if (!kept || view->path() < kept->path()) {
+                kept = view;
+            }
         }
     }
 

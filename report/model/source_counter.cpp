@@ -176,6 +176,17 @@ bool SourceCounter::add_folded(const FunctionCode& code, const CompiledFunction&
     return !ran || same_lines;
 }
 
+void SourceCounter::count_for_tests(const FunctionCode& code, std::span<const CodeSpan* const> spans,
+                                    const CompiledFunction* compiled, std::span<const std::uint32_t> tests,
+                                    std::vector<TestLine>& lines) {
+    LineCounts counts;
+    for (const Statement& statement : find_statements(code, spans, compiled, info_, sources_)) {
+        std::uint64_t& count = counts[{statement.file, statement.line}];
+        count = std::max(count, statement.count);
+    }
+    add_test_lines(counts, tests, lines);
+}
+
 void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<Statement>& statements,
                                    const std::string& symbol, const CompiledFunction& compiled) {
     const CopyFinder finder(code, compiled, info_, sources_);

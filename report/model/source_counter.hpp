@@ -6,6 +6,7 @@
 #include "report/model/layout.hpp"
 #include "report/model/sources.hpp"
 #include "report/model/tally.hpp"
+#include "report/model/tests.hpp"
 
 #include <span>
 #include <vector>
@@ -35,6 +36,10 @@ public:
     /// `compiled` is null for code that has lines but no function in the DWARF, as from an assembler.
     void count(const FunctionCode& code, std::span<const CodeSpan* const> spans, const CompiledFunction* compiled);
     void add_discarded(bool with_lines);
+    /// Adds the lines that a function's counts show to have run, for tests that each had those counts.
+    void count_for_tests(const FunctionCode& code, std::span<const CodeSpan* const> spans,
+                         const CompiledFunction* compiled, std::span<const std::uint32_t> tests,
+                         std::vector<TestLine>& lines);
 
 private:
     /// What the statements of one copy, and of those inlined into it, did.

@@ -1,5 +1,6 @@
 #include "report/text/annotate.hpp"
 
+#include "loader/function_pattern.hpp"
 #include "report/analysis/figures.hpp"
 #include "report/analysis/listing.hpp"
 #include "report/analysis/wording.hpp"

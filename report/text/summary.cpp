@@ -1,12 +1,15 @@
 #include "report/text/summary.hpp"
 
+#include "loader/function_pattern.hpp"
 #include "report/analysis/call_graph.hpp"
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
 #include "report/analysis/listing.hpp"
 #include "report/analysis/wording.hpp"
 #include "report/model/source_text.hpp"
+#include "report/text/stack_tables.hpp"
 #include "report/text/tables.hpp"
+#include "report/text/test_tables.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -200,6 +203,7 @@ void add_line(Document& document, const Model& model, const std::string& place, 
     document.heading(fmt::format("Line {} of {}", number, file.name));
     if (!is_static(model)) {
         add_verdict(document, *line);
+        add_tests_of_line(document, model, *line, top);
     }
     add_part(document, model, line->instructions, top);
 }
@@ -225,17 +229,26 @@ std::string render_summary(const Model& model, const ReportOptions& report, cons
     for (const std::string& place : options.lines) {
         add_line(document, model, place, options.top);
     }
+    for (const std::string& glob : options.tests) {
+        add_named_tests(document, model, glob);
+    }
+    if (options.stacks) {
+        add_stack_chains(document, model, options.top);
+    }
     if (!document.text().empty()) {
         return document.text();
     }
     if (const Change* change = report.change) {
         add_changed_files(document, *change, 0, options.top == 0);
+        add_tests_of_change(document, model, *change, options.top);
         add_verdict_notes(document, change->totals);
         document.paragraph(change_coverage_line(*change));
         return document.text();
     }
     add_files(document, model, 0, options.top == 0);
     add_lists(document, model, options.top);
+    add_test_table(document, model, options.top);
+    add_stack_table(document, model, options.top);
     add_hottest(document, model, report, options.top);
     if (options.mix) {
         MixCounter counter(model);
@@ -265,10 +278,13 @@ std::string render_markdown(const Model& model, const ReportOptions& options) {
     document.left_out(model.notes.size() - rows_shown(model.notes.size(), top), "warning");
     if (options.change != nullptr) {
         add_changed_files(document, *options.change, most_files, false);
+        add_tests_of_change(document, model, *options.change, top);
         return document.text();
     }
     add_files(document, model, most_files, false);
     add_lists(document, model, top);
+    add_test_table(document, model, top);
+    add_stack_table(document, model, top);
     add_hottest(document, model, options, top);
     return document.text();
 }

@@ -17,6 +17,8 @@ struct SummaryOptions {
     /// If there are any of these, they are shown in place of the whole program.
     std::vector<std::string> functions;
     std::vector<std::string> lines; ///< Each "FILE:LINE".
+    std::vector<std::string> tests; ///< Globs.
+    bool stacks = false;
 };
 
 /// Throws an Error if a function or line that was asked for is not in the model.

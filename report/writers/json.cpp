@@ -1,6 +1,7 @@
 // The whole model as JSON; docs/formats.md has the schema. Each element of a list is built and written by itself,
 // so memory follows the size of the text.
 
+#include "profile/format.hpp"
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
 #include "report/analysis/mix.hpp"
@@ -190,6 +191,14 @@ public:
                           {"line", function.line},
                           {"reason", function.reason}});
         });
+        write_list("tests", model_.tests, [&](const TestResult& test) {
+            out_ += dump({{"name", test.name},
+                          {"runs", test.runs},
+                          {"lines", test.lines},
+                          {"own_lines", test.own_lines},
+                          {"cost", cost_json(test.cost)}});
+        });
+        write_list("stacks", model_.stacks, [&](const DeepestStack& stack) { out_ += dump(stack_json(stack)); });
         write_list("binaries", model_.binaries, [&](const Binary& binary) { out_ += dump(binary_json(binary)); });
         write_list("routines", kept_routines_, [&](std::uint32_t index) { write_routine(index); });
         write_list("calls", model_.calls, [&](const CallArc& arc) { out_ += dump(call_json(arc)); });
@@ -287,6 +296,7 @@ private:
                 {"emucov", version()},
                 {"commands", model_.commands},
                 {"settings", model_.settings},
+                {"cpus", model_.cpus},
                 {"profiles", model_.profile_count},
                 {"cache_simulated", model_.cache_simulated},
                 {"counting",
@@ -325,6 +335,11 @@ private:
                line_states[static_cast<int>(line.state())], line.count, line.ir);
         if (!line.reason.empty()) {
             append(out_, R"(,"reason":{})", json_string(line.reason));
+        }
+        if (!line.tests.empty()) {
+            out_ += R"(,"tests":[)";
+            write_each(line.tests, [&](const TestHit& hit) { append(out_, "{}", hit.test); });
+            out_ += ']';
         }
         out_ += R"(,"branches":[)";
         write_each(line.branches, [&](const Branch& branch) { write_branch(branch); });
@@ -382,6 +397,21 @@ private:
                    [&](const Function& function) { out_ += dump(function_json(file, function)); });
         write_list("lines", file.lines, [&](const Line& line) { write_line(line); });
         out_ += '}';
+    }
+
+    [[nodiscard]] Json stack_json(const DeepestStack& stack) const {
+        Json chain = Json::array();
+        for (const DeepestStack::Frame& frame : stack.chain) {
+            chain.push_back({{"name", frame.name},
+                             {"routine", routines_[frame.routine]},
+                             {"bytes", frame.bytes},
+                             {"omitted_after", frame.omitted_after}});
+        }
+        return {{"name", stack.name},
+                {"kind", stack_kind_names[static_cast<std::size_t>(stack.kind)]},
+                {"variable", stack.variable},
+                {"bytes", stack.bytes},
+                {"chain", std::move(chain)}};
     }
 
     [[nodiscard]] Json binary_json(const Binary& binary) const {

@@ -6,7 +6,9 @@
 #include "support/text.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <limits>
+#include <map>
 
 namespace emucov {
 namespace {
@@ -145,6 +147,35 @@ void append_mcdc(std::string& out, const SourceFile& file) {
     append(out, "MCF:{}\nMCH:{}\n", 2 * file.totals.mcdc.total, 2 * file.totals.mcdc.covered);
 }
 
+/// lcov allows only letters, digits and underscores in the name of a test.
+std::string name_of(const TestResult& test) {
+    std::string name = test.name;
+    std::ranges::replace_if(name, [](unsigned char character) { return std::isalnum(character) == 0; }, '_');
+    return name;
+}
+
+/// Adds a record for each test that ran some of the file. Readers add up all records of a file, so these have no totals
+/// of their own, and the file's main record holds only the counts that are left.
+void append_tests(std::string& out, const Model& model, const SourceFile& file) {
+    std::map<std::uint32_t, std::string> records;
+    for (const Line& line : file.counted_lines()) {
+        for (const TestHit& hit : line.tests) {
+            append(records[hit.test], "DA:{},{}\n", line.number, hit.count);
+        }
+    }
+    for (const auto& [test, lines] : records) {
+        append(out, "TN:{}\nSF:{}\n{}end_of_record\n", name_of(model.tests[test]), printable(file.path), lines);
+    }
+}
+
+std::uint64_t count_outside_tests(const Line& line) {
+    std::uint64_t count = line.count;
+    for (const TestHit& hit : line.tests) {
+        count -= std::min(count, hit.count);
+    }
+    return count;
+}
+
 } // namespace
 
 std::string render_lcov(const Model& model, const ReportOptions& options) {
@@ -160,9 +191,10 @@ std::string render_lcov(const Model& model, const ReportOptions& options) {
             append_mcdc(out, file);
         }
         for (const Line& line : file.counted_lines()) {
-            append(out, "DA:{},{}\n", line.number, line.count);
+            append(out, "DA:{},{}\n", line.number, count_outside_tests(line));
         }
         append(out, "LF:{}\nLH:{}\nend_of_record\n", file.totals.lines.total, file.totals.lines.covered);
+        append_tests(out, model, file);
     }
     return out;
 }

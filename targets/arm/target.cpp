@@ -99,6 +99,7 @@ constinit const Target arm_target{
                   .erratum_patch_prefixes = erratum_patch_prefixes,
                   .semihosting_instructions = semihosting_instructions,
                   .syscall_instructions = syscall_instructions},
+    .calling_convention = {{UC_ARM_REG_R0, UC_ARM_REG_R1, UC_ARM_REG_R2, UC_ARM_REG_R3}, UC_ARM_REG_R0},
     .cpus = cpus,
     .choose_cpu = choose_cpu,
     .make_decoder = make_arm_decoder,

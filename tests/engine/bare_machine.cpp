@@ -86,14 +86,4 @@ InstructionCount BareMachine::at(std::string_view symbol) {
     return found == instructions.end() ? InstructionCount{} : *found;
 }
 
-std::uint64_t total_instructions(const Profile& profile) {
-    std::uint64_t total = 0;
-    for (const Module& module : profile.modules) {
-        for (const InstructionCount& instruction : module.instructions) {
-            total += instruction.count;
-        }
-    }
-    return total;
-}
-
 } // namespace emucov::test

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "emu/machine/machine.hpp"
+#include "tests/support/costs.hpp"
 #include "tests/support/guests.hpp"
 
 #include <memory>
@@ -33,9 +34,6 @@ private:
     std::shared_ptr<const ElfFile> file_;
     std::unique_ptr<Machine> machine_;
 };
-
-/// The sum of all instructions' counts.
-std::uint64_t total_instructions(const Profile& profile);
 
 /// A suite that runs once on each recorder.
 using RecorderTest = testing::TestWithParam<RecorderKind>;

@@ -1,6 +1,6 @@
 #include "loader/elf_file.hpp"
 #include "tests/engine/bare_machine.hpp"
-#include "tests/engine/costs.hpp"
+#include "tests/support/costs.hpp"
 
 namespace emucov::test {
 namespace {

@@ -3,7 +3,7 @@
 #include "support/files.hpp"
 #include "support/text.hpp"
 #include "tests/engine/bare_machine.hpp"
-#include "tests/engine/costs.hpp"
+#include "tests/support/costs.hpp"
 
 #include <gmock/gmock.h>
 

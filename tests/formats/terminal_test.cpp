@@ -1,3 +1,4 @@
+#include "loader/function_pattern.hpp"
 #include "report/analysis/figures.hpp"
 #include "report/analysis/listing.hpp"
 #include "report/gates.hpp"

@@ -229,6 +229,7 @@ std::optional<Outcome> CortexM::enter(unsigned number) {
     if (exception() == 0) {
         thread_frame_ = frame.address;
     }
+    machine_.transfers().pushed_frame(frame.address);
     machine_.transfers().enter_handler();
     state_.nvic.set_active(number, true);
     state_.nvic.set_pending(number, false);

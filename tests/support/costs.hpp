@@ -7,6 +7,16 @@
 
 namespace emucov::test {
 
+inline std::uint64_t total_instructions(const Profile& profile) {
+    std::uint64_t total = 0;
+    for (const Module& module : profile.modules) {
+        for (const InstructionCount& instruction : module.instructions) {
+            total += instruction.count;
+        }
+    }
+    return total;
+}
+
 /// What a recording says of the functions of its program.
 class Costs {
 public:

@@ -1,0 +1,132 @@
+// The expected depths come from frames that are written in assembly, or from GCC's own -fstack-usage.
+
+#include "support/files.hpp"
+#include "tests/support/firmware.hpp"
+#include "tests/support/recording.hpp"
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+namespace emucov::test {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+
+json stack_named(const Recording& run, const std::string& name) {
+    const json report = json::parse(emucov({"report", run.directory, "--json", "-"}).out);
+    for (const json& stack : report.at("stacks")) {
+        if (stack.at("name") == name) {
+            return stack;
+        }
+    }
+    ADD_FAILURE() << "no stack is named " << name << " in " << report.at("stacks");
+    return {{"bytes", 0}, {"chain", json::array()}};
+}
+
+/// The bytes of the frames from the first call of a function inwards.
+std::uint64_t bytes_from(const json& stack, const std::string& function) {
+    std::uint64_t bytes = 0;
+    bool found = false;
+    for (const json& call : stack.at("chain")) {
+        found = found || call.at("name") == function;
+        bytes += found ? call.at("bytes").get<std::uint64_t>() : 0;
+    }
+    return bytes;
+}
+
+class StackDepth : public ToolchainTest {};
+EMUCOV_FOR_TOOLCHAINS(StackDepth, linux_toolchains());
+
+TEST_P(StackDepth, IsWhatTheCompilerSaysForEachThread) {
+    const std::string source = R"(#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+char* lowest;
+volatile int sink;
+__attribute__((noipa)) void leaf(void) { volatile char buffer[30000]; buffer[0] = 1; }
+__attribute__((noipa)) void deep(int n) { volatile char buffer[1000]; buffer[0] = 1; n ? deep(n - 1) : leaf(); sink++; }
+__attribute__((noipa)) void variable(int n) { volatile char buffer[n]; buffer[0] = 1; }
+void* worker(void* argument) { variable(100000); return argument; }
+int main(void) {
+    pthread_t thread;
+    pthread_create(&thread, 0, worker, 0);
+    pthread_join(thread, 0);
+    deep(3);
+})";
+    const Arguments flags = {"-O1", "-fno-stack-clash-protection"};
+    const Arguments no_red_zone = GetParam().name == x86_64().name ? Arguments{"-mno-red-zone"} : Arguments{};
+    output_of(Arguments{GetParam().prefix + "gcc", "-c", "-fstack-usage", write_scratch("main.c", source)} +
+              GetParam().flags + flags + no_red_zone);
+    const std::string usage = read_file(scratch() / "main.su");
+    const auto frame_of = [&](const std::string& name) {
+        return std::stoull(usage.substr(usage.find(":" + name + "\t") + name.size() + 2));
+    };
+
+    const Recording run = record(build_c(GetParam(), source, flags + no_red_zone + Arguments{"-static", "-pthread"}));
+    const json main = stack_named(run, "main");
+    EXPECT_EQ(bytes_from(main, "deep"), 4 * frame_of("deep") + frame_of("leaf"));
+    EXPECT_EQ(main.at("chain").back().at("name"), "leaf");
+    EXPECT_THAT(bytes_from(stack_named(run, "worker"), "variable") - 100000, testing::Le(128));
+}
+
+/// The handler interrupts `waits`, and a task runs on the process stack.
+const std::string firmware_source = R"(#include "cortex_m.h"
+unsigned long long task_stack[128];
+__attribute__((naked)) void SVC_Handler(void) { __asm__("sub sp, #200; add sp, #200; bx lr"); }
+__attribute__((naked)) void task(void) { __asm__("push {r4, lr}; sub sp, #400; svc 0; add sp, #400; pop {r4, pc}"); }
+__attribute__((naked)) void waits(void) { __asm__("sub sp, #2000; svc 0; add sp, #2000; bx lr"); }
+__attribute__((naked)) void on_process_stack(void* top) {
+    __asm__("push {r4, lr}; msr psp, r0; movs r0, #2; msr control, r0; isb; bl task;"
+            "movs r0, #0; msr control, r0; isb; pop {r4, pc}");
+}
+int main(void) { waits(); on_process_stack(task_stack + 128); return 0; })";
+
+TEST(FirmwareStacks, CountsExceptionFramesAndHandlers) {
+    const Recording run = record(build_firmware(cortex_m3(), {{"main.c", firmware_source}}, {"-O1"}));
+    ASSERT_EQ(run.status, 0) << run;
+    constexpr unsigned exception_frame = 32;
+    const json main = stack_named(run, "main");
+    const json handlers = stack_named(run, "handlers");
+    EXPECT_EQ(bytes_from(main, "waits"), 2000 + exception_frame);
+    EXPECT_EQ(handlers.at("bytes"), main.at("bytes").get<unsigned>() + 200);
+    EXPECT_EQ(bytes_from(handlers, "SVC_Handler"), 200);
+    EXPECT_EQ(stack_named(run, "main (task_stack)").at("bytes"), 408 + exception_frame);
+
+    const unsigned most = handlers.at("bytes");
+    const auto gate = [&](const std::string& limit) { return emucov({"report", run.directory, "--max-stack", limit}); };
+    EXPECT_EQ(gate(std::to_string(most)).status, 0);
+    EXPECT_THAT(gate(std::to_string(most)).out, HasSubstr("waits > SVC_Handler"));
+    EXPECT_EQ(gate(std::to_string(most - 1)).status, 1);
+    EXPECT_THAT(gate(std::to_string(most - 1)).err, HasSubstr("handlers"));
+    EXPECT_EQ(gate("task_stack=440").status, 0);
+    EXPECT_EQ(gate("task_stack=439").status, 1);
+    EXPECT_EQ(gate("absent=1000").status, 1);
+    EXPECT_EQ(gate("lots").status, 125);
+}
+
+Finished overflow(const std::string& body, const Arguments& options = {}) {
+    const std::string source = R"(#include <stdlib.h>
+        __attribute__((noipa)) int deep(int n) { volatile char buffer[256]; buffer[0] = 1; return n ? deep(n - 1) + 1 : 0; }
+        )" + body;
+    return record(build_firmware(cortex_m3(), {{"main.c", source}}, {"-O1"}, {.ram_size = 32 * 1024}), options);
+}
+
+TEST(StackOverflow, IntoAVariableIsAFault) {
+    const std::string body = "volatile char table[24 * 1024]; int main(void) { table[0] = 1; return deep(DEPTH) < 0; }";
+    const Finished finished = overflow("\n#define DEPTH 40\n" + body);
+    EXPECT_EQ(finished.status, 139) << finished;
+    EXPECT_THAT(finished.err, testing::ContainsRegex("stack overflow: .* the variable '.*\n  #0 .* in deep"));
+    EXPECT_EQ(overflow("\n#define DEPTH 4\n" + body).status, 0);
+}
+
+TEST(StackOverflow, IntoTheHeapIsAFaultEvenAtADepthThatWasSafeBefore) {
+    const std::string body = "void* volatile block; int main(void) { deep(60); block = malloc(18 * 1024); deep(60); }";
+    const Finished finished = overflow(body);
+    EXPECT_EQ(finished.status, 139) << finished;
+    EXPECT_THAT(finished.err, HasSubstr("run into the heap"));
+    EXPECT_EQ(overflow(body, {"--no-stack-check"}).status, 0);
+}
+
+} // namespace
+} // namespace emucov::test
