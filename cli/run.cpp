@@ -116,8 +116,13 @@ int run(RunCommand& command) {
         fail(Status::NotLoadable, "{}: holds only debug information; run the program that it belongs to",
              printable(command.run.program.string()));
     }
+    const bool for_linux = command.world.empty() ? program->is_for_linux() : command.world == "linux";
+    if (command.firmware.learn_board && (command.outputs.any() || for_linux)) {
+        fail("--learn-board takes a bare-metal image, and writes no profile or report; run again with --board for "
+             "those");
+    }
     check_outputs_writable(command.outputs);
-    const bool summarize = !command.quiet && isatty(STDERR_FILENO) != 0;
+    const bool summarize = !command.quiet && !command.firmware.learn_board && isatty(STDERR_FILENO) != 0;
     command.linux_program.reports_follow = command.outputs.any();
     Session session(command.run);
     std::optional<Debugger> debugger;
@@ -125,7 +130,6 @@ int run(RunCommand& command) {
                              command.core_file ? std::optional(absolute(*command.core_file)) : std::nullopt};
     command.linux_program.debug = command.firmware.debug = debug;
 
-    const bool for_linux = command.world.empty() ? program->is_for_linux() : command.world == "linux";
     const Outcome outcome = for_linux ? run_linux(session, program, command.linux_program)
                                       : run_firmware(session, program, command.firmware);
     if (!outcome.message.empty()) {

@@ -20,6 +20,7 @@ const Harness& chosen_harness() {
         {"elf", {elf, true}},           {"locations", {locations, true}},
         {"program", {program, true}},   {"profile", {profile}},
         {"report", {report}},           {"board", {board}},
+        {"script", {script}},           {"svd", {svd}},
         {"semihosting", {semihosting}}, {"calls", {system_calls}}};
     static const char* const name = std::getenv("EMUCOV_FUZZ");
     if (name == nullptr || !harnesses.contains(name)) {

@@ -104,4 +104,14 @@ void board(std::string_view input) {
     run_firmware(session, image, {.board = "board.toml"});
 }
 
+void script(std::string_view input) {
+    write_file("input.lua", input);
+    board("script = 'input.lua'");
+}
+
+void svd(std::string_view input) {
+    write_file("input.svd", input);
+    board("svd = 'input.svd'");
+}
+
 } // namespace emucov::fuzz

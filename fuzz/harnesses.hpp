@@ -18,6 +18,9 @@ void profile(std::string_view input);
 void report(std::string_view input);
 /// Runs "image" with a board file.
 void board(std::string_view input);
+/// The same with a board that has only a Lua script, or only an SVD file.
+void script(std::string_view input);
+void svd(std::string_view input);
 
 void semihosting(std::string_view input);
 /// Makes system calls in a process that has loaded "guest".

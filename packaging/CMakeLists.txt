@@ -12,7 +12,7 @@ install(TARGETS emucov RUNTIME DESTINATION bin)
 install(FILES emucov.bash DESTINATION share/bash-completion/completions RENAME emucov)
 install(FILES emucov.zsh DESTINATION share/zsh/vendor-completions RENAME _emucov)
 install(FILES ../README.md ../CHANGELOG.md DESTINATION ${documents})
-install(DIRECTORY ../docs ../examples DESTINATION ${documents} USE_SOURCE_PERMISSIONS)
+install(DIRECTORY ../docs ../examples ../emu/board/boards DESTINATION ${documents} USE_SOURCE_PERMISSIONS)
 
 configure_file(install.cmake.in install.cmake @ONLY)
 install(CODE "set(built_program [[$<TARGET_FILE:emucov>]])")

@@ -4,7 +4,6 @@
 #include "targets/registers.hpp"
 #include "targets/target.hpp"
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -18,8 +17,9 @@ enum class ExceptionModel : std::uint8_t {
 
 /// What running without an operating system needs to know of an architecture.
 struct BareMetalAbi {
-    /// A function's first arguments. The first two also hold its result, and a semihosting operation and parameter.
-    std::array<int, 3> arguments{};
+    /// The registers for a function's arguments; any more are on the stack. The first two also hold its result, and a
+    /// semihosting operation and parameter.
+    std::vector<int> arguments;
     int link_register = 0;
     ExceptionModel (*exception_model)(const CpuModel& cpu) = [](const CpuModel&) { return ExceptionModel::None; };
     /// Whether the instruction that `code` starts with asks for semihosting, in the CPU's present instruction set.

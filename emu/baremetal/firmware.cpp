@@ -29,6 +29,14 @@ const BareMetalAbi& abi_of(const Target& target) {
     return *target.bare_metal_abi;
 }
 
+Images images_of(const ElfFile& first, const Board& board) {
+    Images images{&first};
+    for (const auto& other : board.other_images) {
+        images.push_back(other.get());
+    }
+    return images;
+}
+
 /// Joins the arguments into the one string of SYS_GET_CMDLINE. newlib splits it at spaces, except within quotes.
 std::string command_line(const RunOptions& options) {
     const auto quoted = [](const std::string& word) {
@@ -59,20 +67,36 @@ Outcome exit_with(std::uint32_t status) {
 
 Firmware::Firmware(Session& session, std::shared_ptr<const ElfFile> image, const FirmwareOptions& options, Board board)
     : session_(session), image_(std::move(image)), options_(options), board_(std::move(board)),
-      machine_(session.make_machine(*image_, false)), abi_(abi_of(machine_->target())),
-      layout_(map_image(*machine_, image_, board_, core_family(*machine_).find_vector_table(*image_))),
-      clock_(*machine_), console_(options.pass_on, options.fail_on, [this] { machine_->pause(); }),
+      images_(images_of(*image_, board_)), machine_(session.make_machine(*image_, false)),
+      abi_(abi_of(machine_->target())),
+      layout_(map_image(*machine_, image_, board_, core_family(*machine_).find_vector_table)), clock_(*machine_),
+      console_(options.pass_on, options.fail_on, [this] { machine_->pause(); }),
       peripherals_(*machine_, console_, board_),
       core_(core_family(*machine_).make({*machine_, clock_, console_, board_, *image_, layout_})),
       bus_(*machine_, board_, peripherals_, core_->registers()),
       semihosting_(machine_->memory(), console_, semihosting_setup()),
-      rtt_(*image_, machine_->memory(), machine_->target().word_size),
-      intercepts_(*machine_, abi_, *image_, console_, board_, options.stop_at),
-      idle_({*machine_, abi_, clock_, console_, peripherals_, intercepts_, *core_}, options.idle_limit) {
+      input_(options.input, input_setup(), *machine_, clock_, console_), stubs_(*machine_, abi_, images_, board_),
+      scripts_({*machine_, clock_, board_, console_, peripherals_, bus_, stubs_, input_, core_->irq_count(),
+                [this](unsigned irq, bool level) { core_->set_irq_line(irq, level); }}),
+      rtt_(images_, machine_->memory(), machine_->target().word_size),
+      intercepts_(*machine_, abi_, images_, console_, stubs_, options.stop_at),
+      idle_({*machine_, abi_, clock_, console_, peripherals_, intercepts_, *core_, scripts_, input_, board_.clock_hz},
+            options.idle_limit) {
     for (const std::uint64_t writer : rtt_.writers()) {
         machine_->breakpoints().add(writer);
     }
+    if (options.is_trial) {
+        console_.mute();
+    }
     core_->reset();
+    scripts_.reset();
+}
+
+SerialInput::Setup Firmware::input_setup() const {
+    return {.deterministic = session_.options().deterministic, .repeat = options_.is_trial, .interrupted = [this] {
+                const auto deadline = session_.deadline();
+                return TerminationSignals::signal() != 0 || (deadline && std::chrono::steady_clock::now() >= *deadline);
+            }};
 }
 
 SemihostingSetup Firmware::semihosting_setup() const {
@@ -82,7 +106,9 @@ SemihostingSetup Firmware::semihosting_setup() const {
         .ram = layout_.ram,
         .clock_hz = board_.clock_hz,
         .folders = {"."},
-        .wait_for_input = [this] { return TerminationSignals::wait_for_input(session_.deadline()); }};
+        .wait_for_input =
+            [this] { return !options_.is_trial && TerminationSignals::wait_for_input(session_.deadline()); },
+        .dry_run = options_.is_trial};
     setup.folders.insert(setup.folders.end(), options_.allowed_folders.begin(), options_.allowed_folders.end());
     return setup;
 }
@@ -102,6 +128,7 @@ std::optional<Outcome> Firmware::run_to_next_stop() {
     if (core_->reset_requested()) {
         return reset();
     }
+    scripts_.run_events();
     if (auto outcome = core_->take_interrupt()) {
         return outcome;
     }
@@ -109,8 +136,10 @@ std::optional<Outcome> Firmware::run_to_next_stop() {
     if (auto outcome = end_if(idle_.check()); outcome || clock_.now() != time) {
         return outcome;
     }
-    const std::uint64_t budget = std::min({longest_run, idle_.budget(), rtt_.budget(), core_->budget()});
+    const std::uint64_t budget =
+        std::min({longest_run, idle_.budget(), rtt_.budget(), core_->budget(), scripts_.next_event() - time});
     const Stop stop = debugging_.run(session_.budget(*machine_, budget));
+    scripts_.settle();
     rtt_.drain(console_);
     return handle(stop);
 }
@@ -186,6 +215,9 @@ std::optional<Outcome> Firmware::handle_trap(const Stop& stop) {
     if (stop.reason == Stop::Reason::Unsupported) {
         return Outcome::of(Status::Failed, machine_->diagnostics().refuse(stop));
     }
+    if (stop.reason == Stop::Reason::MemoryFault && stop.access == may_read && !first_faulting_load_) {
+        first_faulting_load_ = stop.address;
+    }
     // Some vendors' `_exit` ends in a breakpoint, to hand over to the debugger.
     if (stop.reason == Stop::Reason::Breakpoint && intercepts_.exited()) {
         return exit_with(intercepts_.status().value_or(failure_status));
@@ -236,7 +268,7 @@ std::optional<Outcome> Firmware::reset() {
     // As on a chip, RAM keeps its contents.
     machine_->transfers().end_call_stacks();
     core_->reset();
-    peripherals_.reset();
+    scripts_.reset();
     semihosting_.close_files();
     intercepts_.reset();
     return std::nullopt;
@@ -274,6 +306,11 @@ Outcome Firmware::judge(Outcome outcome) const {
     if (outcome.status == 0 && console_.write_error() != 0) {
         return Outcome::of(Status::Failed,
                            fmt::format("cannot write the image's output: {}", std::strerror(console_.write_error())));
+    }
+    if (const auto text = input_.unmet_expectation(); text && (outcome.status == 0 || stalled)) {
+        return {.status = stalled ? outcome.status : failure_status,
+                .message = fmt::format("the console never showed '{}' (--expect){}{}", printable(*text),
+                                       outcome.message.empty() ? "" : "\n", outcome.message)};
     }
     if (outcome.status == 0 && !options_.pass_on.empty() && !console_.passed()) {
         return {.status = failure_status,

@@ -36,9 +36,12 @@ public:
     [[nodiscard]] Peripherals& peripherals() { return peripherals_; }
     /// Why the guest could get no further, if the run ended for that reason.
     [[nodiscard]] const std::optional<Stall>& stall() const { return stall_; }
+    /// The first address from which a load has faulted.
+    [[nodiscard]] std::optional<std::uint64_t> first_faulting_load() const { return first_faulting_load_; }
 
 private:
     [[nodiscard]] SemihostingSetup semihosting_setup() const;
+    [[nodiscard]] SerialInput::Setup input_setup() const;
     [[nodiscard]] std::optional<Outcome> run_to_next_stop();
     [[nodiscard]] std::optional<Outcome> reason_to_end();
     [[nodiscard]] std::optional<Outcome> handle(const Stop& stop);
@@ -53,6 +56,7 @@ private:
     std::shared_ptr<const ElfFile> image_;
     const FirmwareOptions& options_;
     Board board_;
+    Images images_;
     std::unique_ptr<Machine> machine_;
     const BareMetalAbi& abi_;
     MemoryLayout layout_;
@@ -62,6 +66,9 @@ private:
     std::unique_ptr<Core> core_;
     Bus bus_;
     Semihosting semihosting_;
+    SerialInput input_;
+    Stubs stubs_;
+    Scripts scripts_;
     RttReader rtt_;
     Intercepts intercepts_;
     IdleWatch idle_;
@@ -71,6 +78,7 @@ private:
     unsigned resets_ = 0;
     std::optional<Stall> stall_;
     FirmwareDebugging debugging_{*machine_, *image_, options_.debug};
+    std::optional<std::uint64_t> first_faulting_load_;
 };
 
 } // namespace emucov

@@ -11,11 +11,13 @@ constexpr std::uint64_t polls_per_event = 200;
 constexpr std::uint64_t fault_handler_instructions_per_event = 2000;
 /// For an exit handler or a fault handler that waits until an interrupt has sent its output.
 constexpr std::uint64_t events_to_finish = 100;
+constexpr std::chrono::duration<double> longest_real_wait = std::chrono::hours(24);
 
 } // namespace
 
 IdleWatch::IdleWatch(const Parts& parts, std::uint64_t idle_limit)
-    : parts_(parts), idle_limit_(idle_limit), finder_(parts.machine, parts.abi) {}
+    : parts_(parts), idle_limit_(idle_limit),
+      finder_(parts.machine, parts.abi, [this] { return parts_.scripts.fingerprint(); }) {}
 
 LoopFinder::ExternalState IdleWatch::external_state() const {
     const Core::Activity activity = parts_.core.activity();
@@ -28,6 +30,7 @@ std::optional<Stall> IdleWatch::check() {
     const Core& core = parts_.core;
     if (const std::uint64_t transitions = core.activity().transitions; transitions != transitions_) {
         transitions_ = transitions;
+        asleep_ = false;
         finder_.disturb();
         if (waiting_in_ == core.exception()) {
             waiting_in_.reset();
@@ -40,6 +43,9 @@ std::optional<Stall> IdleWatch::check() {
             quiet_since_ = parts_.machine.clock();
             finder_.look_soon();
         }
+    }
+    if (asleep_) {
+        return sleep();
     }
     if (const auto loop = finder_.is_due() ? finder_.observe(external_state()) : std::nullopt) {
         return spin(*loop);
@@ -62,6 +68,11 @@ std::optional<Stall> IdleWatch::check_busy_loops() {
         return Stall{"spins", "it has long been silent (see --idle-limit)"};
     }
     if ((reads - reads_before_quiet_) / polls_per_event >= idle_limit_) {
+        if (parts_.scripts.awaits_input(quiet_since_ + (parts_.machine.clock() - quiet_since_) / 2)) {
+            parts_.input.wait(std::nullopt);
+            reads_before_quiet_ = reads;
+            return std::nullopt;
+        }
         const std::string count = with_commas(reads - reads_before_quiet_);
         return Stall{"spins", fmt::format("{} reads of peripherals changed nothing (see --idle-limit)", count), true};
     }
@@ -75,7 +86,7 @@ std::optional<Stall> IdleWatch::spin(const LoopFinder::Loop& loop) {
         loop.reads_system ? core.next_timer_expiry() : core.next_timer_interrupt(loop.weakest_priority);
     waiting_in_ = core.exception();
     left_wait_ = false;
-    const auto reason = wait(loop.key, wake_time);
+    const auto reason = wait_with_board(loop.key, wake_time, loop.start_time);
     if (!reason) {
         return std::nullopt;
     }
@@ -83,22 +94,50 @@ std::optional<Stall> IdleWatch::spin(const LoopFinder::Loop& loop) {
         finder_.forget();
         return std::nullopt;
     }
-    return Stall{"spins", *reason, !parts_.peripherals.read_since(loop.start_time).empty()};
+    return Stall{"spins", *reason, parts_.peripherals.was_read_since(loop.start_time)};
 }
 
 std::optional<Stall> IdleWatch::sleep() {
     const std::uint64_t wake_time = parts_.core.wake_time();
+    const bool was_asleep = std::exchange(asleep_, false);
     if (wake_time == parts_.clock.now()) {
         return std::nullopt;
     }
     finder_.disturb();
-    const auto reason = wait(hash_registers(parts_.machine, parts_.abi), wake_time);
-    const std::uint64_t awake_since = std::exchange(last_sleep_, parts_.machine.clock());
+    if (!was_asleep) {
+        awake_since_ = std::exchange(last_sleep_, parts_.machine.clock());
+    }
+    const auto reason = wait_with_board(hash_registers(parts_.machine, parts_.abi), wake_time,
+                                        waits_ > 0 ? awake_since_ : VirtualClock::never);
     if (!reason) {
+        asleep_ = parts_.clock.now() < wake_time;
         return std::nullopt;
     }
     const bool in_a_loop = waits_ > 0 && !parts_.intercepts.status();
-    return Stall{"sleeps", *reason, in_a_loop && !parts_.peripherals.read_since(awake_since).empty()};
+    return Stall{"sleeps", *reason, in_a_loop && parts_.peripherals.was_read_since(awake_since_)};
+}
+
+std::optional<std::string> IdleWatch::wait_with_board(std::uint64_t key, std::uint64_t wake_time, std::uint64_t since) {
+    SerialInput& input = parts_.input;
+    const std::uint64_t now = parts_.clock.now();
+    wake_time = parts_.scripts.has_input_for_listener() ? now + 1 : std::min(wake_time, parts_.scripts.next_event());
+    const bool is_over =
+        in_fault_ || parts_.intercepts.exited() || (parts_.intercepts.status() && !input.is_interactive());
+    if (!is_over && input.is_interactive() && input.may_arrive() && wake_time != VirtualClock::never &&
+        wake_time > now) {
+        // Somebody is typing, and the guest's timeouts should last as long as on the chip.
+        const std::chrono::duration<double> seconds(static_cast<double>(wake_time - now) / parts_.clock_hz);
+        input.wait(std::chrono::duration_cast<std::chrono::nanoseconds>(std::min(seconds, longest_real_wait)));
+        wake_time = input.may_arrive() ? wake_time : now + 1;
+    }
+    auto reason = wait(key, wake_time);
+    if (reason && !is_over && parts_.scripts.awaits_input(since)) {
+        input.wait(std::nullopt);
+        waits_ = 0;
+        parts_.clock.skip_to(now + 1);
+        return std::nullopt;
+    }
+    return reason;
 }
 
 std::optional<std::string> IdleWatch::wait(std::uint64_t key, std::uint64_t wake_time) {

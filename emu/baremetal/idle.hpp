@@ -5,6 +5,7 @@
 #include "emu/board/console.hpp"
 #include "emu/board/loop_finder.hpp"
 #include "emu/board/peripherals.hpp"
+#include "emu/board/script/scripts.hpp"
 
 #include <cstdint>
 #include <optional>
@@ -31,6 +32,9 @@ public:
         const Peripherals& peripherals;
         const Intercepts& intercepts;
         Core& core;
+        Scripts& scripts;
+        SerialInput& input;
+        std::uint64_t clock_hz;
     };
 
     IdleWatch(const Parts& parts, std::uint64_t idle_limit);
@@ -50,9 +54,15 @@ public:
 private:
     [[nodiscard]] std::optional<Stall> spin(const LoopFinder::Loop& loop);
     [[nodiscard]] std::optional<Stall> check_busy_loops();
+    /// Like `wait`, but a script's timer or input may end the wait before the core's `wake_time`. The guest counts as
+    /// waiting for input if it has asked for some since the machine's clock was `since`.
+    [[nodiscard]] std::optional<std::string> wait_with_board(std::uint64_t key, std::uint64_t wake_time,
+                                                             std::uint64_t since);
     /// Skips to `wake_time`, or returns why the guest has stalled. `key` is equal for repeats of the same wait.
     [[nodiscard]] std::optional<std::string> wait(std::uint64_t key, std::uint64_t wake_time);
-    [[nodiscard]] std::uint64_t output() const { return parts_.console.bytes_written() + host_calls_; }
+    [[nodiscard]] std::uint64_t output() const {
+        return parts_.console.bytes_written() + parts_.input.bytes_taken() + host_calls_;
+    }
     [[nodiscard]] LoopFinder::ExternalState external_state() const;
 
     Parts parts_;
@@ -66,6 +76,8 @@ private:
     std::uint64_t wait_key_ = 0;
     std::uint64_t waits_ = 0;
     std::uint64_t last_sleep_ = 0;
+    std::uint64_t awake_since_ = 0;
+    bool asleep_ = false; ///< Time has skipped to an event of the board, which may not wake the core.
     bool in_fault_ = false;
     std::uint64_t last_output_ = 0;
     std::uint64_t quiet_since_ = 0;

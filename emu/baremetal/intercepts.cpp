@@ -1,11 +1,11 @@
 #include "emu/baremetal/intercepts.hpp"
 
-#include "loader/result_sizes.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
 #include <unistd.h>
 
+#include <ranges>
 #include <utility>
 
 namespace emucov {
@@ -15,57 +15,51 @@ namespace {
 constexpr std::uint64_t no_caller = 0xfffffffe;
 constexpr std::size_t longest_stub = 10;
 
-std::uint64_t size_to_hold(std::int64_t value) {
-    return std::in_range<std::int32_t>(value) || std::in_range<std::uint32_t>(value) ? sizeof(std::int32_t)
-                                                                                     : sizeof value;
-}
-
 std::uint64_t without_thumb_bit(std::uint64_t address) {
     return address & ~std::uint64_t{1};
 }
 
 } // namespace
 
-Intercepts::Intercepts(Machine& machine, const BareMetalAbi& abi, const ElfFile& image, Console& console,
-                       const Board& board, const std::vector<std::string>& stop_at)
-    : machine_(machine), abi_(abi), image_(image), console_(console), main_(watch_function("main")),
-      exit_(watch_function("_exit")), write_(watch_function("_write")) {
-    const std::string advice = "; if it was inlined everywhere, or is C++, see `nm` for the names that there are";
-    for (const std::string& name : stop_at) {
-        const std::vector<std::uint64_t> addresses = watch_all(name);
-        if (addresses.empty()) {
-            fail("--stop-at: {} has no code named '{}'{}", image.path().string(), printable(name), advice);
+Intercepts::Intercepts(Machine& machine, const BareMetalAbi& abi, const Images& images, Console& console, Stubs& stubs,
+                       const std::vector<std::string>& stop_at)
+    : machine_(machine), abi_(abi), console_(console), stubs_(stubs) {
+    for (const ElfFile* image : images | std::views::reverse) {
+        follow_image(*image);
+        if (main_) {
+            images_by_main_[*main_] = image;
         }
-        stops_.insert(addresses.begin(), addresses.end());
     }
-    const auto sizes = board.skips.empty() ? std::map<std::uint64_t, std::uint64_t>() : read_result_sizes(image);
-    for (const Board::Skip& skip : board.skips) {
-        const std::vector<std::uint64_t> addresses = watch_all(skip.function);
-        if (addresses.empty()) {
-            fail("{}: 'function': the image has no code named '{}'{}", skip.origin, printable(skip.function), advice);
+    for (const std::string& name : stop_at) {
+        bool found = false;
+        for (const ElfFile* image : images) {
+            for (const std::uint64_t address : find_code(*image, name)) {
+                stops_.insert(address);
+                machine_.breakpoints().add(address);
+                found = true;
+            }
         }
-        for (const std::uint64_t address : addresses) {
-            skips_[address] = {skip.result, sizes.contains(address) ? sizes.at(address) : size_to_hold(skip.result)};
+        if (!found) {
+            fail(
+                "--stop-at: {} has no code named '{}'; if it was inlined everywhere, or is C++, see `nm` for the names "
+                "that there are",
+                image_->path().string(), printable(name));
         }
     }
 }
 
-/// Static functions may share a name, and GCC names its specialised copies like "name.constprop.0".
-std::vector<std::uint64_t> Intercepts::watch_all(const std::string& name) {
-    std::vector<std::uint64_t> addresses;
-    for (const Symbol& symbol : image_.symbols()) {
-        const bool is_copy = symbol.name.starts_with(name + ".constprop.") ||
-                             symbol.name.starts_with(name + ".isra.") || symbol.name.starts_with(name + ".lto_priv.");
-        if ((symbol.name == name || is_copy) && symbol.kind != Symbol::Kind::Object) {
-            addresses.push_back(symbol.address);
-            machine_.breakpoints().add(symbol.address);
-        }
-    }
-    return addresses;
+/// From now on `main`, `_exit` and `_write` are this image's, as when a bootloader has started its application.
+void Intercepts::follow_image(const ElfFile& image) {
+    image_ = &image;
+    main_ = watch_function("main");
+    exit_ = watch_function("_exit");
+    write_ = watch_function("_write");
+    write_is_stub_ = false;
+    reset();
 }
 
 std::optional<std::uint64_t> Intercepts::watch_function(std::string_view name) {
-    const Symbol* symbol = image_.find_symbol(name);
+    const Symbol* symbol = image_->find_symbol(name);
     if (symbol == nullptr || symbol->kind == Symbol::Kind::Object) {
         return std::nullopt;
     }
@@ -85,6 +79,9 @@ void Intercepts::reset() {
 
 Intercepts::Event Intercepts::arrive() {
     const std::uint64_t pc = machine_.pc();
+    if (const auto other = images_by_main_.find(pc); other != images_by_main_.end() && other->second != image_) {
+        follow_image(*other->second);
+    }
     if (pc == main_ && !main_caller_) {
         enter_main();
     }
@@ -97,9 +94,7 @@ Intercepts::Event Intercepts::arrive() {
     if (stops_.contains(pc)) {
         return Event::StopAt;
     }
-    if (const auto skip = skips_.find(pc); skip != skips_.end()) {
-        return_from_function(skip->second);
-    } else if (pc == write_ && is_stub_write()) {
+    if (!stubs_.call() && pc == write_ && is_stub_write()) {
         write_for_stub();
     }
     if (!exiting) {
@@ -113,7 +108,7 @@ Intercepts::Event Intercepts::arrive() {
 void Intercepts::enter_main() {
     main_caller_ = {without_thumb_bit(machine_.registers().read(abi_.link_register)), machine_.sp()};
     // Where main is known not to return, another function may follow the call.
-    if (image_.is_function_entry(main_caller_->address)) {
+    if (image_->is_function_entry(main_caller_->address)) {
         main_caller_->address = no_caller;
     }
     if (main_caller_->address != no_caller) {
@@ -157,21 +152,8 @@ void Intercepts::write_for_stub() {
     const auto* text = reinterpret_cast<const char*>(machine_.memory().readable(argument(1), size));
     if (text != nullptr && (descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO)) {
         console_.write({text, size}, descriptor == STDOUT_FILENO ? Console::Stream::Output : Console::Stream::Error);
-        return_from_function({size, sizeof(int)});
+        stubs_.return_from_function(size, sizeof(int));
     }
-}
-
-/// It writes no register but the result's: GCC keeps values in all those that it knows a callee to leave alone.
-void Intercepts::return_from_function(Result result) {
-    Registers& registers = machine_.registers();
-    if (result.size != 0) {
-        registers.write(abi_.arguments[0], result.value);
-    }
-    if (result.size > machine_.target().word_size) {
-        registers.write(abi_.arguments[1], result.value >> 32);
-    }
-    machine_.branch_to(registers.read(abi_.link_register));
-    machine_.transfers().returned_from_function();
 }
 
 } // namespace emucov

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emu/board/board_file.hpp"
 #include "emu/board/console.hpp"
+#include "emu/board/stubs.hpp"
 #include "emu/machine/machine.hpp"
 #include "loader/elf_file.hpp"
 #include "targets/bare_metal_abi.hpp"
@@ -16,7 +16,7 @@
 namespace emucov {
 
 /// The places in an image where emucov steps in: `main` and `_exit` for their status, a stub `_write` for its text,
-/// the functions that a board file skips, and `--stop-at`.
+/// the functions that the board stubs, and `--stop-at`.
 class Intercepts {
 public:
     enum class Event : std::uint8_t {
@@ -27,7 +27,7 @@ public:
     };
 
     /// Throws an Error for a name that the image lacks.
-    Intercepts(Machine& machine, const BareMetalAbi& abi, const ElfFile& image, Console& console, const Board& board,
+    Intercepts(Machine& machine, const BareMetalAbi& abi, const Images& images, Console& console, Stubs& stubs,
                const std::vector<std::string>& stop_at);
 
     /// Call when the machine has stopped at a watched address.
@@ -44,29 +44,25 @@ public:
     [[nodiscard]] bool exited() const { return exited_; }
 
 private:
-    struct Result {
-        std::int64_t value = 0;
-        std::uint64_t size = 0; ///< In bytes.
-    };
     struct Caller {
         std::uint64_t address = 0;
         std::uint64_t stack_pointer = 0;
     };
 
-    [[nodiscard]] std::vector<std::uint64_t> watch_all(const std::string& name);
+    void follow_image(const ElfFile& image);
     [[nodiscard]] std::optional<std::uint64_t> watch_function(std::string_view name);
     [[nodiscard]] std::uint64_t argument(std::size_t index) const;
     [[nodiscard]] bool is_stub_write();
     void write_for_stub();
     void enter_main();
-    void return_from_function(Result result);
 
     Machine& machine_;
     const BareMetalAbi& abi_;
-    const ElfFile& image_;
     Console& console_;
+    Stubs& stubs_;
+    const ElfFile* image_ = nullptr; ///< The one whose `main` was entered last, or else the one that boots.
     std::set<std::uint64_t> stops_;
-    std::map<std::uint64_t, Result> skips_;
+    std::map<std::uint64_t, const ElfFile*> images_by_main_;
     std::optional<std::uint64_t> main_;
     std::optional<std::uint64_t> exit_;
     std::optional<std::uint64_t> write_;

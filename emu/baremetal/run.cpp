@@ -1,30 +1,47 @@
 #include "emu/baremetal/run.hpp"
 
 #include "emu/baremetal/firmware.hpp"
+#include "emu/baremetal/learn/advice.hpp"
 #include "emu/baremetal/termination_signals.hpp"
-#include "emu/board/polling.hpp"
+#include "support/files.hpp"
 #include "support/messages.hpp"
-
-#include <cstring>
-#include <fstream>
+#include "support/text.hpp"
 
 namespace emucov {
 namespace {
 
-Board read_board(const FirmwareOptions& options) {
-    Board board;
-    if (options.board) {
-        std::ifstream file(*options.board, std::ios::binary);
-        std::string text(largest_board_file + 1, '\0');
-        file.read(text.data(), static_cast<std::streamsize>(text.size()));
-        if (!file.eof() && !file) {
-            fail("cannot read {}: {}", options.board->string(), std::strerror(errno));
-        }
-        text.resize(file.gcount());
-        board = parse_board(text, options.board->string());
+void add_load(const FirmwareOptions::Load& load, const ElfFile& image, Board& board) {
+    const std::string name = printable(load.file.string());
+    if (load.address && is_elf_file(load.file)) {
+        fail("--load: {} is an ELF file, which has its own addresses; leave out the @ADDRESS", name);
     }
+    if (load.address) {
+        board.blobs.push_back({*load.address, {name, read_file(load.file)}});
+        return;
+    }
+    if (std::error_code missing; is_regular_file(load.file, missing) && !is_elf_file(load.file)) {
+        fail(Status::NotLoadable, "--load: {} is not an ELF file; load raw bytes with FILE@ADDRESS", name);
+    }
+    const auto& other = board.other_images.emplace_back(ElfFile::open(load.file));
+    if (other->machine() != image.machine() || other->debug_only()) {
+        fail(Status::NotLoadable, "--load: {} {}", name,
+             other->debug_only() ? "holds only debug information" : "is for another architecture than the image");
+    }
+}
+
+Board read_board(const FirmwareOptions& options, const ElfFile& image) {
+    Board board = options.board ? load_board(*options.board) : Board();
     if (options.uart) {
         board.uart = options.uart;
+    }
+    for (const FirmwareOptions::Load& load : options.loads) {
+        add_load(load, image, board);
+    }
+    const InputOptions& input = options.input;
+    const bool sends = input.file || std::ranges::any_of(input.dialogue, &InputOptions::Step::sends);
+    if ((sends && board.scripts.empty() && !board.receiver) ||
+        (input.terminal && board.scripts.empty() && !board.uart)) {
+        fail("the board has no UART that takes input: use a built-in --board, or add a [receiver] to the board file");
     }
     return board;
 }
@@ -32,7 +49,11 @@ Board read_board(const FirmwareOptions& options) {
 } // namespace
 
 Outcome run_firmware(Session& session, std::shared_ptr<const ElfFile> image, const FirmwareOptions& options) {
-    Firmware firmware(session, image, options, read_board(options));
+    const Board board = read_board(options, *image);
+    if (options.learn_board) {
+        return learn_board(session, image, options, board);
+    }
+    Firmware firmware(session, image, options, board);
     const TerminationSignals signals;
     std::optional<Outcome> ending;
     while (!ending) {
@@ -44,11 +65,11 @@ Outcome run_firmware(Session& session, std::shared_ptr<const ElfFile> image, con
         say(unknown);
     }
     Outcome outcome = firmware.judge(*ending);
-    if (firmware.stall() && firmware.stall()->polls && outcome.status == static_cast<int>(Status::LimitReached)) {
-        const std::string explanation = explain_polling(firmware.machine(), firmware.abi(), firmware.peripherals());
-        outcome.message += explanation.empty() ? "" : "\n" + explanation;
-    }
     firmware.debugging().finish(outcome, firmware.core().open_fault());
+    if (outcome.status != 0 && outcome.signal == 0 && outcome.status != static_cast<int>(Status::Failed)) {
+        const std::string hint = explain_waits(session, image, options, board, firmware, outcome.status);
+        outcome.message += hint.empty() || outcome.message.empty() ? hint : "\n" + hint;
+    }
     return outcome;
 }
 

@@ -227,7 +227,10 @@ std::int64_t Semihosting::open(std::uint64_t block) {
 }
 
 std::int64_t Semihosting::open_host_file(const std::string& name, std::uint64_t mode) {
-    const auto path = confinement_.file(name);
+    auto path = confinement_.file(name);
+    if (path && setup_.dry_run && open_flags[mode / 2] != O_RDONLY) {
+        path = "/dev/null";
+    }
     // Without O_NONBLOCK, opening or reading a named pipe could wait for ever.
     constexpr int safely = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     const int descriptor = path ? ::open(path->c_str(), open_flags[mode / 2] | safely, 0666) : -1;
@@ -391,7 +394,7 @@ std::int64_t Semihosting::remove(std::uint64_t block) {
         return arguments ? -1 : failure(EFAULT);
     }
     const auto path = confinement_.entry(*name);
-    return path && std::remove(path->c_str()) == 0 ? 0 : failure(errno);
+    return path && (setup_.dry_run || std::remove(path->c_str()) == 0) ? 0 : failure(errno);
 }
 
 std::int64_t Semihosting::rename(std::uint64_t block) {
@@ -407,7 +410,7 @@ std::int64_t Semihosting::rename(std::uint64_t block) {
     }
     const auto from = confinement_.entry(*old_name);
     const auto to = from ? confinement_.entry(*new_name) : std::nullopt;
-    return to && std::rename(from->c_str(), to->c_str()) == 0 ? 0 : failure(errno);
+    return to && (setup_.dry_run || std::rename(from->c_str(), to->c_str()) == 0) ? 0 : failure(errno);
 }
 
 std::int64_t Semihosting::command_line(std::uint64_t block) {

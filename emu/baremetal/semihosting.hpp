@@ -23,6 +23,8 @@ struct SemihostingSetup {
     std::vector<std::filesystem::path> folders;
     /// Blocks until standard input can be read. False if the run is to end instead.
     std::function<bool()> wait_for_input;
+    /// Writes, removals and renames seem to succeed, but change no file.
+    bool dry_run = false;
 };
 
 /// The host's side of Arm's "Semihosting for AArch32 and AArch64". It needs no CPU, and trusts no argument: what is

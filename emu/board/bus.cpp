@@ -1,6 +1,7 @@
 #include "emu/board/bus.hpp"
 
 #include "emu/board/memory_map.hpp"
+#include "emu/board/svd.hpp"
 #include "support/error.hpp"
 
 #include <algorithm>
@@ -33,15 +34,19 @@ constexpr std::uint32_t lanes_of(unsigned bytes) {
 
 Bus::Bus(Machine& machine, const Board& board, Peripherals& peripherals, CoreRegisters* system)
     : machine_(machine), peripherals_(peripherals), system_(system),
-      bit_banding_(system != nullptr && board.bit_banding.value_or(system->has_bit_banding())) {
+      bit_banding_(system != nullptr && board.bit_banding.value_or(system->has_bit_banding())),
+      memory_(machine, board) {
     for (const Board::Register& description : board.registers) {
-        map_described(description.address, description.origin + ": 'address'");
+        map_registers(description.address, 4, description.origin + ": 'address'");
     }
     if (board.uart) {
-        map_described(*board.uart, "the UART's address");
+        map_registers(*board.uart, 1, "the UART's address");
     }
     if (system != nullptr) {
         map_cortex_m_ranges();
+    }
+    if (board.svd) {
+        map_svd_registers(*board.svd);
     }
     machine_.set_devices(this);
 }
@@ -50,20 +55,34 @@ Bus::~Bus() {
     machine_.set_devices(nullptr);
 }
 
-void Bus::map_described(std::uint64_t address, const std::string& what) {
+void Bus::map_registers(std::uint64_t address, std::uint64_t size, const std::string& what) {
     GuestMemory& memory = machine_.memory();
-    if (address >= memory.limit()) {
+    const std::uint64_t end = address + size;
+    if (end > memory.limit()) {
         fail("{} {:#x} is outside the address space", what, address);
     }
-    if (const Region* region = memory.region_at(address); region != nullptr && !region->device) {
-        fail("{} {:#x} is in the memory at {:#x} to {:#x}, not in a peripheral", what, address, region->begin,
-             region->end - 1);
+    const auto& regions = memory.regions();
+    const Region* const first = memory.region_at(address);
+    for (auto each = regions.lower_bound(first != nullptr ? first->begin : address);
+         each != regions.end() && each->first < end; ++each) {
+        if (!each->second.device) {
+            fail("{} {:#x} {} the memory at {:#x} to {:#x}, not in a peripheral", what, address,
+                 each->first <= address ? "is in" : "ends in", each->first, each->second.end - 1);
+        }
     }
-    if (is_system(address)) {
+    if (system_ != nullptr && address < CoreRegisters::end && end > CoreRegisters::begin) {
         fail("{} {:#x} is one of the core's own registers", what, address);
     }
-    const std::uint64_t device = address - address % device_size;
-    map_devices_into_gaps(memory, device, device + device_size);
+    map_devices_into_gaps(memory, address - address % device_size, (end + device_size - 1) / device_size * device_size);
+}
+
+/// An SVD file may also describe the core's registers and words in flash, which stay as they are.
+void Bus::map_svd_registers(const Svd& svd) {
+    GuestMemory& memory = machine_.memory();
+    for (auto word = svd.words.begin(); word != svd.words.end() && word->first < memory.limit();) {
+        map_devices_into_gaps(memory, word->first, word->first + 4);
+        word = svd.words.lower_bound(memory.region_at(word->first)->end);
+    }
 }
 
 void Bus::map_cortex_m_ranges() {
@@ -137,6 +156,9 @@ std::uint64_t Bus::read(std::uint64_t address, unsigned size) {
 }
 
 void Bus::write(std::uint64_t address, unsigned size, std::uint64_t value) {
+    if (memory_.program(address, size, value)) {
+        return;
+    }
     for (unsigned done = 0; done < size;) {
         const unsigned lane = (address + done) % 4;
         const unsigned bytes = std::min(size - done, 4 - lane);
@@ -144,6 +166,33 @@ void Bus::write(std::uint64_t address, unsigned size, std::uint64_t value) {
         write_word(address + done - lane, part << 8 * lane, lanes_of(bytes) << 8 * lane);
         done += bytes;
     }
+}
+
+bool Bus::is_peripheral_access(std::uint64_t address, std::uint64_t size) const {
+    const Region* region = machine_.memory().region_at(address);
+    return region != nullptr && region->device && !is_system(address) && size <= sizeof(std::uint64_t) &&
+           address + size <= region->end;
+}
+
+std::optional<std::string> Bus::read_bytes(std::uint64_t address, std::uint64_t size) {
+    std::string bytes(size, '\0');
+    if (is_peripheral_access(address, size)) {
+        const std::uint64_t value = read(address, size);
+        std::memcpy(bytes.data(), &value, size);
+        return bytes;
+    }
+    return size == 0 || machine_.memory().read(address, bytes.data(), size) ? std::optional(bytes) : std::nullopt;
+}
+
+bool Bus::write_bytes(std::uint64_t address, std::string_view bytes) {
+    if (is_peripheral_access(address, bytes.size())) {
+        std::uint64_t value = 0;
+        std::memcpy(&value, bytes.data(), bytes.size());
+        write(address, bytes.size(), value);
+        return true;
+    }
+    peripherals_.note_change();
+    return bytes.empty() || memory_.write(address, bytes);
 }
 
 } // namespace emucov

@@ -2,11 +2,13 @@
 
 #include "emu/board/board_file.hpp"
 #include "emu/board/core_registers.hpp"
+#include "emu/board/device_memory.hpp"
 #include "emu/board/peripherals.hpp"
 #include "emu/machine/machine.hpp"
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace emucov {
 
@@ -22,6 +24,15 @@ public:
 
     std::uint64_t read(std::uint64_t address, unsigned size) override;
     void write(std::uint64_t address, unsigned size, std::uint64_t value) override;
+    [[nodiscard]] bool takes_store(std::uint64_t address) const override { return memory_.takes_store(address); }
+
+    /// Maps device pages for a range of registers. Throws an Error that starts with `what` if the range is taken.
+    void map_registers(std::uint64_t address, std::uint64_t size, const std::string& what);
+
+    /// A DMA controller's accesses, to memory or to one peripheral register. They fail where the guest's would.
+    [[nodiscard]] std::optional<std::string> read_bytes(std::uint64_t address, std::uint64_t size);
+    [[nodiscard]] bool write_bytes(std::uint64_t address, std::string_view bytes);
+    [[nodiscard]] DeviceMemory& memory() { return memory_; }
 
 private:
     struct Bit {
@@ -29,7 +40,8 @@ private:
         std::uint32_t mask = 0;
     };
 
-    void map_described(std::uint64_t address, const std::string& what);
+    void map_svd_registers(const Svd& svd);
+    [[nodiscard]] bool is_peripheral_access(std::uint64_t address, std::uint64_t size) const;
     void map_cortex_m_ranges();
     /// The bit that a word of an alias region stands for.
     [[nodiscard]] std::optional<Bit> aliased_bit(std::uint64_t address) const;
@@ -41,6 +53,7 @@ private:
     Peripherals& peripherals_;
     CoreRegisters* system_;
     bool bit_banding_;
+    DeviceMemory memory_;
 };
 
 } // namespace emucov

@@ -24,6 +24,14 @@ Console::Console(std::vector<std::string> pass_on, std::vector<std::string> fail
 }
 
 void Console::write(std::string_view text, Stream stream) {
+    take(text, stream, false);
+}
+
+void Console::write_from_uart(std::string_view text) {
+    take(text, Stream::Output, true);
+}
+
+void Console::take(std::string_view text, Stream stream, bool from_uart) {
     if (closed_) {
         return;
     }
@@ -39,10 +47,14 @@ void Console::write(std::string_view text, Stream stream) {
     if (longest_pattern_ != 0) {
         look_for_verdict(text, stream);
     }
+    if (observer_) {
+        observer_(text, from_uart);
+    }
 }
 
 void Console::flush() {
-    if (!buffer_.empty() && !write_all(buffered_stream_ == Stream::Output ? STDOUT_FILENO : STDERR_FILENO, buffer_)) {
+    if (!buffer_.empty() && !muted_ &&
+        !write_all(buffered_stream_ == Stream::Output ? STDOUT_FILENO : STDERR_FILENO, buffer_)) {
         write_error_ = errno;
     }
     buffer_.clear();

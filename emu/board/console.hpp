@@ -20,6 +20,11 @@ public:
     Console(std::vector<std::string> pass_on, std::vector<std::string> fail_on, std::function<void()> on_verdict);
 
     void write(std::string_view text, Stream stream = Stream::Output);
+    void write_from_uart(std::string_view text);
+    /// The observer is given all text, and whether a UART sent it.
+    void set_observer(std::function<void(std::string_view, bool)> observer) { observer_ = std::move(observer); }
+    /// From now on text is searched, but not shown.
+    void mute() { muted_ = true; }
     /// Text is buffered until the end of a line, or until this is called.
     void flush();
 
@@ -37,6 +42,7 @@ public:
     void close();
 
 private:
+    void take(std::string_view text, Stream stream, bool from_uart);
     void look_for_verdict(std::string_view text, Stream stream);
 
     std::vector<std::string> pass_on_;
@@ -53,6 +59,8 @@ private:
     std::optional<std::string> failed_on_;
     bool matched_line_ended_ = false;
     bool closed_ = false;
+    bool muted_ = false;
+    std::function<void(std::string_view, bool)> observer_;
 };
 
 } // namespace emucov

@@ -41,8 +41,9 @@ std::uint64_t hash_registers(Machine& machine, const BareMetalAbi& abi) {
     return hash_bytes(values.data(), values.size() * sizeof values.front());
 }
 
-LoopFinder::LoopFinder(Machine& machine, const BareMetalAbi& abi)
-    : machine_(machine), abi_(abi), interval_(shortest_interval), next_look_(shortest_interval) {
+LoopFinder::LoopFinder(Machine& machine, const BareMetalAbi& abi, std::function<std::uint64_t()> hash_scripts)
+    : machine_(machine), abi_(abi), hash_scripts_(std::move(hash_scripts)), interval_(shortest_interval),
+      next_look_(shortest_interval) {
     for (const auto& [begin, region] : machine.memory().regions()) {
         memory_comparison_cost_ += is_ram(region) ? (region.end - begin) / bytes_hashed_per_instruction : 0;
     }
@@ -59,7 +60,7 @@ std::uint64_t LoopFinder::hash_memory() const {
             hashes += content_hash({machine_.memory().host(begin), region.end - begin});
         }
     }
-    return hash_bytes(hashes.data(), hashes.size());
+    return hash_bytes(hashes.data(), hashes.size()) + hash_scripts_();
 }
 
 std::optional<LoopFinder::Loop> LoopFinder::observe(const ExternalState& external) {

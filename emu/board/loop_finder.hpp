@@ -4,6 +4,7 @@
 #include "targets/bare_metal_abi.hpp"
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <unordered_map>
 
@@ -31,7 +32,8 @@ public:
         bool certain = false;
     };
 
-    LoopFinder(Machine& machine, const BareMetalAbi& abi);
+    /// `hash_scripts` covers state that, like RAM, is too slow to hash at every step.
+    LoopFinder(Machine& machine, const BareMetalAbi& abi, std::function<std::uint64_t()> hash_scripts);
 
     /// How many instructions may run before `observe` is due.
     [[nodiscard]] std::uint64_t budget() const;
@@ -71,6 +73,7 @@ private:
 
     Machine& machine_;
     const BareMetalAbi& abi_;
+    std::function<std::uint64_t()> hash_scripts_;
     std::uint64_t interval_;
     std::uint64_t next_look_;
     std::uint64_t next_memory_comparison_ = 0;

@@ -6,6 +6,7 @@
 
 #include "loader/elf_bytes.hpp"
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 #include <algorithm>
 
@@ -13,6 +14,7 @@ namespace emucov {
 namespace {
 
 constexpr std::uint64_t mebibyte = 1 << 20;
+constexpr std::uint8_t erased = 0xff;
 /// Writable ranges that are closer than this lie in one bank of RAM.
 constexpr std::uint64_t widest_gap_in_a_bank = 8 * mebibyte;
 /// A stack or heap that ends this near above some data shares a bank with it.
@@ -156,12 +158,45 @@ std::uint64_t map_default_stack(GuestMemory& memory, std::uint64_t above) {
     return *place + size;
 }
 
-void map_board_memory(GuestMemory& memory, const Board& board) {
-    for (const Board::Memory& extra : board.memory) {
-        if (extra.address + extra.size > memory.limit()) {
-            fail("{}: 'address' and 'size' reach past the end of the address space", extra.origin);
+/// Memory is mapped by whole pages, and the flash between and after the segments has not been programmed.
+void erase_padding(GuestMemory& memory, const std::vector<std::shared_ptr<const ElfFile>>& images) {
+    for (const auto& image : images) {
+        for (const Segment& segment : image->segments()) {
+            if (segment.file_size != 0) {
+                std::fill(memory.host(memory.page_down(segment.load_address)), memory.host(segment.load_address),
+                          erased);
+                const std::uint64_t end = segment.load_address + segment.file_size;
+                std::fill(memory.host(end), memory.host(memory.page_up(end)), erased);
+            }
         }
-        map_pages(memory, extra.address, extra.address + extra.size, all_permissions);
+    }
+}
+
+void map_board_memory(GuestMemory& memory, const std::vector<Board::Memory>& ranges, Permissions permissions) {
+    for (const Board::Memory& range : ranges) {
+        if (range.address + range.size > memory.limit()) {
+            fail("{}: 'address' and 'size' reach past the end of the address space", range.origin);
+        }
+        map_pages(memory, range.address, range.address + range.size, permissions);
+        if (range.fill != 0) {
+            std::fill_n(memory.host(range.address), range.size, range.fill);
+        }
+    }
+}
+
+/// Calls `visit` with each range of unmapped pages that lies between two addresses. It may map them.
+template <typename Visit>
+void for_each_gap(const GuestMemory& memory, std::uint64_t begin, std::uint64_t end, const Visit& visit) {
+    end = memory.page_up(end);
+    for (std::uint64_t address = memory.page_down(begin); address < end;) {
+        if (const Region* region = memory.region_at(address)) {
+            address = region->end;
+            continue;
+        }
+        const auto next = memory.regions().lower_bound(address);
+        const std::uint64_t gap_end = next == memory.regions().end() ? end : std::min(end, next->first);
+        visit(address, gap_end);
+        address = gap_end;
     }
 }
 
@@ -188,42 +223,105 @@ std::optional<std::uint64_t> find_stack_top(const ElfFile& image, std::optional<
     return find_label(image, stack_top_names);
 }
 
-} // namespace
+/// What an image's symbols and vector table say of its RAM.
+struct RamLandmarks {
+    std::uint64_t heap_start = 0;
+    std::optional<std::uint64_t> heap_end;
+    std::optional<std::uint64_t> stack_top;
+};
 
-MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board,
-                       std::optional<std::uint32_t> vector_table) {
-    GuestMemory& memory = machine.memory();
-    MemoryLayout layout{.vector_table = vector_table};
-    map_flash(memory, *image);
-
-    RamPlanner planner(memory, machine.cpu().microcontroller);
+RamLandmarks plan_ram(RamPlanner& planner, const ElfFile& image, std::optional<std::uint32_t> vector_table,
+                      std::uint64_t limit) {
     std::uint64_t image_end = 0;
-    for (const Segment& segment : image->segments()) {
+    for (const Segment& segment : image.segments()) {
         // What the start-up code copies is in RAM, even if it is code.
         if (segment.writable || (segment.address != segment.load_address && segment.file_size != 0)) {
             planner.add(segment.address, segment.address + segment.memory_size);
         }
         image_end = std::max(image_end, segment.address + segment.memory_size);
     }
-    for (const Section& section : image->sections()) {
+    for (const Section& section : image.sections()) {
         // Stacks, heaps and buffers that the linker only reserves are not always marked as writable.
         if (section.allocated && !section.has_bytes && !section.name.starts_with(".tbss")) {
             planner.add(section.address, section.address + section.size);
         }
     }
-    const std::uint64_t heap_start = std::min(find_label(*image, heap_start_names).value_or(image_end), memory.limit());
-    const auto heap_end = find_label(*image, heap_end_names);
-    const auto stack_top = find_stack_top(*image, layout.vector_table);
+    const std::uint64_t heap_start = std::min(find_label(image, heap_start_names).value_or(image_end), limit);
+    const auto heap_end = find_label(image, heap_end_names);
+    const auto stack_top = find_stack_top(image, vector_table);
     if (heap_end && *heap_end - heap_start <= largest_application_bank) {
         planner.add(heap_start, *heap_end);
     }
-    for (const auto top : {stack_top, find_label(*image, stack_top_names)}) {
+    for (const auto top : {stack_top, find_label(image, stack_top_names)}) {
         if (top) {
             planner.add_below(*top);
         }
     }
+    return {heap_start, heap_end, stack_top};
+}
+
+/// Two images may hold the same bytes, as when a bootloader embeds its application, but not different ones.
+void check_overlap(const ElfFile& one, const ElfFile& other) {
+    for (const Segment& left : one.segments()) {
+        for (const Segment& right : other.segments()) {
+            const std::uint64_t begin = std::max(left.load_address, right.load_address);
+            const std::uint64_t end =
+                std::min(left.load_address + left.file_size, right.load_address + right.file_size);
+            if (begin < end &&
+                !std::ranges::equal(
+                    one.bytes().subspan(left.file_offset + begin - left.load_address, end - begin),
+                    other.bytes().subspan(right.file_offset + begin - right.load_address, end - begin))) {
+                fail(Status::NotLoadable, "--load: {} and {} have different contents at {:#x} to {:#x}",
+                     printable(one.path().string()), printable(other.path().string()), begin, end - 1);
+            }
+        }
+    }
+}
+
+/// Raw bytes replace what is in memory already, and are flash wherever nothing is mapped.
+void load_blob(GuestMemory& memory, const Board::Blob& blob) {
+    const std::string& bytes = blob.file.text;
+    if (blob.address > memory.limit() || bytes.size() > memory.limit() - blob.address) {
+        fail("--load: {} does not fit in the address space at {:#x}", blob.file.name, blob.address);
+    }
+    if (bytes.empty()) {
+        fail("--load: {} is empty", blob.file.name);
+    }
+    for_each_gap(memory, blob.address, blob.address + bytes.size(), [&memory](std::uint64_t begin, std::uint64_t end) {
+        map_pages(memory, begin, end, may_read | may_execute);
+        std::fill(memory.host(begin), memory.host(end), erased);
+    });
+    std::ranges::copy(bytes, memory.writable(blob.address, bytes.size(), no_permissions));
+}
+
+} // namespace
+
+MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board,
+                       std::optional<std::uint32_t> (*find_vector_table)(const ElfFile&)) {
+    GuestMemory& memory = machine.memory();
+    MemoryLayout layout{.vector_table = find_vector_table(*image)};
+    std::vector<std::shared_ptr<const ElfFile>> images{image};
+    for (const auto& other : board.other_images) {
+        for (const auto& earlier : images) {
+            check_overlap(*earlier, *other);
+        }
+        images.push_back(other);
+    }
+    for (const auto& each : images) {
+        map_flash(memory, *each);
+    }
+    if (layout.vector_table) {
+        erase_padding(memory, images);
+    }
+
+    RamPlanner planner(memory, machine.cpu().microcontroller);
+    const auto [heap_start, heap_end, stack_top] = plan_ram(planner, *image, layout.vector_table, memory.limit());
+    for (const auto& other : board.other_images) {
+        plan_ram(planner, *other, find_vector_table(*other), memory.limit());
+    }
     planner.map();
-    map_board_memory(memory, board);
+    map_board_memory(memory, board.memory, all_permissions);
+    map_board_memory(memory, board.flash, may_read | may_execute);
 
     // A heap with no end named and no stack above it runs to the end of a RAM whose size only the chip knows.
     const bool below_stack = stack_top && *stack_top > heap_start && end_of_ram(memory, heap_start) >= *stack_top;
@@ -237,27 +335,24 @@ MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& i
     const Region* stack = memory.region_at(layout.ram.stack_base - 1);
     layout.ram.stack_limit = below_stack || stack == nullptr ? heap_start : stack->begin;
 
-    load_segments(memory, *image);
-    for (const Segment& segment : image->segments()) {
-        if (segment.file_size != 0) {
-            machine.code().map(segment.address, segment.address + segment.file_size, image, 0);
+    for (const auto& each : images) {
+        load_segments(memory, *each);
+        for (const Segment& segment : each->segments()) {
+            // The data of two images often shares RAM, and must not hide a function that the first has there.
+            if (segment.file_size != 0 && (each == image || segment.executable)) {
+                machine.code().map(segment.address, segment.address + segment.file_size, each, 0);
+            }
         }
+    }
+    for (const Board::Blob& blob : board.blobs) {
+        load_blob(memory, blob);
     }
     return layout;
 }
 
 void map_devices_into_gaps(GuestMemory& memory, std::uint64_t begin, std::uint64_t end) {
-    end = memory.page_up(end);
-    for (std::uint64_t address = memory.page_down(begin); address < end;) {
-        if (const Region* region = memory.region_at(address)) {
-            address = region->end;
-            continue;
-        }
-        const auto next = memory.regions().lower_bound(address);
-        const std::uint64_t gap_end = next == memory.regions().end() ? end : std::min(end, next->first);
-        memory.map_device(address, gap_end - address);
-        address = gap_end;
-    }
+    for_each_gap(memory, begin, end,
+                 [&memory](std::uint64_t from, std::uint64_t to) { memory.map_device(from, to - from); });
 }
 
 } // namespace emucov

@@ -23,9 +23,10 @@ struct MemoryLayout {
     HeapAndStack ram;
 };
 
-/// Maps the flash and RAM that the image and the board file imply, and loads the image as a programmer would.
+/// Maps the flash and RAM that the image and the board file imply, and loads the image as a programmer would,
+/// together with whatever `--load` adds. The layout is that of the image that boots.
 MemoryLayout map_image(Machine& machine, const std::shared_ptr<const ElfFile>& image, const Board& board,
-                       std::optional<std::uint32_t> vector_table);
+                       std::optional<std::uint32_t> (*find_vector_table)(const ElfFile&));
 
 /// Maps as device pages the parts of a range that are not mapped yet.
 void map_devices_into_gaps(GuestMemory& memory, std::uint64_t begin, std::uint64_t end);

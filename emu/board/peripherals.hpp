@@ -2,27 +2,53 @@
 
 #include "emu/board/board_file.hpp"
 #include "emu/board/console.hpp"
+#include "emu/board/poll_log.hpp"
 #include "emu/machine/machine.hpp"
-#include "loader/elf_file.hpp"
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 namespace emucov {
 
-/// The chip's peripheral registers. Unless the board file says otherwise, each starts at 0 and returns what was
-/// written.
+struct SvdWord;
+
+/// The chip's peripheral registers, as aligned 32-bit words. Each word stores what is written to it, starting at 0.
+/// Three things can add to that, and a read passes through them in this order: the SVD file, a script's handler, and
+/// the board file's [[register]].
 class Peripherals {
 public:
-    /// The last read of a register.
-    struct Read {
+    /// A script's model of one register, or of all the words of a peripheral that have no model of their own.
+    struct Model {
+        std::string name;
         std::uint64_t address = 0;
-        std::uint64_t block = 0; ///< The code that read it.
+        std::uint64_t size = 4;
+        std::optional<std::uint32_t> reset_value;
+        /// Returns what the guest reads. Either function may be empty.
+        std::function<std::uint32_t(std::uint64_t offset, std::uint32_t stored)> read;
+        /// Called after the word has stored `value`.
+        std::function<void(std::uint64_t offset, std::uint32_t value, std::uint32_t before, std::uint32_t lanes)> write;
+    };
+
+    /// What the guest has written to a register.
+    struct Written {
         std::uint32_t value = 0;
-        bool may_count = false; ///< It was first read elsewhere and never written, like a free-running timer.
+        std::uint32_t last_change = 0; ///< The bits that changed in the last write that changed any.
+        std::uint64_t clock = 0;       ///< The machine's clock at that write.
+    };
+
+    /// An experiment on the guest. While it is set, reads have no side effects and writes are dropped.
+    struct Experiment {
+        std::uint64_t address = 0;
+        std::uint32_t value = 0;  ///< What the register at `address` reads as.
+        std::uint64_t reads = 0;  ///< Of that register.
+        std::uint64_t writes = 0; ///< To any.
+        std::set<std::uint64_t> registers_read;
     };
 
     /// More than any chip has. A run that touches more is writing through a wild pointer.
@@ -30,53 +56,93 @@ public:
 
     Peripherals(const Machine& machine, Console& console, const Board& board);
 
-    /// These take whole words. `lanes` has the bits of the bytes that are written.
+    /// The guest's accesses. `lanes` has the bits of the bytes that are written.
     std::uint32_t read(std::uint64_t address);
     void write(std::uint64_t address, std::uint32_t value, std::uint32_t lanes);
-    /// Forgets what was written. Sequences go on, so that one can tell a first start from a second.
+    /// Restores the reset values. Sequences go on, so that one can tell a first start from a second.
     void reset();
 
-    /// Whether the board file names this word.
+    /// These throw an Error if another model of the same kind has the address.
+    void add_register(Model model);
+    void add_peripheral(Model model);
+    /// A script's accesses, which call no handler.
+    [[nodiscard]] std::uint32_t stored(std::uint64_t address) { return word_at(address).stored; }
+    void store(std::uint64_t address, std::uint32_t value);
+    /// A script has changed something else that the guest can see.
+    void note_change() { ++fingerprint_; }
+    /// A script has consulted the clock, so a loop that reads its registers is not stuck.
+    void note_timed_read();
+
+    /// Whether the board file or a script describes this word.
     [[nodiscard]] bool is_described(std::uint64_t address) const;
+    /// Whether a script decides what this word holds.
+    [[nodiscard]] bool is_scripted(std::uint64_t address) const;
+    /// Such as "RCC.CR", or empty if neither the SVD file nor a script gives a name.
+    [[nodiscard]] std::string name_of(std::uint64_t address) const;
     [[nodiscard]] bool overflowed() const { return overflowed_; }
-    /// A hash of the state that determines what later reads return.
+    /// A hash of the state that determines what later reads return, except for the variables of scripts.
     [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
-    /// The registers that were read after this reading of the machine's clock, by address.
-    [[nodiscard]] std::vector<Read> read_since(std::uint64_t clock) const;
     /// How many reads there have been since the last write that changed anything.
     [[nodiscard]] std::uint64_t unanswered_reads() const { return unanswered_reads_; }
+    /// Whether any register was read after this reading of the machine's clock.
+    [[nodiscard]] bool was_read_since(std::uint64_t clock) const { return last_read_clock_ > clock; }
 
-    /// Makes a register read as this value, or as usual again.
-    void force(std::uint64_t address, std::optional<std::uint32_t> value);
+    [[nodiscard]] const PollLog& log() const { return log_; }
+    /// Every place where a register was read, most recent first.
+    [[nodiscard]] std::vector<PollLog::Site> read_sites() const;
+    [[nodiscard]] std::map<std::uint64_t, Written> written() const;
+    /// The undescribed register that has received the most text and nothing else, and the start of that text.
+    [[nodiscard]] std::optional<std::pair<std::uint64_t, std::string>> likely_uart() const;
+    /// Makes `Machine::run` return after the block that makes the guest's n-th read.
+    void pause_after_read(Machine& machine, std::uint64_t count);
+    [[nodiscard]] std::optional<Experiment>& experiment() { return experiment_; }
 
-    /// A list of the registers that were used and that the board file does not describe; empty if there are none.
+    /// A list of the registers that were used and that nothing describes; empty if there are none.
     [[nodiscard]] std::string describe_unknown(const ElfFile& image) const;
 
 private:
     struct Word {
         const Board::Register* description = nullptr;
-        std::optional<std::uint32_t> forced;
-        std::uint32_t written = 0;
+        const Model* model = nullptr;
+        const SvdWord* svd = nullptr;
+        std::uint32_t stored = 0;
         std::uint32_t last_value = 0;
-        std::uint64_t reads = 0;
+        std::uint32_t last_change = 0;
         std::uint32_t reads_since_write = 0;
+        std::uint64_t reads = 0;
         std::uint64_t writes = 0;
         std::uint64_t first_block = 0;
-        std::uint64_t last_reader = 0;
-        std::uint64_t last_read_time = 0;
+        std::uint64_t change_clock = 0;
+        std::vector<PollLog::Site> sites;
+        std::string text; ///< The first values written, as long as all are characters.
+        bool is_text = true;
+
+        [[nodiscard]] std::uint32_t reset_value() const;
     };
 
     Word& word_at(std::uint64_t address);
+    [[nodiscard]] const Model* peripheral_at(std::uint64_t address) const;
+    [[nodiscard]] const Model* model_at(std::uint64_t address) const;
     [[nodiscard]] bool holds_uart(std::uint64_t address) const;
+    [[nodiscard]] std::uint32_t apply_description(const Word& word, std::uint32_t value);
+    void set_stored(Word& word, std::uint64_t address, std::uint32_t value);
 
     const Machine& machine_;
     Console& console_;
-    std::optional<std::uint64_t> uart_;
-    std::unordered_map<std::uint64_t, Word> words_;
+    const Board& board_;
+    std::unordered_map<std::uint64_t, const Board::Register*> descriptions_;
+    std::unordered_map<std::uint64_t, Model> register_models_;
+    std::map<std::uint64_t, Model> peripheral_models_;
+    std::unordered_map<std::uint64_t, Word> words_; ///< Those that have been used.
     Word overflow_;
     bool overflowed_ = false;
     std::uint64_t fingerprint_ = 0;
     std::uint64_t unanswered_reads_ = 0;
+    std::uint64_t last_read_clock_ = 0;
+    PollLog log_;
+    std::optional<Experiment> experiment_;
+    Machine* to_pause_ = nullptr;
+    std::uint64_t pause_after_read_ = 0;
 };
 
 } // namespace emucov

@@ -22,22 +22,24 @@ constexpr std::uint64_t budget_before_set_up = 64;
 
 } // namespace
 
-RttReader::RttReader(const ElfFile& image, GuestMemory& memory, unsigned word_size)
+RttReader::RttReader(const std::vector<const ElfFile*>& images, GuestMemory& memory, unsigned word_size)
     : memory_(memory), word_size_(word_size) {
-    const Symbol* block = image.find_symbol("_SEGGER_RTT");
-    if (block == nullptr) {
-        return;
-    }
-    control_block_ = block->address;
-    for (const Symbol& function : image.functions()) {
-        if (function.name.starts_with("SEGGER_RTT_Write") || function.name.starts_with("SEGGER_RTT_PutChar")) {
-            writers_.push_back(function.address);
+    for (const ElfFile* image : images) {
+        const Symbol* block = image->find_symbol("_SEGGER_RTT");
+        if (block == nullptr) {
+            continue;
+        }
+        control_blocks_.push_back(block->address);
+        for (const Symbol& function : image->functions()) {
+            if (function.name.starts_with("SEGGER_RTT_Write") || function.name.starts_with("SEGGER_RTT_PutChar")) {
+                writers_.push_back(function.address);
+            }
         }
     }
 }
 
 std::uint64_t RttReader::budget() const {
-    if (!control_block_) {
+    if (control_blocks_.empty()) {
         return std::numeric_limits<std::uint64_t>::max();
     }
     if (!writers_.empty()) {
@@ -48,10 +50,16 @@ std::uint64_t RttReader::budget() const {
 }
 
 void RttReader::drain(Console& console) {
-    if (!control_block_ || memory_.read_string(*control_block_, signature.size()) != signature) {
+    for (const std::uint64_t control_block : control_blocks_) {
+        drain_block(control_block, console);
+    }
+}
+
+void RttReader::drain_block(std::uint64_t control_block, Console& console) {
+    if (memory_.read_string(control_block, signature.size()) != signature) {
         return;
     }
-    const std::uint64_t channel = *control_block_ + first_channel_offset;
+    const std::uint64_t channel = control_block + first_channel_offset;
     const std::uint64_t positions_address = channel + 2 * word_size_;
     std::uint64_t buffer = 0;
     auto positions = memory_.load<Positions>(positions_address);

@@ -5,7 +5,6 @@
 #include "loader/elf_file.hpp"
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 namespace emucov {
@@ -14,7 +13,7 @@ namespace emucov {
 /// the guest drops what does not fit, so the buffer must be emptied before it can fill.
 class RttReader {
 public:
-    RttReader(const ElfFile& image, GuestMemory& memory, unsigned word_size);
+    RttReader(const std::vector<const ElfFile*>& images, GuestMemory& memory, unsigned word_size);
 
     /// The functions before which `drain` must be called.
     [[nodiscard]] const std::vector<std::uint64_t>& writers() const { return writers_; }
@@ -24,9 +23,11 @@ public:
     void drain(Console& console);
 
 private:
+    void drain_block(std::uint64_t control_block, Console& console);
+
     GuestMemory& memory_;
     unsigned word_size_;
-    std::optional<std::uint64_t> control_block_;
+    std::vector<std::uint64_t> control_blocks_; ///< One for each image that uses RTT.
     std::vector<std::uint64_t> writers_;
     std::uint32_t buffer_size_ = 0;
 };

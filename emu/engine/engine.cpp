@@ -361,6 +361,10 @@ std::optional<TlbEntry> Engine::translate(const TlbRequest& request) {
     if (const auto* entry = std::get_if<TlbEntry>(&answer)) {
         return *entry;
     }
+    if (request.access == may_write && devices_ != nullptr &&
+        std::get<Stop>(answer).reason == Stop::Reason::MemoryFault && devices_->takes_store(request.address)) {
+        return TlbEntry{memory_.limit() + memory_.page_down(request.address), may_write, false};
+    }
     refusal_ = std::get<Stop>(answer);
     return std::nullopt;
 }

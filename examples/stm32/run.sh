@@ -9,5 +9,6 @@ mkdir -p "$out"
 rm -rf "$out/stm32.profiles"
 arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -Og -g --specs=nano.specs --specs=nosys.specs -nostartfiles \
   -T "$here/stm32f407.ld" "$here/startup.c" "$here"/../unit_test/*.c -o "$out/stm32.elf"
-"$emucov" run -o "$out/stm32.profiles" --board "$here/board.toml" "$out/stm32.elf"
+# For a chip that has no built-in board, a small file will do: try --board "$here/board.toml" instead.
+"$emucov" run -o "$out/stm32.profiles" --board stm32f4 "$out/stm32.elf"
 "$emucov" report "$out/stm32.profiles"

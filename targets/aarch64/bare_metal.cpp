@@ -32,7 +32,8 @@ std::vector<std::uint64_t> snapshot(const Registers& registers) {
 } // namespace
 
 const BareMetalAbi aarch64_bare_metal_abi{
-    .arguments = {UC_ARM64_REG_X0, UC_ARM64_REG_X1, UC_ARM64_REG_X2},
+    .arguments = {UC_ARM64_REG_X0, UC_ARM64_REG_X1, UC_ARM64_REG_X2, UC_ARM64_REG_X3, UC_ARM64_REG_X4, UC_ARM64_REG_X5,
+                  UC_ARM64_REG_X6, UC_ARM64_REG_X7},
     .link_register = UC_ARM64_REG_X30,
     .is_semihosting_trap = is_semihosting_trap,
     .snapshot = snapshot,

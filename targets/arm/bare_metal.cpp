@@ -50,7 +50,7 @@ std::vector<std::uint64_t> snapshot(const Registers& registers) {
 } // namespace
 
 const BareMetalAbi arm_bare_metal_abi{
-    .arguments = {UC_ARM_REG_R0, UC_ARM_REG_R1, UC_ARM_REG_R2},
+    .arguments = {UC_ARM_REG_R0, UC_ARM_REG_R1, UC_ARM_REG_R2, UC_ARM_REG_R3},
     .link_register = UC_ARM_REG_LR,
     .exception_model = exception_model,
     .is_semihosting_trap = is_semihosting_trap,

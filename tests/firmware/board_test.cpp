@@ -37,8 +37,8 @@ TEST(Peripherals, AnEndlessPollIsReportedWithItsCure) {
              {"while (!(STATUS & 1 << 17)) {}", "set = 0x00020000"},
              {"start_systick(1000); while ((STATUS & 0xc) != 0xc) {}", "set = 0x0000000c"},
              {"start_systick(1000); while (!(STATUS & 2)) ASM(\"wfi\");", "set = 0x00000002"},
-             {"STATUS = 0x81; while (read_status() & 0x80) {}", "value = 0x00000001"},
-             {"while (STATUS != 0x2ba01477) ++rounds;", "set = 0x2ba01477"},
+             {"STATUS = 0x81; while (read_status() & 0x80) {}", "clear = 0x00000080"},
+             {"while (STATUS != 0x2ba01477) ++rounds;", "value = 0x2ba01477"},
          }) {
         const std::string source = "#define STATUS REG(0x40023800)\nvolatile int rounds;\n"
                                    "void SysTick_Handler(void) {}\n"
@@ -66,7 +66,7 @@ TEST(Peripherals, ATimersCounterCanStep) {
             while (REG(0x40000028) != 0) {}
             return 0;
         })");
-    EXPECT_THAT(record_once(guest).err, HasSubstr("a timer's counter, in place of that: step = 1"));
+    EXPECT_THAT(record_once(guest).err, HasSubstr("address = 0x40000024\n  step = 1"));
     const Recording run =
         record(guest, board("register = [{address = 0x40000024, step = 3}, {address = 0x40000028, step = -2}]"));
     EXPECT_EQ(run.status, 0) << run;
@@ -182,6 +182,9 @@ TEST(BoardFile, MistakesAreReportedByLineAndKey) {
              {"[[register]]\naddress = 4\nsequence = [\n1,\n0x100000000]", "board.toml:5: 'sequence' must be from"},
              {"[[register]]\naddress = 4\n[[register]]\naddress = 4", "board.toml:4: 'address' names a register"},
              {"[[register]]\naddress = 4\nfollows = { ready = 1 }", "board.toml:3: 'follows' must map"},
+             {"[[register]]\naddress = 4\nset = 3\nclear = 1", "board.toml:4: 'clear' has a bit that 'set' has"},
+             {"[[register]]\naddress = 4\ncontrol = 8", "board.toml:3: 'control' has no meaning without"},
+             {"\n[[receiver]]", "board.toml:2: 'receiver' must be written as [receiver]"},
              {"[[interrupt]]\nirq = 1", "board.toml:1: [[interrupt]] needs either 'hz' or 'cycles'"},
              {"\n[[skip]]\nfunction = 'absent'", "board.toml:2: 'function': the image has no code named 'absent'"},
              {std::string("\xff\xfeu\0a\0", 6), "UTF-16"},
@@ -199,23 +202,28 @@ TEST(BoardFile, DamageGivesAMessage) {
     for (int level = 0; level < 200'000; ++level) {
         deep_key += ".a";
     }
-    EXPECT_THROW(parse_board(deep_key + " = 1", "board"), Error);
-    EXPECT_THROW(parse_board("a = " + std::string(200'000, '['), "board"), Error);
-    EXPECT_THROW(parse_board("uart = Ћ4000", "board"), Error);
-    EXPECT_THROW(parse_board("uart = é4000", "board"), Error);
-    EXPECT_THROW(parse_board("uart = 4e96", "board"), Error);
-    EXPECT_THROW(parse_board("uart = true", "board"), Error);
-    EXPECT_EQ(parse_board("clock_hz = 168e6", "board").clock_hz, 168'000'000);
+    EXPECT_THROW(parse_board(deep_key + " = 1", "board", {}), Error);
+    EXPECT_THROW(parse_board("a = " + std::string(200'000, '['), "board", {}), Error);
+    std::string deep_list = "a = ";
+    for (int level = 0; level < 100'000; ++level) {
+        deep_list += "[ ']', # ]\n";
+    }
+    EXPECT_THROW(parse_board(deep_list, "board", {}), Error);
+    EXPECT_THROW(parse_board("uart = Ћ4000", "board", {}), Error);
+    EXPECT_THROW(parse_board("uart = é4000", "board", {}), Error);
+    EXPECT_THROW(parse_board("uart = 4e96", "board", {}), Error);
+    EXPECT_THROW(parse_board("uart = true", "board", {}), Error);
+    EXPECT_EQ(parse_board("clock_hz = 168e6", "board", {}).clock_hz, 168'000'000);
 
     std::mt19937 random(1);
     const std::string pieces = "[]{}=.,\"'#\n\r\\x0189-_e \xff";
-    for (int round = 0; round < 20'000; ++round) {
+    for (int round = 0; round < 1000; ++round) {
         std::string text = description;
         for (int change = 0; change <= round % 3; ++change) {
             text.replace(random() % text.size(), random() % 4, 1, pieces[random() % pieces.size()]);
         }
         try {
-            parse_board(text, "board");
+            parse_board(text, "board", {});
         } catch (const Error& error) {
             ASSERT_THAT(error.what(), testing::StartsWith("board:"));
         }

@@ -29,11 +29,17 @@ TEST(Examples, Stm32) {
     ASSERT_EQ(run.status, 0) << run;
     EXPECT_THAT(run.out, HasSubstr("6 tests, 0 failures"));
     EXPECT_THAT(run.out, shows_the_gap());
-    EXPECT_THAT(run.err, HasSubstr("0x40023c00"));
+    EXPECT_THAT(run.err, Not(HasSubstr("unknown peripheral")));
 
-    const Recording without_board = record({scratch() / "out/stm32.elf"});
+    const std::string image = scratch() / "out/stm32.elf";
+    ASSERT_EQ(emucov({"run", "--learn-board", "learned.toml", image}).status, 0);
+    for (const std::string& file : {source_path("examples/stm32/board.toml").string(), std::string("learned.toml")}) {
+        EXPECT_THAT(record_once({image}, {"--board", file}).out, HasSubstr("6 tests, 0 failures"));
+    }
+
+    const Recording without_board = record({image});
     EXPECT_EQ(without_board.status, gave_up);
-    EXPECT_THAT(without_board.err, HasSubstr("address = 0x40023800\n  set = 0x00020000"));
+    EXPECT_THAT(without_board.err, HasSubstr("address = 0x40023800\n  follows = { 17 = 16, 25 = 24 }"));
 }
 
 TEST(Frameworks, DoctestWithExceptions) {

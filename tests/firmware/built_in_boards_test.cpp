@@ -1,0 +1,112 @@
+// The boards that come with emucov. QEMU is the oracle wherever it has the device.
+
+#include "support/files.hpp"
+#include "tests/firmware/common.hpp"
+
+namespace emucov::test {
+namespace {
+
+Guest board_guest(const std::string& file, const Toolchain& toolchain, const FirmwareLayout& layout) {
+    return build_firmware(toolchain, {guest_file(file), guest_file("board.h")}, {"-O1"}, layout);
+}
+
+/// What the guest prints on QEMU's first UART, if it is sent the text once it has printed `prompt`.
+std::string on_qemu(const std::string& machine, const Guest& guest, const std::string& prompt,
+                    const std::string& text) {
+    const std::string script = R"(
+        : >uart.out
+        { for try in $(seq 3000); do grep -q "$3" uart.out && break; sleep 0.02; done; printf %s "$4"; } |
+          timeout 100 qemu-system-arm -M "$1" -display none -monitor none -serial stdio -semihosting -kernel "$2" >>uart.out
+        cat uart.out)";
+    return output_of({"bash", "-c", script, "bash", machine, guest.program, prompt, text});
+}
+
+void expect_same_as_qemu(const std::string& name, const std::string& machine, const Guest& guest,
+                         const std::string& prompt, const std::string& last_line) {
+    const Recording run = record(guest, {"--board", name, "--expect", prompt, "--send", "hello\\n"});
+    EXPECT_EQ(run.status, 0) << run;
+    EXPECT_EQ(run.err, "");
+    EXPECT_THAT(run.out, testing::EndsWith(last_line));
+    EXPECT_EQ(run.out, on_qemu(machine, guest, prompt, "hello\n"));
+}
+
+TEST(BuiltInBoards, Mps2) {
+    expect_same_as_qemu("mps2", "mps2-an385", board_guest("mps2.c", cortex_m3(), {}), "ready",
+                        "h then ello, state 0\n");
+}
+
+TEST(BuiltInBoards, Stm32f4Usart) {
+    expect_same_as_qemu("stm32f4", "netduinoplus2", board_guest("stm32f4_usart.c", cortex_m3(), {.flash = 0x08000000}),
+                        "ready", "h then ello, status 80\n");
+}
+
+TEST(BuiltInBoards, Nrf52UartTimerAndFlash) {
+    expect_same_as_qemu("nrf52", "microbit", board_guest("nrf.c", cortex_m0(), {.ram_size = 16 * 1024}),
+                        "ready to receive", "\nhello\n");
+}
+
+TEST(BuiltInBoards, Stm32f4ClocksTimerDmaAndFlash) {
+    const Guest guest = board_guest("stm32f4.c", cortex_m3(), {.flash = 0x08000000});
+    const Recording run = record(guest, {"--board", "stm32f4", "--send", "abcd"});
+    // The timer ticks each microsecond with a period of 1,000, so its third match at 250 comes at 2,250.
+    EXPECT_EQ(run.out, "cr 3030083 sws 2 id 413 size 1024\n"
+                       "third match after 2250 us at 250, update 1\n"
+                       "by DMA\n"
+                       "flags 30 left 0 enabled 0 received abc\n"
+                       "erased ffffffff locked 80000000\n"
+                       "programmed 1200f00f code 42 34\n"
+                       "sector ffffffff below 7\n");
+    EXPECT_EQ(run.status, crashed);
+    EXPECT_THAT(run.err, HasSubstr(fmt::format("stm32f4.c:{}", line_of(guest_file("stm32f4.c").text, "/* locked */"))));
+}
+
+TEST(BuiltInBoards, Nrf52DmaAndCounters) {
+    const Guest guest = semihosted(R"(
+        #define UARTE(offset) REG(0x40002000 + (offset))
+        #define TIMER(offset) REG(0x40009000 + (offset))
+        #define RTC(offset) REG(0x40011000 + (offset))
+        char text[] = "by DMA\n", received[8];
+        int main(void) {
+            UARTE(0x500) = 8;
+            UARTE(0x544) = (uint32_t)text; UARTE(0x548) = 7; UARTE(0x008) = 1;
+            while (!UARTE(0x120)) {}
+            UARTE(0x534) = (uint32_t)received; UARTE(0x538) = 3; UARTE(0x000) = 1;
+            while (!UARTE(0x110)) {}
+            printf("%lx %s %lu\n", REG(0x10000100), received, UARTE(0x53c));
+
+            DWT_CTRL |= 1;
+            TIMER(0x540) = 500; TIMER(0x200) = 1;
+            DWT_CYCCNT = 0; TIMER(0x000) = 1;
+            for (int round = 0; round < 4; ++round) { while (!TIMER(0x140)) {} TIMER(0x140) = 0; }
+            TIMER(0x004) = 1;
+            printf("%lu\n", DWT_CYCCNT / 6400);
+            RTC(0x540) = 2 * 32768; RTC(0x344) = 1 << 16;
+            DWT_CYCCNT = 0; RTC(0x000) = 1;
+            while (!RTC(0x140)) {}
+            const uint32_t counter = RTC(0x504);
+            printf("%lu %lu\n", DWT_CYCCNT / 64000, counter);
+
+            UARTE(0x544) = (uint32_t)&"in flash"; UARTE(0x008) = 1;
+            return 0;
+        })");
+    const Recording run = record(guest, {"--board", "nrf52", "--send", "abcd"});
+    EXPECT_EQ(run.out, "by DMA\n52832 abc 3\n20\n2000 65536\n");
+    EXPECT_EQ(run.status, refused);
+    EXPECT_THAT(run.err, HasSubstr("TXD.PTR is not in RAM"));
+}
+
+TEST(BuiltInBoards, CanBeExtendedOrCopied) {
+    const Guest guest = semihosted("int main(void) { return REG(0x4002fffc) >> 24 ^ REG(0x40028000); }");
+    EXPECT_EQ(record_once(guest, board("base = 'mps2'\n[[register]]\naddress = 0x40028000\nset = 3")).status, 0x42);
+    for (const std::string name : {"mps2.toml", "mps2.lua"}) {
+        write_scratch("copy/" + name, read_file(source_path("emu/board/boards/" + name)));
+    }
+    EXPECT_EQ(record_once(guest, {"--board", "copy/mps2.toml"}).status, 0x41);
+    EXPECT_THAT(emucov({"run", "--board", "stm32", guest.program}).err,
+                HasSubstr("the built-in boards are mps2, nrf52, stm32f4"));
+    EXPECT_THAT(emucov(Arguments{"run"} + board("\nbase = 'board.toml'") + Arguments{guest.program}).err,
+                HasSubstr("board.toml:2: 'base' leads round in a circle"));
+}
+
+} // namespace
+} // namespace emucov::test
