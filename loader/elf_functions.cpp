@@ -29,7 +29,8 @@ std::span<const Symbol> symbols_in(const std::vector<Symbol>& symbols, const Sec
             std::ranges::lower_bound(symbols, end_of(section), {}, &Symbol::address)};
 }
 
-/// Lower is better. `memcpy` beats `__memcpy`, and `Default_Handler` beats the weak handlers that alias it.
+/// Ranks the aliases of a function, and the lowest names it. So `memcpy` is preferred to `__memcpy`, and
+/// `Default_Handler` to the weak handlers that alias it.
 auto alias_rank(const Symbol& symbol) {
     return std::tuple(symbol.kind != Symbol::Kind::Function, symbol.name.find_first_not_of('_'), symbol.weak,
                       symbol.local, symbol.name.size(), symbol.name);
@@ -66,7 +67,7 @@ public:
     SectionDivider(const Section& section, const std::vector<MappingSymbol>& mapping, std::vector<Symbol>& functions)
         : section_(section), mapping_(mapping), functions_(functions) {}
 
-    /// Takes the symbols of one address. Addresses must rise.
+    /// Takes all the symbols at one address. Each call must be for a higher address than the last.
     void add(std::span<const Symbol> aliases) {
         const std::uint64_t address = aliases.front().address;
         const MappingSymbol* state = mapping_at(mapping_, section_, address);
@@ -135,7 +136,7 @@ private:
     bool open_ended_ = false;
 };
 
-/// Collects code ranges, joining nothing, so that decoding starts afresh at each function.
+/// Collects the ranges of code. It never joins adjacent ones, so that decoding starts afresh at each function.
 class CodeFinder {
 public:
     CodeFinder(const ElfHeaders& headers, const std::vector<MappingSymbol>& mapping)

@@ -76,7 +76,7 @@ Segment loadable_segment(const LIEF::ELF::Segment& source, Bytes file, std::uint
                     .writable = source.has(Flag::W),
                     .executable = source.has(Flag::X)};
     require_range(file, segment.file_offset, segment.file_size, "a loadable segment");
-    // One that has no bytes in the file may name any offset.
+    // A segment with no bytes in the file, such as one for .bss, may have any file offset.
     segment.file_offset = std::min<std::uint64_t>(segment.file_offset, file.size());
     if (segment.file_size > segment.memory_size) {
         damaged("a segment is larger in the file than in memory");
@@ -180,7 +180,7 @@ ElfHeaders read_class(Bytes file) {
                        .program_header_count = header.e_phnum,
                        .program_header_end = header.e_phoff + table.size()};
     read_sections<SectionHeader>(header, file, headers);
-    // Such a file may keep the program's own program headers, which describe bytes that it does not have.
+    // A separate debug file may keep the program's segments, although it does not have their bytes.
     headers.debug_only = std::ranges::any_of(headers.sections, &Section::executable) &&
                          std::ranges::none_of(headers.sections, [](const Section& section) {
                              return section.executable && section.has_bytes;

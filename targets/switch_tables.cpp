@@ -103,7 +103,7 @@ private:
     }
 
     std::optional<std::size_t> one_predecessor(std::size_t index) {
-        // Thumb-1 makes far jumps with its call instruction, so a way in that is no call is preferred.
+        // Thumb-1 uses `bl` for far jumps, which never come back. So a jump to here is preferred to a call before it.
         if (is_fallen_into(index) && code_[index - 1].flow != Flow::Call) {
             return index - 1;
         }
@@ -165,7 +165,7 @@ private:
     /// Whatever cannot be worked out is taken for the index, which unoptimised code reloads after checking it.
     [[nodiscard]] Value some_index() const { return {.variable = Index, .cases = checked_cases_}; }
 
-    /// After a range check, a mask only widens the index.
+    /// A mask after a range check only zero-extends the index, so the smaller of the two bounds holds.
     [[nodiscard]] Value index_below(std::uint64_t limit) const {
         return {.variable = Index, .cases = checked_cases_ == 0 ? limit : std::min(checked_cases_, limit)};
     }

@@ -351,6 +351,9 @@ public:
         }
         if (text != nullptr) {
             *text = capstone_.text(bytes.first(out.size), address);
+            if (refused != nullptr && !refused->mnemonic.empty()) {
+                *text = {.mnemonic = std::string(refused->mnemonic)};
+            }
             text->extension = refused != nullptr ? refused->name : "";
         }
         return out;

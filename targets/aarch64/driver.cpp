@@ -86,6 +86,17 @@ std::uint64_t vector_features_of(Bits bits) {
            (transfer && transfer->addressing == sve::Addressing::VectorPlusScalar ? Sve2 : Feature{});
 }
 
+/// Every Advanced SIMD instruction clears the rest of its destination's SVE vector. Unicorn forgets to after AES, SHA,
+/// SM3 and SM4.
+void clear_rest_after_cipher(Emitter& emit, Bits bits) {
+    const bool is_cipher =
+        bits.matches(0xef3e0c00, 0x4e280800) || bits.matches(0xffe08c00, 0x5e000000) || bits(31, 24) == 0xce;
+    const unsigned length = is_cipher ? static_cast<const DisasContext*>(emit.disas_context())->sve_len : 0;
+    for (unsigned byte = sve::segment_size; byte < length; byte += 8) {
+        emit.set({offsetof(State, vectors.z) + bits(4, 0) * longest_vector + byte, 8}, emit.constant(0));
+    }
+}
+
 class Aarch64Driver final : public CpuDriver {
 public:
     explicit Aarch64Driver(const CpuModel& cpu) : model_(cpu) {}
@@ -155,6 +166,7 @@ public:
             emit.delegate();
             emit.require_alignment(
                 required_alignment(bits, instruction, (sctlr & sctlr_a) != 0, (sctlr & sctlr_sa) != 0));
+            clear_rest_after_cipher(emit, bits);
         }
     }
 

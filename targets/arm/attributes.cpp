@@ -21,7 +21,7 @@ enum Tag : std::uint8_t {
     Compatibility = 32,
 };
 
-/// Reads zeros once it has run out.
+/// Past the end of its bytes it reads zeros, so that a damaged section needs no special handling.
 class Reader {
 public:
     explicit Reader(Bytes bytes) : left_(bytes) {}

@@ -90,7 +90,7 @@ Result saturating_shift_left(Lane<T>& lane, std::int64_t count, bool rounds) {
         return lane.template saturate<Result>(Wide<T>{shift_left(lane.n, count, rounds)});
     }
     // Any number but 0 overflows when it is shifted by the whole width, so its sign can stand for it.
-    const Wide<T> value = lane.n;
+    const Wide<T> value = lane.n; // NOLINT(bugprone-signed-char-misuse): a signed byte is meant to keep its sign.
     return lane.template saturate<Result>(count < width<T> ? value << count
                                                            : Wide<T>{(value > 0) - (value < 0)} << (width<T> + 1));
 }

@@ -112,7 +112,7 @@ TEST(Helium, RunsLoopsAndBlocksThatInterruptsCutInto) {
                                        {"-O2", "-fno-tree-vectorize"});
     const Recording run = record(guest);
     EXPECT_EQ(run.out, "0 1") << run;
-    const Finished listing = emucov({"annotate", "--instructions", "--function", "SysTick_Handler", run.directory});
+    const Finished listing = emucov({"annotate", "--instructions", "--function", "sum_of", run.directory});
     for (const char* text : {"wlstp.32", "vpte.s32", "vldrw.u32", "letp"}) {
         EXPECT_THAT(listing.out, HasSubstr(text)) << listing;
     }

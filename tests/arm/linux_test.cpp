@@ -149,7 +149,7 @@ TEST(Refusal, NamesTheInstructionAndItsExtension) {
                                       {".inst 0xd503477f", "SME"},
                                       {"stg x0, [x0]", "MTE"},
                                       {"aese z0.b, z0.b, z1.b", "SVE2 cryptography"},
-                                      {".inst 0xdac02020", "'abs x0, x1'"}}) {
+                                      {".inst 0xdac02020", "'abs' (CSSC)"}}) {
         const Guest guest = trying(aarch64(), {line}, {"-march=armv9-a+memtag+sve2-aes"});
         const Recording run = record_once(guest);
         EXPECT_EQ(run.status, 125);

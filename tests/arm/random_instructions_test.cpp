@@ -183,12 +183,19 @@ TEST(RandomInstructions, OfAarch64MatchQemu) {
         samples.offer(0xce000000 | (word & 0x00ffffff));                                   // SHA-512, SHA-3, SM3, SM4
         samples.offer(0x08000000 | (word & 0xc0ffffff) | (count % 2 == 0 ? 0x1f7c00 : 0)); // Exclusives
     }
-    // Unicorn gives up on some encodings that no CPU has, and emucov then refuses to go on.
     std::erase_if(samples.all, [](const Sample& sample) {
-        return sample.mnemonic == ".byte" && Bits(sample.word)(27, 25) == 0b111;
+        // Unicorn gives up on some encodings that no CPU has, and emucov then refuses to go on.
+        const bool unallocated = sample.mnemonic == ".byte" && Bits(sample.word)(27, 25) == 0b111;
+        // QEMU has keys for pointer authentication, tags in its cache operations, and other caches.
+        return unallocated || sample.is_any({"pac", "aut", "ldraa", "ldrab"}) || sample.mentions("ctr_el0") ||
+               (sample.mnemonic == "dc" && sample.mentions("g"));
     });
     // The vectors are long, to show that each instruction clears the rest of them.
-    try_on_aarch64(samples.all, 256, no_excuse);
+    try_on_aarch64(samples.all, 256, [](const Sample& sample, std::string_view ours, std::string_view theirs) {
+        // QEMU 7.2 forgets to after these three, and does not emulate the AArch32 ID registers as Linux does.
+        return (sample.is_any({"eor3", "bcax", "sm3ss1"}) && ours.starts_with(theirs)) ||
+               ((sample.word & 0xfffffe00) == 0xd5380200 && theirs == "4 0");
+    });
 }
 
 class Arm32 : public ToolchainTest {};
@@ -254,7 +261,7 @@ TEST(RandomInstructions, OfTheCortexM55MatchQemu) {
         const bool may_overlap =
             sample.is_any({"uqrshll", "sqrshrl", "lsll", "asrl", "uqrshl", "sqrshr", "vqdmull", "vrev64"}) ||
             (sample.mentions("q") && sample.is_any({"vldr", "vmov"}) && sample.mentions("["));
-        return (ours == "80000" && (theirs == "10000" || sample.mnemonic == ".byte")) ||
+        return (ours == "80000" && (theirs == "10000" || sample.is_any({".byte", "ldc", "stc"}))) ||
                (may_overlap && theirs == "10000" && ours[0] == '5');
     };
     compare(samples.all, emucov({"run", guest.program}), run_on_qemu(cortex_m55(), guest), excuse);

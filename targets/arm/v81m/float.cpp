@@ -39,8 +39,10 @@ void convert(Execution& x, const Compute& compute) {
 }
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define EMUCOV_FLOAT_OPERATION(name, result) \
     constexpr auto name = []<typename F>([[maybe_unused]] F n, F m, [[maybe_unused]] F d, [[maybe_unused]] Status& s) -> F { return result; }
+// NOLINTEND(bugprone-macro-parentheses)
 
 EMUCOV_FLOAT_OPERATION(add, fp::add(n, m, s));
 EMUCOV_FLOAT_OPERATION(subtract, fp::subtract(n, m, s));

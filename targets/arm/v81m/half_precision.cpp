@@ -28,8 +28,10 @@ void compute(Execution& x) {
 }
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define EMUCOV_HALF_OPERATION(name, result) \
     constexpr auto name = []([[maybe_unused]] Half n, Half m, [[maybe_unused]] Half d, [[maybe_unused]] fp::Status& s) -> Half { return result; }
+// NOLINTEND(bugprone-macro-parentheses)
 
 EMUCOV_HALF_OPERATION(vadd, fp::add(n, m, s));
 EMUCOV_HALF_OPERATION(vsub, fp::subtract(n, m, s));
