@@ -26,7 +26,7 @@ void AccessSites::flush_inline_caches() {
 void AccessSites::fill_inline_cache(AccessSite& site, std::uint64_t address) {
     const auto [begin, end] = memory_.fast_path_range(address, site);
     const std::int64_t lowest = std::max<std::int64_t>(static_cast<std::int64_t>(begin) - site.displacement, 0);
-    const std::int64_t highest = static_cast<std::int64_t>(end - site.oi.size()) - site.displacement;
+    const std::int64_t highest = static_cast<std::int64_t>(end - site.pieces * site.oi.size()) - site.displacement;
     if (begin == end || lowest > highest) {
         return;
     }
@@ -48,14 +48,17 @@ const std::uint8_t* AccessSites::slow_path(AccessSites& self, AccessSite& site, 
     self.fill_inline_cache(site, address);
 
     const unsigned unused_bits = 64 - 8 * site.oi.size();
-    std::uint64_t& data = registers[site.data];
-    if (site.is_store) {
-        guest.softmmu.store[site.oi.log_size()](guest.env, address, data << unused_bits >> unused_bits, site.oi.bits,
-                                                after);
-    } else {
-        const std::uint64_t high = guest.softmmu.load[site.oi.log_size()](guest.env, address, site.oi.bits, after)
-                                   << unused_bits;
-        data = site.oi.is_signed() ? static_cast<std::int64_t>(high) >> unused_bits : high >> unused_bits;
+    for (unsigned piece = 0; piece < site.pieces; ++piece) {
+        std::uint64_t& data = registers[site.data + piece];
+        const std::uint64_t place = address + piece * site.oi.size();
+        if (site.is_store) {
+            guest.softmmu.store[site.oi.log_size()](guest.env, place, data << unused_bits >> unused_bits, site.oi.bits,
+                                                    after);
+        } else {
+            const std::uint64_t high = guest.softmmu.load[site.oi.log_size()](guest.env, place, site.oi.bits, after)
+                                       << unused_bits;
+            data = site.oi.is_signed() ? static_cast<std::int64_t>(high) >> unused_bits : high >> unused_bits;
+        }
     }
     return after;
 }

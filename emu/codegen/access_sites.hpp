@@ -41,8 +41,9 @@ struct AccessSite {
     const std::uint8_t* instruction = nullptr; ///< The fast path, whose place the slow path takes.
     const HostInstruction* host = nullptr;     ///< If the site is one, it has no inline cache and never resumes.
     std::uint8_t length = 0;
-    std::uint8_t base = 0; ///< The numbers of the host's registers.
+    std::uint8_t base = 0; ///< Where the host's registers are saved, in words. See frame.hpp.
     std::uint8_t data = 0;
+    std::uint8_t pieces = 1; ///< It stands for this many adjacent accesses, each as `oi` says.
     bool is_store = false;
     bool totals_are_stored = false;
     bool keeps_vector_state = false; ///< The host's vector registers or MXCSR hold the guest's.

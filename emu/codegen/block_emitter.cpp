@@ -118,8 +118,11 @@ void BlockEmitter::emit_node(Value value) {
     }
     switch (node.op) {
     case Op::GuestLoad:
+    case Op::GuestVectorLoad:
     case Op::GuestStore:
+        vectors_.allocator().start_node(value);
         access_guest(node);
+        vectors_.allocator().finish_node();
         break;
     case Op::Host:
     case Op::HostBuffered:
@@ -170,11 +173,19 @@ void BlockEmitter::access_guest(const Node& node) {
     const Value address = node.inputs[0];
     const bool is_store = node.op == Op::GuestStore;
     const Reg base = registers_.input(address, rdx);
-    const Reg data = is_store ? registers_.input(node.inputs[1], rcx) : registers_.result();
+    const bool moves_vector = is_vector(is_store ? ir_[node.inputs[1]].op : node.op);
+    Reg data;
+    Xmm vector;
+    if (moves_vector) {
+        vector = is_store ? vectors_.allocator().input(node.inputs[1], xmm0) : vectors_.allocator().result();
+    } else {
+        data = is_store ? registers_.input(node.inputs[1], rcx) : registers_.result();
+    }
     AccessSite& site = access_sites_.add();
     site.block = plan_.block;
     site.base = base.index;
-    site.data = data.index;
+    site.data = moves_vector ? Reg::count + 2 * vector.index : data.index;
+    site.pieces = node.size > 8 ? 2 : 1;
     site.is_store = is_store;
     site.totals_are_stored = totals_are_stored_;
     site.displacement = static_cast<std::int16_t>(node.constant);
@@ -200,7 +211,9 @@ void BlockEmitter::access_guest(const Node& node) {
     }
     site.instruction = code_.here();
     const Memory place = Width{node.size}[frame::guest_base + base + site.displacement];
-    if (is_store) {
+    if (moves_vector) {
+        is_store ? code_.vmov(place, vector) : code_.vmov(vector, place);
+    } else if (is_store) {
         code_.mov(place, data);
     } else {
         node.is_signed ? code_.movsx(data, place) : code_.movzx(data, place);

@@ -27,6 +27,7 @@ inline constexpr int spill_slots = 8;
 inline constexpr int spill_slot_count = 4095;
 inline constexpr int local_temps = spill_slots + 8 * spill_slot_count;
 inline constexpr int saved_registers = local_temps + 8 * tcg::TCG_MAX_TEMPS;
+/// These follow the general registers, so that an AccessSite can number them all.
 inline constexpr int saved_vectors = saved_registers + 8 * x86::Reg::count;
 inline constexpr int float_operands = saved_vectors + 16 * 16; ///< Three vectors, and padding.
 inline constexpr int size = float_operands + 4 * 16;

@@ -46,6 +46,7 @@ bool uses_upper_half(const Node& node, std::size_t input) {
     switch (node.op) {
     case Load:
     case GuestLoad:
+    case GuestVectorLoad:
     case Call:
     case Float:
         return true;

@@ -70,12 +70,13 @@ enum class Op : std::uint8_t {
     /// The InlineHelper at `detail`, for `size` bytes, with the float_status at `env + constant`. Its inputs are a
     /// guard (see vector_emitter.hpp) and the operands. It gives a vector.
     Float,
-    FloatToInteger, ///< The same, but it gives an integer.
-    EvaluateFlags,  ///< Computes ARM's flags if they are deferred. See flags.hpp.
-    GuestLoad,      ///< From the guest's address `inputs[0] + constant`; `detail` is the tcg::TCGMemOpIdx.
-    GuestStore,
-    Call,  ///< The function at `constant`; `detail` is 1 if it only computes its result.
-    Count, ///< Adds 1 to the counter at `constant`, and the traffic at `detail` to the running total.
+    FloatToInteger,  ///< The same, but it gives an integer.
+    EvaluateFlags,   ///< Computes ARM's flags if they are deferred. See flags.hpp.
+    GuestLoad,       ///< From the guest's address `inputs[0] + constant`; `detail` is the tcg::TCGMemOpIdx.
+    GuestVectorLoad, ///< The same, into a vector. A size of 16 is two accesses of 8.
+    GuestStore,      ///< Its data may be a vector.
+    Call,            ///< The function at `constant`; `detail` is 1 if it only computes its result.
+    Count,           ///< Adds 1 to the counter at `constant`, and the traffic at `detail` to the running total.
     /// The HostInstruction at `detail`, with inputs for RAX, RCX and RDX. If it has a memory operand, that is at the
     /// guest's address `inputs[1] + constant`. It reads and writes vector registers in `env`, but no TCG global.
     Host,
@@ -104,7 +105,8 @@ constexpr bool has_effect(Op op) {
 }
 
 constexpr bool is_vector(Op op) {
-    return op == Op::VectorConstant || (op >= Op::VectorLoad && op <= Op::VectorShift) || op == Op::Float;
+    return op == Op::VectorConstant || (op >= Op::VectorLoad && op <= Op::VectorShift) || op == Op::Float ||
+           op == Op::GuestVectorLoad;
 }
 
 constexpr bool uses_vector_registers(Op op) {

@@ -285,46 +285,9 @@ void Lowering::leave_for_pc() {
     ir_.add(target ? ExitDirect : ExitIndirect, 0).constant = target.value_or(0) & low_bits(8 * guest_.word_size);
 }
 
-std::pair<Value, std::int64_t> Lowering::split_address(Value address, unsigned alignment_mask) {
-    Value base = address;
-    std::int64_t displacement = 0;
-    if (const Node& sum = ir_[base]; sum.op == Add && sum.size == guest_.word_size) {
-        const std::uint64_t addend = ir_.constant_of(sum.inputs[1]).value_or(largest_displacement);
-        const std::int64_t offset = sum.size == 4 ? static_cast<std::int32_t>(addend) : std::int64_t(addend);
-        if (-largest_displacement < offset && offset < largest_displacement && (offset & alignment_mask) == 0) {
-            base = sum.inputs[0];
-            displacement = offset;
-        }
-    }
-    base = ir_.extend(guest_.word_size, false, base);
-    if (checks_.ignored_bits != 0) {
-        base = ir_.with_constant(And, 8, base, ~checks_.ignored_bits);
-    }
-    return {base, displacement};
-}
-
-void Lowering::lower_guest_access(bool stores) {
-    const tcg::TCGMemOpIdx asked{static_cast<std::uint16_t>(argument(2))};
-    const bool swaps = (asked.bits & tcg::TCGMemOpIdx::MO_BSWAP) != 0;
-    const tcg::TCGMemOpIdx access{static_cast<std::uint16_t>(
-        swaps ? asked.bits & ~(tcg::TCGMemOpIdx::MO_BSWAP | tcg::TCGMemOpIdx::MO_SIGN) : asked.bits)};
-
-    const auto [base, displacement] = split_address(read(1), access.alignment_mask());
-    const auto add = [&, offset = displacement](Op op, std::initializer_list<Value> inputs) {
-        Node& node = ir_.add(op, access.size(), inputs);
-        node.is_signed = access.is_signed();
-        node.bits = access.is_signed() ? 64 : 8 * access.size();
-        node.constant = offset;
-        node.detail = access.bits;
-        commit();
-        return ir_.last();
-    };
-    if (stores) {
-        add(GuestStore, {base, swaps ? swapped(access.size(), read(0)) : read(0)});
-    } else {
-        const Value value = add(GuestLoad, {base});
-        write(0, swaps ? ir_.extend(access.size(), asked.is_signed(), swapped(access.size(), value)) : value);
-    }
+bool Lowering::stores_to_vector_register(const tcg::TCGOp* op) const {
+    return op != nullptr && op->opc < std::size(Opcode::all) && Opcode::all[op->opc].op == Store &&
+           reinterpret_cast<const tcg::TCGTemp*>(op->args[1])->fixed_reg && vectors_.holds(op->args[2]);
 }
 
 void Lowering::lower_call() {
@@ -381,6 +344,7 @@ void Lowering::lower_call() {
 
 void Lowering::start_instruction() {
     flags_.end_instruction();
+    last_access_ = 0;
     for (unsigned word = 0; word < guest_.insn_start_words; ++word) {
         std::memcpy(&context_.gen_insn_data[(instructions_ * guest_.insn_start_words + word) * guest_.word_size],
                     &op_->args[word], guest_.word_size);

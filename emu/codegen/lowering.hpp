@@ -47,6 +47,9 @@ private:
     void lower_double_word(const Opcode& opcode);
     void lower_control(const Opcode& opcode);
     void lower_guest_access(bool stores);
+    /// Makes an access to or from a vector register move a vector. Returns false if this is no such access.
+    bool lower_vector_access(bool stores, Value base, std::int64_t displacement, tcg::TCGMemOpIdx access);
+    [[nodiscard]] bool stores_to_vector_register(const tcg::TCGOp* op) const;
     void lower_call();
     /// Returns nothing if the instruction must be left to its helper.
     std::optional<Value> lower_host_instruction(const HostInstruction& instruction, std::array<Value, 3> inputs);
@@ -88,6 +91,8 @@ private:
     AddressChecks checks_;
     Value committed_ = 0;
     Value store_to_pc_ = 0;
+    Value last_access_ = 0; ///< The current instruction's latest guest access, and the operation that it came from.
+    const tcg::TCGOp* last_access_op_ = nullptr;
     unsigned instructions_ = 0;
     bool reachable_ = true;
 };

@@ -106,7 +106,7 @@ public:
         const auto saved_vector = [](Xmm reg) { return xword[rsp + frame::saved_vectors + 16 * reg.index]; };
         const std::uint8_t vectors_end = trampolines_.call_float_helper != nullptr ? frame::traffic[0].index : 0;
         trampolines_.slow_access = code_.here();
-        for (Xmm reg{VectorAllocator::first_allocatable}; reg.index < vectors_end; ++reg.index) {
+        for (Xmm reg = xmm0; reg.index < vectors_end; ++reg.index) {
             code_.vmov(saved_vector(reg), reg);
         }
         for (const Reg reg : frame::allocatable) {
@@ -132,7 +132,7 @@ public:
         for (const Reg reg : frame::allocatable) {
             code_.mov(reg, saved(reg));
         }
-        for (Xmm reg{VectorAllocator::first_allocatable}; reg.index < vectors_end; ++reg.index) {
+        for (Xmm reg = xmm0; reg.index < vectors_end; ++reg.index) {
             code_.vmov(reg, saved_vector(reg));
         }
         code_.jmp(rax);

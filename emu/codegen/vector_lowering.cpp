@@ -14,8 +14,7 @@ using x86::VectorOpcode;
 
 // The fields of QEMU's float_status.
 constexpr unsigned float_rounding_mode = 1;
-constexpr unsigned float_exception_flags = 2;
-constexpr unsigned flush_to_zero = 4; ///< The next byte is `flush_inputs_to_zero`.
+constexpr unsigned flush_to_zero = 4; ///< On ARM, `flush_inputs_to_zero` always equals it.
 constexpr std::uint64_t float_flag_inexact = 32;
 constexpr std::uint64_t float_round_to_zero = 3;
 
@@ -111,11 +110,16 @@ void VectorLowering::store_integer(unsigned offset, unsigned size, Value value) 
         piece != nullptr && ir_.constant_of(value) == 0 && ir_.constant_of(piece->value) == 0) {
         return;
     }
-    if (const Node node = ir_[value]; node.op == Op::FromVector && node.constant == 0 && node.size == size) {
-        ir_.add(Op::VectorStore, size, {node.inputs[0]}).constant = offset;
-    } else {
-        ir_.add(Op::Store, size, {Ir::env, value}).constant = offset;
+    if (const Node node = ir_[value]; node.op == Op::FromVector && node.size == size) {
+        const Piece* below = node.constant == 1 && size == 8 ? piece_with(offset - 8, 8) : nullptr;
+        if (below != nullptr && below->offset == offset - 8 && below->value == node.inputs[0]) {
+            return set(offset - 8, 16, node.inputs[0]);
+        }
+        if (node.constant == 0) {
+            return set(offset, size, node.inputs[0]);
+        }
     }
+    ir_.add(Op::Store, size, {Ir::env, value}).constant = offset;
     note_store({offset, size, value, ir_.last()});
 }
 
@@ -323,20 +327,13 @@ Value VectorLowering::guard(unsigned status, unsigned assumptions) {
             return known.value;
         }
     }
-    Value broken = ir_.constant(0);
-    const auto require_zero = [&](Value value) { broken = ir_.binary(Op::Or, 4, broken, value); };
-    if ((assumptions & InexactIsRaised) != 0) {
-        const Value flags = ir_.load(1, false, Ir::env, status + float_exception_flags);
-        require_zero(ir_.with_constant(Op::And, 4, ir_.unary(Op::Not, 4, flags), float_flag_inexact));
-    }
-    if ((assumptions & RoundsToNearest) != 0) {
-        require_zero(ir_.load(1, false, Ir::env, status + float_rounding_mode));
-    }
-    if ((assumptions & DoesNotFlush) != 0) {
-        require_zero(ir_.load(2, false, Ir::env, status + flush_to_zero));
-    }
-    const Value zero = ir_.constant(0);
-    const Value value = ir_.mov_cond(Condition::E, 4, broken, zero, ir_.constant(VectorEmitter::exponent_mask), zero);
+    // One load has the rounding mode in its first byte, the flags in its second and `flush_to_zero` in its fourth.
+    const std::uint64_t inexact = (assumptions & InexactIsRaised) != 0 ? float_flag_inexact << 8 : 0;
+    const std::uint64_t mask = inexact | ((assumptions & RoundsToNearest) != 0 ? 0xff : 0) |
+                               ((assumptions & DoesNotFlush) != 0 ? 0x1000000 : 0);
+    const Value modes = ir_.with_constant(Op::And, 4, ir_.load(4, false, Ir::env, status + float_rounding_mode), mask);
+    const Value value = ir_.mov_cond(Condition::E, 4, modes, ir_.constant(inexact),
+                                     ir_.constant(VectorEmitter::exponent_mask), ir_.constant(0));
     return guards_.emplace_back(Guard{status, assumptions, value}).value;
 }
 

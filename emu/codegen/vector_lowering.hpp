@@ -39,6 +39,7 @@ public:
     }
     Value load_integer(unsigned offset, unsigned size, bool is_signed);
     void store_integer(unsigned offset, unsigned size, Value value);
+    Value to_integer(Value vector, unsigned size, unsigned lane_index = 0);
 
     /// Returns the result of a call of a helper, or nothing if the helper must really be called.
     std::optional<Value> inline_helper(std::uintptr_t address, std::span<const Value> arguments);
@@ -72,7 +73,6 @@ private:
     void note_store(const Piece& piece);
     Value load_vector(unsigned offset, unsigned size);
     Value to_vector(Value value, unsigned size);
-    Value to_integer(Value vector, unsigned size, unsigned lane_index = 0);
     void set_vector_form(Value value, Value vector);
     Value instruction(x86::VectorOpcode opcode, std::initializer_list<Value> inputs);
 

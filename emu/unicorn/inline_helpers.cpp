@@ -6,6 +6,7 @@
 #include "emu/unicorn/replacements.hpp"
 #include "targets/aarch64/simd.hpp"
 #include "targets/aarch64/state.hpp"
+#include "targets/arm/simd.hpp"
 
 #include <algorithm>
 
@@ -22,7 +23,7 @@ codegen::FloatUnit describe_unit(std::string_view suffix) {
                             .registers_end = offsetof(State, vectors) + sizeof(State::vectors),
                             .status = offsetof(State, fp_status),
                             .fpscr = offsetof(State, fpscr),
-                            .describe_simd = is_aarch64 ? aarch64::describe_simd : nullptr};
+                            .describe_simd = is_aarch64 ? aarch64::describe_simd : arm::describe_simd};
     // These are Unicorn's own addresses, so a helper that emucov has replaced is never inlined.
     const auto add = [&](const std::string& name, InlineHelper helper) {
         void* address = dlsym(RTLD_NEXT, fmt::format("helper_{}_{}", name, suffix).c_str());

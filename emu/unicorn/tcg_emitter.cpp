@@ -62,6 +62,10 @@ struct ArmDisasContext {
     std::uint8_t unused[32];
     int condexec_mask;
     int condexec_cond;
+    std::uint8_t unused_modes[80];
+    std::uint64_t features;
+
+    [[nodiscard]] bool has_neon() const { return (features >> 8 & 1) != 0; } // ARM_FEATURE_NEON
 
     /// ITAdvance() of the Arm Architecture Reference Manual, on QEMU's form of the IT state.
     void advance_it_state() {
@@ -162,8 +166,12 @@ void TcgEmitter::end_conditional_part() {
 
 bool TcgEmitter::emit_simd_in_place() {
     const Instruction& instruction = *translation_.instruction;
-    if (float_unit_ == nullptr || float_unit_->describe_simd == nullptr || !instruction.valid ||
-        instruction.size != 4) {
+    if (float_unit_ == nullptr || !instruction.valid || instruction.size != 4) {
+        return false;
+    }
+    // Near the end of a page, Unicorn must decide where the block ends, so that both recorders get the same blocks.
+    if (word_size_ == 4 && (!static_cast<ArmDisasContext*>(translation_.disas_context)->has_neon() ||
+                            instruction.address % page_size_ + 3 * Instruction::longest_size >= page_size_)) {
         return false;
     }
     std::uint32_t word = 0;

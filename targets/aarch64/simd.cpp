@@ -4,8 +4,8 @@
 
 #include "targets/aarch64/simd.hpp"
 
-#include "targets/aarch64/neon.hpp"
 #include "targets/aarch64/state.hpp"
+#include "targets/arm/neon.hpp"
 #include "targets/bits.hpp"
 
 #include <bit>
@@ -13,6 +13,7 @@
 namespace emucov::aarch64 {
 namespace {
 
+using arm::Neon;
 using Vector = Neon::Vector;
 using Result = Neon::Result;
 using enum Neon::Same;

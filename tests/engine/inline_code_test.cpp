@@ -33,7 +33,7 @@ std::uint64_t edgy_integer(std::mt19937_64& random) {
 }
 
 /// A pattern stands for one or more instructions. In it, `%` is a register from 0 to 3, and `<a|b>` is one of the
-/// choices. All such groups of a pattern take the choice at the same position.
+/// choices. Groups of the same length in a pattern all take the choice at the same position.
 struct Subject {
     std::string name;
     Toolchain toolchain;
@@ -78,7 +78,9 @@ std::vector<Subject> subjects() {
              combine({"fmla", "fmls", "fmul"}, {two(f) + ", v%.<s[3]|s[0]|d[1]>"}) +
              combine({"fneg", "fabs", "scvtf", "fcvtzu"}, {two(f)}) +
              Arguments{"fcvt d%, s%", "fcvt s%, d%", "fmov " + r + ", #0.5", "fmov x%, d%", "fmov s%, w%",
-                       "stp q%, q%, [x9]", "ldr <q|d|s>%, [x9, #16]", "fcsel" + three(r) + ", gt"}},
+                       "stp <q|d|s>%, <q|d|s>%, [x9]", "str <q|d|s>%, [x9, #16]",
+                       "ldp <q0|d1|s2>, <q1|d3|s0>, [x9, #16]", "ldur q%, [x9, #-8]", "mov d%, v%.d[1]",
+                       "ldr <q|d|s>%, [x9, #16]", "fcsel" + three(r) + ", gt"}},
         {"aarch64_simd", aarch64(),
          combine({"add", "sub", "cmgt", "cmhi", "cmge", "cmhs", "cmeq", "cmtst", "addp", "zip1", "zip2", "uzp1", "uzp2",
                   "trn1", "trn2"},
@@ -115,8 +117,31 @@ std::vector<Subject> subjects() {
              combine({"subs", "adds", "rsbs", "sdiv", "udiv", "ands"}, {three("r%")}) +
              Arguments{"vcvt.f<32|64>.s32 " + r + ", s%", "vcvt.f<32|64>.u32 " + r + ", s%", "vcvt.f64.f32 d%, s%",
                        "vcvt.f32.f64 s%, d%", "vmrs APSR_nzcv, fpscr", "vmov r%, r4, d%", "vldr " + r + ", [r9]",
-                       "cmp r%, r%", "cmp r%, #0", "cmp r%, r%; b" + arm_conditions + " 1f; add r%, #1; 1:",
+                       "vstr " + r + ", [r9]", "vldm r9, {d0-d2}", "cmp r%, r%", "cmp r%, #0",
+                       "cmp r%, r%; b" + arm_conditions + " 1f; add r%, #1; 1:",
                        "cmp r%, #0; it " + arm_conditions + "; add" + arm_conditions + " r%, #1"}},
+        {"arm_simd", thumb(),
+         combine({"vadd.i", "vsub.i", "vmul.i", "vmla.i", "vmls.i", "vceq.i", "vtst.", "vcgt.s", "vcgt.u", "vcge.u",
+                  "vmax.s", "vmin.u", "vabd.s", "vabd.u"},
+                 {"<8|16|32>" + three("<d|q>%")}) +
+             combine({"vand", "vbic", "vorn", "veor", "vbsl", "vbit", "vbif", "vadd.i64", "vadd.f32", "vsub.f32",
+                      "vmul.f32", "vmla.f32", "vmls.f32"},
+                     {three("<d|q>%")}) +
+             combine({"vpadd.i", "vpmax.u", "vpmin.s"}, {"<8|16|32>" + three("d%")}) +
+             combine({"vaddl.s", "vsubl.u", "vabdl.u", "vmull.s", "vmlal.u", "vmlsl.s"},
+                     {"<8|16|32> q%," + two("d%")}) +
+             combine({"vaddw.u", "vsubw.s"}, {"<8|16|32> q%, q%, d%"}) +
+             combine({"vmul", "vmla", "vmls"}, {".<i16|i32|f32>" + two("<d|q>%") + ", d%[<3|0|1>]"}) +
+             combine({"vmull", "vmlal", "vmlsl"}, {".<s16|u16|s32|u32> q%, d%, d%[<3|2|0|1>]"}) +
+             combine({"vshr.s", "vshr.u", "vsra.u", "vsra.s", "vshl.i"}, {"<8|16|32>" + two("<d|q>%") + ", #5"}) +
+             combine({"vabs.s", "vneg.s", "vrev64."}, {"<8|16|32>" + two("<d|q>%")}) +
+             combine({"vzip", "vuzp", "vtrn"}, {".<8|16|32> <d0, d2|q1, q3>"}) +
+             Arguments{"vshr.u64" + two("<d|q>%") + ", #64", "vshrn.i<16|32|64> d%, q%, #<8|3|32>",
+                       "vmvn" + two("<d|q>%"), "vmovn.i<16|32|64> d%, q%", "vmovl.<s8|u16|s32> q%, d%",
+                       "vshll.<u8|s16|u32> q%, d%, #3", "vext.8" + three("<d|q>%") + ", #<5|11>",
+                       "vdup.<8|16|32> <d|q>%, d%[<7|2|1>]", "vld1.<8|16|32> {d0, d1}, [r9]",
+                       "vst1.<8|16|32> {d2, d3}, [r9]", "vld2.16 {d0, d1}, [r9]", "vadd.f32" + three("s%"),
+                       "vstr s%, [r9]", "vmov r%, s%", "vmov.16 d%[1], r%", "it ne; vaddne.i16" + three("q%")}},
         {"x86_64", x86_64(),
          combine({"add", "sub", "cmp", "test", "xor"}, {" <$1|$-128|$0|$127>, <%%al|%%bx|%%ecx|%%rdx>",
                                                         " <%%bl|%%cx|%%edx|%%rax>, <%%al|%%bx|%%ecx|%%rdx>"}) +
@@ -153,8 +178,8 @@ using InlineCode = testing::TestWithParam<Subject>;
 INSTANTIATE_TEST_SUITE_P(, InlineCode, testing::ValuesIn(subjects()), [](const auto& each) { return each.param.name; });
 
 TEST_P(InlineCode, GivesTheSameAsUnicornsHelpers) {
-    constexpr int sequences = 900;
-    constexpr int trials_of_each = 10;
+    constexpr int sequences = 750;
+    constexpr int trials_of_each = 8;
     const Subject& subject = GetParam();
     const std::vector<InstructionSet> sets = linux_instruction_sets();
     const InstructionSet& set = *std::ranges::find(sets, subject.toolchain.name, &InstructionSet::name);

@@ -1,8 +1,8 @@
-#include "targets/aarch64/neon.hpp"
+#include "targets/arm/neon.hpp"
 
 #include "support/bits.hpp"
 
-namespace emucov::aarch64 {
+namespace emucov::arm {
 
 using ShiftOp = VectorBuilder::ShiftOp;
 
@@ -137,4 +137,4 @@ Neon::Vector Neon::absolute(Vector input) {
     return apply(Op::Sub, apply(Op::Xor, input, negative), negative);
 }
 
-} // namespace emucov::aarch64
+} // namespace emucov::arm

@@ -1,13 +1,14 @@
 #pragma once
 
-// The operations of Advanced SIMD (NEON) in terms of a VectorBuilder. See "Advanced SIMD" in the Arm Architecture
-// Reference Manual. A method that returns nothing cannot build that case, which is then left to Unicorn.
+// The operations that Advanced SIMD (NEON) has on both AArch32 and AArch64, in terms of a VectorBuilder. See "Advanced
+// SIMD" in the Arm Architecture Reference Manual. A method that returns nothing cannot build that case, which is then
+// left to Unicorn.
 
 #include "targets/vector_builder.hpp"
 
 #include <optional>
 
-namespace emucov::aarch64 {
+namespace emucov::arm {
 
 class Neon {
 public:
@@ -82,4 +83,4 @@ private:
     bool is_signed_;
 };
 
-} // namespace emucov::aarch64
+} // namespace emucov::arm
