@@ -320,7 +320,7 @@ Stop Engine::stop_for(Trap trap) {
     if (trap == Trap::ExceptionReturn) {
         result.address = result.instruction | (decode_state().thumb ? 1 : 0);
     } else if (trap == Trap::Misaligned && !raised_detail_) {
-        result.address = driver_->misaligned_address();
+        result.address = tlb_.untagged(driver_->misaligned_address(), may_read);
     } else if (trap == Trap::FetchFault) {
         result.address = result.instruction;
         result.access = may_execute;
