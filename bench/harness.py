@@ -55,6 +55,7 @@ class Options:
     scale: float
     architectures: Sequence[Architecture]
     workloads: Sequence[str]
+    folders: Sequence[Path]
     valgrind: bool
     verbose: bool
 

@@ -14,7 +14,7 @@ BENCHMARKS = {
     "firmware": "Cortex-M4 kernels with SysTick running, against qemu-system-arm",
     "cache": "--cache-sim, against Callgrind's",
     "cliffs": "guests that strain one part of an emulator: time and peak memory",
-    "verdicts": "hit or missed for each line, against gcov",
+    "verdicts": "the verdicts on lines and branches, against gcov",
     "report": "a large C++ binary and many profiles, against llvm-dwarfdump",
     "locstats": "location statistics of that binary, against llvm-dwarfdump",
 }
@@ -35,6 +35,9 @@ def main() -> None:
     architectures = [each.name for each in ARCHITECTURES]
     parser.add_argument("-a", "--arch", action="append", choices=architectures, help="only this one; may be repeated")
     parser.add_argument("-w", "--workload", action="append", default=[], help="only this one; may be repeated")
+    parser.add_argument(
+        "--folder", action="append", type=Path, default=[], help="for verdicts: the C and C++ files of one program"
+    )
     parser.add_argument("--no-valgrind", action="store_true", help="leave out the slowest peer")
     parser.add_argument("--emucov", type=Path, default=ROOT / "build" / "emucov", help="the executable to measure")
     parser.add_argument("-v", "--verbose", action="store_true", help="print the measured commands")
@@ -51,6 +54,7 @@ def main() -> None:
         scale=arguments.scale,
         architectures=[each for each in ARCHITECTURES if each.name in (arguments.arch or architectures)],
         workloads=arguments.workload,
+        folders=[folder.resolve() for folder in arguments.folder],
         valgrind=not arguments.no_valgrind,
         verbose=arguments.verbose,
     )

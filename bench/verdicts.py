@@ -1,17 +1,85 @@
-"""Whether each line is hit or missed: emucov on an ordinary build, against gcov on an instrumented one at -O0."""
+"""Verdicts on lines and branches: emucov on an ordinary build, against gcov on an instrumented one at -O0.
+
+Lines that hold only a label or a brace are left out. The columns are percentages:
+
+- hidden: of gcov's missed lines in functions that ran, those that emucov does not list at all.
+- false hits, false misses, undecided: of the lines that both list.
+- branches: of the lines that have branches in gcov, those with as many outcomes in emucov, and as many covered.
+  This is given only for C, because in C++ gcov also counts each call that might throw.
+"""
 
 import json
+import re
 import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import harness
 from harness import WORK, WORKLOADS, Architecture, Options, Table
 
-Counts = dict[tuple[str, int], int]
-"""By file name and line."""
-
-FLAGS = ["-I/usr/include/stb", "-DSTBI_NO_SIMD", "-ffp-contract=off", "-static", "-lm"]
+LEVELS = ("-O0", "-Og", "-Os", "-O2")
+FLAGS = ["-ffp-contract=off", "-static", "-w", "-lm"]
 """Without fused multiplications all builds compute the same, and so take the same paths."""
+STB = Path("/usr/include/stb")
+GOOGLETEST = Path("/usr/src/googletest/googletest")
+NO_STATEMENT = re.compile(r"[{};\s]*((case\s[^;]*|\w+\s*):[{\s]*)?")
+
+Place = tuple[Path, int]
+"""A file and a line."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """A program that takes no arguments, and the folders whose sources are compared."""
+
+    name: str
+    sources: list[Path]
+    flags: list[str]
+    scope: list[Path]
+
+    @property
+    def is_cxx(self) -> bool:
+        """Whether any source is C++."""
+        return any(source.suffix != ".c" for source in self.sources)
+
+
+@dataclass
+class Coverage:
+    """One tool's view of a run."""
+
+    output: str
+    states: dict[Place, str] = field(default_factory=dict)
+    """Each is "hit", "missed" or "undecided"."""
+    outcomes: dict[Place, tuple[int, int]] = field(default_factory=dict)
+    """All and covered."""
+    in_function_that_ran: set[Place] = field(default_factory=set)
+
+
+def programs(options: Options) -> Iterator[Program]:
+    """The folders that the user named, or else the chosen programs from Debian's packages."""
+    for folder in options.folders:
+        sources = sorted(path for path in folder.rglob("*") if path.suffix in (".c", ".cc", ".cpp"))
+        yield Program(folder.name, sources, [f"-I{folder}", f"-I{folder / 'include'}"], [folder])
+    samples = [GOOGLETEST / "samples" / f"sample{name}.cc" for name in ("1", "1_unittest", "6_unittest")]
+    packaged = [
+        Program("codecs", [WORKLOADS / "codecs.c"], [f"-I{STB}", "-DSTBI_NO_SIMD"], [STB, WORKLOADS]),
+        Program("toolbox", [WORKLOADS / "toolbox.c"], [f"-I{STB}"], [STB, WORKLOADS]),
+        Program(
+            "googletest",
+            [GOOGLETEST / "src/gtest-all.cc", WORKLOADS / "quiet_gtest_main.cc", *samples],
+            [f"-I{GOOGLETEST}", f"-I{GOOGLETEST / 'include'}", "-pthread"],
+            [GOOGLETEST],
+        ),
+    ]
+    yield from (program for program in packaged if not options.folders and options.wants(program.name))
+
+
+@cache
+def text_of(file: Path) -> list[str]:
+    """A file's lines, without the comments that end on the line where they start."""
+    return [re.sub(r"/\*.*?\*/|//.*", "", line) for line in file.read_text(errors="replace").split("\n")]
 
 
 def empty_folder(name: str) -> Path:
@@ -22,65 +90,93 @@ def empty_folder(name: str) -> Path:
     return folder
 
 
-def by_gcov(architecture: Architecture, source: Path) -> tuple[Counts, str]:
-    """The counts of a --coverage build under QEMU, and what it printed."""
+def count_outcomes(counts: list[int]) -> tuple[int, int]:
+    """How many there are, and how many came up."""
+    return len(counts), sum(count > 0 for count in counts)
+
+
+def by_gcov(architecture: Architecture, program: Program) -> Coverage:
+    """A --coverage build under QEMU."""
     folder = empty_folder("gcov")
-    harness.run([f"{architecture.triplet}-gcc", "--coverage", "-O0", source, *FLAGS, "-o", "guest"], folder)
-    output = harness.run([*architecture.qemu, "./guest"], folder)
-    gcov = [f"{architecture.triplet}-gcov", "--json-format", "--stdout"]
-    report = json.loads(harness.run([*gcov, *folder.glob("*.gcda")], folder))
-    counts = {
-        (Path(file["file"]).name, line["line_number"]): line["count"]
-        for file in report["files"]
-        for line in file["lines"]
-    }
-    return counts, output
+    compiler = f"{architecture.triplet}-{'g++' if program.is_cxx else 'gcc'}"
+    harness.run([compiler, "--coverage", "-O0", *program.sources, *program.flags, *FLAGS, "-o", "guest"], folder)
+    coverage = Coverage(harness.run([*architecture.qemu, "./guest"], folder))
+    gcov = [f"{architecture.triplet}-gcov", "--branch-probabilities", "--json-format", "--stdout"]
+    reports = harness.run([*gcov, *folder.glob("*.gcda")], folder).splitlines()
+    for file in (file for report in reports for file in json.loads(report)["files"]):
+        path = Path(file["file"]).resolve()
+        if not any(path.is_relative_to(scope) for scope in program.scope):
+            continue
+        for function in file["functions"]:
+            if function["execution_count"]:
+                numbers = range(function["start_line"], function["end_line"] + 1)
+                coverage.in_function_that_ran.update((path, number) for number in numbers)
+        for line in file["lines"]:
+            place = (path, line["line_number"])
+            if NO_STATEMENT.fullmatch(text_of(path)[place[1] - 1]):
+                continue
+            coverage.states[place] = "hit" if line["count"] else coverage.states.get(place, "missed")
+            if line["branches"]:
+                coverage.outcomes[place] = count_outcomes([branch["count"] for branch in line["branches"]])
+    return coverage
 
 
-def by_emucov(options: Options, program: Path) -> tuple[Counts, str]:
-    """The counts of a program under emucov, and what it printed."""
+def by_emucov(options: Options, program: Program, guest: Path) -> Coverage:
+    """An ordinary build under emucov."""
     folder = empty_folder("emucov")
-    scope: harness.Command = ["--include", "/usr/include/stb", "--include", WORKLOADS]
-    output = harness.run([options.emucov, "run", *scope, "--lcov", "lines.info", program], folder)
-    counts: Counts = {}
-    name = ""
-    for record in (folder / "lines.info").read_text().splitlines():
-        if record.startswith("SF:"):
-            name = Path(record[3:]).name
-        elif record.startswith("DA:"):
-            line, count = record[3:].split(",")
-            counts[name, int(line)] = int(count)
-    return counts, output
+    scope = [f"--include={path}" for path in program.scope]
+    coverage = Coverage(harness.run([options.emucov, "run", *scope, "--json", "report.json", guest], folder))
+    for file in json.loads((folder / "report.json").read_text())["files"]:
+        for line in file.get("lines", []):
+            if line["state"] != "uncounted":
+                place = (Path(file["path"]), line["line"])
+                coverage.states[place] = "hit" if line["count"] else line["state"]
+                counts = [count for branch in line["branches"] for count in branch["outcomes"]]
+                coverage.outcomes[place] = count_outcomes(counts)
+    return coverage
 
 
-def compare(options: Options, table: Table, label: str, expected: Counts, actual: Counts) -> None:
+def compare(options: Options, table: Table, label: str, expected: Coverage, actual: Coverage) -> None:
     """Prints one row."""
-    common = sorted(expected.keys() & actual.keys())
-    wrongly_hit = [line for line in common if actual[line] and not expected[line]]
-    wrongly_missed = [line for line in common if expected[line] and not actual[line]]
-    differing = 100 * (len(wrongly_hit) + len(wrongly_missed)) / len(common)
-    table.row(label, len(expected), 100 * len(common) / len(expected), len(wrongly_hit), len(wrongly_missed), differing)
+    common = sorted(expected.states.keys() & actual.states.keys())
+    missed = [place for place in sorted(expected.in_function_that_ran) if expected.states.get(place) == "missed"]
+    branching = [place for place in common if place in expected.outcomes]
+
+    def with_states(theirs: str, ours: str) -> list[Place]:
+        return [place for place in common if (expected.states[place], actual.states[place]) == (theirs, ours)]
+
+    columns = {
+        "hidden": ([place for place in missed if place not in actual.states], missed),
+        "false hits": (with_states("missed", "hit"), common),
+        "false misses": (with_states("hit", "missed"), common),
+        "undecided": ([place for place in common if actual.states[place] == "undecided"], common),
+    }
+    shares = [100 * len(found) / max(len(whole), 1) for found, whole in columns.values()]
+    agreeing = sum(expected.outcomes[place] == actual.outcomes[place] for place in branching)
+    table.row(label, len(common), *shares, 100 * agreeing / len(branching) if branching else None)
     if options.verbose:
-        for name, lines in (("wrongly hit", wrongly_hit), ("wrongly missed", wrongly_missed)):
-            print(f"    {name}:", *(f"{file}:{line}" for file, line in lines))
+        for name, (found, _) in columns.items():
+            print(f"    {name}:", *(f"{file.name}:{line}" for file, line in found))
 
 
 def run(options: Options) -> None:
     """Prints the comparison."""
-    for workload in filter(options.wants, ("codecs", "toolbox")):
-        source = WORKLOADS / f"{workload}.c"
-        headings = ("gcov's lines", "% kept", "wrongly hit", "wrongly missed", "% differing")
-        table = Table(f"Line verdicts on {workload}, against gcov at -O0", "", *headings)
+    for program in programs(options):
+        headings = ("lines", "hidden", "false hits", "false misses", "undecided", "branches")
+        table = Table(f"Verdicts on {program.name}, against gcov at -O0, in percent", "", *headings)
         for architecture in options.architectures:
-            expected, expected_output = by_gcov(architecture, source)
+            expected = by_gcov(architecture, program)
+            if program.is_cxx:
+                expected.outcomes.clear()
             compilers = {
-                "GCC": (f"{architecture.triplet}-gcc", []),
-                "Clang": ("clang-19", [f"--target={architecture.triplet}"]),
+                "GCC": (f"{architecture.triplet}-{'g++' if program.is_cxx else 'gcc'}", []),
+                "Clang": ("clang++-19" if program.is_cxx else "clang-19", [f"--target={architecture.triplet}"]),
             }
             for name, (compiler, target) in compilers.items():
-                for level in ("-O0", "-O2"):
-                    actual, output = by_emucov(options, harness.build(compiler, [source], [*target, level, *FLAGS]))
+                for level in LEVELS:
+                    guest = harness.build(compiler, program.sources, [*target, level, *program.flags, *FLAGS])
+                    actual = by_emucov(options, program, guest)
                     label = f"{architecture.name} {name} {level}"
-                    if output != expected_output:
-                        raise SystemExit(f"bench: {label} printed {output!r}, not {expected_output!r}")
+                    if actual.output != expected.output:
+                        raise SystemExit(f"bench: {label} printed {actual.output!r}, not {expected.output!r}")
                     compare(options, table, label, expected, actual)

@@ -1,5 +1,5 @@
 # Every build compiles the harnesses, so that they keep up with the code. Only Clang can link them with libFuzzer.
-add_library(fuzz-harnesses OBJECT calls.cpp entry.cpp files.cpp)
+add_library(fuzz-harnesses OBJECT calls.cpp entry.cpp files.cpp source.cpp)
 target_include_directories(fuzz-harnesses PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(fuzz-harnesses PUBLIC emucov-linux emucov-baremetal emucov-report)
 target_precompile_headers(fuzz-harnesses REUSE_FROM emucov-support)

@@ -16,12 +16,17 @@ struct Harness {
 };
 
 const Harness& chosen_harness() {
-    static const std::map<std::string_view, Harness> harnesses = {
-        {"elf", {elf, true}},           {"locations", {locations, true}},
-        {"program", {program, true}},   {"profile", {profile}},
-        {"report", {report}},           {"board", {board}},
-        {"script", {script}},           {"svd", {svd}},
-        {"semihosting", {semihosting}}, {"calls", {system_calls}}};
+    static const std::map<std::string_view, Harness> harnesses = {{"elf", {elf, true}},
+                                                                  {"locations", {locations, true}},
+                                                                  {"program", {program, true}},
+                                                                  {"profile", {profile}},
+                                                                  {"source", {source}},
+                                                                  {"report", {report}},
+                                                                  {"board", {board}},
+                                                                  {"script", {script}},
+                                                                  {"svd", {svd}},
+                                                                  {"semihosting", {semihosting}},
+                                                                  {"calls", {system_calls}}};
     static const char* const name = std::getenv("EMUCOV_FUZZ");
     if (name == nullptr || !harnesses.contains(name)) {
         fail("$EMUCOV_FUZZ names no harness");

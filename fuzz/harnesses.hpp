@@ -16,6 +16,8 @@ void program(std::string_view input);
 void profile(std::string_view input);
 /// `emucov diff` between a JSON report and "baseline.json".
 void report(std::string_view input);
+/// Parses the functions of a source file, as each language.
+void source(std::string_view input);
 /// Runs "image" with a board file.
 void board(std::string_view input);
 /// The same with a board that has only a Lua script, or only an SVD file.

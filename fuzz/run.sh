@@ -8,7 +8,7 @@ sources=$(realpath "$(dirname "$0")/seeds")
 mkdir -p "$3"
 cd "$3"
 seconds=${4:-60}
-known=(elf locations program profile report board script svd semihosting calls-arm calls-aarch64 calls-x86_64)
+known=(elf locations program profile report source board script svd semihosting calls-arm calls-aarch64 calls-x86_64)
 names=("${@:5}")
 [ ${#names[@]} != 0 ] || names=("${known[@]}")
 for name in "${names[@]}"; do
@@ -50,12 +50,13 @@ record_runs() {
 }
 
 rm -rf seeds
-mkdir -p finds seeds/{elf,profile,report,board,script,svd,semihosting,calls}
+mkdir -p finds seeds/{elf,profile,report,source,board,script,svd,semihosting,calls}
 ln -s elf seeds/locations
 ln -s elf seeds/program
 cp "$sources/board.toml" seeds/board
 cp "$sources/chip.lua" "$sources"/../../emu/board/boards/mps2.lua seeds/script
 cp "$sources/../../tests/firmware/guests/chip.svd" seeds/svd
+cp "$sources"/{image.c,library.cc} seeds/source
 (
   cd seeds/elf
   make_programs

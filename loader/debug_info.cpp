@@ -2,8 +2,8 @@
 
 #include "loader/demangle.hpp"
 #include "loader/dwarf_file.hpp"
-#include "loader/folded_code.hpp"
 #include "loader/live_code.hpp"
+#include "loader/unit_traits.hpp"
 #include "support/error.hpp"
 
 #include <dwarf.h>
@@ -31,6 +31,9 @@ bool is_implicit(Dwarf_Die* die, const DebugFunction& function) {
         if (name.starts_with(start)) {
             return true;
         }
+    }
+    if (name.find(".__await_suspend_wrapper") != std::string_view::npos) {
+        return true;
     }
     return dwarf_hasattr_integrate(die, DW_AT_object_pointer) != 0 && !name.starts_with("operator()");
 }
@@ -65,13 +68,11 @@ public:
     }
 
 private:
-    /// A function, inlined call or block that the walk is inside.
+    /// A function or inlined call that the walk is inside.
     struct Scope {
         std::size_t depth = 0;
         std::optional<std::uint32_t> compiled; ///< Empty if the linker discarded it.
         std::uint32_t copy = 0;
-        Dwarf_Die die{};
-        std::optional<std::size_t> variables; ///< In CompiledFunction::scopes, once one is declared.
     };
 
     /// GCC gives a lambda no line of declaration, and a function with a prototype in a system header the prototype's.
@@ -112,10 +113,12 @@ private:
             }
         }
         const bool marks_statements = inherited_text(&unit.root, DW_AT_producer).starts_with("GNU ");
-        read_functions(unit.root, !marks_statements);
+        read_functions(unit.root);
         info_.units.push_back({.main_file = main_file(unit.root, files),
                                .files = files,
+                               .language = language_of(unit.root),
                                .assembly = dwarf_srclang(&unit.root) == DW_LANG_Mips_Assembler,
+                               .optimised = is_optimised(unit.root),
                                .marks_statements = marks_statements});
     }
 
@@ -127,7 +130,7 @@ private:
         return found != files.end() ? *found : no_file;
     }
 
-    void read_functions(const Dwarf_Die& root, bool with_variables) {
+    void read_functions(const Dwarf_Die& root) {
         std::vector<Scope> scopes;
         for (DieWalker walker(root); walker.next();) {
             Dwarf_Die* die = walker.die();
@@ -140,39 +143,20 @@ private:
                     info_.no_return.push_back(symbol_name_of(die));
                 }
                 if (dwarf_hasattr(die, DW_AT_low_pc) != 0 || dwarf_hasattr(die, DW_AT_ranges) != 0) {
-                    scopes.push_back({.depth = walker.depth(), .compiled = add_body(die), .die = *die});
+                    scopes.push_back({.depth = walker.depth(), .compiled = add_body(die)});
                 } else if (dwarf_hasattr(die, DW_AT_declaration) == 0 && dwarf_hasattr(die, DW_AT_inline) == 0) {
                     const std::uint32_t function = function_of(die);
                     info_.functions[function].bodiless = true;
+                } else if (walker.depth() == 1) {
+                    info_.declared_names.push_back(inherited_text(die, DW_AT_name));
                 }
             } else if (tag == DW_TAG_inlined_subroutine && !scopes.empty()) {
                 const Scope outer = scopes.back();
-                scopes.push_back({walker.depth(), outer.compiled, add_inlined(die, outer), *die});
-            } else if (tag == DW_TAG_lexical_block && !scopes.empty()) {
-                scopes.push_back({walker.depth(), scopes.back().compiled, scopes.back().copy, *die});
+                scopes.push_back({walker.depth(), outer.compiled, add_inlined(die, outer)});
             } else if (tag == DW_TAG_variable && walker.depth() > 1) {
                 add_if_guarded(die);
-                if (with_variables && !scopes.empty() && scopes.back().depth + 1 == walker.depth()) {
-                    add_declaration(die, scopes.back());
-                }
             }
         }
-    }
-
-    void add_declaration(Dwarf_Die* variable, Scope& scope) {
-        Dwarf_Attribute attribute;
-        const std::uint32_t line = number_in(dwarf_attr_integrate(variable, DW_AT_decl_line, &attribute));
-        if (line == 0 || !scope.compiled) {
-            return;
-        }
-        std::vector<DeclaringScope>& known = info_.compiled[*scope.compiled].scopes;
-        if (!scope.variables) {
-            scope.variables = known.size();
-            known.push_back({.copy = scope.copy});
-            read_ranges(&scope.die, scope.copy, known.back().ranges);
-        }
-        const std::uint32_t file = file_in(dwarf_attr_integrate(variable, DW_AT_decl_file, &attribute));
-        known[*scope.variables].declarations.emplace_back(file, line);
     }
 
     std::optional<std::uint32_t> add_body(Dwarf_Die* die) {
@@ -208,6 +192,7 @@ private:
         FunctionCopy copy{.function = function, .parent = outer.copy};
         copy.call_file = file_in(dwarf_attr(die, DW_AT_call_file, &attribute));
         copy.call_line = number_in(dwarf_attr(die, DW_AT_call_line, &attribute));
+        copy.call_column = number_in(dwarf_attr(die, DW_AT_call_column, &attribute));
         copy.entry_view = number_in(dwarf_attr(die, DW_AT_GNU_entry_view, &attribute));
         if (dwarf_entrypc(die, &copy.entry) != 0) {
             if (compiled.ranges.size() == first_range) {
@@ -258,6 +243,7 @@ private:
             }
             function.file = file_in(dwarf_attr_integrate(&origin, DW_AT_decl_file, &attribute));
             function.line = number_in(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute));
+            function.unit = info_.units.size();
             function.implicit = is_implicit(die, function);
             info_.functions.push_back(function);
         }
@@ -325,9 +311,7 @@ std::optional<DebugInfo> read_debug_info(const ElfFile& file, const ElfFile& sym
     if (!dwarf) {
         return std::nullopt;
     }
-    DebugInfo info = DebugInfoReader(std::move(dwarf), file, symbols).read(progress);
-    find_folded_functions(info, symbols);
-    return info;
+    return DebugInfoReader(std::move(dwarf), file, symbols).read(progress);
 }
 
 } // namespace emucov

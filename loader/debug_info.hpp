@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loader/elf_file.hpp"
+#include "loader/language.hpp"
 #include "loader/line_program.hpp"
 
 #include <cstdint>
@@ -22,6 +23,7 @@ struct DebugFunction {
     std::string_view linkage_name; ///< Empty in C, and where GCC gives a C++ function internal linkage.
     std::uint32_t file = no_file;
     std::uint32_t line = 0;
+    std::uint32_t unit = 0; ///< In DebugInfo::units.
     bool implicit = false;  ///< Nobody wrote it: an implicit constructor, say, or the initialiser of a file's globals.
     bool discarded = false; ///< The linker dropped a copy of it. Others may remain.
     bool bodiless = false;  ///< The compiler neither inlined it nor gave it code of its own.
@@ -35,6 +37,7 @@ struct FunctionCopy {
     std::uint32_t parent = 0;   ///< The copy that it was inlined into; 0 for the body itself.
     std::uint32_t call_file = no_file;
     std::uint32_t call_line = 0;
+    std::uint32_t call_column = 0;
     std::uint64_t entry = 0;
     std::uint32_t entry_view = 0; ///< How many of the line rows at `entry` come before it is entered.
 };
@@ -45,19 +48,11 @@ struct CopyRange {
     std::uint32_t copy = 0;
 };
 
-/// A function's copy or a block in it, and the variables that are declared directly there.
-struct DeclaringScope {
-    std::uint32_t copy = 0;
-    std::vector<CopyRange> ranges;
-    std::vector<std::pair<std::uint32_t, std::uint32_t>> declarations; ///< The file and line of each.
-};
-
 /// An out-of-line function that the linker kept, with all that was inlined into it.
 struct CompiledFunction {
-    std::vector<FunctionCopy> copies;   ///< Its own body first, and parents before their children.
-    std::vector<CopyRange> ranges;      ///< By copy. The body has several if a cold part was split off.
-    std::vector<std::uint32_t> folded;  ///< Other functions that have this very code, in DebugInfo::functions.
-    std::vector<DeclaringScope> scopes; ///< Only where the unit does not mark statements.
+    std::vector<FunctionCopy> copies;  ///< Its own body first, and parents before their children.
+    std::vector<CopyRange> ranges;     ///< By copy. The body has several if a cold part was split off.
+    std::vector<std::uint32_t> folded; ///< Other functions that have this very code; see find_folded_functions.
     std::uint32_t unit = 0;
 
     [[nodiscard]] const FunctionCopy& body() const { return copies.front(); }
@@ -73,7 +68,9 @@ struct Wrapper {
 struct DebugUnit {
     std::uint32_t main_file = no_file;
     std::vector<std::uint32_t> files;
+    Language language = Language::Other;
     bool assembly = false;
+    bool optimised = false;
     /// Whether a statement row is where a statement of the source begins, as with GCC. With LLVM it only means that the
     /// line number differs from that of the instruction before.
     bool marks_statements = false;
@@ -88,9 +85,10 @@ struct DebugInfo {
     std::vector<LineRow> discarded_rows; ///< Those of code that the linker dropped. Their addresses mean nothing.
     std::vector<DebugFunction> functions;
     std::vector<CompiledFunction> compiled;
-    std::vector<Wrapper> wrappers;           ///< By address.
-    std::vector<CopyRange> bodies;           ///< By address, without overlaps; `copy` is an index into `compiled`.
-    std::vector<std::string_view> no_return; ///< The symbols of functions that are declared not to return.
+    std::vector<Wrapper> wrappers;                ///< By address.
+    std::vector<CopyRange> bodies;                ///< By address, without overlaps; `copy` is an index into `compiled`.
+    std::vector<std::string_view> no_return;      ///< The symbols of functions that are declared not to return.
+    std::vector<std::string_view> declared_names; ///< Of the functions that are only declared, outside any class.
     /// The file and line of each static local that is initialised when first reached.
     std::vector<std::pair<std::uint32_t, std::uint32_t>> guarded_statics;
     std::vector<std::string> missing_split_files;

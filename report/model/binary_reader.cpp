@@ -2,6 +2,7 @@
 
 #include "loader/debug_file.hpp"
 #include "loader/demangle.hpp"
+#include "loader/folded_code.hpp"
 #include "report/model/flow.hpp"
 #include "report/model/layout.hpp"
 #include "report/model/notes.hpp"
@@ -36,6 +37,9 @@ std::optional<DebugInfo> read_lines(Draft& draft, const Binary& binary, const El
              fmt::format("the debug information of {} is damaged ({}), so it has no lines", binary.path, error.what()),
              !is_system_library});
         return std::nullopt;
+    }
+    if (info) {
+        find_folded_functions(*info, symbols);
     }
     if (info && !info->missing_split_files.empty()) {
         draft.model.notes.push_back(
@@ -79,7 +83,7 @@ public:
           flow_(binary_, layout_, info, !draft.options.count_compiler_code), decoded_(layout_.spans().size()) {
         if (info != nullptr) {
             sources_.emplace(draft.catalog, *info, *binary_.elf, is_system_library);
-            counter_.emplace(draft.tally, index_, *info, *sources_);
+            counter_.emplace(draft.tally, index_, *info, symbols, *sources_, draft.options.branch_mode);
             binary_.has_lines = !info->rows.empty();
             fold_wrappers(*info);
         }
@@ -104,7 +108,7 @@ public:
             }
         }
         if (counter_) {
-            counter_->add_discarded(draft_.options.count_discarded);
+            counter_->finish(draft_.options.count_discarded);
         }
         add_routines();
     }
@@ -180,6 +184,13 @@ private:
             FunctionCode::Step& step = code.steps[index];
             const Instruction& facts = code.instructions[index];
             step.taken = facts.predicated ? std::min(step.passes, step.count) : step.count;
+            if (facts.selects && step.count != 0) {
+                for (const SelectCount& select :
+                     std::ranges::equal_range(module_.selects, facts.address, {}, &SelectCount::address)) {
+                    step.held = select.held;
+                    step.failed = select.failed;
+                }
+            }
             if (step.count == 0 || (facts.flow != Flow::Jump && !facts.repeats)) {
                 continue;
             }

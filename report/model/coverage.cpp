@@ -1,7 +1,6 @@
 #include "report/model/coverage.hpp"
 
 #include "loader/demangle.hpp"
-#include "report/model/lost_lines.hpp"
 #include "report/model/markers.hpp"
 #include "report/model/notes.hpp"
 #include "report/model/source_text.hpp"
@@ -15,6 +14,8 @@
 
 namespace emucov {
 namespace {
+
+using Lines = std::map<std::uint32_t, Line>;
 
 std::span<const CodeInstruction> instructions_of(const Model& model, const Routine& routine) {
     return std::span(model.binaries[routine.binary].instructions).subspan(routine.first, routine.last - routine.first);
@@ -77,7 +78,7 @@ void settle_end_lines(std::vector<Function>& functions) {
         if (index + 1 == functions.size() || functions[index + 1].line != function.line) {
             limit = next_limit;
         }
-        function.end_line = std::clamp(function.end_line, function.line, limit);
+        function.end_line = std::clamp(function.end_line, function.line, function.parsed ? no_index : limit);
         next_limit = is_nested(function) ? next_limit : std::max(function.line, 1U) - 1;
     }
 }
@@ -95,7 +96,10 @@ void make_symbols_unique(std::vector<Function>& functions) {
 
 void stop_counting(Line& line) {
     line.counted = false;
+    line.undecided = false;
+    line.reason.clear();
     line.branches.clear();
+    line.decisions.clear();
 }
 
 class CoverageBuilder {
@@ -121,10 +125,11 @@ public:
         if (const std::set<std::string>& folded = draft_.tally.folded; !folded.empty()) {
             model_.notes.push_back(
                 {Note::Kind::FoldedFunctions,
-                 fmt::format("left out functions that were folded into one, as nothing tells which "
+                 fmt::format("functions that were folded into one are undecided, because nothing tells which "
                              "of them ran: {}; compile with -fno-ipa-icf (GCC) and link without --icf",
                              name_some({folded.begin(), folded.end()}))});
         }
+        std::ranges::copy(draft_.tally.unparsed | std::views::values, std::back_inserter(model_.unparsed));
         if (!unbalanced_.empty()) {
             model_.notes.push_back({Note::Kind::UnbalancedMarker,
                                     fmt::format("ignored an exclusion marker that lacks its START or STOP at {}",
@@ -192,11 +197,25 @@ private:
         return covered;
     }
 
-    static void count_lines(Lines& lines, const Tally::File& tally) {
+    void count_lines(Lines& lines, const Tally::File& tally) const {
         for (const auto& [number, count] : tally.line_counts) {
             lines[number].counted = true;
             lines[number].count = count;
         }
+        for (const auto& [number, count] : tally.outside_counts) {
+            if (!tally.source.holds(number)) {
+                lines[number].counted = true;
+                lines[number].count += count;
+            }
+        }
+        const bool by_source = draft_.options.branch_mode == BranchMode::Source;
+        // An inlined library function may leave a machine branch on a line of a parsed function.
+        for (auto& [number, line] : lines) {
+            if (by_source && tally.source.holds(number) && !tally.line_counts.contains(number)) {
+                line.branches.clear();
+            }
+        }
+        tally.source.write(lines, by_source);
         for (auto& [number, line] : lines) {
             line.counted |= !line.branches.empty();
             if (line.count != 0) {
@@ -204,6 +223,10 @@ private:
             }
             for (const Branch& branch : line.branches) {
                 line.count = std::max(line.count, std::reduce(branch.outcomes.begin(), branch.outcomes.end()));
+            }
+            if (line.count != 0) {
+                line.undecided = false;
+                line.reason.clear();
             }
         }
     }
@@ -216,9 +239,9 @@ private:
             function.symbol = valid_utf8(function.symbol.empty() ? key.second : function.symbol);
             function.name = valid_utf8(demangle(function.symbol));
             function.count = std::max<std::uint64_t>(function.count, tallied.ran ? 1 : 0);
-            if (tallied.opening_line != 0) {
-                std::uint64_t& count = lines_[file][tallied.opening_line].count;
-                count = std::max(count, function.count);
+            if (function.count != 0) {
+                function.undecided = false;
+                function.reason.clear();
             }
             const bool is_discarded = tallied.discarded && !tallied.linked;
             if (is_discarded && !std::ranges::binary_search(markers.lines, function.line)) {
@@ -247,7 +270,7 @@ private:
         const auto next = tally.functions.lower_bound({function.line + 1, ""});
         const std::uint32_t limit = next != tally.functions.end() ? next->first.first : no_index;
         for (auto line = tally.discarded_lines.lower_bound(function.line);
-             line != tally.discarded_lines.end() && *line < limit; ++line) {
+             !function.parsed && line != tally.discarded_lines.end() && *line < limit; ++line) {
             lines[*line].counted = true;
             function.end_line = *line;
         }
@@ -272,6 +295,7 @@ private:
                 stop_counting(line);
             } else if (std::ranges::binary_search(markers.branches, number)) {
                 line.branches.clear();
+                line.decisions.clear();
             }
         }
         return excluded;
@@ -298,7 +322,7 @@ private:
         }
         file.exclusions = markers.exclusions;
         count_lines(lines, tally);
-        count_lost_lines(lines, tally, text);
+        file.optimised_without_source = !file.found && tally.has_optimised_code;
         file.functions = take_functions(index, tally, markers);
         if (file.found) {
             drop_past_end(file, lines, text.size());
@@ -309,8 +333,11 @@ private:
             line.number = number;
             file.ir += line.ir;
             if (line.counted) {
-                file.totals.lines.add(line.count != 0);
+                file.totals.lines.add(line.count != 0, line.undecided);
                 file.totals.branches += line.branch_ratio();
+                for (const Decision& decision : line.decisions) {
+                    file.totals.mcdc += decision.ratio();
+                }
             }
             for (const InstructionRef ref : line.instructions) {
                 if (twins.first(ref) == ref && (excluded.empty() || !excluded.contains(number))) {
@@ -326,7 +353,7 @@ private:
             file.functions.clear();
         }
         for (const Function& function : file.functions) {
-            file.totals.functions.add(function.count != 0);
+            file.totals.functions.add(function.count != 0, function.undecided);
         }
         model_.totals += file.totals;
     }

@@ -14,7 +14,9 @@ struct FunctionCode {
     struct Step {
         std::uint64_t count = 0;
         std::uint64_t passes = 0;
-        std::uint64_t taken = 0;       ///< As Execution::taken.
+        std::uint64_t taken = 0; ///< As Execution::taken.
+        std::uint64_t held = 0;  ///< This and the next are as in SelectCount; both 0 if they were not recorded.
+        std::uint64_t failed = 0;
         std::uint32_t file = no_index; ///< In the SourceCatalog.
         std::uint32_t line = 0;
         std::uint32_t column = 0;
@@ -48,6 +50,15 @@ struct FunctionCode {
     [[nodiscard]] std::uint32_t find(std::uint64_t address) const {
         const std::uint32_t index = first_from(address);
         return index != size() && instructions[index].address == address ? index : no_index;
+    }
+
+    /// Times an instruction did its work. An `it` does none: it stands for the first instruction that it guards.
+    [[nodiscard]] std::uint64_t times_effective(std::uint32_t index) const {
+        index += instructions[index].opens_it_block && index + 1 < size() ? 1 : 0;
+        const Step& step = steps[index];
+        return instructions[index].repeats      ? step.count - step.taken
+               : instructions[index].predicated ? step.passes
+                                                : step.count;
     }
 
     /// Times control came to an instruction from the one before it.

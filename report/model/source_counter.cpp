@@ -2,6 +2,7 @@
 
 #include "loader/demangle.hpp"
 #include "report/model/branches.hpp"
+#include "report/model/source_text.hpp"
 
 #include <fmt/ranges.h>
 
@@ -12,66 +13,41 @@
 namespace emucov {
 namespace {
 
-/// Within one copy a line has the highest count among its statements. Copies add up. `evidence` is sorted.
-void add_lines(Tally& tally, const std::vector<SourceCounter::Evidence>& evidence) {
+/// Within one copy a line has the highest count among its statements. Copies add up.
+void add_lines(Tally& tally, std::vector<SourceCounter::Evidence> evidence,
+               decltype(&Tally::File::line_counts) counts) {
+    std::ranges::sort(evidence);
     for (auto each = evidence.begin(); each != evidence.end(); ++each) {
         const auto next = std::next(each);
         if (next == evidence.end() ||
             std::tie(next->copy, next->file, next->line) != std::tie(each->copy, each->file, each->line)) {
-            tally.files[each->file].line_counts[each->line] += each->count;
+            (tally.files[each->file].*counts)[each->line] += each->count;
         }
     }
 }
 
-/// How often control passed a line that has no code, by the statement that follows it in its block. Empty if the line
-/// has code after all, or if no statement is near. `evidence` is sorted.
-std::optional<std::uint64_t> passages(const DeclaringScope& scope, std::uint32_t file, std::uint32_t line,
-                                      const std::vector<SourceCounter::Evidence>& evidence) {
-    constexpr std::uint32_t most_lines_apart = 8;
-    const SourceCounter::Evidence* next = nullptr;
-    for (auto each = std::ranges::lower_bound(evidence, SourceCounter::Evidence{scope.copy, file, line});
-         each != evidence.end() && each->copy == scope.copy && each->file == file; ++each) {
-        // Of a loop's statements, the one that starts it has the lowest count.
-        const bool is_settled = next != nullptr && (next->count != 0 || next->line != each->line);
-        if (is_settled || each->line == line || each->line - line > most_lines_apart) {
-            break;
-        }
-        const auto holds = [&](const CopyRange& range) {
-            return range.begin <= each->address && each->address < range.end;
-        };
-        next = std::ranges::any_of(scope.ranges, holds) ? &*each : next;
+void add_lines_that_ran(const Judge::CopyVerdict& copy, LineCounts& counts) {
+    if (copy.nodes.empty()) {
+        return;
     }
-    return next != nullptr ? std::optional(next->count) : std::nullopt;
-}
-
-/// Gives each statement its copy. GCC sometimes loses all statement rows of one inlined call; its instructions then
-/// stand in, for those lines that are statements in other copies.
-std::vector<std::pair<std::uint32_t, Statement>> place_statements(const FunctionCode& code,
-                                                                  const std::vector<Statement>& statements,
-                                                                  const CopyFinder& finder, std::size_t copies) {
-    std::vector<std::pair<std::uint32_t, Statement>> placed;
-    std::vector<bool> has_statements(copies);
-    std::vector<std::pair<std::uint32_t, std::uint32_t>> lines;
-    for (const Statement& statement : statements) {
-        has_statements[placed.emplace_back(finder.copy_of(statement), statement).first] = true;
-        lines.emplace_back(statement.file, statement.line);
-    }
-    std::ranges::sort(lines);
-    for (std::uint32_t index = 0; index < code.size(); ++index) {
-        const FunctionCode::Step& step = code.steps[index];
-        // Only an instruction that may not be run on speculation is proof.
-        const bool has_effect = code.instructions[index].writes.count != 0 && !code.instructions[index].repeats;
-        if (has_effect && !has_statements[finder.owner(index)] && step.exemption == Exemption::None &&
-            std::ranges::binary_search(lines, std::pair(step.file, step.line))) {
-            placed.emplace_back(finder.owner(index),
-                                Statement{.index = index, .file = step.file, .line = step.line, .count = step.passes});
+    const FlowGraph& graph = copy.parsed->graph;
+    std::map<std::uint32_t, std::uint64_t> most{{copy.parsed->line, copy.nodes[FlowGraph::entry].times()}};
+    for (std::uint32_t token = graph.first; token < graph.last; ++token) {
+        const std::uint32_t node = graph.use_of(token).node;
+        if (node != no_node && copy.nodes[node].ran && token >= graph.nodes[node].first &&
+            token < graph.nodes[node].last) {
+            std::uint64_t& count = most[graph.tokens[token].line];
+            count = std::max(count, copy.nodes[node].times());
         }
     }
-    return placed;
+    for (const auto& [line, count] : most) {
+        counts[{copy.parsed->file, line}] += count;
+    }
 }
 
-bool is_split_off(const std::string& symbol) {
-    return symbol.find(".part.") != std::string::npos;
+void describe(Function& function, const ParsedFunction& parsed) {
+    function.parsed = true;
+    function.end_line = parsed.last_line();
 }
 
 /// The same function has other symbols on other architectures. The choice must not depend on which came first.
@@ -84,8 +60,10 @@ void offer_symbol(Function& function, std::string_view symbol) {
 
 } // namespace
 
-SourceCounter::SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, BinarySources& sources)
-    : tally_(tally), binary_(binary), info_(info), sources_(sources), tallied_(info.functions.size()) {}
+SourceCounter::SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, const ElfFile* symbols,
+                             BinarySources& sources, BranchMode branch_mode)
+    : tally_(tally), binary_(binary), info_(info), sources_(sources), branch_mode_(branch_mode),
+      judge_(info, symbols, sources), tallied_(info.functions.size()) {}
 
 bool SourceCounter::in_scope(const CodeSpan& span) {
     auto row = std::ranges::upper_bound(info_.rows, span.begin, {}, &LineRow::address);
@@ -149,38 +127,68 @@ void SourceCounter::count(const FunctionCode& code, std::span<const CodeSpan* co
     }
 }
 
-/// If shared code never ran, all its functions are missed. If it did, nothing tells as which of them, so it counts for
-/// none. The instances of one template at least have the same lines.
+/// The instances of one template at least have the same lines, whichever of them ran.
 bool SourceCounter::add_folded(const FunctionCode& code, const CompiledFunction& compiled) {
     const DebugFunction& kept = info_.functions[compiled.body().function];
     std::vector<std::uint32_t> functions = compiled.folded;
     functions.push_back(compiled.body().function);
     const bool ran = std::ranges::any_of(code.steps, [](const FunctionCode::Step& step) { return step.count != 0; });
-    bool same_lines = true;
+    const bool same_lines = std::ranges::all_of(functions, [&](std::uint32_t index) {
+        const DebugFunction& function = info_.functions[index];
+        return function.line == kept.line && sources_.index_of(function.file) == sources_.index_of(kept.file);
+    });
+    add_fold(functions, ran, !same_lines);
+    return !ran || same_lines;
+}
+
+/// If shared code never ran, all its functions are missed. If it did, they are all undecided.
+void SourceCounter::add_fold(const std::vector<std::uint32_t>& functions, bool ran, bool with_lines) {
     bool any_in_scope = false;
     std::set<std::string> names;
     for (const std::uint32_t index : functions) {
-        const DebugFunction& function = info_.functions[index];
-        same_lines &= function.line == kept.line && sources_.index_of(function.file) == sources_.index_of(kept.file);
-        names.insert(demangle(function.symbol()));
+        names.insert(demangle(info_.functions[index].symbol()));
+        any_in_scope |= tallied(index) != nullptr;
+    }
+    for (const std::uint32_t index : functions) {
         Tally::TalliedFunction* entry = tallied(index);
-        any_in_scope |= entry != nullptr;
-        if (entry != nullptr && !ran) {
-            entry->linked = true;
-            tally_.files[sources_.index_of(function.file)].line_counts.try_emplace(function.line);
+        if (entry == nullptr) {
+            continue;
+        }
+        entry->linked = true;
+        tally_.files[sources_.index_of(info_.functions[index].file)].line_counts.try_emplace(entry->function.line);
+        if (const ParsedFunction* parsed = with_lines ? judge_.add_without_code(index) : nullptr) {
+            describe(entry->function, *parsed);
+        }
+        if (ran) {
+            entry->function.undecided = true;
+            entry->function.reason =
+                valid_utf8(fmt::format("{} were folded into one function, which ran", fmt::join(names, " and ")));
         }
     }
     if (ran && any_in_scope) {
         tally_.folded.insert(fmt::format("{}", fmt::join(names, " = ")));
     }
-    return !ran || same_lines;
+    if (ran && with_lines) {
+        judge_.add_fold(functions, fmt::format("{}", fmt::join(names, " and ")));
+    }
 }
 
 void SourceCounter::count_for_tests(const FunctionCode& code, std::span<const CodeSpan* const> spans,
                                     const CompiledFunction* compiled, std::span<const std::uint32_t> tests,
                                     std::vector<TestLine>& lines) {
     LineCounts counts;
-    for (const Statement& statement : find_statements(code, spans, compiled, info_, sources_)) {
+    std::vector<Statement> statements = find_statements(code, spans, compiled, info_, sources_);
+    if (compiled != nullptr) {
+        const CopyFinder finder(code, *compiled, info_, sources_);
+        const std::vector<Judge::CopyVerdict> copies =
+            judge_.try_counts(code, *compiled, finder, statements, spans.front()->symbol);
+        for (const Judge::CopyVerdict& copy : copies) {
+            add_lines_that_ran(copy, counts);
+        }
+        std::erase_if(statements,
+                      [&](const Statement& each) { return copies[finder.copy_of(each)].parsed != nullptr; });
+    }
+    for (const Statement& statement : statements) {
         std::uint64_t& count = counts[{statement.file, statement.line}];
         count = std::max(count, statement.count);
     }
@@ -190,20 +198,29 @@ void SourceCounter::count_for_tests(const FunctionCode& code, std::span<const Co
 void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<Statement>& statements,
                                    const std::string& symbol, const CompiledFunction& compiled) {
     const CopyFinder finder(code, compiled, info_, sources_);
-    std::vector<CopyResult> results(compiled.copies.size());
+    std::vector<CopyResult> results;
+    for (const Judge::CopyVerdict& verdict : judge_.add(code, compiled, finder, statements, symbol)) {
+        results.push_back({.verdict = verdict});
+    }
     std::vector<Evidence> evidence;
-    for (const auto& [copy, statement] : place_statements(code, statements, finder, results.size())) {
+    std::vector<Evidence> outside;
+    for (const Statement& statement : statements) {
+        const std::uint32_t copy = finder.copy_of(statement);
         const std::uint32_t function = compiled.copies[copy].function;
         if (info_.functions[function].implicit) {
             continue;
         }
-        if (sources_.is_index_in_scope(statement.file)) {
-            evidence.push_back(
-                {copy, statement.file, statement.line, statement.count, code.instructions[statement.index].address});
-        }
         results[copy].has_statements = true;
         results[copy].ran |= statement.count != 0;
-        Tally::TalliedFunction* entry = tallied(function);
+        const ParsedFunction* parsed = results[copy].verdict.parsed;
+        const bool is_inside = parsed != nullptr && statement.file == parsed->file && statement.line >= parsed->line &&
+                               statement.line <= parsed->last_line();
+        if (is_inside || !sources_.is_index_in_scope(statement.file)) {
+            continue;
+        }
+        (parsed != nullptr ? outside : evidence).push_back({copy, statement.file, statement.line, statement.count});
+        tally_.files[statement.file].has_optimised_code |= info_.units[compiled.unit].optimised;
+        Tally::TalliedFunction* entry = parsed == nullptr ? tallied(function) : nullptr;
         if (entry != nullptr && sources_.index_of(info_.functions[function].file) == statement.file) {
             entry->function.end_line = std::max(entry->function.end_line, statement.line);
         }
@@ -214,114 +231,39 @@ void SourceCounter::count_compiled(const FunctionCode& code, const std::vector<S
         outer.ran |= results[index].ran;
     }
     for (std::uint32_t index = 0; index < results.size(); ++index) {
-        const bool never_started = index != 0 && results[index].has_statements && !results[index].ran;
-        results[index].entries =
-            never_started ? 0 : std::max<std::uint64_t>(finder.entries(index), results[index].ran ? 1 : 0);
+        CopyResult& result = results[index];
+        const bool never_started = index != 0 && result.has_statements && !result.ran;
+        result.entries = result.verdict.parsed != nullptr ? result.verdict.entry.times()
+                         : never_started ? 0
+                                         : std::max<std::uint64_t>(finder.entries(index), result.ran ? 1 : 0);
     }
-    if (!info_.units[compiled.unit].marks_statements) {
-        add_inlined_calls(compiled, results, evidence);
+    if (!is_continuation(symbol)) {
+        add_plain_entries(compiled, results, evidence);
     }
-    if (results.front().has_statements && !is_split_off(symbol)) {
-        add_opening_lines(code, statements, compiled, results.front().entries, evidence);
-    }
-    // A clone may have lost the tests that guard its first lines.
-    if (symbol.find('.') == std::string::npos) {
-        add_first_lines(code, statements, compiled, finder);
-    }
-    std::ranges::sort(evidence);
-    for (const DeclaringScope& scope : compiled.scopes) {
-        add_declarations(scope, evidence);
-    }
-    add_lines(tally_, evidence);
-    add_branches(code, &finder, &compiled);
+    add_lines(tally_, std::move(evidence), &Tally::File::line_counts);
+    add_lines(tally_, std::move(outside), &Tally::File::outside_counts);
+    add_branches(code, &finder, results);
     add_functions(code, symbol, compiled, results);
 }
 
-/// As in gcov, the line with a function's name counts its entries. So does that of its opening brace, though only the
-/// out-of-line copy has a row for it.
-void SourceCounter::add_opening_lines(const FunctionCode& code, const std::vector<Statement>& statements,
-                                      const CompiledFunction& compiled, std::uint64_t entries,
+/// As in gcov, the line with a function's name counts its entries. LLVM leaves no row for a line whose call was
+/// inlined, so that counts them too. The judge does both for the functions that it has parsed.
+void SourceCounter::add_plain_entries(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
                                       std::vector<Evidence>& evidence) {
-    const FunctionCopy& body = compiled.body();
-    Tally::TalliedFunction* entry = tallied(body.function);
-    if (entry == nullptr) {
-        return;
-    }
-    const std::uint32_t file = sources_.index_of(info_.functions[body.function].file);
-    evidence.push_back({0, file, entry->function.line, entries});
-    const auto opening = std::ranges::find(statements, code.find(body.entry), &Statement::index);
-    if (info_.units[compiled.unit].marks_statements && opening != statements.end() && opening->file == file &&
-        opening->view == 0) {
-        entry->opening_line = opening->line;
-    }
-}
-
-/// What comes before a function's first decision or call also ran in each inlined copy that has lost it.
-void SourceCounter::add_first_lines(const FunctionCode& code, const std::vector<Statement>& statements,
-                                    const CompiledFunction& compiled, const CopyFinder& finder) {
-    const FunctionCopy& body = compiled.body();
-    Tally::TalliedFunction* entry = tallied(body.function);
-    const std::uint32_t first = code.find(body.entry);
-    if (entry == nullptr || first == no_index) {
-        return;
-    }
-    std::uint32_t last = first;
-    const auto is_plain = [&](std::uint32_t index) {
-        return code.instructions[index].flow == Flow::Next && !code.instructions[index].predicated &&
-               !code.instructions[index].opens_it_block;
-    };
-    while (is_plain(last) && code.steps[last].falls_through && !code.steps[last + 1].is_target) {
-        ++last;
-    }
-    const std::uint32_t file = sources_.index_of(info_.functions[body.function].file);
-    if (finder.owner(last) != 0 || code.steps[last].file != file) {
-        return;
-    }
-    // Code from lines after the decision is here on speculation.
-    const bool is_guarded = code.instructions[last].predicated || code.instructions[last].opens_it_block;
-    const std::uint32_t end_line = code.steps[last].line + (is_guarded ? 0 : 1);
-    for (const Statement& statement : statements) {
-        if (statement.index >= first && statement.index <= last && statement.file == file &&
-            statement.line >= entry->function.line && statement.line < end_line && finder.copy_of(statement) == 0) {
-            entry->first_lines.insert(statement.line);
-        }
-    }
-    for (const DeclaringScope& scope : compiled.scopes) {
-        const bool is_open = scope.copy == 0 && std::ranges::count(scope.ranges, body.entry, &CopyRange::begin) != 0;
-        for (const auto& [recorded, line] : scope.declarations) {
-            if (is_open && line < end_line && sources_.index_of(recorded) == file) {
-                entry->first_lines.insert(line);
-            }
-        }
-    }
-}
-
-/// LLVM leaves no row for an initialiser that it folded into later code, but it still describes the variable.
-void SourceCounter::add_declarations(const DeclaringScope& scope, const std::vector<Evidence>& evidence) {
-    for (const auto& [recorded, line] : std::set(scope.declarations.begin(), scope.declarations.end())) {
-        const std::uint32_t file = sources_.index_of(recorded);
-        if (const std::optional<std::uint64_t> count = passages(scope, file, line, evidence)) {
-            tally_.files[file].declaration_counts[line] += *count;
-        }
-    }
-}
-
-/// LLVM leaves no row for a line whose call was inlined, nor for the first line of the function that it called.
-void SourceCounter::add_inlined_calls(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
-                                      std::vector<Evidence>& evidence) {
-    for (std::uint32_t index = 1; index < results.size(); ++index) {
+    for (std::uint32_t index = 0; index < results.size(); ++index) {
         const FunctionCopy& copy = compiled.copies[index];
         const DebugFunction& function = info_.functions[copy.function];
         if (!results[index].has_statements) {
             continue;
         }
-        if (copy.call_line != 0 && sources_.in_scope(copy.call_file) &&
+        if (results[index].verdict.parsed == nullptr && tallied(copy.function) != nullptr) {
+            evidence.push_back({index, sources_.index_of(function.file), function.line, results[index].entries});
+        }
+        if (copy.call_line != 0 && !info_.units[compiled.unit].marks_statements &&
+            results[copy.parent].verdict.parsed == nullptr && sources_.in_scope(copy.call_file) &&
             !info_.functions[compiled.copies[copy.parent].function].implicit) {
             evidence.push_back(
-                {copy.parent, sources_.index_of(copy.call_file), copy.call_line, results[index].entries, copy.entry});
-        }
-        if (tallied(copy.function) != nullptr) {
-            evidence.push_back({index, sources_.index_of(function.file), function.line, results[index].entries});
+                {copy.parent, sources_.index_of(copy.call_file), copy.call_line, results[index].entries});
         }
     }
 }
@@ -330,7 +272,8 @@ void SourceCounter::add_functions(const FunctionCode& code, const std::string& s
                                   const std::vector<CopyResult>& results) {
     for (std::uint32_t index = 0; index < compiled.copies.size(); ++index) {
         const FunctionCopy& copy = compiled.copies[index];
-        Tally::TalliedFunction* entry = tallied(copy.function);
+        const Judge::CopyVerdict& verdict = results[index].verdict;
+        Tally::TalliedFunction* entry = tallied(verdict.function);
         const std::uint32_t first = code.find(copy.entry);
         const bool is_exempt = first != no_index && code.steps[first].exemption != Exemption::None;
         const bool is_anyones = index == 0 && !compiled.folded.empty() && results[index].entries != 0;
@@ -340,11 +283,17 @@ void SourceCounter::add_functions(const FunctionCode& code, const std::string& s
         entry->linked = true;
         // GCC splits a function into a head to inline and a rest to call, and may inline that rest too. Both claim to
         // be the function, but it was entered once.
-        const bool is_rest = index == 0 ? is_split_off(symbol)
+        const bool is_rest = index == 0 ? is_continuation(symbol)
                                         : copy.function == compiled.copies[copy.parent].function &&
                                               copy.call_line == info_.functions[copy.function].line;
         entry->function.count += is_rest ? 0 : results[index].entries;
-        entry->inlined_entries += is_rest || index == 0 ? 0 : results[index].entries;
+        if (verdict.parsed != nullptr) {
+            describe(entry->function, *verdict.parsed);
+        }
+        if (verdict.entry.undecided() && entry->function.reason.empty()) {
+            entry->function.undecided = true;
+            entry->function.reason = "it was inlined, and nothing shows whether its call was reached";
+        }
         entry->ran |= results[index].entries != 0;
         if (index == 0) {
             entry->bodies.push_back({binary_, copy.entry});
@@ -362,9 +311,8 @@ void SourceCounter::count_plain(const FunctionCode& code, const std::vector<Stat
     for (const Statement& statement : statements) {
         evidence.push_back({0, statement.file, statement.line, statement.count});
     }
-    std::ranges::sort(evidence);
-    add_lines(tally_, evidence);
-    add_branches(code, nullptr, nullptr);
+    add_lines(tally_, std::move(evidence), &Tally::File::line_counts);
+    add_branches(code, nullptr, {});
     if (symbol.empty() || statements.empty() || symbol.find(".cold") != std::string::npos) {
         return;
     }
@@ -384,16 +332,25 @@ void SourceCounter::count_plain(const FunctionCode& code, const std::vector<Stat
     entry.function.count += entries;
 }
 
-void SourceCounter::add_branches(const FunctionCode& code, const CopyFinder* finder, const CompiledFunction* compiled) {
+void SourceCounter::add_branches(const FunctionCode& code, const CopyFinder* finder,
+                                 std::span<const CopyResult> results) {
+    const auto is_the_sources = [&](const CopyResult& copy) {
+        return branch_mode_ == BranchMode::Source && copy.verdict.parsed != nullptr;
+    };
+    if (finder != nullptr && std::ranges::all_of(results, is_the_sources)) {
+        return;
+    }
     std::vector<FoundBranch> branches = find_branches(code);
     if (finder != nullptr) {
         merge_duplicated_tests(code, [&](std::uint32_t index) { return finder->owner(index); }, branches);
     }
     for (FoundBranch& found : branches) {
         const FunctionCode::Step& decider = code.steps[found.decider];
-        const bool is_implicit =
-            finder != nullptr && info_.functions[compiled->copies[finder->owner(found.site)].function].implicit;
-        if (!is_implicit && sources_.is_index_in_scope(decider.file)) {
+        const CopyResult* copy = finder != nullptr ? &results[finder->owner(found.site)] : nullptr;
+        if (copy != nullptr && (info_.functions[copy->verdict.function].implicit || is_the_sources(*copy))) {
+            continue;
+        }
+        if (sources_.is_index_in_scope(decider.file)) {
             tally_.branches.push_back({.site = {binary_, code.instructions[found.site].address},
                                        .file = decider.file,
                                        .line = decider.line,
@@ -402,14 +359,25 @@ void SourceCounter::add_branches(const FunctionCode& code, const CopyFinder* fin
     }
 }
 
-void SourceCounter::add_discarded(bool with_lines) {
+void SourceCounter::finish(bool count_discarded) {
+    for (const auto& [called, named] : judge_.hidden_folds()) {
+        if (Tally::TalliedFunction* entry = tallied(called)) {
+            entry->function.count = 0;
+            entry->ran = false;
+        }
+        add_fold({called, named}, true, true);
+    }
     for (std::uint32_t function = 0; function < info_.functions.size(); ++function) {
         Tally::TalliedFunction* entry = info_.functions[function].discarded ? tallied(function) : nullptr;
         if (entry != nullptr) {
             entry->discarded = true;
+            if (const ParsedFunction* parsed = count_discarded ? judge_.add_without_code(function) : nullptr) {
+                describe(entry->function, *parsed);
+            }
         }
     }
-    for (const LineRow& row : with_lines ? std::span(info_.discarded_rows) : std::span<const LineRow>()) {
+    judge_.finish(tally_);
+    for (const LineRow& row : count_discarded ? std::span(info_.discarded_rows) : std::span<const LineRow>()) {
         if (row.is_statement != 0 && row.line != 0 && sources_.in_scope(row.file)) {
             tally_.files[sources_.index_of(row.file)].discarded_lines.insert(row.line);
         }

@@ -7,6 +7,7 @@
 #include "report/model/sources.hpp"
 #include "report/model/tally.hpp"
 #include "report/model/tests.hpp"
+#include "report/verdicts/judge.hpp"
 
 #include <span>
 #include <vector>
@@ -22,12 +23,12 @@ public:
         std::uint32_t file = 0;
         std::uint32_t line = 0;
         std::uint64_t count = 0;
-        std::uint64_t address = 0;
 
         auto operator<=>(const Evidence&) const = default;
     };
 
-    SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, BinarySources& sources);
+    SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, const ElfFile* symbols,
+                  BinarySources& sources, BranchMode branch_mode);
 
     /// Whether some line of this code is in scope.
     bool in_scope(const CodeSpan& span);
@@ -35,11 +36,12 @@ public:
     void assign_lines(FunctionCode& code);
     /// `compiled` is null for code that has lines but no function in the DWARF, as from an assembler.
     void count(const FunctionCode& code, std::span<const CodeSpan* const> spans, const CompiledFunction* compiled);
-    void add_discarded(bool with_lines);
     /// Adds the lines that a function's counts show to have run, for tests that each had those counts.
     void count_for_tests(const FunctionCode& code, std::span<const CodeSpan* const> spans,
                          const CompiledFunction* compiled, std::span<const std::uint32_t> tests,
                          std::vector<TestLine>& lines);
+    /// Call it once, after all functions have been counted.
+    void finish(bool count_discarded);
 
 private:
     /// What the statements of one copy, and of those inlined into it, did.
@@ -47,23 +49,20 @@ private:
         bool has_statements = false;
         bool ran = false;
         std::uint64_t entries = 0;
+        Judge::CopyVerdict verdict;
     };
 
     void count_compiled(const FunctionCode& code, const std::vector<Statement>& statements, const std::string& symbol,
                         const CompiledFunction& compiled);
-    void add_opening_lines(const FunctionCode& code, const std::vector<Statement>& statements,
-                           const CompiledFunction& compiled, std::uint64_t entries, std::vector<Evidence>& evidence);
-    void add_inlined_calls(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
+    void add_plain_entries(const CompiledFunction& compiled, const std::vector<CopyResult>& results,
                            std::vector<Evidence>& evidence);
-    void add_first_lines(const FunctionCode& code, const std::vector<Statement>& statements,
-                         const CompiledFunction& compiled, const CopyFinder& finder);
-    void add_declarations(const DeclaringScope& scope, const std::vector<Evidence>& evidence);
     /// Returns whether the lines and branches of the code still count.
     bool add_folded(const FunctionCode& code, const CompiledFunction& compiled);
+    void add_fold(const std::vector<std::uint32_t>& functions, bool ran, bool with_lines);
     void add_functions(const FunctionCode& code, const std::string& symbol, const CompiledFunction& compiled,
                        const std::vector<CopyResult>& results);
     void count_plain(const FunctionCode& code, const std::vector<Statement>& statements, const std::string& symbol);
-    void add_branches(const FunctionCode& code, const CopyFinder* finder, const CompiledFunction* compiled);
+    void add_branches(const FunctionCode& code, const CopyFinder* finder, std::span<const CopyResult> results);
     /// Null if it is out of scope or nobody wrote it.
     Tally::TalliedFunction* tallied(std::uint32_t function);
 
@@ -71,6 +70,8 @@ private:
     std::uint32_t binary_;
     const DebugInfo& info_;
     BinarySources& sources_;
+    BranchMode branch_mode_;
+    Judge judge_;
     std::vector<Tally::TalliedFunction*> tallied_;
 };
 

@@ -55,6 +55,7 @@ public:
     /// no_index for no_file.
     std::uint32_t index_of(std::uint32_t file);
     bool in_scope(std::uint32_t file) { return is_index_in_scope(index_of(file)); }
+    [[nodiscard]] const SourceCatalog::Entry& entry(std::uint32_t index) const { return catalog_.entries()[index]; }
     [[nodiscard]] bool is_index_in_scope(std::uint32_t index) const {
         return index != no_index && catalog_.entries()[index].in_scope;
     }

@@ -11,7 +11,7 @@
 
 namespace emucov {
 
-/// A place in a function's code that tells how often a line ran.
+/// A row of the line table that starts a statement. From LLVM, which does not mark statements, any row.
 struct Statement {
     std::uint32_t index = 0; ///< In the FunctionCode.
     std::uint32_t view = 0;  ///< How many rows at the same address come before it.

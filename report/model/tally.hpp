@@ -1,6 +1,7 @@
 #pragma once
 
 #include "report/model.hpp"
+#include "report/verdicts/source_tally.hpp"
 
 #include <cstdint>
 #include <map>
@@ -16,13 +17,10 @@ namespace emucov {
 struct Tally {
     struct TalliedFunction {
         Function function;
-        std::vector<Location> bodies;        ///< `module` is an index into Model::binaries.
-        std::set<std::uint32_t> first_lines; ///< Those that run whenever it is entered.
-        std::uint64_t inlined_entries = 0;
-        std::uint32_t opening_line = 0; ///< That of its opening brace; 0 if unknown.
-        bool linked = false;            ///< Whether some binary has a copy of it.
-        bool ran = false;               ///< Whether any part of it did, even if no entry was seen.
-        bool discarded = false;         ///< Whether some linker dropped a copy of it.
+        std::vector<Location> bodies; ///< `module` is an index into Model::binaries.
+        bool linked = false;          ///< Whether some binary has a copy of it.
+        bool ran = false;             ///< Whether any part of it did, even if no entry was seen.
+        bool discarded = false;       ///< Whether some linker dropped a copy of it.
     };
 
     struct TalliedBranch {
@@ -33,9 +31,13 @@ struct Tally {
     };
 
     struct File {
+        SourceTally source;
+        /// The counts of the line table, for the functions that were not parsed.
         std::unordered_map<std::uint32_t, std::uint64_t> line_counts;
-        /// For lines that declare a variable and have no code: how often control passed them.
-        std::map<std::uint32_t, std::uint64_t> declaration_counts;
+        /// The same for the code of a parsed function that lies outside its body, such as a member's default
+        /// initialiser or a file that the body includes. It counts unless it lies in another parsed function.
+        std::unordered_map<std::uint32_t, std::uint64_t> outside_counts;
+        bool has_optimised_code = false;
         std::set<std::uint32_t> discarded_lines;
         /// By line, and by a name that is the same for all architectures and compilers.
         std::map<std::pair<std::uint32_t, std::string>, TalliedFunction> functions;
@@ -43,6 +45,7 @@ struct Tally {
 
     std::map<std::uint32_t, File> files; ///< Only those in scope.
     std::vector<TalliedBranch> branches;
+    std::map<std::pair<std::uint32_t, std::uint32_t>, UnparsedFunction> unparsed; ///< By file and line.
     std::set<std::string> folded; ///< For each body that ran and that several functions share, their names.
 };
 

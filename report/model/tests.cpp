@@ -55,13 +55,15 @@ FunctionCounts counts_in(const FunctionCode& code, const TestModule& part, std::
 void set_counts(FunctionCode& code, const FunctionCounts& all) {
     code.jumps.clear();
     for (auto& step : code.steps) {
-        step.count = step.passes = step.taken = 0;
+        step.count = step.passes = step.taken = step.held = step.failed = 0;
     }
     for (const InstructionCounts& counts : all) {
         const Instruction& facts = code.instructions[counts.index];
         auto& step = code.steps[counts.index];
         step.count = counts.count;
         step.passes = std::min(counts.passes, counts.count);
+        step.held = counts.held;
+        step.failed = counts.failed;
         std::uint64_t taken = 0;
         for (const auto& [address, times] : counts.jumps) {
             taken += times;

@@ -93,7 +93,7 @@ TEST_P(Counting, CopiesOfAFunctionAddUp) {
         EXPECT_EQ(count_of(model, "// loop at the entry"), 7);
         EXPECT_EQ(function_named(model, "count_down").count, 1);
         EXPECT_EQ(count_of(model, "void also_out_of_line"), 1);
-        EXPECT_EQ(count_of(model, "// opening brace"), 1);
+        EXPECT_FALSE(line_with(model, "// opening brace").counted);
         EXPECT_EQ(count_of(model, "// never"), 0);
         EXPECT_EQ(model.totals.functions, (Ratio{6, 7}));
         EXPECT_THAT(model.notes, IsEmpty());
@@ -108,8 +108,9 @@ TEST(Verdicts, AgreeWithGcovOnRealCode) {
     output_of({scratch() / "toolbox"});
     const auto gcov = nlohmann::json::parse(output_of({"gcov", "--json-format", "--stdout", "toolbox.gcda"}));
 
-    for (const auto& [level, tolerance] : {std::pair("-O0", 0.001), std::pair("-O2", 0.013)}) {
-        const Model model = measure(build_guest(aarch64(), sources, flags + Arguments{level}), {.include = {"*.[ch]"}});
+    for (const auto& [level, tolerance] : {std::pair("-O0", 0.001), std::pair("-O2", 0.01)}) {
+        const Model model = measure(build_guest(aarch64(), sources, flags + Arguments{level}),
+                                    {.include = {"*.c", "/usr/include/stb"}});
         double expected = 0;
         double kept = 0;
         double differing = 0;
@@ -120,7 +121,7 @@ TEST(Verdicts, AgreeWithGcovOnRealCode) {
                 ++expected;
                 if (line != nullptr && line->counted) {
                     ++kept;
-                    differing += (line->count != 0) != (theirs["count"] != 0) ? 1 : 0;
+                    differing += !line->undecided && (line->count != 0) != (theirs["count"] != 0) ? 1 : 0;
                 }
             }
         }
@@ -201,10 +202,10 @@ int main(int count, char **arguments) {
         output_of(compiler + Arguments{"-g", "-ffunction-sections", "main.c", "-o", "guest"});
         const Model model = measure(guest_in_scratch("guest"));
         EXPECT_THAT(notes_of(model, Note::Kind::FoldedFunctions), testing::HasSubstr(": called = never;"));
-        EXPECT_FALSE(line_with(model, "// never").counted);
-        EXPECT_EQ(count_of(model, "int idle"), 0);
+        EXPECT_EQ(line_with(model, "// never").state(), LineState::Undecided);
+        EXPECT_EQ(line_with(model, "int idle").state(), LineState::Missed);
         EXPECT_EQ(count_of(model, "int also_idle"), 0);
-        EXPECT_EQ(model.totals.functions, (Ratio{2, 4})) << summarize(model);
+        EXPECT_EQ(model.totals.functions, (Ratio{2, 6, 2})) << summarize(model);
         EXPECT_THAT(model.discarded, IsEmpty());
     }
 }
@@ -232,10 +233,10 @@ int main(int count, char **arguments) {
         const Model model = measure(build_c(toolchain, source, {"-O2"}));
         ASSERT_EQ(routine_named(model, "never").calls, 1) << toolchain;
         EXPECT_THAT(notes_of(model, Note::Kind::FoldedFunctions), testing::HasSubstr(": called = never;"));
-        EXPECT_FALSE(line_with(model, "// never").counted);
-        EXPECT_FALSE(line_with(model, "int called").counted);
+        EXPECT_EQ(line_with(model, "// never").state(), LineState::Undecided);
+        EXPECT_EQ(line_with(model, "int called").state(), LineState::Undecided);
         EXPECT_EQ(function_named(model, "forwards").count, 0);
-        EXPECT_EQ(model.totals.functions, (Ratio{1, 2})) << summarize(model);
+        EXPECT_EQ(model.totals.functions, (Ratio{1, 4, 2})) << summarize(model);
     }
 }
 
@@ -247,7 +248,8 @@ int main(void) {
     return 0;
 }
 )",
-                                        {"-O2"}));
+                                        {"-O2"}),
+                                {.branch_mode = BranchMode::Machine});
     EXPECT_EQ(line_with(model, "// three tests").branch_ratio(), (Ratio{2, 6}));
 }
 
@@ -273,8 +275,9 @@ int main(void) {
 }
 )";
 
-void expect_switch_outcomes(const Model& model) {
-    const Line line = line_with(model, "// table");
+void expect_switch_outcomes(const Guest& guest) {
+    EXPECT_THAT(line_with(measure(guest), "// table").branches.at(0).outcomes, ElementsAre(1, 2, 3, 4, 0, 0, 5, 1));
+    const Line line = line_with(measure(guest, {.branch_mode = BranchMode::Machine}), "// table");
     const auto table = std::ranges::find(line.branches, Branch::Kind::Table, &Branch::kind);
     ASSERT_NE(table, line.branches.end());
     EXPECT_THAT(table->outcomes, UnorderedElementsAre(1, 2, 3, 4, 0, 0, 5));
@@ -284,14 +287,14 @@ TEST_P(Counting, EachDistinctTargetOfAJumpTableIsAnOutcome) {
     for (const char* level : {"-O0", "-O2"}) {
         SCOPED_TRACE(level);
         expect_switch_outcomes(
-            measure(build_c(GetParam(), switch_source, {level, "-static", "--param=case-values-threshold=4"})));
+            build_c(GetParam(), switch_source, {level, "-static", "--param=case-values-threshold=4"}));
     }
 }
 
 TEST(Firmware, ASwitchThroughAHelperHasItsOutcomes) {
-    const Model model = measure(build_firmware(cortex_m0(), {{"main.c", switch_source}}, {"-Os"}));
-    EXPECT_GT(routine_named(model, "__gnu_thumb1_case_uqi").calls, 0);
-    expect_switch_outcomes(model);
+    const Guest guest = build_firmware(cortex_m0(), {{"main.c", switch_source}}, {"-Os"});
+    EXPECT_GT(routine_named(measure(guest), "__gnu_thumb1_case_uqi").calls, 0);
+    expect_switch_outcomes(guest);
 }
 
 TEST(Firmware, ADiscardedFunctionDisturbsNothingWhereFlashStartsAtZero) {
@@ -320,7 +323,7 @@ int main(void) {
 
     const Model honest = measure(guest);
     EXPECT_EQ(function_named(honest, "dropped").count, 0);
-    EXPECT_EQ(file_named(honest, "main.c").totals.lines.total, file_named(model, "main.c").totals.lines.total + 1102);
+    EXPECT_EQ(file_named(honest, "main.c").totals.lines.total, file_named(model, "main.c").totals.lines.total + 1101);
     EXPECT_EQ(file_named(honest, "main.c").totals.lines.covered, file_named(model, "main.c").totals.lines.covered);
 }
 
@@ -461,7 +464,9 @@ int main() {
             build_rdimon(cortex_m4(), {{"main.cpp", source}}, {level, "-fno-threadsafe-statics", "-fno-exceptions"}));
         EXPECT_EQ(count_of(model_of({run}), "// guarded"), 1);
         EXPECT_EQ(model_of({run}).totals.branches.total, 0) << level;
-        EXPECT_GT(model_of({run}, {.count_compiler_code = true}).totals.branches.total, 0);
+        EXPECT_GT(
+            model_of({run}, {.count_compiler_code = true, .branch_mode = BranchMode::Machine}).totals.branches.total,
+            0);
     }
 }
 
@@ -498,7 +503,9 @@ TEST_P(CompilerCode, CountsAgainstNeitherLinesNorBranches) {
             })) << describe(shown);
         }
         const Ratio with_all =
-            file_named(model_of({run}, {.count_compiler_code = true}), "subject.cpp").totals.branches;
+            file_named(model_of({run}, {.count_compiler_code = true, .branch_mode = BranchMode::Machine}),
+                       "subject.cpp")
+                .totals.branches;
         EXPECT_LT(with_all.covered, with_all.total);
 
         EXPECT_EQ(count_of(model, "// caught"), 1);

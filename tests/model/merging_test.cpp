@@ -51,7 +51,7 @@ TEST(Merging, ArchitecturesShareLinesAndFunctionsInAnyOrder) {
     const Model model = model_of(runs);
     EXPECT_EQ(count_of(model, "// small"), 1);
     EXPECT_EQ(count_of(model, "// large"), 2);
-    EXPECT_EQ(line_with(model, "// decision").branch_ratio(), (Ratio{3, 6}));
+    EXPECT_EQ(line_with(model, "// decision").branch_ratio(), (Ratio{2, 2}));
     const std::vector<Function>& functions = file_named(model, "sign.cpp").functions;
     ASSERT_EQ(functions.size(), 2);
     EXPECT_EQ(functions[0].count, 3);

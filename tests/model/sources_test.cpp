@@ -176,7 +176,7 @@ int main(int argc, char **argv) {
     if (argc > 5) // LCOV_EXCL_BR_LINE
         sink = 3; // LCOV_EXCL_LINE
     // LCOV_EXCL_BR_START
-    sink = argc > 6 ? sink : 1;
+    if (argc > 6) sink = 1;
     // LCOV_EXCL_BR_STOP
     // LCOV_EXCL_START, never stopped
     return 0; // still counted
@@ -185,7 +185,7 @@ int main(int argc, char **argv) {
                                 {});
     const Recording run = record_once(guest);
     const Model model = model_of({run});
-    EXPECT_EQ(model.totals.lines, (Ratio{5, 5}));
+    EXPECT_EQ(model.totals.lines, (Ratio{4, 4}));
     EXPECT_EQ(model.totals.branches.total, 0);
     EXPECT_EQ(model.totals.functions, (Ratio{1, 1}));
     EXPECT_THAT(line_with(model, "sink = 3").instructions, testing::Not(IsEmpty()));
@@ -193,7 +193,7 @@ int main(int argc, char **argv) {
     EXPECT_THAT(notes_of(model, Note::Kind::UnbalancedMarker), HasSubstr("main.c:17"));
 
     const Model unmarked = model_of({run}, {.use_markers = false});
-    EXPECT_EQ(unmarked.totals.lines, (Ratio{5, 12}));
+    EXPECT_EQ(unmarked.totals.lines, (Ratio{4, 9}));
     EXPECT_EQ(unmarked.totals.branches, (Ratio{2, 4}));
     EXPECT_EQ(unmarked.totals.functions, (Ratio{1, 3}));
 }

@@ -1,0 +1,47 @@
+// The harness for the source parser, and for all that reads its graphs without needing machine code.
+
+#include "fuzz/harnesses.hpp"
+#include "report/source/parser.hpp"
+#include "report/verdicts/source_tally.hpp"
+#include "support/error.hpp"
+
+#include <random>
+
+namespace emucov::fuzz {
+namespace {
+
+void tally_with_random_verdicts(FlowGraph graph, std::uint32_t line, std::minstd_rand& random) {
+    ParsedFunction function{.graph = std::move(graph), .line = line, .optimised = random() % 2 == 0};
+    function.nodes.resize(function.graph.nodes.size());
+    for (ParsedFunction::Node& node : function.nodes) {
+        const std::uint64_t count = random() % 3;
+        node = {{count, count != 0, count != 0 || random() % 2 == 0}, random() % 4 != 0, random() % 4 != 0};
+    }
+    SourceTally tally;
+    tally.add(function);
+    std::map<std::uint32_t, Line> lines;
+    tally.write(lines, true);
+}
+
+} // namespace
+
+void source(std::string_view input) {
+    constexpr std::uint32_t lines_to_try = 40;
+    const std::vector<std::uint32_t> lines_with_code{2, 3, 5, 8, 13, 21};
+    const auto is_function = [](std::string_view name) { return name.size() % 2 == 0; };
+    std::minstd_rand random(input.size());
+    for (const Language language : {Language::C, Language::Cxx, Language::Rust, Language::Go}) {
+        const std::vector<Token> tokens = tokenize(input, language, lines_with_code);
+        for (std::uint32_t line = 1; line <= lines_to_try; ++line) {
+            for (const BodyRange& body : find_bodies(tokens, language, line, "f")) {
+                try {
+                    tally_with_random_verdicts(parse_body(tokens, language, body, is_function), line, random);
+                } catch (const Error&) {
+                    continue;
+                }
+            }
+        }
+    }
+}
+
+} // namespace emucov::fuzz

@@ -1,0 +1,535 @@
+// Aligns a run of machine code with the source that it was compiled from.
+//
+// The line table cannot be trusted on most instructions of optimised code, which are hoisted, sunk, merged and deleted.
+// It can be trusted on anchors: calls and conditional jumps, which run only if the source says so, and in its order.
+// So if the machine went from one anchor straight to another, then the source went from the first one's node to the
+// second one's, along a path that has no anchors of its own:
+//
+//     err = read();        bl   read        The edge from `cbnz` to `bl write` was taken, and the only path from
+//     if (err)             cbnz r0, 1f      `if (err)` to `write()` is the false outcome. The edge to the return was
+//         return err;      bl   write       never taken, so `return err`, which has no instruction, lies on no path
+//     write();          1: pop  {r4, pc}    and is missed.
+//
+// A node on all such paths ran. A node on only some of them may have run. A node on none is missed.
+//
+// Optimisers bend this in three ways, so paths have costs, and the cheapest ones are taken to be true:
+//
+// - Jump threading skips a test whose result is known. Passing a condition that has a jump elsewhere is cheap, but
+//   passing a call that was not made is impossible.
+// - Tail merging gives equal statements one call, with the line of one of them. A path may end at such a twin.
+// - The two edges of a jump may lead to the same anchor. They still stand for opposite outcomes, and the rows of the
+//   instructions that only one of them runs tell which is which.
+
+#include "report/verdicts/alignment.hpp"
+
+#include "report/verdicts/fork_hints.hpp"
+#include "report/verdicts/path_search.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+namespace emucov {
+namespace {
+
+using Anchor = CopyEvidence::Anchor;
+using Edge = MachineGraph::Edge;
+using Kind = FlowNode::Kind;
+using Tolls = std::vector<PathSearch::Toll>;
+
+constexpr int impossible = PathSearch::impossible;
+constexpr int unlikely = 2;      ///< The cost of passing a node without leaving the trace that it should leave.
+constexpr int twin_cost = 1;     ///< The cost of ending at a twin.
+constexpr int any_twin_cost = 3; ///< The same for a node that is not written alike, but could have the same tail.
+constexpr int suspicious = 4; ///< A path that costs this much more likely ends in a shared tail than where it seems to.
+constexpr int doubtful = 7;   ///< A path that costs this much shows only what may have run.
+
+int cost_of_passing(const FlowNode& node, const NodeEvidence& evidence, bool optimised) {
+    if ((evidence.has_call || evidence.has_inlined_call) && !evidence.has_branch && !evidence.has_inlined_branch &&
+        !node.has_macro) {
+        return impossible;
+    }
+    const bool never_ran = evidence.has_code ? evidence.most == 0 : evidence.has_marker && evidence.most_marker == 0;
+    if (!optimised) {
+        return evidence.has_anchor() || (evidence.has_own_code && evidence.most == 0)       ? impossible
+               : (evidence.has_code ? evidence.most == 0 : node.does_work && !node.is_jump) ? unlikely
+                                                                                            : 0;
+    }
+    const bool lacks_code = evidence.needs_code && !evidence.has_code && !evidence.has_marker && !evidence.has_inlined;
+    return evidence.has_anchor() || never_ran || lacks_code ? unlikely : 0;
+}
+
+class Aligner {
+public:
+    Aligner(const MachineGraph& machine, const CopyEvidence& evidence, const CopyEntry& entry)
+        : machine_(machine), evidence_(evidence), graph_(*evidence.graph), entry_(entry),
+          result_{.verdicts = std::vector<Verdict>(graph_.nodes.size()),
+                  .costs = costs(),
+                  .one_way = std::vector<bool>(graph_.nodes.size())},
+          search_(graph_, result_.costs), states_at_(evidence.anchors.size()),
+          hints_(machine, evidence, entry.optimised) {}
+
+    Alignment run() {
+        follow_entries();
+        follow_pending();
+        // What no path explains, such as a `catch` or the target of a macro's `goto`, is taken at its word.
+        for (const Anchor& anchor : evidence_.anchors) {
+            if (anchor.node < graph_.nodes.size() && count_of(anchor) != 0 && states_at_[position_of(anchor)].empty()) {
+                states_[add_state(anchor, anchor.node)].is_trusted = !was_skipped(anchor.node);
+                follow_pending();
+            }
+        }
+        spread_trust();
+        apply_segments();
+        return std::move(result_);
+    }
+
+private:
+    /// An anchor that ran as a node: its own, or a twin.
+    struct State {
+        const Anchor* anchor = nullptr; ///< Null for the entry.
+        std::uint32_t node = FlowGraph::entry;
+        std::uint64_t arrivals = 0; ///< Those for which no other node is as likely.
+        /// A likely path leads to it from the entry. If not, the anchor may have run for a statement that shares it.
+        bool is_trusted = false;
+        std::vector<std::uint32_t> vouches_for; ///< The states that a likely path leads to from this one.
+    };
+
+    /// The source's paths for an edge from a state to the next anchor.
+    struct Segment {
+        std::uint32_t state = 0;
+        std::uint64_t count = 0;
+        bool is_sure = true;
+        PathSearch::Paths paths;
+    };
+
+    /// Anchors that an edge leads to; null stands for the exit.
+    using Targets = std::vector<const Anchor*>;
+
+    [[nodiscard]] std::vector<int> costs() const {
+        std::vector<int> costs(graph_.nodes.size());
+        for (std::uint32_t node = 0; node < costs.size(); ++node) {
+            costs[node] = cost_of_passing(graph_.nodes[node], evidence_.nodes[node], entry_.optimised);
+        }
+        return costs;
+    }
+
+    [[nodiscard]] std::uint64_t count_of(const Anchor& anchor) const { return machine_.code.steps[anchor.index].count; }
+    [[nodiscard]] std::size_t position_of(const Anchor& anchor) const { return &anchor - evidence_.anchors.data(); }
+
+    /// Looks past the anchors that tell nothing, such as those of a destructor that runs at a closing brace.
+    Targets targets_of(const Edge& first, bool only_taken) {
+        constexpr std::size_t most_anchors = 200;
+        Targets targets;
+        std::vector<std::uint32_t> seen;
+        for (std::vector<std::uint32_t> pending{first.to}; !pending.empty() && seen.size() < most_anchors;) {
+            const std::uint32_t to = pending.back();
+            pending.pop_back();
+            const std::uint32_t index = to != no_index ? machine_.next_anchor(to) : no_index;
+            if (to != no_index && (index == no_index || std::ranges::count(seen, index) != 0 ||
+                                   machine_.code.steps[index].exemption == Exemption::LandingPad ||
+                                   (only_taken && machine_.code.steps[index].count == 0))) {
+                continue;
+            }
+            seen.push_back(index);
+            const Anchor* anchor = to != no_index ? evidence_.anchor_at(index) : nullptr;
+            if (anchor != nullptr && anchor->node == no_node) {
+                for (const Edge& edge : machine_.edges_from(index)) {
+                    if (edge.count != 0 || !only_taken) {
+                        pending.push_back(edge.to);
+                    }
+                }
+            } else if (std::ranges::count(targets, anchor) == 0) {
+                targets.push_back(anchor);
+            }
+        }
+        return targets;
+    }
+
+    [[nodiscard]] bool has_same_text(const FlowNode& one, const FlowNode& other) const {
+        const auto text = [&](const FlowNode& node) {
+            return graph_.tokens.subspan(node.first, node.last - node.first);
+        };
+        return std::ranges::equal(text(one), text(other), {}, &Token::text, &Token::text);
+    }
+
+    [[nodiscard]] PathSearch::EndCost end_cost(const Anchor* target, bool any_twin = false) const {
+        return [this, target, any_twin](std::uint32_t index) {
+            if (target == nullptr || index == target->node) {
+                return target == nullptr    ? (index == FlowGraph::exit ? 0 : impossible)
+                       : was_skipped(index) ? suspicious
+                                            : 0;
+            }
+            const FlowNode& node = graph_.nodes[index];
+            const NodeEvidence& evidence = evidence_.nodes[index];
+            if (!entry_.optimised || !node.has_text() || target->node == CopyEvidence::rest_call) {
+                return impossible;
+            }
+            if (target->node == CopyEvidence::any_call) {
+                return !node.callees.empty() && !evidence.has_call && (node.has_effect || !evidence.has_anchor())
+                           ? (node.has_effect ? 0 : twin_cost)
+                           : impossible;
+            }
+            const FlowNode& named = graph_.nodes[target->node];
+            const bool calls_same =
+                !node.callees.empty() && !named.callees.empty() && node.callees.front() == named.callees.front();
+            const bool is_twin = !target->own      ? calls_same && !evidence.has_inlined_anchor()
+                                 : target->is_call ? calls_same && (!evidence.has_call || node.has_macro)
+                                                   : !evidence.has_branch && node.kind == named.kind &&
+                                                         (has_same_text(node, named) || (calls_same && node.has_macro));
+            const bool may_be_twin = (any_twin || was_skipped(target->node)) && !evidence.has_anchor() &&
+                                     (target->is_call || !target->own ? node.has_effect && !node.callees.empty()
+                                                                      : node.is_fork() && !node.looks_constant);
+            return is_twin ? twin_cost : may_be_twin ? any_twin_cost : impossible;
+        };
+    }
+
+    std::uint32_t add_state(const Anchor& anchor, std::uint32_t node) {
+        std::vector<std::uint32_t>& known = states_at_[position_of(anchor)];
+        const auto found = std::ranges::find(known, node, [&](std::uint32_t state) { return states_[state].node; });
+        if (found != known.end()) {
+            return *found;
+        }
+        states_.push_back({&anchor, node});
+        return known.emplace_back(states_.size() - 1);
+    }
+
+    void arrive(std::uint32_t from, const Anchor& anchor, std::uint32_t node, std::uint64_t count, bool is_likely) {
+        const std::uint32_t state = add_state(anchor, node);
+        states_[state].arrivals += count;
+        if (is_likely) {
+            states_[from].vouches_for.push_back(state);
+        }
+    }
+
+    /// Whether GCC marked the start of a node, and control never passed that mark.
+    [[nodiscard]] bool was_skipped(std::uint32_t node) const {
+        return evidence_.nodes[node].has_marker && evidence_.nodes[node].most_marker == 0;
+    }
+
+    /// Whether an anchor that no likely path leads to may have run for another statement, as the tail that they share.
+    [[nodiscard]] bool may_be_shared(const State& from, const Anchor& target, std::uint32_t node) const {
+        if (!entry_.optimised || node != target.node) {
+            return node != target.node;
+        }
+        const bool came_from_anywhere = graph_.nodes[from.node].may_jump || (from.anchor == nullptr && entry_.is_rest);
+        return was_skipped(node) || !came_from_anywhere;
+    }
+
+    void spread_trust() {
+        std::vector<std::uint32_t> pending;
+        for (std::uint32_t state = 0; state < states_.size(); ++state) {
+            const State& each = states_[state];
+            // A mark that was passed shows that a statement began, however its anchors were reached.
+            const bool began = each.anchor != nullptr && evidence_.nodes[each.node].most_marker != 0 &&
+                               !evidence_.nodes[each.node].has_unused_code &&
+                               states_at_[position_of(*each.anchor)].size() == 1;
+            if (each.is_trusted || began) {
+                states_[state].is_trusted = true;
+                pending.push_back(state);
+            }
+        }
+        while (!pending.empty()) {
+            const std::uint32_t state = pending.back();
+            pending.pop_back();
+            for (const std::uint32_t next : states_[state].vouches_for) {
+                if (!std::exchange(states_[next].is_trusted, true)) {
+                    pending.push_back(next);
+                }
+            }
+        }
+    }
+
+    void follow_entries() {
+        states_.push_back({.is_trusted = true});
+        followed_ = 1;
+        std::uint64_t entries = 0;
+        for (const Anchor& anchor : evidence_.anchors) {
+            for (const Edge& edge : machine_.arrivals_at(anchor.index)) {
+                if (edge.from == no_index || evidence_.anchor_at(edge.from) == nullptr) {
+                    entries += edge.count;
+                    result_.verdicts[FlowGraph::entry].add(edge.count);
+                    follow_edge(0, edge, edge.count, entry_.is_resumed ? Targets() : targets_of(edge, true), {});
+                }
+            }
+        }
+        // The calls that met no anchor went from the entry to the exit on a path that has none.
+        if (entry_.call.may_have_run && !entry_.is_resumed && (entries == 0 || entry_.call.count > entries)) {
+            const std::uint64_t rest = entry_.call.count - std::min(entries, entry_.call.count);
+            result_.verdicts[FlowGraph::entry] += {rest, entry_.call.ran, true};
+            PathSearch::Paths paths = search_.find(FlowGraph::entry, end_cost(nullptr));
+            const bool is_sure = entry_.call.ran && paths.cost <= (entries == 0 ? doubtful - 1 : unlikely);
+            if (entries == 0 || is_sure) {
+                segments_.push_back({0, rest, is_sure, std::move(paths)});
+            }
+        }
+    }
+
+    void follow_pending() {
+        for (; followed_ < states_.size(); ++followed_) {
+            const State state = {states_[followed_].anchor, states_[followed_].node};
+            const std::span<const Edge> edges = machine_.edges_from(state.anchor->index);
+            if (graph_.nodes[state.node].kind == Kind::Condition && edges.size() == 2 &&
+                follow_test(followed_, edges)) {
+                continue;
+            }
+            for (const Edge& edge : edges) {
+                if (edge.count != 0) {
+                    follow_edge(followed_, edge, edge.count, targets_of(edge, true),
+                                edges.size() > 1 ? hints_.tolls_for(state.node, edge) : Tolls());
+                }
+            }
+        }
+    }
+
+    /// Whether control goes from one anchor of a node to another without leaving the node.
+    bool stays(const State& from, const Anchor* target) {
+        if (target == nullptr || from.anchor == nullptr || target->node != from.anchor->node ||
+            target->node >= graph_.nodes.size()) {
+            return false;
+        }
+        const FlowNode& node = graph_.nodes[from.node];
+        const bool may_loop = !entry_.is_resumed && from.anchor->own && target->own && !from.anchor->in_macro &&
+                              (target->index <= from.anchor->index ||
+                               (node.tests_loop && entry_.optimised && !from.anchor->is_call && !target->is_call));
+        return !may_loop || search_.cheapest(from.node, end_cost(target)) > unlikely;
+    }
+
+    /// Where the cheapest paths differ, those that need a store which is not on the edge are dropped. The store is then
+    /// in another copy of the code, one that jump threading made for the other outcome.
+    void avoid_absent_stores(std::uint32_t start, const Edge& edge, const Anchor* target, Tolls tolls,
+                             PathSearch::Paths& paths) {
+        const std::uint32_t anchor = machine_.next_anchor(edge.to);
+        const bool is_direct = target != nullptr ? anchor == target->index : machine_.edges_from(anchor).size() <= 1;
+        if (!is_direct || paths.on_some.size() == paths.on_all.size()) {
+            return;
+        }
+        std::set<std::uint32_t> present(paths.on_all.begin(), paths.on_all.end());
+        for (std::uint32_t index = edge.to; index != anchor; index = machine_.next(index)) {
+            for (const CopyEvidence::Row& row :
+                 std::ranges::equal_range(evidence_.rows, index, {}, &CopyEvidence::Row::index)) {
+                present.insert(row.node);
+            }
+        }
+        const std::size_t given = tolls.size();
+        for (const std::uint32_t node : paths.on_some) {
+            if (evidence_.nodes[node].has_store && !evidence_.nodes[node].has_anchor() && !present.contains(node)) {
+                tolls.push_back({node, 1});
+            }
+        }
+        if (tolls.size() != given) {
+            if (PathSearch::Paths fewer = search_.find(start, end_cost(target), tolls); fewer.cost == paths.cost) {
+                paths = std::move(fewer);
+            }
+        }
+    }
+
+    void follow_edge(std::uint32_t state, const Edge& edge, std::uint64_t count, const Targets& targets,
+                     const Tolls& tolls) {
+        const State from = {states_[state].anchor, states_[state].node};
+        for (const Anchor* target : targets) {
+            if (target != nullptr && target->node == CopyEvidence::rest_call) {
+                continue;
+            }
+            if (stays(from, target)) {
+                arrive(state, *target, from.node, count, true);
+                // The jumps of a macro or of an inlined call may also be those of a loop around it.
+                if (entry_.optimised && (target->index <= from.anchor->index || !target->own)) {
+                    PathSearch::Paths cycle = search_.find(from.node, end_cost(target));
+                    if (cycle.cost == 0) {
+                        segments_.push_back({state, 0, false, std::move(cycle)});
+                    }
+                }
+                continue;
+            }
+            const bool is_named = target != nullptr && target->node < graph_.nodes.size();
+            // An expression may make some of its calls before it comes to a decision that is nested in it.
+            if (is_named && graph_.nodes[target->node].outer != no_node &&
+                graph_.outermost(target->node) == from.node) {
+                arrive(state, *target, target->node, count, true);
+                result_.verdicts[target->node].add(count);
+                early_arrivals_.emplace_back(from.node, count);
+                continue;
+            }
+            Segment segment{state, targets.size() == 1 ? count : 0, true,
+                            search_.find(from.node, end_cost(target), tolls)};
+            if (segment.paths.ends.empty() && targets.size() == 1 && !graph_.nodes[from.node].may_jump) {
+                segment.paths = search_.find(from.node, end_cost(target, true), tolls);
+            }
+            const int cost = segment.paths.cost - toll_paid(segment.paths, tolls);
+            if (entry_.optimised && targets.size() == 1 && edge.to != no_index) {
+                avoid_absent_stores(from.node, edge, target, tolls, segment.paths);
+            }
+            // A macro may jump anywhere, and an edge that forks on its way may not have been taken to each target.
+            const bool may_jump = graph_.nodes[from.node].may_jump && evidence_.nodes[from.node].has_branch;
+            segment.is_sure = cost < (may_jump || targets.size() > 1 ? 1 + twin_cost : doubtful);
+            if (may_jump && target == nullptr && may_return(from)) {
+                segment.is_sure = false;
+            }
+            if (!segment.is_sure && cost > unlikely && (may_jump || targets.size() > 1)) {
+                segment.paths = {};
+            }
+            for (const std::uint32_t end : target != nullptr ? segment.paths.ends : std::vector<std::uint32_t>()) {
+                const bool is_likely = (cost < suspicious && !was_skipped(end)) || !may_be_shared(from, *target, end);
+                arrive(state, *target, end, segment.paths.ends.size() == 1 ? count : 0, is_likely);
+                segment.is_sure &= is_likely;
+            }
+            if (segment.paths.ends.empty() && is_named && targets.size() == 1) {
+                arrive(state, *target, target->node, count, !may_be_shared(from, *target, target->node));
+            }
+            segments_.push_back(std::move(segment));
+        }
+    }
+
+    /// Whether an edge from a macro to the exit may be a `return` in the macro. Some edge that leaves the macro goes on
+    /// to the next statement, and that may be one which was never taken.
+    bool may_return(const State& from) {
+        const auto [known, is_new] = may_return_.try_emplace(from.anchor->node);
+        for (const Anchor& anchor : is_new ? std::span(evidence_.anchors) : std::span<const Anchor>()) {
+            for (const Edge& edge :
+                 anchor.node == from.anchor->node ? machine_.edges_from(anchor.index) : std::span<const Edge>()) {
+                const auto leaves = [&](const Anchor* target) {
+                    return target == nullptr || target->node != anchor.node;
+                };
+                known->second |= edge.count == 0 && std::ranges::any_of(targets_of(edge, false), leaves);
+            }
+        }
+        return known->second;
+    }
+
+    static int toll_paid(const PathSearch::Paths& paths, const Tolls& tolls) {
+        int paid = 0;
+        for (const PathSearch::Toll& toll : tolls) {
+            paid += toll.cost != 0 && toll.cost < impossible && std::ranges::count(paths.on_all, toll.node) != 0
+                        ? toll.cost
+                        : 0;
+        }
+        return paths.cost < impossible ? paid : 0;
+    }
+
+    /// Works out which edge of a jump is which outcome of its condition. Returns false if the jump is not the test of
+    /// the condition but a part of it, or tests something else.
+    bool follow_test(std::uint32_t state, std::span<const Edge> edges) {
+        const State from = {states_[state].anchor, states_[state].node};
+        const std::array<std::vector<std::uint32_t>, 2> sides = hints_.sides_of(from.node);
+        std::array<Tolls, 2> only; // Each closes the other side.
+        for (const int side : {0, 1}) {
+            for (const std::uint32_t outcome : sides[1 - side]) {
+                only[side].push_back({outcome, impossible});
+            }
+        }
+        std::array<Targets, 2> targets;
+        std::array<std::array<int, 2>, 2> costs{}; // By edge and side.
+        std::array<std::array<int, 2>, 2> scores{};
+        for (const int edge : {0, 1}) {
+            targets[edge] = targets_of(edges[edge], edges[edge].count != 0);
+            if (std::ranges::any_of(targets[edge], [&](const Anchor* target) { return stays(from, target); })) {
+                return false;
+            }
+            for (const int side : {0, 1}) {
+                costs[edge][side] = impossible;
+                for (const Anchor* target : targets[edge]) {
+                    costs[edge][side] =
+                        std::min(costs[edge][side], search_.cheapest(from.node, end_cost(target), only[side]));
+                }
+                if (costs[edge][side] == impossible && targets[edge].size() == 1) {
+                    costs[edge][side] = search_.cheapest(from.node, end_cost(targets[edge].front(), true), only[side]);
+                }
+                scores[edge][side] = costs[edge][side] - hints_.support(edges[edge], sides[side].front());
+            }
+        }
+        const int straight = scores[0][0] + scores[1][1];
+        const int crossed = scores[0][1] + scores[1][0];
+        const bool went_both_ways = edges[0].count != 0 && edges[1].count != 0;
+        const auto side_of = [&](int edge) { return straight <= crossed ? edge : 1 - edge; };
+        for (const int edge : {0, 1}) {
+            if (costs[edge][side_of(edge)] >
+                costs[edge][1 - side_of(edge)] + (from.anchor->own ? doubtful : unlikely)) {
+                return false;
+            }
+        }
+        if (straight == crossed && !(went_both_ways && from.anchor->own)) {
+            result_.one_way[from.node] = from.anchor->own && sides[0].size() + sides[1].size() == 2;
+            return false;
+        }
+        for (const int edge : {0, 1}) {
+            const std::uint64_t count =
+                straight != crossed ? edges[edge].count : std::min(edges[0].count, edges[1].count);
+            if (count == 0) {
+                continue;
+            }
+            const std::vector<std::uint32_t>& side = sides[side_of(edge)];
+            const std::size_t known = segments_.size();
+            const auto is_sure = [](const Segment& segment) { return segment.is_sure && !segment.paths.ends.empty(); };
+            follow_edge(state, edges[edge], count, targets[edge], only[side_of(edge)]);
+            // The outcome is known even where the rest of the path is not.
+            if (side.size() == 1 && std::none_of(segments_.begin() + known, segments_.end(), is_sure)) {
+                segments_.push_back({state, count, true, {.cost = 0, .on_all = side}});
+            }
+        }
+        return true;
+    }
+
+    void apply_segments() {
+        std::vector<Verdict>& verdicts = result_.verdicts;
+        const auto is_alone = [&](const State& state) {
+            return state.anchor == nullptr || states_at_[position_of(*state.anchor)].size() == 1;
+        };
+        for (const Segment& segment : segments_) {
+            const State& from = states_[segment.state];
+            // Where nodes share an anchor, one of them took an edge only if the others cannot account for it.
+            const std::uint64_t others =
+                is_alone(from) ? 0 : count_of(*from.anchor) - std::min(count_of(*from.anchor), from.arrivals);
+            const bool is_sure = segment.is_sure && from.is_trusted && (others == 0 || segment.count > others);
+            const std::uint64_t count = segment.count - std::min(segment.count, others);
+            for (const std::uint32_t node : segment.paths.on_some) {
+                verdicts[node].may_have_run = true;
+                result_.one_way[node] = false; // Control has also passed it without its jump.
+            }
+            for (const std::uint32_t node : segment.paths.ends) {
+                verdicts[node] += {is_sure && segment.paths.ends.size() == 1 ? count : 0, false, true};
+            }
+            for (const std::uint32_t node : segment.paths.on_all) {
+                // The head of a split function has counted what comes before the rest.
+                const bool is_heads = entry_.is_rest && segment.state == 0 && !evidence_.nodes[node].has_code;
+                verdicts[node] += {is_sure && !is_heads ? count : 0, is_sure, true};
+            }
+        }
+        for (const State& state : std::span(states_).subspan(1)) {
+            verdicts[state.node] += {0, state.is_trusted && (is_alone(state) || state.arrivals != 0), true};
+        }
+        for (const auto& [node, count] : early_arrivals_) {
+            verdicts[node].count -= std::min(verdicts[node].count, count);
+        }
+        for (const State& state : std::span(states_).subspan(1)) {
+            if (is_alone(state) && state.is_trusted && state.anchor->own && !state.anchor->in_macro &&
+                state.anchor->is_call) {
+                verdicts[state.node].count = std::max(verdicts[state.node].count, count_of(*state.anchor));
+            }
+        }
+        verdicts[FlowGraph::exit] = {};
+    }
+
+    const MachineGraph& machine_;
+    const CopyEvidence& evidence_;
+    const FlowGraph& graph_;
+    const CopyEntry& entry_;
+    Alignment result_;
+    PathSearch search_;
+    std::vector<State> states_;
+    std::uint32_t followed_ = 0;                        ///< The states before this one have had their edges followed.
+    std::vector<std::vector<std::uint32_t>> states_at_; ///< For each anchor.
+    std::vector<Segment> segments_;
+    std::vector<std::pair<std::uint32_t, std::uint64_t>> early_arrivals_;
+    ForkHints hints_;
+    std::map<std::uint32_t, bool> may_return_;
+};
+
+} // namespace
+
+Alignment align(const MachineGraph& machine, const CopyEvidence& evidence, const CopyEntry& entry) {
+    return Aligner(machine, evidence, entry).run();
+}
+
+} // namespace emucov

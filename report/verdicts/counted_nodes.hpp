@@ -1,0 +1,13 @@
+#pragma once
+
+#include "report/verdicts/parsed_function.hpp"
+
+#include <vector>
+
+namespace emucov {
+
+/// For each node, whether it is in the totals. Left out are declarations, macros that expand to nothing, constant
+/// conditions with the arms that they rule out, and what cannot be reached.
+std::vector<bool> counted_nodes(const ParsedFunction& function);
+
+} // namespace emucov

@@ -1,0 +1,436 @@
+// Lays machine code over the source: each instruction goes to the node that is written at its line and column, in the
+// copy of the function that DWARF puts it in. For the functions that this copy was inlined into, it goes to the node
+// that makes the call.
+//
+// Compilers disagree on the column of a conditional jump. For `if (a && b)`:
+//
+//     the jump that tests    GCC puts at            LLVM puts at
+//     a                      the `if` or its `(`    the `&&`
+//     b                      the `&&`               the start of the whole condition
+
+#include "report/verdicts/evidence.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace emucov {
+namespace {
+
+class EvidenceGatherer {
+public:
+    EvidenceGatherer(const MachineGraph& machine, const CompiledFunction& compiled, const DebugUnit& unit,
+                     const CopyFinder& finder, std::span<const CopySource> sources)
+        : machine_(machine), code_(machine.code), copies_(compiled.copies), unit_(unit), finder_(finder),
+          sources_(sources), evidence_(copies_.size()),
+          ran_(std::ranges::any_of(code_.steps, [](const FunctionCode::Step& step) { return step.count != 0; })) {
+        for (std::uint32_t copy = 0; copy < copies_.size(); ++copy) {
+            add_copy(copy);
+        }
+    }
+
+    std::vector<CopyEvidence> gather(std::span<const Statement> statements) {
+        for (std::uint32_t index = 0; index < code_.size(); ++index) {
+            if (!code_.steps[index].padding) {
+                add_instruction(index);
+            }
+        }
+        if (unit_.marks_statements && unit_.optimised) {
+            for (const Statement& statement : statements) {
+                add_marker(statement);
+            }
+        }
+        for (CopyEvidence& copy : evidence_) {
+            std::ranges::stable_sort(copy.rows, {}, &CopyEvidence::Row::index);
+            if (!unit_.optimised && unit_.marks_statements) {
+                move_first_jumps(copy);
+            }
+            spread_jumps(copy);
+            place_lone_select(copy);
+        }
+        return std::move(evidence_);
+    }
+
+private:
+    /// A token in the body of a copy.
+    struct Place {
+        std::uint32_t copy = 0;
+        std::uint32_t token = no_token;
+        std::uint32_t node = no_node;
+    };
+
+    void add_copy(std::uint32_t index) {
+        const FunctionCopy& copy = copies_[index];
+        CopyEvidence& evidence = evidence_[index];
+        const CopySource& parent = sources_[copy.parent];
+        const bool is_rest = index != 0 && parent.graph != nullptr && sources_[index].graph == parent.graph &&
+                             copy.call_line == parent.line &&
+                             parent.graph->token_at(copy.call_line, copy.call_column, false) == no_token;
+        evidence.holder = is_rest ? evidence_[copy.parent].holder : index;
+        if (is_rest) {
+            return;
+        }
+        evidence.graph = sources_[index].graph;
+        evidence.nodes.resize(evidence.graph != nullptr ? evidence.graph->nodes.size() : 0);
+        for (std::size_t node = 0; node < evidence.nodes.size(); ++node) {
+            evidence.nodes[node].needs_code = unit_.marks_statements ? evidence.graph->nodes[node].has_effect
+                                                                     : (*sources_[index].calls_out_of_line)[node];
+        }
+        if (index != 0) {
+            evidence.call_node =
+                place_in(parent_of(index), sources_[index].call_file, copy.call_line, copy.call_column).node;
+        }
+        if (evidence.call_node != no_node) {
+            evidence_[parent_of(index)].nodes[evidence.call_node].has_inlined = true;
+        }
+    }
+
+    [[nodiscard]] std::uint32_t parent_of(std::uint32_t copy) const { return evidence_[copies_[copy].parent].holder; }
+
+    [[nodiscard]] Place place_in(std::uint32_t copy, std::uint32_t file, std::uint32_t line, std::uint32_t column,
+                                 bool is_branch = false) const {
+        const FlowGraph* graph = sources_[copy].graph;
+        const std::uint32_t token =
+            graph != nullptr && file == sources_[copy].file ? graph->token_at(line, column, is_branch) : no_token;
+        return {copy, token, token != no_token ? graph->use_of(token).node : no_node};
+    }
+
+    /// The ranges of an inlined call may take in an instruction whose line is the caller's.
+    [[nodiscard]] Place place_of(std::uint32_t index) const {
+        const FunctionCode::Step& step = code_.steps[index];
+        const Instruction& instruction = code_.instructions[index];
+        const bool is_branch = instruction.conditional || instruction.selects;
+        const std::uint32_t owner = evidence_[finder_.owner(index)].holder;
+        const Place own = place_in(owner, step.file, step.line, step.column, is_branch);
+        if (own.token != no_token || owner == 0 || step.line == 0 || sources_[owner].graph == nullptr) {
+            return own;
+        }
+        const Place outer = place_in(parent_of(owner), step.file, step.line, step.column, is_branch);
+        return outer.node != no_node ? outer : own;
+    }
+
+    [[nodiscard]] const FlowNode* node_at(const Place& place) const {
+        return place.node != no_node ? &sources_[place.copy].graph->nodes[place.node] : nullptr;
+    }
+
+    [[nodiscard]] bool is_fork(const Place& place) const { return place.node != no_node && node_at(place)->is_fork(); }
+
+    [[nodiscard]] bool is_in_macro(const Place& place) const {
+        return place.node != no_node && sources_[place.copy].graph->use_of(place.token).in_macro;
+    }
+
+    /// The comparison whose flags an instruction most likely reads; no_index if its block has none.
+    [[nodiscard]] std::uint32_t comparison_before(std::uint32_t index) const {
+        const bool flags_are_known = code_.instructions[index].predicated;
+        for (std::uint32_t at = index; at != 0 && !machine_.is_join(at) && code_.steps[at - 1].falls_through; --at) {
+            const Instruction& before = code_.instructions[at - 1];
+            const bool computes = before.kind == InstructionClass::Integer || before.kind == InstructionClass::Float;
+            if (flags_are_known ? before.sets_flags : computes) {
+                return at - 1;
+            }
+            if (before.flow == Flow::Call || index - at == longest_look_back) {
+                break;
+            }
+        }
+        return no_index;
+    }
+
+    /// GCC may put the test of a `?:` at the assignment or the call that takes its value.
+    [[nodiscard]] std::uint32_t first_nested_condition(const Place& place) const {
+        if (place.node == no_node || !unit_.marks_statements) {
+            return no_node;
+        }
+        // The nodes that are nested in a statement follow it, and only joins come before their first condition.
+        const std::vector<FlowNode>& nodes = sources_[place.copy].graph->nodes;
+        std::uint32_t node = place.node + 1;
+        while (node < nodes.size() && nodes[node].outer == place.node && nodes[node].kind == FlowNode::Kind::Join) {
+            ++node;
+        }
+        const bool is_nested =
+            node < nodes.size() && nodes[node].outer == place.node && nodes[node].decision != no_node;
+        return is_nested && !nodes[node].looks_constant ? node : no_node;
+    }
+
+    /// The place of the condition that a jump or a select decides, given its own place. Its node is no_node if that is
+    /// not a decision of the source.
+    [[nodiscard]] Place decided_by(std::uint32_t index, Place own) const {
+        const std::uint32_t comparison = comparison_before(index);
+        const Place compared = comparison != no_index ? place_of(comparison) : Place{};
+        const bool is_usable = compared.copy == own.copy && (is_fork(compared) || is_in_macro(compared));
+        const Instruction& instruction = code_.instructions[index];
+        if (!instruction.conditional || instruction.predicated || !is_fork(own)) {
+            if (is_usable && !(is_in_macro(own) && !instruction.predicated)) {
+                return compared;
+            }
+            if (const std::uint32_t nested = is_fork(own) || is_in_macro(own) ? no_node : first_nested_condition(own);
+                nested != no_node) {
+                return {own.copy, own.token, nested};
+            }
+            own.node = is_fork(own) || (own.node != no_node && node_at(own)->has_macro) ? own.node : no_node;
+            return own;
+        }
+        const FlowGraph& graph = *sources_[own.copy].graph;
+        if (unit_.marks_statements || node_at(own)->decision == no_node || code_.steps[index].column == 0) {
+            return own;
+        }
+        const FlowDecision& decision = graph.decisions[node_at(own)->decision];
+        const bool is_near = comparison + 1 == index || !unit_.optimised;
+        if (is_usable && is_near && compared.token != own.token &&
+            node_at(compared)->decision == node_at(own)->decision && compared.token >= node_at(compared)->first &&
+            compared.token < node_at(compared)->last) {
+            own.node = compared.node;
+        } else if (is_among(graph.tokens[own.token].text, " && || and or ")) {
+            const auto right = std::ranges::lower_bound(decision.conditions, own.node);
+            own.node = right != decision.conditions.begin() ? *std::prev(right) : own.node;
+        } else if (own.token <= decision.first && !(is_in_macro(own) && stays_in_macro(index))) {
+            own.node = decision.conditions.back();
+        }
+        return own;
+    }
+
+    /// Whether another jump from the same place follows, so that this one cannot be the last of its decision.
+    [[nodiscard]] bool stays_in_macro(std::uint32_t index) const {
+        const FunctionCode::Step& step = code_.steps[index];
+        return std::ranges::any_of(machine_.edges_from(index), [&](const MachineGraph::Edge& edge) {
+            const std::uint32_t next = edge.to != no_index ? machine_.next_anchor(edge.to) : no_index;
+            return next != no_index && next > index && code_.steps[next].line == step.line &&
+                   code_.steps[next].column != 0;
+        });
+    }
+
+    void add_instruction(std::uint32_t index) {
+        const Place place = place_of(index);
+        const bool is_users = code_.steps[index].exemption == Exemption::None;
+        if (evidence_[place.copy].graph != nullptr) {
+            add_own(index, is_users ? place : Place{place.copy});
+        }
+        for (std::uint32_t copy = place.copy; copy != 0; copy = parent_of(copy)) {
+            CopyEvidence& parent = evidence_[parent_of(copy)];
+            const std::uint32_t node = is_users ? evidence_[copy].call_node : no_node;
+            if (!ran_ && (node == no_node || parent.nodes[node].has_code)) {
+                break;
+            }
+            if (node != no_node) {
+                add_row(parent, index, node);
+                if (machine_.is_anchor(index)) {
+                    (machine_.is_call(index) ? parent.nodes[node].has_inlined_call
+                                             : parent.nodes[node].has_inlined_branch) = true;
+                }
+            }
+            if (ran_ && parent.graph != nullptr && machine_.is_anchor(index)) {
+                parent.anchors.push_back({.index = index, .node = node, .is_call = machine_.is_call(index)});
+            }
+        }
+        // A predicate is one decision for all the instructions that it guards.
+        const Instruction& instruction = code_.instructions[index];
+        has_predicate_ =
+            (has_predicate_ || instruction.predicated) && !instruction.sets_flags && instruction.flow == Flow::Next;
+    }
+
+    void add_row(CopyEvidence& copy, std::uint32_t index, std::uint32_t node) {
+        const Instruction& instruction = code_.instructions[index];
+        if (instruction.opens_it_block) {
+            return;
+        }
+        NodeEvidence& evidence = copy.nodes[node];
+        const std::uint64_t count = code_.times_effective(index);
+        const bool stores = instruction.writes.count != 0 && instruction.flow == Flow::Next;
+        evidence.has_code = true;
+        evidence.has_store |= stores;
+        evidence.most = std::max(evidence.most, count);
+        evidence.has_unused_code |= code_.steps[index].count == 0;
+        evidence.most_store = std::max(evidence.most_store, stores ? count : 0);
+        evidence.most_predicated = std::max(evidence.most_predicated, instruction.predicated ? count : 0);
+        if (count != 0 && instruction.flow == Flow::Call && machine_.is_anchor(index) && machine_.is_call(index)) {
+            const auto edges = machine_.edges_from(index);
+            evidence.may_not_return |= edges.empty() || edges.front().count < count;
+        }
+        if (ran_) {
+            copy.rows.push_back({index, node});
+        }
+    }
+
+    void add_own(std::uint32_t index, const Place& place) {
+        CopyEvidence& copy = evidence_[place.copy];
+        const Instruction& instruction = code_.instructions[index];
+        const FunctionCode::Step& step = code_.steps[index];
+        const bool is_users = step.exemption == Exemption::None;
+        if (place.node != no_node) {
+            add_row(copy, index, place.node);
+            const bool only_jumps = instruction.flow == Flow::Jump && !machine_.is_anchor(index);
+            if (NodeEvidence& node = copy.nodes[place.node]; !only_jumps && !instruction.opens_it_block) {
+                node.most_own = std::max(node.most_own, code_.times_effective(index));
+                node.has_own_code = true;
+            }
+        }
+        const bool starts_predicate = instruction.predicated && !machine_.is_anchor(index) && !has_predicate_;
+        if ((instruction.selects || starts_predicate) && is_users) {
+            const Place decided = decided_by(index, place);
+            if (decided.node != no_node) {
+                copy.nodes[decided.node].has_select = true;
+            }
+            if (decided.node != no_node || place.node == no_node) {
+                copy.selects.push_back({index, decided.node, instruction.selects ? step.held : step.passes,
+                                        instruction.selects ? step.failed : step.count - step.passes,
+                                        is_in_macro(decided)});
+            }
+        }
+        if (machine_.is_anchor(index)) {
+            copy.anchors.push_back(is_users ? own_anchor(index, place) : CopyEvidence::Anchor{index});
+        }
+    }
+
+    CopyEvidence::Anchor own_anchor(std::uint32_t index, Place place) {
+        const FunctionCode::Step& step = code_.steps[index];
+        const Instruction& instruction = code_.instructions[index];
+        CopyEvidence::Anchor anchor{.index = index, .own = true, .is_call = machine_.is_call(index)};
+        if (!anchor.is_call) {
+            const bool only_returns = instruction.flow == Flow::Return && !instruction.conditional;
+            place = only_returns ? Place{place.copy} : instruction.conditional ? decided_by(index, place) : place;
+        }
+        anchor.node = place.node;
+        anchor.in_macro = is_in_macro(place);
+        if (place.node != no_node) {
+            NodeEvidence& node = evidence_[place.copy].nodes[place.node];
+            node.has_call |= anchor.is_call;
+            node.has_branch |= !anchor.is_call;
+            node.never_returns |= anchor.is_call && instruction.flow == Flow::Call && !step.falls_through;
+        } else if (anchor.is_call && unit_.optimised && step.line == 0) {
+            anchor.node = CopyEvidence::any_call;
+        } else if (anchor.is_call && unit_.optimised && unit_.marks_statements && place.token == no_token &&
+                   step.line == sources_[place.copy].line) {
+            anchor.node = CopyEvidence::rest_call;
+        }
+        return anchor;
+    }
+
+    /// A select that gives a function's result is often placed at its closing brace, or nowhere. It is known only if it
+    /// is the one such select, and one condition lacks a test.
+    static void place_lone_select(CopyEvidence& copy) {
+        const auto is_unplaced = [](const CopyEvidence::Select& select) { return select.node == no_node; };
+        if (std::ranges::count_if(copy.selects, is_unplaced) == 1) {
+            std::vector<std::uint32_t> untested;
+            for (std::uint32_t node = 0; node < copy.nodes.size(); ++node) {
+                const FlowNode& written = copy.graph->nodes[node];
+                const NodeEvidence& seen = copy.nodes[node];
+                if (written.is_fork() && !written.looks_constant && !seen.has_branch && !seen.has_select &&
+                    !seen.has_inlined_branch) {
+                    untested.push_back(node);
+                }
+            }
+            if (untested.size() == 1) {
+                std::ranges::find_if(copy.selects, is_unplaced)->node = untested.front();
+                copy.nodes[untested.front()].has_select = true;
+            }
+        }
+        std::erase_if(copy.selects, is_unplaced);
+    }
+
+    /// GCC puts the first jump of a loop's test, or of a Boolean value, at the expression's outermost operator.
+    static void move_first_jumps(CopyEvidence& copy) {
+        std::map<std::uint32_t, CopyEvidence::Anchor*> firsts; // By decision.
+        for (CopyEvidence::Anchor& anchor : copy.anchors) {
+            if (!anchor.own || anchor.is_call || anchor.node >= copy.nodes.size() ||
+                copy.graph->nodes[anchor.node].decision == no_node) {
+                continue;
+            }
+            const std::uint32_t decision = copy.graph->nodes[anchor.node].decision;
+            const std::uint32_t condition = copy.graph->decisions[decision].conditions.front();
+            CopyEvidence::Anchor* first = firsts.try_emplace(decision, &anchor).first->second;
+            NodeEvidence& seen = copy.nodes[condition];
+            if (first != &anchor && first->node == anchor.node && !seen.has_branch &&
+                !copy.graph->nodes[condition].looks_constant) {
+                first->node = condition;
+                seen.has_branch = seen.has_code = true;
+            }
+        }
+    }
+
+    /// The jumps of neighbouring conditions may all have the place of one of them. A jump that follows another of the
+    /// same condition then goes to the next condition, or else the first goes to the one before, if that has no jump.
+    void spread_jumps(CopyEvidence& copy) const {
+        for (std::size_t position = 0; position < copy.anchors.size(); ++position) {
+            CopyEvidence::Anchor& first = copy.anchors[position];
+            if (!first.own || first.is_call || first.node >= copy.nodes.size() ||
+                copy.graph->nodes[first.node].decision == no_node) {
+                continue;
+            }
+            const std::vector<std::uint32_t>& all =
+                copy.graph->decisions[copy.graph->nodes[first.node].decision].conditions;
+            const auto own = std::ranges::lower_bound(all, first.node);
+            const auto lacks_test = [&](std::uint32_t node) {
+                const NodeEvidence& seen = copy.nodes[node];
+                return !seen.has_branch && !seen.has_inlined_branch && !seen.has_select &&
+                       !copy.graph->nodes[node].looks_constant;
+            };
+            const bool to_previous = own != all.begin() && lacks_test(own[-1]);
+            if ((!to_previous && (own + 1 == all.end() || !lacks_test(own[1]))) ||
+                copy.graph->nodes[first.node].has_macro) {
+                continue;
+            }
+            // The later jumps of the run move along with the second, and are spread in their turn.
+            std::vector<CopyEvidence::Anchor*> run;
+            for (std::size_t next = position + 1; next < copy.anchors.size() && run.size() < longest_look_back;
+                 ++next) {
+                CopyEvidence::Anchor& other = copy.anchors[next];
+                const std::uint32_t before = copy.anchors[next - 1].index;
+                if (!other.own || other.is_call || other.node != first.node || !code_.steps[before].falls_through ||
+                    machine_.next_anchor(before + 1) != other.index) {
+                    break;
+                }
+                run.push_back(&other);
+            }
+            if (run.empty()) {
+                continue;
+            }
+            const std::uint32_t node = to_previous ? own[-1] : own[1];
+            copy.nodes[node].has_branch = copy.nodes[node].has_code = true;
+            for (CopyEvidence::Anchor* moved : to_previous ? std::vector{&first} : run) {
+                moved->node = node;
+                copy.nodes[node].most = std::max(copy.nodes[node].most, code_.steps[moved->index].count);
+            }
+        }
+    }
+
+    void add_marker(const Statement& statement) {
+        const Place place =
+            place_in(evidence_[finder_.copy_of(statement)].holder, statement.file, statement.line, statement.column);
+        if (place.node == no_node) {
+            return;
+        }
+        CopyEvidence& copy = evidence_[place.copy];
+        NodeEvidence& node = copy.nodes[place.node];
+        node.has_marker = true;
+        node.most_marker = std::max(node.most_marker, code_.steps[statement.index].count);
+        if (ran_) {
+            copy.rows.push_back({statement.index, place.node, true});
+        }
+    }
+
+    /// Keeps the search for a comparison from making a long block quadratic.
+    static constexpr std::uint32_t longest_look_back = 16;
+
+    const MachineGraph& machine_;
+    const FunctionCode& code_;
+    const std::vector<FunctionCopy>& copies_;
+    const DebugUnit& unit_;
+    const CopyFinder& finder_;
+    std::span<const CopySource> sources_;
+    std::vector<CopyEvidence> evidence_;
+    bool ran_;
+    bool has_predicate_ = false; ///< Whether an instruction has been predicated since the flags were last set.
+};
+
+} // namespace
+
+const CopyEvidence::Anchor* CopyEvidence::anchor_at(std::uint32_t index) const {
+    const auto found = std::ranges::lower_bound(anchors, index, {}, &Anchor::index);
+    return found != anchors.end() && found->index == index ? &*found : nullptr;
+}
+
+std::vector<CopyEvidence> gather_evidence(const MachineGraph& machine, const CompiledFunction& compiled,
+                                          const DebugUnit& unit, const CopyFinder& finder,
+                                          std::span<const CopySource> sources, std::span<const Statement> statements) {
+    return EvidenceGatherer(machine, compiled, unit, finder, sources).gather(statements);
+}
+
+} // namespace emucov

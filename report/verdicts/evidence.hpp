@@ -1,0 +1,98 @@
+#pragma once
+
+#include "loader/debug_info.hpp"
+#include "report/model/copies.hpp"
+#include "report/source/flow_graph.hpp"
+#include "report/verdicts/machine_graph.hpp"
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace emucov {
+
+/// What the machine code of one copy of a function says about one node of its source. "Own" code is the code that is
+/// not part of a function inlined into the node.
+struct NodeEvidence {
+    std::uint64_t most = 0;            ///< The most times that one of its instructions took effect.
+    std::uint64_t most_own = 0;        ///< The same for its own instructions, but for jumps that only end a block.
+    std::uint64_t most_store = 0;      ///< The same for its stores.
+    std::uint64_t most_predicated = 0; ///< The same for its predicated instructions.
+    std::uint64_t most_marker = 0;     ///< The most times that control passed a row which marks its start.
+    bool has_code = false;
+    bool has_own_code = false;
+    bool has_unused_code = false; ///< One of its instructions was never reached.
+    bool has_marker = false;
+    bool has_store = false;
+    bool has_call = false; ///< Of its own, as the next one is.
+    bool has_branch = false;
+    bool has_select = false;
+    bool has_inlined = false; ///< A call of it was inlined, though perhaps to nothing.
+    bool has_inlined_call = false;
+    bool has_inlined_branch = false;
+    /// It names a function that would have left code. GCC also leaves a mark for a store that it removes.
+    bool needs_code = false;
+    bool may_not_return = false; ///< A call of it returned less often than it was made.
+    bool never_returns = false;  ///< It calls a function such as `abort`, and decides nothing.
+
+    [[nodiscard]] bool has_anchor() const { return has_call || has_branch || has_inlined_anchor(); }
+    [[nodiscard]] bool has_inlined_anchor() const { return has_inlined_call || has_inlined_branch; }
+};
+
+/// The machine code of one copy of a function, laid over the graph of its source.
+struct CopyEvidence {
+    /// Values of Anchor::node for calls that belong to no one node.
+    static constexpr std::uint32_t any_call = no_node - 1;  ///< LLVM merged several calls, and dropped their lines.
+    static constexpr std::uint32_t rest_call = no_node - 2; ///< GCC split the function, and this calls its rest.
+
+    struct Anchor {
+        std::uint32_t index = 0;      ///< In the FunctionCode.
+        std::uint32_t node = no_node; ///< no_node if it tells nothing about the source.
+        bool own = false;
+        bool is_call = false;
+        bool in_macro = false;
+    };
+
+    /// An instruction of a node, or the mark that GCC leaves where a statement began.
+    struct Row {
+        std::uint32_t index = 0;
+        std::uint32_t node = 0;
+        bool is_marker = false;
+    };
+
+    /// A decision that is no jump: a conditional move or set, or a group of predicated instructions.
+    struct Select {
+        std::uint32_t index = 0;
+        std::uint32_t node = 0;
+        std::uint64_t held = 0; ///< Both are 0 if the profile does not have them.
+        std::uint64_t failed = 0;
+        bool in_macro = false;
+    };
+
+    const FlowGraph* graph = nullptr; ///< Null if the function was not parsed; the rest is then empty.
+    std::vector<NodeEvidence> nodes;
+    std::vector<Anchor> anchors; ///< All that lie in the copy, by index.
+    std::vector<Row> rows;       ///< By index. Empty if the machine code never ran.
+    std::vector<Select> selects;
+    /// The copy that holds its code: itself, unless it is the rest of a split function, inlined back into its head.
+    std::uint32_t holder = 0;
+    std::uint32_t call_node = no_node; ///< The node of the parent's graph that it was inlined into.
+
+    [[nodiscard]] const Anchor* anchor_at(std::uint32_t index) const;
+};
+
+/// Where the source of a copy is. Files are indices into the SourceCatalog.
+struct CopySource {
+    const FlowGraph* graph = nullptr;
+    std::uint32_t file = no_index;
+    std::uint32_t line = 0; ///< Of its declaration.
+    std::uint32_t call_file = no_index;
+    const std::vector<bool>* calls_out_of_line = nullptr; ///< As in ParsedFunction.
+};
+
+/// The evidence for each copy of a compiled function. `statements` are its rows that start a statement.
+std::vector<CopyEvidence> gather_evidence(const MachineGraph& machine, const CompiledFunction& compiled,
+                                          const DebugUnit& unit, const CopyFinder& finder,
+                                          std::span<const CopySource> sources, std::span<const Statement> statements);
+
+} // namespace emucov

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "report/verdicts/evidence.hpp"
+#include "report/verdicts/path_search.hpp"
+
+#include <array>
+#include <map>
+#include <set>
+#include <vector>
+
+namespace emucov {
+
+/// Tells which outcome of a fork a machine edge stands for, by the instructions that only this edge leads to. Their
+/// rows are too weak to prove that a statement ran, but good enough to choose between the edges of one jump.
+class ForkHints {
+public:
+    using Edge = MachineGraph::Edge;
+
+    ForkHints(const MachineGraph& machine, const CopyEvidence& evidence, bool optimised);
+
+    /// How much speaks for an edge being this outcome of a condition; 0 if nothing does.
+    [[nodiscard]] int support(const Edge& edge, std::uint32_t outcome) const;
+    /// Makes a search from an edge prefer the outcome whose rows it has, or else those whose rows no other edge has.
+    std::vector<PathSearch::Toll> tolls_for(std::uint32_t fork, const Edge& edge);
+    /// One jump may test several conditions at once, as in `a & b`. Gives the outcomes that leave the largest such
+    /// group around a condition, for each of the two places that they lead to.
+    [[nodiscard]] std::array<std::vector<std::uint32_t>, 2> sides_of(std::uint32_t condition) const;
+
+private:
+    void find_arms();
+    [[nodiscard]] std::map<std::uint32_t, int> arms_on(const Edge& edge) const;
+    const std::set<std::uint32_t>& arms_entered_from(std::uint32_t fork);
+    [[nodiscard]] bool joins_short_circuit(const Edge& edge, std::uint32_t outcome) const;
+    [[nodiscard]] std::uint32_t next_of(std::uint32_t node) const { return graph_.nodes[node].successors.front(); }
+    [[nodiscard]] bool is_join(std::uint32_t node) const { return graph_.nodes[node].predecessors.size() > 1; }
+
+    const MachineGraph& machine_;
+    const CopyEvidence& evidence_;
+    const FlowGraph& graph_;
+    bool optimised_;
+    std::vector<std::uint32_t> arm_of_; ///< For each node, the first node of its arm, or no_node.
+    std::map<std::uint32_t, std::set<std::uint32_t>> arms_entered_;
+};
+
+} // namespace emucov

@@ -1,0 +1,407 @@
+#include "report/verdicts/judge.hpp"
+
+#include "loader/demangle.hpp"
+#include "report/model/source_text.hpp"
+#include "report/verdicts/path_search.hpp"
+#include "report/verdicts/solver.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+using Kind = FlowNode::Kind;
+
+void add_evidence(ParsedFunction& function, const CopyEvidence& evidence) {
+    for (std::size_t index = 0; index < function.nodes.size(); ++index) {
+        ParsedFunction::Node& node = function.nodes[index];
+        const NodeEvidence& seen = evidence.nodes[index];
+        const FlowNode& written = function.graph.nodes[index];
+        node.has_code |= seen.has_code || seen.has_inlined;
+        node.has_decision |= seen.has_branch || seen.has_select;
+        node.code_ran |= seen.most != 0;
+        node.never_returns |= seen.never_returns && !seen.has_branch && !seen.has_inlined && !written.has_macro &&
+                              written.kind == Kind::Statement && written.callees.size() == 1;
+    }
+}
+
+/// Adds the decisions that the macros of C and C++ hide. In a condition, the last jump is the condition's own.
+void add_hidden(ParsedFunction& function, const MachineGraph& machine, const CopyEvidence& evidence,
+                std::uint64_t shape) {
+    std::map<std::uint32_t, std::uint32_t> found; // For each node, how many it has had.
+    const auto add = [&](std::uint32_t node, std::uint64_t one, std::uint64_t other) {
+        HiddenCounts& counts = function.hidden[{node, found[node]++}];
+        if (one + other != 0) {
+            counts[shape][0] += one;
+            counts[shape][1] += other;
+        }
+    };
+    for (const CopyEvidence::Anchor& anchor : evidence.anchors) {
+        const std::span<const MachineGraph::Edge> edges = machine.edges_from(anchor.index);
+        if (!anchor.own || anchor.is_call || anchor.node >= evidence.nodes.size() || edges.size() != 2 ||
+            !function.graph.nodes[anchor.node].has_macro) {
+            continue;
+        }
+        const auto stays = [&](const MachineGraph::Edge& edge) {
+            const std::uint32_t next = edge.to != no_index ? machine.next_anchor(edge.to) : no_index;
+            const CopyEvidence::Anchor* target = evidence.anchor_at(next);
+            return target != nullptr && target->node == anchor.node && next > anchor.index;
+        };
+        const Kind kind = function.graph.nodes[anchor.node].kind;
+        const bool is_plain =
+            (kind == Kind::Statement || kind == Kind::Macro) && (anchor.in_macro || !function.optimised);
+        if (is_plain || (kind == Kind::Condition && std::ranges::any_of(edges, stays))) {
+            add(anchor.node, edges[0].count, edges[1].count);
+        }
+    }
+}
+
+/// The verdict on an inlined call, given that on the node which makes it. `entries` is the count at DWARF's entry
+/// point.
+Verdict call_verdict(const Verdict& node, const CopyEvidence& parent, const CopyEvidence& copy, std::uint64_t entries) {
+    // A macro may make the call in a loop, or not at all. So may a range-based `for`.
+    const FlowNode& written = parent.graph->nodes[copy.call_node];
+    const bool is_certain = !parent.nodes[copy.call_node].may_not_return &&
+                            !(written.has_macro && parent.nodes[copy.call_node].has_branch) &&
+                            !(written.tests_loop && written.callees.empty());
+    if (!node.may_have_run || is_certain) {
+        return node;
+    }
+    return {entries, node.ran && entries != 0, entries != 0};
+}
+
+/// A deleting destructor has the same source as the destructor that it calls, but none of its code.
+bool is_wrapper(const CopyEvidence& evidence, bool optimised) {
+    const auto is_empty = [](const NodeEvidence& node) {
+        return !node.has_code && !node.has_marker && !node.has_inlined;
+    };
+    return std::ranges::all_of(evidence.nodes, is_empty) &&
+           (std::ranges::any_of(evidence.anchors, &CopyEvidence::Anchor::is_call) ||
+            (!optimised && std::ranges::any_of(evidence.graph->nodes, &FlowNode::has_effect)));
+}
+
+bool has_same_shape(const FlowGraph& one, const FlowGraph& other) {
+    return std::ranges::equal(one.nodes, other.nodes, {}, &FlowNode::successors, &FlowNode::successors);
+}
+
+} // namespace
+
+bool is_continuation(std::string_view symbol) {
+    return std::ranges::any_of(std::array{".part.", ".actor", ".resume", ".destroy", ".cleanup"},
+                               [&](std::string_view suffix) { return symbol.find(suffix) != std::string_view::npos; });
+}
+
+Judge::Judge(const DebugInfo& info, const ElfFile* symbols, BinarySources& sources)
+    : info_(info), sources_(sources), parsed_(info, symbols, sources) {
+    for (std::uint32_t index = 0; index < info.functions.size(); ++index) {
+        if (info.functions[index].bodiless && info.units[info.functions[index].unit].marks_statements) {
+            bodiless_.emplace(info.functions[index].name, index);
+        }
+    }
+}
+
+std::vector<Judge::CopyVerdict> Judge::find_sources(const FunctionCode& code, const CompiledFunction& compiled,
+                                                    const CopyFinder& finder) {
+    constexpr std::size_t enough_samples = 16;
+    const auto is_wanted = [&](const FunctionCopy& copy) {
+        return !parsed_.is_known(copy.function) && parsed_.may_parse(copy.function);
+    };
+    std::vector<std::vector<ParsedSources::Sample>> samples(compiled.copies.size());
+    const bool needs_samples = std::ranges::any_of(compiled.copies, is_wanted);
+    for (std::uint32_t index = 0; index < code.size() && needs_samples; ++index) {
+        const FunctionCode::Step& step = code.steps[index];
+        const DebugFunction& function = info_.functions[compiled.copies[finder.owner(index)].function];
+        std::vector<ParsedSources::Sample>& known = samples[finder.owner(index)];
+        if (known.size() < enough_samples && step.line >= function.line &&
+            step.file == sources_.index_of(function.file) &&
+            (known.empty() || known.back() != std::pair(step.line, step.column))) {
+            known.emplace_back(step.line, step.column);
+        }
+    }
+    std::vector<CopyVerdict> verdicts;
+    for (std::size_t index = 0; index < compiled.copies.size(); ++index) {
+        const FunctionCopy& copy = compiled.copies[index];
+        // The calls that were inlined into a copy show where its body is, too.
+        if (index != 0 && needs_samples &&
+            copy.call_file == info_.functions[compiled.copies[copy.parent].function].file) {
+            samples[copy.parent].emplace_back(copy.call_line, copy.call_column);
+        }
+    }
+    for (std::size_t index = 0; index < compiled.copies.size(); ++index) {
+        const std::uint32_t function = compiled.copies[index].function;
+        verdicts.push_back({parsed_.find(function, samples[index]), function});
+    }
+    return verdicts;
+}
+
+/// GCC may fold two functions and then inline or clone the one that it kept. The only traces are a function without
+/// code, and a call that names it in the source but goes to another.
+std::optional<std::uint32_t> Judge::folded_twin(std::uint32_t function, const FlowNode& call) {
+    const DebugFunction& called = info_.functions[function];
+    if (bodiless_.empty() || std::ranges::count(call.callees, called.name) != 0) {
+        return std::nullopt;
+    }
+    for (const std::string_view name : call.callees) {
+        for (auto [each, end] = bodiless_.equal_range(name); each != end; ++each) {
+            const ParsedFunction* twin = parsed_.find(each->second, {});
+            const ParsedFunction* kept = twin != nullptr ? parsed_.find(function, {}) : nullptr;
+            if (kept != nullptr && kept != twin && has_same_shape(kept->graph, twin->graph)) {
+                return each->second;
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+void Judge::find_hidden_folds(const FunctionCode& code, const CopyEvidence& evidence) {
+    for (const CopyEvidence::Anchor& anchor : evidence.anchors) {
+        const std::optional<std::uint64_t> target = code.instructions[anchor.index].target;
+        if (bodiless_.empty() || !anchor.own || !anchor.is_call || !target || anchor.node >= evidence.nodes.size() ||
+            code.steps[anchor.index].count == 0) {
+            continue;
+        }
+        if (const CompiledFunction* called = info_.compiled_at(*target)) {
+            if (const auto twin = folded_twin(called->body().function, evidence.graph->nodes[anchor.node])) {
+                hidden_folds_.emplace(called->body().function, *twin);
+            }
+        }
+    }
+}
+
+/// A statement that ran may name a function, and have neither a call nor an inlined copy of it.
+void Judge::find_removed_calls(const CopyEvidence& evidence, const std::vector<Verdict>& verdicts,
+                               const std::set<std::pair<std::uint32_t, std::string_view>>& inlined) {
+    for (std::uint32_t node = 0; node < verdicts.size(); ++node) {
+        const FlowNode& written = evidence.graph->nodes[node];
+        if (!verdicts[node].ran || evidence.nodes[node].has_call || written.has_macro) {
+            continue;
+        }
+        for (const std::string_view name : written.callees) {
+            if (!inlined.contains({node, name})) {
+                removed_calls_.insert(name);
+            }
+        }
+    }
+}
+
+/// The compiler evaluated such a call, so any path through the function that needs no code may have been taken.
+void Judge::add_removed_calls() {
+    std::map<std::string_view, std::set<ParsedFunction*>> named;
+    for (std::uint32_t function = 0; function < info_.functions.size() && !removed_calls_.empty(); ++function) {
+        if (const std::string_view name = info_.functions[function].name; removed_calls_.contains(name)) {
+            named[name].insert(parsed_.is_known(function) ? parsed_.find(function, {}) : nullptr);
+        }
+    }
+    for (const auto& [name, functions] : named) {
+        ParsedFunction* function = *functions.begin();
+        if (functions.size() != 1 || function == nullptr || !function->has_copy ||
+            function->nodes[FlowGraph::entry].verdict.may_have_run) {
+            continue;
+        }
+        std::vector<int> costs;
+        for (std::size_t node = 0; node < function->nodes.size(); ++node) {
+            const bool leaves_trace =
+                function->calls_out_of_line[node] ||
+                (function->graph.nodes[node].has_effect && function->graph.nodes[node].callees.empty());
+            costs.push_back(leaves_trace ? PathSearch::impossible : 0);
+        }
+        const PathSearch::Paths paths =
+            PathSearch(function->graph, costs).find(FlowGraph::entry, [](std::uint32_t node) {
+                return node == FlowGraph::exit ? 0 : PathSearch::impossible;
+            });
+        if (paths.ends.empty()) {
+            continue;
+        }
+        function->nodes[FlowGraph::entry].verdict.may_have_run = true;
+        function->was_evaluated = true;
+        for (const std::uint32_t node : paths.on_some) {
+            function->nodes[node].verdict.may_have_run = true;
+        }
+    }
+}
+
+/// Solves one copy, after those that it was inlined into.
+void Judge::solve_copy(Judgement& judgement, std::uint32_t index, const CompiledFunction& compiled,
+                       std::uint64_t entries, const std::string& symbol) const {
+    const DebugUnit& unit = info_.units[compiled.unit];
+    const CopyEvidence& seen = judgement.evidence[index];
+    const std::uint32_t parent = judgement.evidence[compiled.copies[index].parent].holder;
+    const std::vector<Verdict>& outer = judgement.copies[parent].nodes;
+    CopyVerdict& result = judgement.copies[index];
+    const std::string_view name = info_.functions[result.function].name;
+    result.nodes.resize(seen.nodes.size());
+
+    CopyEntry entry{.call = {entries, entries != 0, entries != 0},
+                    .optimised = unit.optimised,
+                    .is_rest = (index == 0 && is_continuation(symbol)) || name.starts_with("{async_fn")};
+    entry.is_resumed = entry.is_rest && unit.language == Language::Cxx && symbol.find(".part.") == std::string::npos;
+    if (seen.call_node != no_node) {
+        entry.call = call_verdict(outer[seen.call_node], judgement.evidence[parent], seen, entries);
+        // Code that ran although its call was not reached ran for another call, with which it shares a tail. It counts
+        // only if that may be a call of the same function.
+        const std::vector<FlowNode>& callers = judgement.evidence[parent].graph->nodes;
+        const auto may_have_called = [&](const FlowNode& node) {
+            return outer[&node - callers.data()].may_have_run && std::ranges::count(node.callees, name) != 0;
+        };
+        const auto ran = [&](const CopyEvidence::Anchor& anchor) {
+            return judgement.machine->code.steps[anchor.index].count != 0;
+        };
+        if (!outer[seen.call_node].may_have_run &&
+            (std::ranges::none_of(seen.anchors, ran) || std::ranges::none_of(callers, may_have_called))) {
+            return;
+        }
+    }
+    if (is_wrapper(seen, unit.optimised) || (result.parsed->is_async && !name.starts_with('{'))) {
+        result.entry = entry.call;
+        result.nodes[FlowGraph::entry] = entry.is_rest ? Verdict{} : entry.call;
+        return;
+    }
+    result.nodes = solve(*judgement.machine, seen, entry);
+    // Control may leave an inlined copy and come back to it, and the edges then overstate its entries.
+    Verdict& entered = result.nodes[FlowGraph::entry];
+    entered.count = entry.is_rest ? 0 : entry.call.ran && entry.call.count != 0 ? entry.call.count : entered.count;
+    result.entry = entered;
+}
+
+Judge::Judgement Judge::judge(const FunctionCode& code, const CompiledFunction& compiled, const CopyFinder& finder,
+                              std::span<const Statement> statements, const std::string& symbol) {
+    Judgement judgement{.copies = find_sources(code, compiled, finder)};
+    std::vector<CopyVerdict>& copies = judgement.copies;
+    if (std::ranges::all_of(copies, [](const CopyVerdict& copy) { return copy.parsed == nullptr; })) {
+        return judgement;
+    }
+    std::vector<CopySource> sources(copies.size());
+    for (std::size_t index = 0; index < copies.size(); ++index) {
+        if (const ParsedFunction* parsed = copies[index].parsed) {
+            sources[index] = {&parsed->graph, parsed->file, parsed->line, no_index, &parsed->calls_out_of_line};
+        }
+        sources[index].call_file = sources_.index_of(compiled.copies[index].call_file);
+    }
+    const MachineGraph& machine = judgement.machine.emplace(code, code.find(compiled.body().entry));
+    judgement.evidence = gather_evidence(machine, compiled, info_.units[compiled.unit], finder, sources, statements);
+    const bool ran = std::ranges::any_of(code.steps, [](const FunctionCode::Step& step) { return step.count != 0; });
+    for (std::uint32_t index = 0; index < copies.size(); ++index) {
+        const CopyEvidence& seen = judgement.evidence[index];
+        if (seen.call_node != no_node && seen.graph != nullptr) {
+            const CopyEvidence& parent = judgement.evidence[judgement.evidence[compiled.copies[index].parent].holder];
+            if (const auto twin = folded_twin(copies[index].function, parent.graph->nodes[seen.call_node])) {
+                copies[index] = {parsed_.find(*twin, {}), *twin};
+            }
+        }
+        if (ran && seen.graph != nullptr) {
+            solve_copy(judgement, index, compiled, finder.entries(index), symbol);
+        }
+    }
+    return judgement;
+}
+
+std::vector<Judge::CopyVerdict> Judge::add(const FunctionCode& code, const CompiledFunction& compiled,
+                                           const CopyFinder& finder, std::span<const Statement> statements,
+                                           const std::string& symbol) {
+    Judgement judgement = judge(code, compiled, finder, statements, symbol);
+    const std::vector<CopyEvidence>& evidence = judgement.evidence;
+    const DebugUnit& unit = info_.units[compiled.unit];
+    const std::uint64_t shape = std::hash<std::string>()(symbol) + code.size();
+    std::vector<std::set<std::pair<std::uint32_t, std::string_view>>> inlined(evidence.size());
+    for (std::uint32_t index = evidence.size(); index-- > 0;) {
+        const CopyEvidence& seen = evidence[index];
+        const CopyVerdict& result = judgement.copies[index];
+        const std::uint32_t parent = evidence[compiled.copies[index].parent].holder;
+        if (index != 0 && !judgement.copies[parent].nodes.empty()) {
+            const std::string_view name = info_.functions[result.function].name;
+            inlined[parent].emplace(seen.call_node, name.substr(0, name.find('<')));
+        }
+        if (seen.graph == nullptr) {
+            continue;
+        }
+        if (result.function != compiled.copies[index].function) {
+            add_without_code(compiled.copies[index].function);
+        }
+        ParsedFunction& function = *result.parsed;
+        function.has_copy = true;
+        function.optimised |= unit.optimised;
+        add_evidence(function, seen);
+        if (unit.language == Language::C || unit.language == Language::Cxx) {
+            add_hidden(function, *judgement.machine, seen, shape * evidence.size() + index);
+        }
+        for (std::size_t node = 0; node < result.nodes.size(); ++node) {
+            function.nodes[node].verdict += result.nodes[node];
+        }
+        find_hidden_folds(code, seen);
+        if (unit.optimised) {
+            find_removed_calls(seen, result.nodes, inlined[index]);
+        }
+    }
+    return std::move(judgement.copies);
+}
+
+std::vector<Judge::CopyVerdict> Judge::try_counts(const FunctionCode& code, const CompiledFunction& compiled,
+                                                  const CopyFinder& finder, std::span<const Statement> statements,
+                                                  const std::string& symbol) {
+    return judge(code, compiled, finder, statements, symbol).copies;
+}
+
+ParsedFunction* Judge::add_without_code(std::uint32_t function) {
+    ParsedFunction* parsed = parsed_.find(function, {});
+    if (parsed != nullptr && !parsed->has_copy) {
+        parsed->optimised |=
+            info_.units[info_.functions[function].unit].optimised || !info_.functions[function].discarded;
+        without_code_.insert(parsed);
+    }
+    return parsed;
+}
+
+void Judge::add_fold(std::span<const std::uint32_t> functions, const std::string& names) {
+    for (const std::uint32_t function : functions) {
+        if (ParsedFunction* parsed = add_without_code(function)) {
+            parsed->folded_with = valid_utf8(names);
+        }
+    }
+}
+
+/// The rows of a discarded function still tell which of its macros and declarations have code.
+void Judge::mark_discarded_code() {
+    std::map<std::pair<std::uint32_t, std::uint32_t>, ParsedFunction*> by_place;
+    for (ParsedFunction* function : without_code_) {
+        if (!function->has_copy) {
+            by_place[{function->file, function->line}] = function;
+        }
+    }
+    for (const LineRow& row : by_place.empty() ? std::span<const LineRow>() : info_.discarded_rows) {
+        const std::uint32_t file = sources_.index_of(row.file);
+        const auto after = by_place.upper_bound({file, row.line});
+        if (after == by_place.begin() || std::prev(after)->first.first != file) {
+            continue;
+        }
+        ParsedFunction& function = *std::prev(after)->second;
+        const std::uint32_t token = function.graph.token_at(row.line, row.column, false);
+        // GCC marks the start of a statement even if a macro has left nothing of it.
+        const bool owns_code = &row == &info_.discarded_rows.back() || (&row + 1)->address != row.address;
+        if (token != no_token && function.graph.use_of(token).node != no_node && owns_code) {
+            function.nodes[function.graph.use_of(token).node].has_code = true;
+        }
+    }
+}
+
+void Judge::finish(Tally& tally) {
+    mark_discarded_code();
+    add_removed_calls();
+    for (ParsedFunction& function : parsed_.functions()) {
+        if (!function.has_copy && !without_code_.contains(&function)) {
+            continue;
+        }
+        for (ParsedFunction::Node& node : function.nodes) {
+            node.verdict = function.folded_with.empty() ? node.verdict : Verdict{.may_have_run = true};
+        }
+        tally.files[function.file].source.add(function);
+    }
+    for (const ParsedSources::Failure& failure : parsed_.failures()) {
+        const DebugFunction& function = info_.functions[failure.function];
+        tally.unparsed.try_emplace({sources_.index_of(function.file), function.line},
+                                   UnparsedFunction{valid_utf8(demangle(function.symbol())),
+                                                    sources_.index_of(function.file), function.line,
+                                                    valid_utf8(failure.reason)});
+    }
+}
+
+} // namespace emucov

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "report/model/copies.hpp"
+#include "report/model/tally.hpp"
+#include "report/verdicts/evidence.hpp"
+#include "report/verdicts/parsed_sources.hpp"
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+/// Whether a symbol's code goes on with a function that was entered elsewhere: the rest that GCC split off, or the part
+/// of a coroutine that resumes it.
+bool is_continuation(std::string_view symbol);
+
+/// Gives verdicts to the statements of one binary's functions, one compiled function at a time.
+class Judge {
+public:
+    /// What became of one copy of a function.
+    struct CopyVerdict {
+        ParsedFunction* parsed = nullptr; ///< Null if its source could not be parsed; `entry` then means nothing.
+        std::uint32_t function = 0;       ///< The one that it really is, which a fold may hide from DWARF.
+        Verdict entry;
+        std::vector<Verdict> nodes; ///< For each node of its graph; empty if the machine code never ran.
+    };
+
+    Judge(const DebugInfo& info, const ElfFile* symbols, BinarySources& sources);
+
+    /// Returns a verdict for each of the function's copies. `statements` are its rows that start a statement.
+    std::vector<CopyVerdict> add(const FunctionCode& code, const CompiledFunction& compiled, const CopyFinder& finder,
+                                 std::span<const Statement> statements, const std::string& symbol);
+    /// The same for other counts of a function, such as those of one test. It adds nothing.
+    std::vector<CopyVerdict> try_counts(const FunctionCode& code, const CompiledFunction& compiled,
+                                        const CopyFinder& finder, std::span<const Statement> statements,
+                                        const std::string& symbol);
+    /// Adds a function that has no code of its own, so that its statements are missed. Null if it cannot be parsed.
+    ParsedFunction* add_without_code(std::uint32_t function);
+    /// Says that the code of these functions is one, and ran.
+    void add_fold(std::span<const std::uint32_t> functions, const std::string& names);
+    /// The pairs of functions that calls have shown to be folded: the one called, and the one that the source names.
+    [[nodiscard]] const std::set<std::pair<std::uint32_t, std::uint32_t>>& hidden_folds() const {
+        return hidden_folds_;
+    }
+    /// Moves all verdicts to the tally.
+    void finish(Tally& tally);
+
+private:
+    struct Judgement {
+        std::vector<CopyVerdict> copies;
+        std::optional<MachineGraph> machine; ///< This and the evidence are empty if no copy was parsed.
+        std::vector<CopyEvidence> evidence;
+    };
+
+    Judgement judge(const FunctionCode& code, const CompiledFunction& compiled, const CopyFinder& finder,
+                    std::span<const Statement> statements, const std::string& symbol);
+    void solve_copy(Judgement& judgement, std::uint32_t index, const CompiledFunction& compiled, std::uint64_t entries,
+                    const std::string& symbol) const;
+    std::vector<CopyVerdict> find_sources(const FunctionCode& code, const CompiledFunction& compiled,
+                                          const CopyFinder& finder);
+    std::optional<std::uint32_t> folded_twin(std::uint32_t function, const FlowNode& call);
+    void find_hidden_folds(const FunctionCode& code, const CopyEvidence& evidence);
+    void find_removed_calls(const CopyEvidence& evidence, const std::vector<Verdict>& verdicts,
+                            const std::set<std::pair<std::uint32_t, std::string_view>>& inlined);
+    void add_removed_calls();
+    void mark_discarded_code();
+
+    const DebugInfo& info_;
+    BinarySources& sources_;
+    ParsedSources parsed_;
+    std::unordered_multimap<std::string_view, std::uint32_t> bodiless_; ///< By name.
+    std::set<std::pair<std::uint32_t, std::uint32_t>> hidden_folds_;
+    std::set<ParsedFunction*> without_code_;
+    std::set<std::string_view> removed_calls_; ///< The functions that they name.
+};
+
+} // namespace emucov

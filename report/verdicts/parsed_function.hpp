@@ -1,0 +1,46 @@
+#pragma once
+
+#include "report/source/flow_graph.hpp"
+#include "report/verdicts/verdict.hpp"
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+/// The two counts of a decision that a macro hides, for each distinct piece of machine code that has it. Which edge is
+/// which outcome is known only within one such piece.
+using HiddenCounts = std::map<std::uint64_t, std::array<std::uint64_t, 2>>;
+
+/// A function's source, with what all its copies in one binary did. The instances of a template are one of these.
+struct ParsedFunction {
+    struct Node {
+        Verdict verdict;
+        bool has_code = false;
+        bool has_decision = false; ///< Some copy has a jump or a select for it.
+        bool code_ran = false;
+        bool never_returns = false;
+    };
+
+    FlowGraph graph;
+    std::uint32_t file = 0; ///< In the SourceCatalog.
+    std::uint32_t line = 0; ///< Of its declaration.
+    std::vector<Node> nodes;
+    /// For each node, whether it calls a function of which the binary has no inlined copy.
+    std::vector<bool> calls_out_of_line;
+    /// By node, and by their order in it.
+    std::map<std::pair<std::uint32_t, std::uint32_t>, HiddenCounts> hidden;
+    bool optimised = false;     ///< Whether any copy is.
+    bool was_evaluated = false; ///< A call of it was reached, and the compiler left no code for that call.
+    bool is_async = false;      ///< A Rust `async fn`, whose body runs in a closure and not in the function itself.
+    bool has_copy = false;      ///< False if the linker discarded them all.
+    /// The names of the functions that share its code, if that code ran and so may have run as any of them.
+    std::string folded_with;
+
+    [[nodiscard]] std::uint32_t last_line() const { return graph.tokens[graph.last - 1].line; }
+};
+
+} // namespace emucov

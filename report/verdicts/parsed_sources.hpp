@@ -1,0 +1,68 @@
+#pragma once
+
+#include "loader/debug_info.hpp"
+#include "report/model/sources.hpp"
+#include "report/source/parser.hpp"
+#include "report/verdicts/parsed_function.hpp"
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+namespace emucov {
+
+/// The parsed functions of one binary. A file is read, and a function parsed, when it is first asked for.
+class ParsedSources {
+public:
+    /// A line and a column that a function has code at, in the file that declares it.
+    using Sample = std::pair<std::uint32_t, std::uint32_t>;
+
+    struct Failure {
+        std::uint32_t function = 0; ///< In DebugInfo::functions.
+        std::string reason;
+    };
+
+    /// `symbols` may be null.
+    ParsedSources(const DebugInfo& info, const ElfFile* symbols, BinarySources& sources);
+
+    /// Whether the function's file is in scope, can be read, and is in a language that has a parser.
+    bool may_parse(std::uint32_t function);
+    /// Whether find() has settled on an answer for this function, and needs no samples.
+    [[nodiscard]] bool is_known(std::uint32_t function) const { return known_[function].has_value(); }
+    /// Null if it cannot be parsed. The samples choose among the bodies that start on its line.
+    ParsedFunction* find(std::uint32_t function, std::span<const Sample> samples);
+
+    std::deque<ParsedFunction>& functions() { return functions_; }
+    [[nodiscard]] const std::vector<Failure>& failures() const { return failures_; }
+
+private:
+    struct File {
+        std::string text;
+        std::vector<Token> tokens;
+    };
+
+    const File& file(std::uint32_t index, Language language);
+    void index_lines();
+    bool is_function(std::string_view name);
+    ParsedFunction* parse(std::uint32_t function, const File& file, const BodyRange& body);
+
+    const DebugInfo& info_;
+    const ElfFile* symbols_;
+    BinarySources& sources_;
+    std::unordered_map<std::uint32_t, File> files_;                       ///< By their index in the catalog.
+    std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> lines_; ///< For each file, those that have code.
+    std::unordered_set<std::string_view> function_names_;
+    std::unordered_set<std::string_view> inlined_names_;
+    std::vector<std::optional<ParsedFunction*>> known_; ///< For each of DebugInfo::functions.
+    /// By file and first token; null if parsing failed.
+    std::map<std::pair<std::uint32_t, std::uint32_t>, ParsedFunction*> bodies_;
+    std::deque<ParsedFunction> functions_;
+    std::vector<Failure> failures_;
+};
+
+} // namespace emucov

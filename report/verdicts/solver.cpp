@@ -1,0 +1,246 @@
+// Settles what the alignment of anchors (alignment.cpp) leaves open, with weaker and weaker evidence:
+//
+// 1. Control flow. What ran was reached from somewhere and, unless a call did not return, went on to somewhere.
+// 2. Stores and predicated instructions, which do not run on speculation, although they may be shared.
+// 3. Selects. A conditional move that went both ways shows both outcomes, if its condition ran as often as it did.
+// 4. Any other row, if its count shows that it was not hoisted above the test that guards it.
+//
+// The later kinds decide only nodes that may have run. They never overturn a verdict.
+//
+// Unoptimised code needs little of this: each statement ran as often as its own instructions.
+
+#include "report/verdicts/solver.hpp"
+
+#include "report/verdicts/path_search.hpp"
+
+#include <algorithm>
+
+namespace emucov {
+namespace {
+
+using Kind = FlowNode::Kind;
+
+class Solver {
+public:
+    Solver(const MachineGraph& machine, const CopyEvidence& evidence, const CopyEntry& entry)
+        : machine_(machine), evidence_(evidence), nodes_(evidence.graph->nodes), optimised_(entry.optimised),
+          alignment_(align(machine, evidence, entry)), verdicts_(alignment_.verdicts), refuted_(nodes_.size()) {}
+
+    std::vector<Verdict> solve() {
+        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
+            const NodeEvidence& evidence = evidence_.nodes[node];
+            if (!optimised_ && nodes_[node].kind == Kind::Statement && evidence.has_own_code) {
+                count_directly(node);
+            }
+            const bool lacks_effect =
+                evidence.most == 0 && (evidence.has_store || !optimised_) && evidence.has_own_code;
+            refuted_[node] =
+                !verdicts_[node].may_have_run && (alignment_.costs[node] == PathSearch::impossible || lacks_effect);
+            if (verdicts_[node].ran) {
+                pending_.push_back(node);
+            }
+        }
+        propagate();
+        for (const bool trusts_any_row : {false, true}) {
+            use_rows(trusts_any_row);
+            use_selects();
+        }
+        close_untaken_outcomes();
+        return std::move(verdicts_);
+    }
+
+private:
+    /// A macro may hold a loop, so its instructions show only that it ran.
+    void count_directly(std::uint32_t node) {
+        const std::uint64_t count = evidence_.nodes[node].most_own;
+        const bool keeps_count = nodes_[node].has_macro && count != 0 && verdicts_[node].count != 0;
+        verdicts_[node] = {keeps_count ? verdicts_[node].count : count, count != 0, count != 0};
+    }
+
+    void mark_ran(std::uint32_t node, std::uint64_t count) {
+        Verdict& verdict = verdicts_[node];
+        if (!verdict.ran && !refuted_[node] && node != FlowGraph::exit) {
+            verdict = {std::max(verdict.count, count), true, true};
+            pending_.push_back(node);
+        }
+    }
+
+    void propagate() {
+        while (!pending_.empty()) {
+            const std::uint32_t index = pending_.back();
+            pending_.pop_back();
+            const FlowNode& node = nodes_[index];
+            const NodeEvidence& evidence = evidence_.nodes[index];
+            if (!evidence.may_not_return && !node.may_jump) {
+                explain(index, &FlowNode::successors);
+            }
+            if (node.starts_true && verdicts_[node.successors.front()].may_have_run) {
+                mark_ran(node.successors.front(), verdicts_[index].count);
+            }
+            if (!node.is_handler) {
+                explain(index, &FlowNode::predecessors);
+            }
+        }
+    }
+
+    using Neighbours = std::vector<std::uint32_t> FlowNode::*;
+
+    /// One of a node's neighbours on this side must have run too.
+    void explain(std::uint32_t node, Neighbours side) {
+        const std::vector<std::uint32_t>& neighbours = nodes_[node].*side;
+        if (std::ranges::any_of(neighbours, [&](std::uint32_t other) { return verdicts_[other].ran; })) {
+            return;
+        }
+        const auto is_open = [&](std::uint32_t other) { return verdicts_[other].may_have_run; };
+        if (neighbours.size() > 1 && std::ranges::none_of(neighbours, is_open)) {
+            open_paths(node, side);
+        } else if (neighbours.size() == 1 || std::ranges::count_if(neighbours, is_open) == 1) {
+            mark_ran(neighbours.size() == 1 ? neighbours.front() : *std::ranges::find_if(neighbours, is_open),
+                     verdicts_[node].count);
+        }
+    }
+
+    /// No path was found on this side of a node, so whatever leaves no trace there may have run.
+    void open_paths(std::uint32_t start, Neighbours side) {
+        for (std::vector<std::uint32_t> pending{start}; !pending.empty();) {
+            const std::uint32_t node = pending.back();
+            pending.pop_back();
+            for (const std::uint32_t other : nodes_[node].*side) {
+                if (!verdicts_[other].may_have_run && !refuted_[other] && alignment_.costs[other] == 0 &&
+                    other != FlowGraph::entry) {
+                    verdicts_[other].may_have_run = true;
+                    pending.push_back(other);
+                }
+            }
+        }
+    }
+
+    void use_selects() {
+        for (const CopyEvidence::Select& select : evidence_.selects) {
+            const FlowNode& node = nodes_[select.node];
+            const Verdict& verdict = verdicts_[select.node];
+            const bool is_speculative = verdict.times() < select.held + select.failed && optimised_;
+            if (node.kind != Kind::Condition || !verdict.ran || is_speculative || select.held == 0 ||
+                select.failed == 0 || (select.in_macro && evidence_.nodes[select.node].has_branch)) {
+                continue;
+            }
+            if (std::ranges::all_of(node.successors,
+                                    [&](std::uint32_t each) { return verdicts_[each].may_have_run; })) {
+                // Which count is which outcome shows only if a predicated instruction has already given one of them.
+                const std::uint64_t known =
+                    std::max(verdicts_[node.successors[0]].count, verdicts_[node.successors[1]].count);
+                for (const std::uint32_t outcome : node.successors) {
+                    mark_ran(outcome, known == select.held     ? select.failed
+                                      : known == select.failed ? select.held
+                                                               : std::min(select.held, select.failed));
+                }
+                propagate();
+            }
+        }
+    }
+
+    void use_rows(bool trusts_any_row) {
+        // Each straight run of nodes starts after an outcome, or after a macro that may have jumped away.
+        for (std::uint32_t start = 0; start < nodes_.size(); ++start) {
+            const bool is_outcome = nodes_[start].kind == Kind::Outcome;
+            if (is_outcome ? !verdicts_[start].undecided() : !nodes_[start].may_jump || !verdicts_[start].ran) {
+                continue;
+            }
+            const std::uint32_t guard = is_outcome ? nodes_[start].predecessors.front() : start;
+            for (std::uint32_t node = start; nodes_[node].successors.size() == 1;) {
+                const bool is_first = node == start;
+                node = nodes_[node].successors.front();
+                if (!verdicts_[node].undecided() || (!is_first && nodes_[node].predecessors.size() > 1)) {
+                    break;
+                }
+                if (const std::uint64_t count = count_by_rows(node, guard, trusts_any_row); count != 0) {
+                    mark_ran(node, count);
+                    propagate();
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] std::uint64_t count_by_rows(std::uint32_t node, std::uint32_t fork, bool trusts_any_row) const {
+        const NodeEvidence& evidence = evidence_.nodes[node];
+        const NodeEvidence& guard = evidence_.nodes[fork];
+        // The alignment has weighed a node that has anchors. A select may choose the value of a store that is always
+        // made.
+        if (evidence.has_anchor() || nodes_[node].is_fork()) {
+            return 0;
+        }
+        if (evidence.most_predicated != 0) {
+            return evidence.most_predicated;
+        }
+        if (evidence.most_store != 0 && !guard.has_select) {
+            return evidence.most_store;
+        }
+        if (!trusts_any_row) {
+            return 0;
+        }
+        const std::uint64_t count = evidence.has_code ? evidence.most : evidence.most_marker;
+        if (nodes_[fork].tests_loop || !nodes_[fork].is_fork()) {
+            return guard.has_select ? 0 : count;
+        }
+        const bool may_be_hoisted = count == verdicts_[fork].count || count == guard.most || count == guard.most_marker;
+        return verdicts_[fork].ran && !guard.has_select && !may_be_hoisted && count < verdicts_[fork].count ? count : 0;
+    }
+
+    /// If a decision went one way only and one of its outcomes ran, the other is missed, with all that only it leads
+    /// to.
+    void close_untaken_outcomes() {
+        std::vector<bool> one_way = std::move(alignment_.one_way);
+        std::vector<unsigned> selects(nodes_.size());
+        for (const CopyEvidence::Select& select : evidence_.selects) {
+            const bool went_one_way = (select.held == 0) != (select.failed == 0);
+            if (!evidence_.nodes[select.node].has_branch) {
+                one_way[select.node] = went_one_way && ++selects[select.node] == 1 &&
+                                       verdicts_[select.node].count <= select.held + select.failed;
+            }
+        }
+        std::vector<bool> is_reached(nodes_.size());
+        std::vector<std::uint32_t> pending;
+        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
+            const bool has_no_source =
+                node == FlowGraph::entry || nodes_[node].is_handler || evidence_.nodes[node].has_anchor();
+            if (verdicts_[node].ran || (verdicts_[node].may_have_run && has_no_source)) {
+                is_reached[node] = true;
+                pending.push_back(node);
+            }
+        }
+        while (!pending.empty()) {
+            const std::uint32_t node = pending.back();
+            pending.pop_back();
+            const std::vector<std::uint32_t>& next = nodes_[node].successors;
+            const bool is_settled =
+                one_way[node] && std::ranges::any_of(next, [&](std::uint32_t each) { return verdicts_[each].ran; });
+            for (const std::uint32_t each : next) {
+                if (!is_settled && !is_reached[each] && verdicts_[each].may_have_run) {
+                    is_reached[each] = true;
+                    pending.push_back(each);
+                }
+            }
+        }
+        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
+            verdicts_[node].may_have_run = is_reached[node];
+            verdicts_[node].count = verdicts_[node].ran ? verdicts_[node].count : 0;
+        }
+    }
+
+    const MachineGraph& machine_;
+    const CopyEvidence& evidence_;
+    const std::vector<FlowNode>& nodes_;
+    bool optimised_;
+    Alignment alignment_;
+    std::vector<Verdict>& verdicts_;
+    std::vector<bool> refuted_;          ///< It has a call or a store that would have run, and did not.
+    std::vector<std::uint32_t> pending_; ///< Nodes that ran, and whose neighbours are yet to be looked at.
+};
+
+} // namespace
+
+std::vector<Verdict> solve(const MachineGraph& machine, const CopyEvidence& evidence, const CopyEntry& entry) {
+    return Solver(machine, evidence, entry).solve();
+}
+
+} // namespace emucov
