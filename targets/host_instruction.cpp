@@ -52,6 +52,7 @@ void HostInstruction::name_register(Field field, unsigned number) {
         head[prefix_position + 3] |= number;
         break;
     case Field::Xmm0:
+    case Field::Index:
         break;
     }
 }
@@ -63,6 +64,7 @@ HostCode HostInstruction::encode(std::span<const std::uint8_t> registers, HostAd
     HostInstruction named = *this;
     for (std::size_t index = 0; index < operand_count; ++index) {
         named.name_register(operands[index].field, registers[index]);
+        address.index = operands[index].field == Field::Index ? registers[index] : address.index;
     }
     HostCode& code = named.head;
     if (memory_size != 0) {
@@ -70,7 +72,7 @@ HostCode HostInstruction::encode(std::span<const std::uint8_t> registers, HostAd
         extend(named, RexB, address.base);
         extend(named, RexX, address.index);
         code.push(*named.modrm | sib_follows | (displaced ? has_displacement32 : 0));
-        code.push(address.index % 8 << 3 | address.base % 8);
+        code.push(log_scale << 6 | address.index % 8 << 3 | address.base % 8);
         for (unsigned shift = 0; displaced && shift < 32; shift += 8) {
             code.push(address.displacement >> shift);
         }

@@ -51,8 +51,9 @@ struct HostAddress {
 
 struct HostInstruction {
     enum class Prefix : std::uint8_t { Rex, Vex, Evex };
-    /// The part of the encoding that names a register. `Xmm0` is an operand that can be no other register.
-    enum class Field : std::uint8_t { Reg, Rm, Vvvv, Is4, Aaa, Xmm0 };
+    /// The part of the encoding that names a register. `Xmm0` is an operand that can be no other register,
+    /// and `Index` is the vector of 32-bit indices of a gather or a scatter.
+    enum class Field : std::uint8_t { Reg, Rm, Vvvv, Is4, Aaa, Xmm0, Index };
     /// General registers, by their numbers in the encoding.
     enum Gpr : std::uint8_t { Rax, Rcx, Rdx };
 
@@ -113,6 +114,9 @@ struct HostInstruction {
     std::uint8_t alignment = 1; ///< An address that is not a multiple of this raises #GP.
     bool loads = false;
     bool stores = false;
+    /// It may leave out any of its elements, and then does not fault whatever its address is.
+    bool is_masked = false;
+    std::uint8_t log_scale = 0; ///< Of the indices.
 
     /// Runs it out of line, given its address and the values for RAX, RCX and RDX.
     Helper helper = nullptr;

@@ -252,7 +252,9 @@ void BlockEmitter::run_on_host(const Node& node) {
         return;
     }
     HostAddress place{.base = frame::env.index, .displacement = operand_buffer_offset(guest_.env)};
-    if (node.op == Op::Host && instruction.memory_size != 0) {
+    if (instruction.is_masked) {
+        place = {registers_.input(node.inputs[HostInstruction::Rax], rax).index};
+    } else if (node.op == Op::Host && instruction.memory_size != 0) {
         check_range(address, base, site);
         place = {frame::guest_base.index, base.index, displacement};
     }

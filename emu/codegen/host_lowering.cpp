@@ -14,12 +14,17 @@ namespace emucov::codegen {
 std::optional<Value> Lowering::lower_host_instruction(const HostInstruction& instruction, std::array<Value, 3> inputs) {
     const bool is_checked = (instruction.loads && checks_.loads) || (instruction.stores && checks_.stores);
     const bool is_buffered = is_checked || (instruction.memory_size != 0 && guest_.observer != nullptr);
-    if (is_buffered && instruction.stores && instruction.uses_x87) {
-        return std::nullopt; // It pops its register, and so could not be repeated if the store then faulted.
+    if (is_buffered && instruction.stores && (instruction.uses_x87 || instruction.uses_mxcsr)) {
+        return std::nullopt; // It would have popped a register or raised a flag by the time that its store faulted.
+    }
+    if (is_buffered && instruction.is_masked) {
+        return std::nullopt;
     }
     Value& base = inputs[HostInstruction::Rcx];
     std::int64_t displacement = 0;
-    if (instruction.memory_size != 0) {
+    if (instruction.is_masked) {
+        inputs[HostInstruction::Rax] = confined_host_address(base);
+    } else if (instruction.memory_size != 0) {
         std::tie(base, displacement) = split_address(base, is_buffered ? instruction.alignment - 1 : 0);
     }
     const auto add = [&](Op op) {
@@ -41,6 +46,16 @@ std::optional<Value> Lowering::lower_host_instruction(const HostInstruction& ins
     const Value result = add(Op::HostBuffered);
     copy_through_buffer(true, base, displacement, instruction.stores ? instruction.memory_size : 0);
     return result;
+}
+
+/// A wild address is no fault if the mask is empty. So it is not checked but replaced, by one in the guard region from
+/// which no index reaches any memory.
+Value Lowering::confined_host_address(Value address) {
+    constexpr std::uint64_t reach = std::uint64_t{8} << 31; // Of a signed 32-bit index, scaled by 8.
+    const Value shifted = ir_.with_constant(Op::Add, 8, address, reach);
+    const Value beyond = ir_.constant(guest_.memory_size + 2 * reach);
+    const Value confined = ir_.mov_cond(x86::Condition::B, 8, shifted, beyond, address, beyond);
+    return ir_.with_constant(Op::Add, 8, confined, reinterpret_cast<std::uintptr_t>(guest_.memory));
 }
 
 void Lowering::copy_through_buffer(bool stores, Value base, std::int64_t displacement, unsigned size) {

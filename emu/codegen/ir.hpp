@@ -78,7 +78,8 @@ enum class Op : std::uint8_t {
     Call,            ///< The function at `constant`; `detail` is 1 if it only computes its result.
     Count,           ///< Adds 1 to the counter at `constant`, and the traffic at `detail` to the running total.
     /// The HostInstruction at `detail`, with inputs for RAX, RCX and RDX. If it has a memory operand, that is at the
-    /// guest's address `inputs[1] + constant`. It reads and writes vector registers in `env`, but no TCG global.
+    /// guest's address `inputs[1] + constant`, and if it is masked, at the host's address `inputs[0]`. It reads and
+    /// writes vector registers in `env`, but no TCG global.
     Host,
     HostBuffered,  ///< The same, but its memory operand is a buffer in `env`, which other nodes fill or empty.
     HostAlignment, ///< Only checks that its address is aligned.

@@ -53,6 +53,7 @@ private:
     void lower_call();
     /// Returns nothing if the instruction must be left to its helper.
     std::optional<Value> lower_host_instruction(const HostInstruction& instruction, std::array<Value, 3> inputs);
+    Value confined_host_address(Value address);
     void copy_through_buffer(bool stores, Value base, std::int64_t displacement, unsigned size);
     /// Splits an address into a base and a displacement that is small, and has none of the bits of the mask.
     std::pair<Value, std::int64_t> split_address(Value address, unsigned alignment_mask);

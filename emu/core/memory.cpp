@@ -15,10 +15,14 @@ namespace {
 
 constexpr int host_permissions = PROT_READ | PROT_WRITE;
 constexpr int reservation_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-/// Before and after the guest's memory, where accesses that stray a little always fault.
-constexpr std::uint64_t margin = 2U << 20;
 /// Each region and each gap is a mapping of the host's, which allows 65,530.
 constexpr std::size_t most_enforced_regions = 16000;
+
+/// The size of the guard regions before and after the guest's memory, where accesses that stray always fault. An x86-64
+/// gather can stray by tens of gigabytes.
+constexpr std::uint64_t margin_for(std::uint64_t limit) {
+    return limit >> 32 > 1 ? std::uint64_t{64} << 30 : 2U << 20;
+}
 
 bool continues(const Region& left, const Region& right) {
     return left.end == right.begin && left.permissions == right.permissions && left.device == right.device &&
@@ -28,11 +32,12 @@ bool continues(const Region& left, const Region& right) {
 } // namespace
 
 GuestMemory::GuestMemory(std::uint64_t limit, std::uint64_t page_size) : limit_(limit), page_size_(page_size) {
+    const std::uint64_t margin = margin_for(limit);
     void* base = mmap(nullptr, limit + 2 * margin, host_permissions, reservation_flags, -1, 0);
     if (base == MAP_FAILED) {
         fail("cannot reserve {} GiB of address space for the guest: {} (`ulimit -v` and vm.overcommit_memory=2 forbid "
              "that, although it takes no memory)",
-             limit >> 30, std::strerror(errno));
+             (limit + 2 * margin) >> 30, std::strerror(errno));
     }
     base_ = static_cast<std::uint8_t*>(base) + margin;
     mprotect(base, margin, PROT_NONE);
@@ -40,7 +45,7 @@ GuestMemory::GuestMemory(std::uint64_t limit, std::uint64_t page_size) : limit_(
 }
 
 GuestMemory::~GuestMemory() {
-    munmap(base_ - margin, limit_ + 2 * margin);
+    munmap(base_ - margin_for(limit_), limit_ + 2 * margin_for(limit_));
 }
 
 void GuestMemory::map(std::uint64_t address, std::uint64_t size, Permissions permissions) {

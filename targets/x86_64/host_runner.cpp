@@ -85,6 +85,10 @@ std::uint64_t signal_code(unsigned exceptions) {
 std::uint64_t HostRunner::run(Cpu& cpu, std::uint64_t operation, std::uint64_t rax, std::uint64_t rcx,
                               std::uint64_t rdx) {
     auto& plan = *reinterpret_cast<HostOperation*>(operation);
+    if (plan.indexed) {
+        plan.indexed->run(cpu, rcx, rdx);
+        return 0;
+    }
     const HostInstruction& instruction = plan.instruction;
     const std::optional<AccessMask>& mask = plan.mask;
     State& state = state_of(cpu);

@@ -23,6 +23,7 @@ class HostRunner;
 struct HostOperation {
     HostInstruction instruction; ///< It comes first, since helpers are given its address.
     std::optional<AccessMask> mask;
+    std::optional<IndexedAccess> indexed;
     bool faults_on_any_element = false; ///< For a masked store: even on the elements that it does not write.
     bool loads_mxcsr = false;
     bool is_x87_operation = false; ///< It can raise an exception, and the x87 remembers its address.
@@ -34,7 +35,8 @@ struct HostOperation {
 
 class HostRunner {
 public:
-    /// A Helper that takes a HostOperation, and the values for RAX, RCX and RDX.
+    /// A Helper that takes a HostOperation, and the values for RAX, RCX and RDX. For a gather or a scatter with
+    /// 32-bit addresses, RDX brings the base of its segment.
     static std::uint64_t run(Cpu& cpu, std::uint64_t operation, std::uint64_t rax, std::uint64_t rcx,
                              std::uint64_t rdx);
 

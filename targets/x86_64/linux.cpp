@@ -88,6 +88,7 @@ constexpr std::array general_registers = {
     UC_X86_REG_R14, UC_X86_REG_R15, UC_X86_REG_RDI, UC_X86_REG_RSI, UC_X86_REG_RBP, UC_X86_REG_RBX,
     UC_X86_REG_RDX, UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RSP,
 };
+constexpr std::uint64_t trap_flag = 1U << 8;
 constexpr std::uint64_t direction_flag = 1U << 10;
 constexpr std::uint64_t arithmetic_flags = 0x8d5;
 constexpr std::uint64_t user_code_segment = 0x33;
@@ -211,7 +212,8 @@ SignalContext pop_signal_frame(Registers& registers, Bytes bytes, bool /*with_in
     for (std::size_t index = 0; index < general_registers.size(); ++index) {
         registers.write(general_registers[index], frame.general[index]);
     }
-    constexpr std::uint64_t restored = arithmetic_flags | direction_flag;
+    // With the trap flag set, the guest is refused at its next instruction, as single steps are not emulated.
+    constexpr std::uint64_t restored = arithmetic_flags | direction_flag | trap_flag;
     registers.write(UC_X86_REG_RFLAGS, (registers.read(UC_X86_REG_RFLAGS) & ~restored) | (frame.rflags & restored));
     return {frame.rip, frame.mask, {frame.stack_base, frame.stack_size, static_cast<std::uint32_t>(frame.stack_flags)}};
 }

@@ -5,6 +5,8 @@
 #include "targets/x86_64/x87.hpp"
 #include "targets/x86_64/xsave.hpp"
 
+#include <emmintrin.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -95,10 +97,15 @@ std::optional<AccessMask> evex_mask(const Decoded& decoded, const ZydisDecodedOp
 
 std::uint64_t sign_bits(const std::uint8_t* vector, unsigned element_size, unsigned lanes) {
     std::uint64_t bits = 0;
-    for (unsigned lane = 0; lane < lanes; ++lane) {
-        bits |= std::uint64_t{vector[(lane + 1) * element_size - 1]} >> 7 << lane;
+    for (unsigned lane = 0; lane < lanes;
+         lane += sizeof(__m128i) >> std::countr_zero(element_size), vector += sizeof(__m128i)) {
+        const __m128i part = _mm_loadu_si128(reinterpret_cast<const __m128i*>(vector));
+        const std::uint64_t signs = element_size == 1   ? _mm_movemask_epi8(part)
+                                    : element_size == 4 ? _mm_movemask_ps(_mm_castsi128_ps(part))
+                                                        : _mm_movemask_pd(_mm_castsi128_pd(part));
+        bits |= signs << lane;
     }
-    return bits;
+    return bits & first_bits(lanes);
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "targets/x86_64/state.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace emucov::x86_64 {
 namespace {
@@ -29,6 +30,9 @@ bool needs_alignment(const Decoded& decoded, unsigned size) {
     const std::string_view name = decoded.name();
     if (decoded.has_vex_or_evex()) {
         return name.starts_with("vmovap") || name.starts_with("vmovdqa") || name.starts_with("vmovnt");
+    }
+    if (name.starts_with("sha") && __builtin_cpu_is("amd")) {
+        return false; // AMD's CPUs do not check, and the inline form leaves that to the host.
     }
     const bool compares_strings = name.starts_with("pcmp") && name.find("str") != std::string_view::npos;
     return size == 16 && !name.starts_with("movup") && !name.ends_with("dqu") && !compares_strings;
@@ -151,6 +155,12 @@ private:
         }
         *host_.modrm &= 0x38;
         host_.memory_size = operand.size / 8;
+        if (operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB) {
+            ZydisDecodedOperand indices{.actions = ZYDIS_OPERAND_ACTION_READ, .type = ZYDIS_OPERAND_TYPE_REGISTER};
+            indices.reg.value = operand.mem.index;
+            add_vector(indices, Field::Index);
+            host_.log_scale = std::countr_zero(operand.mem.scale);
+        }
         host_.loads = is_read(operand);
         host_.stores = is_written(operand);
         host_.alignment = needs_alignment(decoded_, host_.memory_size) ? host_.memory_size : 1;
@@ -200,7 +210,8 @@ private:
     void add_vector(const ZydisDecodedOperand& operand, Field field) {
         const unsigned size = vector_size(operand.reg.value);
         const bool is_legacy = !decoded_.has_vex_or_evex();
-        const bool keeps_a_part = operand.actions != ZYDIS_OPERAND_ACTION_WRITE || (is_legacy && operand.size < 128);
+        const bool keeps_a_part = decoded_.name().find("gather") != std::string_view::npos ||
+                                  operand.actions != ZYDIS_OPERAND_ACTION_WRITE || (is_legacy && operand.size < 128);
         const unsigned written_size = is_legacy ? size : register_size_;
         clear(field);
         host_.operands[host_.operand_count++] = {

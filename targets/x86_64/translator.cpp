@@ -51,11 +51,6 @@ Value linear_address(Emitter& emit, const Instruction& instruction, const ZydisD
     return base ? emit.compute(Op::Add, *base, address) : address;
 }
 
-std::uint64_t run_indexed(Cpu& cpu, std::uint64_t access, std::uint64_t base, std::uint64_t segment, std::uint64_t) {
-    reinterpret_cast<const IndexedAccess*>(access)->run(cpu, base, segment);
-    return 0;
-}
-
 /// Whether the instruction is one of the integer ones that every CPU has and Unicorn gets right. Nearly all are, and
 /// they are spared the full decoding.
 bool is_plain_integer(const Encoding& encoding) {
@@ -187,7 +182,7 @@ std::optional<Trap> Translator::certain_trap(const Decoded& decoded) const {
         return trap_for_interrupt(decoded.raw.imm[0].value.u);
     case ZYDIS_MNEMONIC_INT1:
         return Trap::Unknown;
-    case ZYDIS_MNEMONIC_INT3: // A handler is told the address after it, which Linux's side takes to be one byte on.
+    case ZYDIS_MNEMONIC_INT3: // With a prefix, its handler would be given the wrong address to go on from.
         return decoded.length > 1 ? std::optional(Trap::Unknown) : std::nullopt;
     case ZYDIS_MNEMONIC_CLI:
     case ZYDIS_MNEMONIC_STI:
@@ -318,11 +313,12 @@ Translator::OnHost Translator::prepare(const Decoded& decoded, const Instruction
                 .outputs = reencoded.outputs,
                 .defined_flags = reencoded.defined_flags,
                 .short_addresses = decoded.address_width == 32};
+    plan.operation.instruction.is_masked = plan.operation.mask.has_value();
     plan.operation.instruction.helper = HostRunner::run;
     if (const ZydisDecodedOperand* memory = decoded.memory_operand()) {
         plan.memory = memory->mem;
         if (memory->mem.type == ZYDIS_MEMOP_TYPE_VSIB) {
-            plan.indexed.emplace(decoded);
+            plan.operation.indexed.emplace(decoded);
         }
     }
     return plan;
@@ -330,9 +326,10 @@ Translator::OnHost Translator::prepare(const Decoded& decoded, const Instruction
 
 void Translator::emit_on_host(Emitter& emit, const Instruction& instruction, const OnHost& plan) {
     const auto pointer = [&](const auto& object) { return emit.constant(reinterpret_cast<std::uintptr_t>(&object)); };
-    if (plan.indexed) {
-        emit.call(run_indexed, {pointer(*plan.indexed), effective_address(emit, instruction, *plan.memory),
-                                segment_base(emit, *plan.memory).value_or(emit.constant(0))});
+    if (plan.operation.indexed && plan.short_addresses) {
+        emit.call(HostRunner::run,
+                  {pointer(plan.operation), emit.constant(0), effective_address(emit, instruction, *plan.memory),
+                   segment_base(emit, *plan.memory).value_or(emit.constant(0))});
         return;
     }
     const HostOperation& operation = plan.operation;
@@ -352,7 +349,9 @@ void Translator::emit_on_host(Emitter& emit, const Instruction& instruction, con
         inputs[HostInstruction::Rcx] = linear_address(emit, instruction, *plan.memory, plan.short_addresses);
     }
 
-    const bool needs_helper = operation.mask || operation.stores_x87_environment;
+    // Indices of 64 bits could reach any of the host's memory, and `maskmovdqu` takes its address from RDI.
+    const bool needs_helper = (operation.indexed && operation.indexed->index_size == 8) ||
+                              (operation.mask && host.memory_size == 0) || operation.stores_x87_environment;
     const Value result = needs_helper
                              ? emit.call(HostRunner::run, {pointer(operation), inputs[0], inputs[1], inputs[2]})
                              : emit.run_on_host(host, inputs);

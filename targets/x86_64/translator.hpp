@@ -39,7 +39,6 @@ private:
         std::uint16_t defined_flags = 0;
         std::optional<ZydisDecodedOperandMem> memory;
         bool short_addresses = false;
-        std::optional<IndexedAccess> indexed;
     };
 
     /// The trap that the instruction raises whatever its operands are, if any.

@@ -41,7 +41,8 @@ std::string describe(const Instruction& instruction) {
     add(instruction.reads.count != 0, fmt::format("r{}x{}", instruction.reads.count, instruction.reads.size));
     add(instruction.writes.count != 0, fmt::format("w{}x{}", instruction.writes.count, instruction.writes.size));
     add(instruction.conditional, "conditional");
-    add(instruction.predicated, fmt::format("if-{}", conditions.at(instruction.condition)));
+    add(instruction.predicated,
+        fmt::format("if-{}", conditions.at(instruction.predicated ? instruction.condition : 0)));
     add(instruction.sets_flags, "flags");
     add(instruction.opens_it_block, "it");
     add(instruction.repeats, "repeats");
