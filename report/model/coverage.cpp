@@ -239,6 +239,11 @@ private:
             function.symbol = valid_utf8(function.symbol.empty() ? key.second : function.symbol);
             function.name = valid_utf8(demangle(function.symbol));
             function.count = std::max<std::uint64_t>(function.count, tallied.ran ? 1 : 0);
+            if (const auto line = lines_[file].find(function.line);
+                line != lines_[file].end() && line->second.undecided && !function.undecided) {
+                function.undecided = true;
+                function.reason = line->second.reason;
+            }
             if (function.count != 0) {
                 function.undecided = false;
                 function.reason.clear();

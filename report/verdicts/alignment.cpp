@@ -385,17 +385,15 @@ private:
     /// Whether an edge from a macro to the exit may be a `return` in the macro. Some edge that leaves the macro goes on
     /// to the next statement, and that may be one which was never taken.
     bool may_return(const State& from) {
-        const auto [known, is_new] = may_return_.try_emplace(from.anchor->node);
-        for (const Anchor& anchor : is_new ? std::span(evidence_.anchors) : std::span<const Anchor>()) {
-            for (const Edge& edge :
-                 anchor.node == from.anchor->node ? machine_.edges_from(anchor.index) : std::span<const Edge>()) {
-                const auto leaves = [&](const Anchor* target) {
-                    return target == nullptr || target->node != anchor.node;
-                };
-                known->second |= edge.count == 0 && std::ranges::any_of(targets_of(edge, false), leaves);
+        for (const Anchor& anchor : may_return_.empty() ? std::span(evidence_.anchors) : std::span<const Anchor>()) {
+            const auto leaves = [&](const Anchor* target) { return target == nullptr || target->node != anchor.node; };
+            bool& may = may_return_[anchor.node];
+            for (const Edge& edge : machine_.edges_from(anchor.index)) {
+                may = may || (anchor.node < graph_.nodes.size() && graph_.nodes[anchor.node].may_jump &&
+                              edge.count == 0 && std::ranges::any_of(targets_of(edge, false), leaves));
             }
         }
-        return known->second;
+        return may_return_[from.anchor->node];
     }
 
     static int toll_paid(const PathSearch::Paths& paths, const Tolls& tolls) {
@@ -504,7 +502,7 @@ private:
         }
         for (const State& state : std::span(states_).subspan(1)) {
             if (is_alone(state) && state.is_trusted && state.anchor->own && !state.anchor->in_macro &&
-                state.anchor->is_call) {
+                (state.anchor->is_call || (!entry_.optimised && graph_.nodes[state.node].is_fork()))) {
                 verdicts[state.node].count = std::max(verdicts[state.node].count, count_of(*state.anchor));
             }
         }

@@ -70,6 +70,7 @@ private:
             return;
         }
         evidence.graph = sources_[index].graph;
+        evidence.from_gcc = unit_.marks_statements;
         evidence.nodes.resize(evidence.graph != nullptr ? evidence.graph->nodes.size() : 0);
         for (std::size_t node = 0; node < evidence.nodes.size(); ++node) {
             evidence.nodes[node].needs_code = unit_.marks_statements ? evidence.graph->nodes[node].has_effect
@@ -260,6 +261,10 @@ private:
             if (NodeEvidence& node = copy.nodes[place.node]; !only_jumps && !instruction.opens_it_block) {
                 node.most_own = std::max(node.most_own, code_.times_effective(index));
                 node.has_own_code = true;
+                const FlowNode& written = *node_at(place);
+                if (place.token >= written.first && place.token < written.last && !instruction.conditional) {
+                    node.most_inside = std::max(node.most_inside, step.count);
+                }
             }
         }
         const bool starts_predicate = instruction.predicated && !machine_.is_anchor(index) && !has_predicate_;

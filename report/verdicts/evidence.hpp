@@ -19,6 +19,7 @@ struct NodeEvidence {
     std::uint64_t most_store = 0;      ///< The same for its stores.
     std::uint64_t most_predicated = 0; ///< The same for its predicated instructions.
     std::uint64_t most_marker = 0;     ///< The most times that control passed a row which marks its start.
+    std::uint64_t most_inside = 0;     ///< The same for those of its own instructions that are placed within its text.
     bool has_code = false;
     bool has_own_code = false;
     bool has_unused_code = false; ///< One of its instructions was never reached.
@@ -74,6 +75,7 @@ struct CopyEvidence {
     std::vector<Anchor> anchors; ///< All that lie in the copy, by index.
     std::vector<Row> rows;       ///< By index. Empty if the machine code never ran.
     std::vector<Select> selects;
+    bool from_gcc = false;
     /// The copy that holds its code: itself, unless it is the rest of a split function, inlined back into its head.
     std::uint32_t holder = 0;
     std::uint32_t call_node = no_node; ///< The node of the parent's graph that it was inlined into.

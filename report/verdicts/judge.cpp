@@ -80,6 +80,22 @@ bool is_wrapper(const CopyEvidence& evidence, bool optimised) {
             (!optimised && std::ranges::any_of(evidence.graph->nodes, &FlowNode::has_effect)));
 }
 
+/// Makes undecided the paths through a function that need neither a call nor a store.
+void open_traceless_paths(ParsedFunction& function) {
+    std::vector<int> costs;
+    for (std::size_t index = 0; index < function.nodes.size(); ++index) {
+        const FlowNode& node = function.graph.nodes[index];
+        const bool leaves_trace = function.calls_out_of_line[index] || (node.has_effect && node.callees.empty());
+        costs.push_back(leaves_trace ? PathSearch::impossible : 0);
+    }
+    const auto end_cost = [](std::uint32_t node) { return node == FlowGraph::exit ? 0 : PathSearch::impossible; };
+    const PathSearch::Paths paths = PathSearch(function.graph, std::move(costs)).find(FlowGraph::entry, end_cost);
+    function.was_evaluated = function.nodes[FlowGraph::entry].verdict.may_have_run = !paths.ends.empty();
+    for (const std::uint32_t node : paths.on_some) {
+        function.nodes[node].verdict.may_have_run = true;
+    }
+}
+
 bool has_same_shape(const FlowGraph& one, const FlowGraph& other) {
     return std::ranges::equal(one.nodes, other.nodes, {}, &FlowNode::successors, &FlowNode::successors);
 }
@@ -193,29 +209,13 @@ void Judge::add_removed_calls() {
         }
     }
     for (const auto& [name, functions] : named) {
-        ParsedFunction* function = *functions.begin();
-        if (functions.size() != 1 || function == nullptr || !function->has_copy ||
-            function->nodes[FlowGraph::entry].verdict.may_have_run) {
-            continue;
-        }
-        std::vector<int> costs;
-        for (std::size_t node = 0; node < function->nodes.size(); ++node) {
-            const bool leaves_trace =
-                function->calls_out_of_line[node] ||
-                (function->graph.nodes[node].has_effect && function->graph.nodes[node].callees.empty());
-            costs.push_back(leaves_trace ? PathSearch::impossible : 0);
-        }
-        const PathSearch::Paths paths =
-            PathSearch(function->graph, costs).find(FlowGraph::entry, [](std::uint32_t node) {
-                return node == FlowGraph::exit ? 0 : PathSearch::impossible;
-            });
-        if (paths.ends.empty()) {
-            continue;
-        }
-        function->nodes[FlowGraph::entry].verdict.may_have_run = true;
-        function->was_evaluated = true;
-        for (const std::uint32_t node : paths.on_some) {
-            function->nodes[node].verdict.may_have_run = true;
+        for (ParsedFunction* function : functions) {
+            // Of several functions with one name, only a mere accessor is likely to have left nothing.
+            const auto is_trivial = [](const FlowNode& node) { return !node.is_fork() && node.callees.empty(); };
+            if (function != nullptr && function->has_copy && !function->nodes[FlowGraph::entry].verdict.may_have_run &&
+                (functions.size() == 1 || std::ranges::all_of(function->graph.nodes, is_trivial))) {
+                open_traceless_paths(*function);
+            }
         }
     }
 }

@@ -14,6 +14,7 @@
 #include "report/verdicts/path_search.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace emucov {
 namespace {
@@ -24,9 +25,14 @@ class Solver {
 public:
     Solver(const MachineGraph& machine, const CopyEvidence& evidence, const CopyEntry& entry)
         : machine_(machine), evidence_(evidence), nodes_(evidence.graph->nodes), optimised_(entry.optimised),
-          alignment_(align(machine, evidence, entry)), verdicts_(alignment_.verdicts), refuted_(nodes_.size()) {}
+          is_resumed_(entry.is_resumed), alignment_(align(machine, evidence, entry)), verdicts_(alignment_.verdicts),
+          refuted_(nodes_.size()) {}
 
     std::vector<Verdict> solve() {
+        if (!optimised_ && !evidence_.from_gcc) {
+            std::ranges::for_each(evidence_.graph->decisions,
+                                  [this](const FlowDecision& each) { recount_loop_test(each); });
+        }
         for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
             const NodeEvidence& evidence = evidence_.nodes[node];
             if (!optimised_ && nodes_[node].kind == Kind::Statement && evidence.has_own_code) {
@@ -46,6 +52,9 @@ public:
             use_selects();
         }
         close_untaken_outcomes();
+        if (!optimised_ && suspends(evidence_.graph->first, evidence_.graph->last)) {
+            forget_absent_tests();
+        }
         return std::move(verdicts_);
     }
 
@@ -53,8 +62,74 @@ private:
     /// A macro may hold a loop, so its instructions show only that it ran.
     void count_directly(std::uint32_t node) {
         const std::uint64_t count = evidence_.nodes[node].most_own;
+        // Resuming or destroying a coroutine runs more code of the statement that suspended it.
+        if (suspends(nodes_[node].first, nodes_[node].last)) {
+            std::uint64_t arrivals = 0;
+            for (std::uint32_t before : nodes_[node].predecessors) {
+                arrivals += verdicts_[before].count;
+            }
+            verdicts_[node] = {arrivals, count != 0, count != 0};
+            return;
+        }
         const bool keeps_count = nodes_[node].has_macro && count != 0 && verdicts_[node].count != 0;
         verdicts_[node] = {keeps_count ? verdicts_[node].count : count, count != 0, count != 0};
+    }
+
+    /// Unoptimised, Clang computes a loop's `a && b` as a value, so every short circuit also takes the last jump. That
+    /// jump counts the result of the whole decision, and the outcomes follow from how often each condition was
+    /// evaluated.
+    void recount_loop_test(const FlowDecision& decision) {
+        const std::vector<std::uint32_t>& conditions = decision.conditions;
+        const auto is_plain = [&](std::uint32_t each) {
+            return nodes_[each].tests_loop && nodes_[each].outer == no_node && evidence_.nodes[each].has_branch;
+        };
+        if (conditions.size() < 2 || !std::ranges::all_of(conditions, is_plain)) {
+            return;
+        }
+        const auto place_after = [&](std::uint32_t outcome) { return nodes_[outcome].successors.front(); };
+        std::map<std::uint32_t, std::uint64_t> arrivals; // At each join.
+        std::uint64_t times_true = 0;
+        for (const std::uint32_t outcome : nodes_[decision.if_true].predecessors) {
+            times_true += verdicts_[outcome].count;
+        }
+        for (std::size_t position = 0; position < conditions.size(); ++position) {
+            const std::vector<std::uint32_t>& outcomes = nodes_[conditions[position]].successors;
+            const bool is_last = position + 1 == conditions.size();
+            // The join before the next condition is the newer of the two that the outcomes lead to.
+            const std::size_t onward = is_last ? (place_after(outcomes[0]) == decision.if_true ? 0 : 1)
+                                               : (place_after(outcomes[0]) > place_after(outcomes[1]) ? 0 : 1);
+            const std::uint64_t count = evidence_.nodes[conditions[position]].most_inside;
+            const std::uint64_t needed = is_last ? times_true : evidence_.nodes[conditions[position + 1]].most_inside;
+            const std::uint64_t went_on =
+                std::min(count, needed - std::min(needed, arrivals[place_after(outcomes[onward])]));
+            verdicts_[conditions[position]] = {count, count != 0, count != 0};
+            for (std::size_t side = 0; side < 2; ++side) {
+                const std::uint64_t times = side == onward ? went_on : count - went_on;
+                verdicts_[outcomes[side]] = {times, times != 0, times != 0};
+                arrivals[place_after(outcomes[side])] += times;
+            }
+        }
+        for (const auto& [join, times] : arrivals) {
+            verdicts_[join] = {times, times != 0, times != 0};
+        }
+    }
+
+    [[nodiscard]] bool suspends(std::uint32_t first, std::uint32_t last) const {
+        return std::ranges::any_of(evidence_.graph->tokens.subspan(first, last - first), [](const Token& token) {
+            return token.text == "co_await" || token.text == "co_yield";
+        });
+    }
+
+    /// Each part of a coroutine has only some of its code, so no path goes through a test that this part lacks.
+    void forget_absent_tests() {
+        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
+            if (nodes_[node].is_fork() && (!evidence_.nodes[node].has_code || evidence_.nodes[node].most == 0)) {
+                verdicts_[node] = {};
+                for (const std::uint32_t outcome : nodes_[node].successors) {
+                    verdicts_[outcome] = {};
+                }
+            }
+        }
     }
 
     void mark_ran(std::uint32_t node, std::uint64_t count) {
@@ -77,7 +152,7 @@ private:
             if (node.starts_true && verdicts_[node.successors.front()].may_have_run) {
                 mark_ran(node.successors.front(), verdicts_[index].count);
             }
-            if (!node.is_handler) {
+            if (!node.is_handler && !is_resumed_) {
                 explain(index, &FlowNode::predecessors);
             }
         }
@@ -231,6 +306,7 @@ private:
     const CopyEvidence& evidence_;
     const std::vector<FlowNode>& nodes_;
     bool optimised_;
+    bool is_resumed_;
     Alignment alignment_;
     std::vector<Verdict>& verdicts_;
     std::vector<bool> refuted_;          ///< It has a call or a store that would have run, and did not.
