@@ -7,6 +7,7 @@
 #include "support/text.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <map>
 #include <sstream>
 
@@ -57,6 +58,17 @@ void require_command(const std::vector<std::string>& arguments) {
     fail("the first argument must be one of the commands {} (see --help)", names);
 }
 
+/// By default, a write past `ulimit -f` kills the process. With a handler it fails, and the error gets its message.
+/// Unlike an ignored signal, a handler is not inherited by a guest.
+void report_file_size_limit() {
+    struct sigaction action{};
+    sigaction(SIGXFSZ, nullptr, &action);
+    if (action.sa_handler == SIG_DFL) {
+        action.sa_handler = [](int) {};
+        sigaction(SIGXFSZ, &action, nullptr);
+    }
+}
+
 int dispatch(int argc, char** argv) {
     CLI::App app("Exact coverage and instruction counts for unmodified ARM, AArch64 and x86-64 ELF files.", "emucov");
     app.set_version_flag("--version", fmt::format("emucov {}", version()));
@@ -92,6 +104,7 @@ int dispatch(int argc, char** argv) {
 } // namespace emucov
 
 int main(int argc, char** argv) {
+    emucov::report_file_size_limit();
     try {
         return emucov::dispatch(argc, argv);
     } catch (const emucov::Error& error) {

@@ -7,8 +7,10 @@
 #include "loader/elf_overlays.hpp"
 #include "loader/elf_symbols.hpp"
 #include "loader/mapped_file.hpp"
+#include "loader/vector_table.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
+#include "targets/bare_metal_abi.hpp"
 
 #include <elf.h>
 
@@ -168,7 +170,20 @@ const Target& ElfFile::target() const {
 
 const CpuModel& ElfFile::default_cpu() const {
     const std::string_view attributes = target().toolchain.attributes_section;
-    return target().default_cpu(attributes.empty() ? Bytes() : section_bytes(attributes));
+    const Bytes section = attributes.empty() ? Bytes() : section_bytes(attributes);
+    const BareMetalAbi* abi = target().bare_metal_abi;
+    // armlink and IAR's linker may leave out the attributes, or keep only their own.
+    const bool has_standard_attributes = !std::ranges::search(section, std::string_view("aeabi")).empty();
+    if (has_standard_attributes || abi == nullptr || abi->microcontroller_for == nullptr || interpreter() ||
+        !find_vector_table(*this)) {
+        return target().default_cpu(section);
+    }
+    std::vector<Bytes> code;
+    for (const CodeRange& range : code_ranges()) {
+        const Bytes bytes = bytes_at(range.begin);
+        code.push_back(bytes.first(std::min<std::size_t>(bytes.size(), range.end - range.begin)));
+    }
+    return target().find_cpu(abi->microcontroller_for(code));
 }
 
 std::uint16_t ElfFile::machine() const {

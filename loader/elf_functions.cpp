@@ -107,6 +107,10 @@ public:
 private:
     /// Hand-written assembly often leaves out `.type`, but its loops have labels too, and they are not functions.
     [[nodiscard]] bool starts_function(const Symbol& symbol, const MappingSymbol* state) const {
+        // IAR's compiler keeps its branch targets and literal pools, such as `??main_0`, in the symbol table.
+        if (symbol.name.starts_with("??")) {
+            return false;
+        }
         if (!symbol.in_code || symbol.kind != Symbol::Kind::Label) {
             return symbol.in_code && symbol.kind == Symbol::Kind::Function;
         }

@@ -90,6 +90,55 @@ Segment loadable_segment(const LIEF::ELF::Segment& source, Bytes file, std::uint
     return segment;
 }
 
+/// armlink writes one segment for each load region, at its address in flash. The execution regions within it, such as
+/// the data that start-up code copies to RAM, show only as sections whose addresses lie elsewhere. If there are any
+/// such, each section becomes a segment of its own, as GNU ld would have described it.
+void split_load_regions(ElfHeaders& headers) {
+    const auto segment_with = [&](const Section& section) {
+        return std::ranges::find_if(headers.segments, [&](const Segment& segment) {
+            const std::uint64_t offset = section.file_offset - segment.file_offset;
+            return section.has_bytes && offset < segment.file_size && section.size <= segment.file_size - offset;
+        });
+    };
+    const auto is_described = [&](const Section& section) {
+        return std::ranges::any_of(headers.segments, [&](const Segment& segment) {
+            return section.address - segment.address < segment.memory_size;
+        });
+    };
+    const auto is_loaded = [](const Section& section) {
+        return section.allocated && section.size != 0 && section.address + section.size - 1 <= UINT32_MAX;
+    };
+    const auto has_armlink_flags = [](const Segment& segment) { return segment.writable && segment.executable; };
+    if (headers.is_64_bit || headers.dynamic || headers.debug_only ||
+        std::ranges::none_of(headers.segments, has_armlink_flags) ||
+        std::ranges::none_of(headers.sections, [&](const Section& section) {
+            return is_loaded(section) && section.writable && !is_described(section);
+        })) {
+        return;
+    }
+    std::vector<Segment> segments;
+    for (const Section& section : headers.sections) {
+        const auto region = segment_with(section);
+        const bool in_file = region != headers.segments.end();
+        if (is_loaded(section) && (in_file || !section.has_bytes)) {
+            segments.push_back({
+                .address = section.address,
+                .load_address =
+                    in_file ? region->load_address + section.file_offset - region->file_offset : section.address,
+                .file_offset = in_file ? section.file_offset : 0,
+                .file_size = in_file ? section.size : 0,
+                .memory_size = section.size,
+                .readable = true,
+                .writable = section.writable,
+                .executable = section.executable,
+            });
+        }
+    }
+    if (!segments.empty() && segments.size() <= max_program_headers) {
+        headers.segments = std::move(segments);
+    }
+}
+
 void read_segments(const LIEF::ELF::Binary& binary, Bytes file, std::uint64_t highest_address, ElfHeaders& headers) {
     using Type = LIEF::ELF::Segment::TYPE;
     for (const LIEF::ELF::Segment& segment : binary.segments()) {
@@ -107,6 +156,7 @@ void read_segments(const LIEF::ELF::Binary& binary, Bytes file, std::uint64_t hi
     if (headers.segments.empty()) {
         fail(Status::NotLoadable, "has no loadable segment");
     }
+    split_load_regions(headers);
 }
 
 template <typename SectionHeader, typename FileHeader>

@@ -5,6 +5,8 @@
 #include "targets/target.hpp"
 
 #include <cstdint>
+#include <span>
+#include <string_view>
 #include <vector>
 
 namespace emucov {
@@ -26,6 +28,10 @@ struct BareMetalAbi {
     bool (*is_semihosting_trap)(const CpuModel& cpu, const Registers& registers, Bytes code) = nullptr;
     /// Every register that a program computes with, the general ones first.
     std::vector<std::uint64_t> (*snapshot)(const Registers& registers) = nullptr;
+    /// The names of the first registers in a snapshot, which are those that the report of a fault shows.
+    std::span<const std::string_view> register_names;
+    /// Names the CPU for an image that boots from a vector table and has no build attributes, given its code.
+    std::string_view (*microcontroller_for)(std::span<const Bytes> code) = nullptr;
 };
 
 } // namespace emucov

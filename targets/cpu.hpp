@@ -31,7 +31,7 @@ class Cpu : public Registers {
 public:
     /// Where the engine keeps a general register.
     virtual std::uint8_t* locate(int id) = 0;
-    /// Instructions run so far. In a helper, that is up to and including the current one.
+    /// The guest's virtual time in nanoseconds, with skipped sleeps. In a helper it includes the current instruction.
     [[nodiscard]] virtual std::uint64_t clock() const = 0;
 
     // The rest is for helpers only. An access faults, reaches devices, drops translated code and is seen by the cache

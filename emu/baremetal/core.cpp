@@ -1,7 +1,7 @@
 #include "emu/baremetal/core.hpp"
 
 #include "emu/baremetal/cortex_m/cortex_m.hpp"
-#include "emu/baremetal/cortex_m/vector_table.hpp"
+#include "loader/vector_table.hpp"
 #include "targets/bare_metal_abi.hpp"
 
 #include <array>
@@ -31,7 +31,8 @@ public:
                  "program, say so with --world linux\n{}",
                  machine_.diagnostics().describe(stop.instruction), machine_.diagnostics().backtrace(stop.instruction));
         }
-        return crash(machine_, {"fault", cause_of(machine_, stop), stop.instruction}, "", stop.instruction);
+        return crash(machine_, fault_at(machine_, "fault", cause_of(machine_, stop), stop.instruction), "",
+                     stop.instruction);
     }
 
 private:

@@ -53,6 +53,8 @@ public:
     [[nodiscard]] virtual unsigned irq_count() const { return 0; }
     /// Drives a level-sensitive interrupt line. A device may call this in the middle of a block.
     virtual void set_irq_line(unsigned /*irq*/, bool /*level*/) {}
+    /// Whether any external interrupt is enabled, and urgent enough to wake the running code.
+    [[nodiscard]] virtual bool has_live_irq() const { return false; }
     /// Brings the timers up to date, and takes the most urgent pending exception if it may preempt.
     [[nodiscard]] virtual std::optional<Outcome> take_interrupt() { return std::nullopt; }
     /// How many instructions may run before `take_interrupt` is due again.
@@ -60,8 +62,6 @@ public:
 
     /// Deals with a supervisor call, an exception return or a fault.
     [[nodiscard]] virtual std::optional<Outcome> handle(const Stop& stop) = 0;
-    /// Call when the machine has stopped at a watched address, which may be one of the core's own.
-    [[nodiscard]] virtual std::optional<Outcome> handle_watched_address() { return std::nullopt; }
 
     /// Whether the last call of `handle` put the core to sleep. Asking clears the request.
     [[nodiscard]] virtual bool take_sleep_request() { return false; }

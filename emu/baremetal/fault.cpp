@@ -1,9 +1,11 @@
 #include "emu/baremetal/fault.hpp"
 
+#include "targets/bare_metal_abi.hpp"
+
 namespace emucov {
 namespace {
 
-/// The farthest from SP that an access is taken to be to the stack.
+/// An access within this distance of SP is taken to be an access to the stack.
 constexpr std::uint64_t largest_frame = 4096;
 
 std::string memory_fault_cause(Machine& machine, Permissions access, std::uint64_t address) {
@@ -18,7 +20,27 @@ std::string memory_fault_cause(Machine& machine, Permissions access, std::uint64
                        address);
 }
 
+std::string format_registers(const Fault& fault, unsigned word_size) {
+    const std::size_t per_line = word_size == 4 ? 4 : 3;
+    std::string text = "registers at the fault:";
+    for (std::size_t index = 0; index < fault.registers.size(); ++index) {
+        const auto [name, value] = fault.registers[index];
+        text += fmt::format("{} {:>7} {:0{}x}", index % per_line == 0 ? "\n" : "", name, value, 2 * word_size);
+    }
+    return text;
+}
+
 } // namespace
+
+Fault fault_at(Machine& machine, std::string name, std::string cause, std::uint64_t instruction) {
+    const BareMetalAbi& abi = *machine.target().bare_metal_abi;
+    const std::vector<std::uint64_t> values = abi.snapshot(machine.registers());
+    Fault fault{std::move(name), std::move(cause), instruction, {}};
+    for (std::size_t index = 0; index < abi.register_names.size(); ++index) {
+        fault.registers.emplace_back(abi.register_names[index], values[index]);
+    }
+    return fault;
+}
 
 std::string cause_of(Machine& machine, const Stop& stop) {
     switch (stop.reason) {
@@ -44,14 +66,14 @@ std::string cause_of(Machine& machine, const Stop& stop) {
     }
 }
 
-std::string describe(const Machine& machine, const Fault& fault) {
-    return fmt::format("{}: {}, at {}", fault.name, fault.cause, machine.diagnostics().describe(fault.instruction));
+std::string explain(const Machine& machine, const Fault& fault, std::string_view consequence, std::uint64_t pc) {
+    return fmt::format("{}: {}, at {}\n{}{}{}\n{}", fault.name, fault.cause,
+                       machine.diagnostics().describe(fault.instruction), consequence, consequence.empty() ? "" : "\n",
+                       machine.diagnostics().backtrace(pc), format_registers(fault, machine.target().word_size));
 }
 
 Outcome crash(const Machine& machine, const Fault& fault, std::string_view consequence, std::uint64_t pc) {
-    return {.status = crash_status,
-            .message = fmt::format("{}\n{}{}{}", describe(machine, fault), consequence, consequence.empty() ? "" : "\n",
-                                   machine.diagnostics().backtrace(pc))};
+    return {.status = crash_status, .message = explain(machine, fault, consequence, pc)};
 }
 
 } // namespace emucov

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace emucov {
 
@@ -16,15 +17,19 @@ struct Fault {
     std::string name;  ///< The architecture's, such as "BusFault".
     std::string cause; ///< "write to unmapped address 0x4".
     std::uint64_t instruction = 0;
+    std::vector<std::pair<std::string_view, std::uint64_t>> registers; ///< Their names, and their values at the fault.
 };
+
+/// A fault with the general registers as they are now.
+Fault fault_at(Machine& machine, std::string name, std::string cause, std::uint64_t instruction);
 
 /// Puts a stop at a faulting instruction into words.
 std::string cause_of(Machine& machine, const Stop& stop);
 
-/// "BusFault: write to unmapped address 0x4, at 0x1c2 in main at main.c:7". Reads DWARF.
-std::string describe(const Machine& machine, const Fault& fault);
+/// Explains a fault: its name, cause and line, then what came of it, a backtrace from `pc`, and the registers.
+std::string explain(const Machine& machine, const Fault& fault, std::string_view consequence, std::uint64_t pc);
 
-/// The end of a run, with the fault, what came of it, and a backtrace from `pc`.
+/// The end of a run, with that explanation.
 Outcome crash(const Machine& machine, const Fault& fault, std::string_view consequence, std::uint64_t pc);
 
 } // namespace emucov

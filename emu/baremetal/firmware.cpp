@@ -19,6 +19,7 @@ namespace {
 constexpr std::uint64_t longest_run = 1 << 18;
 /// How long a guest has to finish the line on which `--pass-on` or `--fail-on` matched.
 constexpr std::uint64_t instructions_to_finish_line = 1 << 20;
+constexpr double nanoseconds_per_second = 1e9;
 constexpr unsigned most_resets = 1000;
 constexpr int failure_status = 1;
 
@@ -138,6 +139,8 @@ std::optional<Outcome> Firmware::run_to_next_stop() {
     }
     const std::uint64_t budget =
         std::min({longest_run, idle_.budget(), rtt_.budget(), core_->budget(), scripts_.next_event() - time});
+    const double cycle = nanoseconds_per_second / static_cast<double>(board_.clock_hz);
+    machine_->set_time(static_cast<std::uint64_t>(static_cast<double>(time) * cycle), cycle);
     const Stop stop = debugging_.run(session_.budget(*machine_, budget));
     scripts_.settle();
     rtt_.drain(console_);
@@ -181,7 +184,7 @@ std::optional<Outcome> Firmware::handle(const Stop& stop) {
     case Stop::Reason::Yield:
         return std::nullopt;
     case Stop::Reason::HostBreakpoint:
-        return handle_watched_address();
+        return handle_intercept();
     case Stop::Reason::WaitForInterrupt:
         return core_->reset_requested() ? std::nullopt : end_if(idle_.sleep());
     default:
@@ -189,7 +192,7 @@ std::optional<Outcome> Firmware::handle(const Stop& stop) {
     }
 }
 
-std::optional<Outcome> Firmware::handle_watched_address() {
+std::optional<Outcome> Firmware::handle_intercept() {
     switch (intercepts_.arrive()) {
     case Intercepts::Event::StopAt:
     case Intercepts::Event::Finished:
@@ -200,7 +203,7 @@ std::optional<Outcome> Firmware::handle_watched_address() {
     case Intercepts::Event::None:
         break;
     }
-    return core_->handle_watched_address();
+    return std::nullopt;
 }
 
 bool Firmware::is_semihosting(const Stop& stop) const {
@@ -261,9 +264,13 @@ std::optional<Outcome> Firmware::reset() {
     if (++resets_ > most_resets) {
         const std::string text = fmt::format("the image has reset itself {} times", with_commas(most_resets));
         if (core_->open_fault() != nullptr) {
+            fault_before_reset_.clear();
             return crash(*machine_, *core_->open_fault(), text, machine_->pc());
         }
         return Outcome::of(Status::LimitReached, text + "\n" + machine_->diagnostics().backtrace(machine_->pc()));
+    }
+    if (const Fault* fault = core_->open_fault(); fault != nullptr && fault_before_reset_.empty()) {
+        fault_before_reset_ = explain(*machine_, *fault, "the handler reset the system", machine_->pc());
     }
     // As on a chip, RAM keeps its contents.
     machine_->transfers().end_call_stacks();
@@ -286,7 +293,13 @@ std::optional<Outcome> Firmware::end_if(const std::optional<Stall>& stall) {
         return crash(*machine_, *core_->open_fault(), consequence, pc);
     }
     if (intercepts_.status() && (*intercepts_.status() != 0 || (!stall->polls && exception == 0))) {
-        return exit_with(*intercepts_.status());
+        Outcome outcome = exit_with(*intercepts_.status());
+        if (outcome.status == 0 && !intercepts_.exited() && !console_.passed() && idle_.has_background_work()) {
+            outcome.message = fmt::format("main has returned, but the image may be waiting for an interrupt that never "
+                                          "came: it {} at {}, and {}",
+                                          stall->activity, machine_->diagnostics().describe(pc), stall->reason);
+        }
+        return outcome;
     }
     if (console_.passed()) {
         return Outcome{};
@@ -298,6 +311,21 @@ std::optional<Outcome> Firmware::end_if(const std::optional<Stall>& stall) {
 }
 
 Outcome Firmware::judge(Outcome outcome) const {
+    const bool explains_fault = outcome.status == crash_status && !outcome.message.empty();
+    outcome = judge_console(std::move(outcome));
+    const auto prepend = [&outcome](const std::string& text) {
+        outcome.message = outcome.message.empty() ? text : text + "\n" + outcome.message;
+    };
+    if (const Fault* fault = core_->open_fault(); fault != nullptr && !explains_fault) {
+        prepend(explain(*machine_, *fault, "the run ended before the handler returned", machine_->pc()));
+    }
+    if (!fault_before_reset_.empty()) {
+        prepend(fault_before_reset_);
+    }
+    return outcome;
+}
+
+Outcome Firmware::judge_console(Outcome outcome) const {
     const bool stalled = stall_ && outcome.status == static_cast<int>(Status::LimitReached);
     if (console_.failed_on() && (outcome.status == 0 || stalled)) {
         return {.status = failure_status,

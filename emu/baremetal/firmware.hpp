@@ -24,8 +24,8 @@ public:
 
     /// Runs the guest up to its next stop, and deals with that stop. Returns an Outcome when the run has ended.
     [[nodiscard]] std::optional<Outcome> step();
-    /// Applies `--pass-on` and `--fail-on` to the Outcome from `step`. It can turn a success or a stall into a
-    /// failure, and never turns a failure into a success.
+    /// Completes the Outcome from `step`. It applies `--pass-on` and `--fail-on`, which never turn a failure into a
+    /// success, and it names a fault that the image's handler hid by exiting or resetting.
     [[nodiscard]] Outcome judge(Outcome outcome) const;
 
     [[nodiscard]] Machine& machine() { return *machine_; }
@@ -45,11 +45,12 @@ private:
     [[nodiscard]] std::optional<Outcome> run_to_next_stop();
     [[nodiscard]] std::optional<Outcome> reason_to_end();
     [[nodiscard]] std::optional<Outcome> handle(const Stop& stop);
-    [[nodiscard]] std::optional<Outcome> handle_watched_address();
+    [[nodiscard]] std::optional<Outcome> handle_intercept();
     [[nodiscard]] std::optional<Outcome> handle_trap(const Stop& stop);
     [[nodiscard]] std::optional<Outcome> handle_semihosting(const Stop& stop);
     [[nodiscard]] std::optional<Outcome> reset();
     [[nodiscard]] std::optional<Outcome> end_if(const std::optional<Stall>& stall);
+    [[nodiscard]] Outcome judge_console(Outcome outcome) const;
     [[nodiscard]] bool is_semihosting(const Stop& stop) const;
 
     Session& session_;
@@ -76,6 +77,7 @@ private:
     std::optional<std::uint64_t> match_deadline_;
     std::uint64_t next_flush_ = 0;
     unsigned resets_ = 0;
+    std::string fault_before_reset_; ///< The report of the first fault whose handler reset the system.
     std::optional<Stall> stall_;
     FirmwareDebugging debugging_{*machine_, *image_, options_.debug};
     std::optional<std::uint64_t> first_faulting_load_;

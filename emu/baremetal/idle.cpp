@@ -9,8 +9,10 @@ namespace {
 // say how long such a loop may stay silent, for each unit of --idle-limit.
 constexpr std::uint64_t polls_per_event = 200;
 constexpr std::uint64_t fault_handler_instructions_per_event = 2000;
-/// For an exit handler or a fault handler that waits until an interrupt has sent its output.
+/// How long an image that has failed may wait, in case an interrupt is still sending its output.
 constexpr std::uint64_t events_to_finish = 100;
+/// How long a silent tick may go on after `main` has succeeded, if nothing else could be running.
+constexpr std::uint64_t silent_ticks = 1000;
 constexpr std::chrono::duration<double> longest_real_wait = std::chrono::hours(24);
 
 } // namespace
@@ -21,7 +23,8 @@ IdleWatch::IdleWatch(const Parts& parts, std::uint64_t idle_limit)
 
 LoopFinder::ExternalState IdleWatch::external_state() const {
     const Core::Activity activity = parts_.core.activity();
-    return {.fingerprint = parts_.peripherals.fingerprint() + output() + activity.register_changes,
+    return {.fingerprint =
+                parts_.peripherals.fingerprint() + output() + activity.register_changes + parts_.machine.time_reads(),
             .system_reads = activity.register_reads,
             .priority = parts_.core.execution_priority()};
 }
@@ -140,18 +143,29 @@ std::optional<std::string> IdleWatch::wait_with_board(std::uint64_t key, std::ui
     return reason;
 }
 
+bool IdleWatch::has_background_work() const {
+    return parts_.core.activity().task_switches > 0 || parts_.core.has_live_irq();
+}
+
+bool IdleWatch::has_only_silent_tick() const {
+    return output_after_main_ == output() && !has_background_work();
+}
+
 std::optional<std::string> IdleWatch::wait(std::uint64_t key, std::uint64_t wake_time) {
     if (wake_time == VirtualClock::never || parts_.intercepts.exited()) {
         return "nothing can wake it";
     }
-    // After main or in a fault handler, a wait is nearly always the last, whatever handlers and other tasks do.
-    const bool is_over = in_fault_ || parts_.intercepts.status();
-    const std::uint64_t limit = is_over ? events_to_finish : idle_limit_;
-    key += is_over ? 0 : output() + parts_.core.activity().task_switches;
+    const std::optional<std::uint32_t> status = parts_.intercepts.status();
+    output_after_main_ = status ? std::optional(output_after_main_.value_or(output())) : std::nullopt;
+    // Nothing that handlers and other tasks do can turn a fault or a failed `main` into a success.
+    const bool has_failed = in_fault_ || status.value_or(0) != 0;
+    key += has_failed ? 0 : output() + parts_.core.activity().task_switches;
     waits_ = std::exchange(wait_key_, key) == key ? waits_ + 1 : 0;
-    if (limit != 0 && waits_ >= limit) {
-        return fmt::format("{} timer events have not moved it on{}", with_commas(limit),
-                           is_over ? "" : " (see --idle-limit)");
+    if (has_failed ? waits_ >= events_to_finish : waits_ >= silent_ticks && has_only_silent_tick()) {
+        return fmt::format("{} timer events have not moved it on", with_commas(waits_));
+    }
+    if (!has_failed && idle_limit_ != 0 && waits_ >= idle_limit_) {
+        return fmt::format("{} timer events have not moved it on (see --idle-limit)", with_commas(idle_limit_));
     }
     parts_.clock.skip_to(wake_time);
     return std::nullopt;

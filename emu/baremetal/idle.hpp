@@ -48,6 +48,8 @@ public:
 
     /// The guest is likely to be waiting from now on.
     void expect_waiting() { finder_.look_soon(); }
+    /// Whether interrupts or other tasks may have work to do once `main` has returned.
+    [[nodiscard]] bool has_background_work() const;
     /// The guest has made a semihosting call, so it is not stuck.
     void note_progress() { ++host_calls_; }
 
@@ -60,6 +62,7 @@ private:
                                                              std::uint64_t since);
     /// Skips to `wake_time`, or returns why the guest has stalled. `key` is equal for repeats of the same wait.
     [[nodiscard]] std::optional<std::string> wait(std::uint64_t key, std::uint64_t wake_time);
+    [[nodiscard]] bool has_only_silent_tick() const;
     [[nodiscard]] std::uint64_t output() const {
         return parts_.console.bytes_written() + parts_.input.bytes_taken() + host_calls_;
     }
@@ -75,6 +78,7 @@ private:
     bool left_wait_ = false;
     std::uint64_t wait_key_ = 0;
     std::uint64_t waits_ = 0;
+    std::optional<std::uint64_t> output_after_main_; ///< The amount of output at the first wait after `main`.
     std::uint64_t last_sleep_ = 0;
     std::uint64_t awake_since_ = 0;
     bool asleep_ = false; ///< Time has skipped to an event of the board, which may not wake the core.

@@ -1,5 +1,6 @@
 #include "emu/baremetal/intercepts.hpp"
 
+#include "loader/result_sizes.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -11,7 +12,7 @@
 namespace emucov {
 namespace {
 
-/// A Cortex-M's LR after reset, without the Thumb bit.
+/// The value of LR after a Cortex-M's reset, without the Thumb bit.
 constexpr std::uint64_t no_caller = 0xfffffffe;
 constexpr std::size_t longest_stub = 10;
 
@@ -86,10 +87,10 @@ Intercepts::Event Intercepts::arrive() {
         enter_main();
     }
     const bool from_main = main_caller_ && pc == main_caller_->address && machine_.sp() == main_caller_->stack_pointer;
-    // Either address may be that of the final spin, and so be reached again and again.
+    // Either address may be that of the final endless loop, so only the first arrival counts.
     const bool exiting = pc == exit_ ? !std::exchange(exited_, true) : from_main && !status_;
     if (exiting) {
-        status_ = argument(0);
+        status_ = pc == exit_ ? argument(0) : result_of_main();
     }
     if (stops_.contains(pc)) {
         return Event::StopAt;
@@ -100,14 +101,28 @@ Intercepts::Event Intercepts::arrive() {
     if (!exiting) {
         return Event::None;
     }
-    // ST's start-up code follows `bl main` with `bx lr`, which goes wherever main last called from.
+    // ST's start-up code follows `bl main` with `bx lr`. If main has called nothing, that is an endless loop in which
+    // interrupts go on. Otherwise it jumps back into main, after its last call.
     const Instruction next = machine_.code().decode(pc);
-    return from_main && next.flow == Flow::Return && next.reads.count == 0 ? Event::Finished : Event::Exiting;
+    const bool runs_wild = from_main && next.flow == Flow::Return && next.reads.count == 0 &&
+                           without_thumb_bit(machine_.registers().read(abi_.link_register)) != pc;
+    return runs_wild ? Event::Finished : Event::Exiting;
+}
+
+/// A `void main` leaves whatever it last computed in the result register. Only a failure is worth reading DWARF for.
+std::uint32_t Intercepts::result_of_main() const {
+    const auto result = static_cast<std::uint32_t>(argument(0));
+    if (result == 0) {
+        return 0;
+    }
+    const std::map<std::uint64_t, std::uint64_t> sizes = read_result_sizes(*image_);
+    const auto size = sizes.find(*main_);
+    return size != sizes.end() && size->second == 0 ? 0 : result;
 }
 
 void Intercepts::enter_main() {
     main_caller_ = {without_thumb_bit(machine_.registers().read(abi_.link_register)), machine_.sp()};
-    // Where main is known not to return, another function may follow the call.
+    // If the compiler knows that main does not return, the next function may directly follow the call.
     if (image_->is_function_entry(main_caller_->address)) {
         main_caller_->address = no_caller;
     }
@@ -121,12 +136,12 @@ bool Intercepts::returns_to_nowhere(std::uint64_t address) {
         return false;
     }
     if (!status_ && main_caller_->address == no_caller && machine_.sp() == main_caller_->stack_pointer) {
-        status_ = argument(0);
+        status_ = result_of_main();
     }
     return status_.has_value();
 }
 
-/// libnosys's `_write` sets errno to ENOSYS, which is 88 in newlib, and returns; it calls and tests nothing.
+/// Recognises libnosys's `_write`, which sets errno to ENOSYS (88 in newlib) and returns, with no call or branch.
 bool Intercepts::is_stub_write() {
     std::uint64_t address = *write_;
     bool names_enosys = false;

@@ -21,8 +21,8 @@ class Intercepts {
 public:
     enum class Event : std::uint8_t {
         None,
-        Exiting,  ///< `status` has become known.
-        Finished, ///< So it has, and the image has nowhere to go from here.
+        Exiting,  ///< `main` has returned or `_exit` has been called, so `status` is known.
+        Finished, ///< `status` is known, and the start-up code cannot sensibly go on.
         StopAt,
     };
 
@@ -32,8 +32,8 @@ public:
 
     /// Call when the machine has stopped at a watched address.
     Event arrive();
-    /// Whether a jump to this address is `main`, or the start-up code after it, returning with no caller to return
-    /// to. Then `status` is known.
+    /// Whether a jump to this address means that `main`, or the start-up code after it, has returned to the LR that
+    /// the core had at reset. Then `status` is known.
     bool returns_to_nowhere(std::uint64_t address);
     /// The image starts again.
     void reset();
@@ -55,6 +55,7 @@ private:
     [[nodiscard]] bool is_stub_write();
     void write_for_stub();
     void enter_main();
+    [[nodiscard]] std::uint32_t result_of_main() const;
 
     Machine& machine_;
     const BareMetalAbi& abi_;

@@ -16,21 +16,31 @@ void note(int number) {
 
 } // namespace
 
+/// These are all the signals that end a process by default, except SIGKILL and those that report a crash of its own.
 TerminationSignals::TerminationSignals() {
-    for (std::size_t index = 0; index < signals.size(); ++index) {
-        sigaction(signals[index], nullptr, &previous_[index]);
-        // What is ignored, as under nohup, stays so.
-        if (previous_[index].sa_handler != SIG_IGN) {
-            struct sigaction action{};
-            action.sa_handler = note;
-            sigaction(signals[index], &action, nullptr);
-        }
+    for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM, SIGSTKFLT, SIGXCPU,
+                             SIGVTALRM, SIGPROF, SIGIO, SIGPWR}) {
+        catch_signal(number);
+    }
+    for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) {
+        catch_signal(number);
+    }
+}
+
+/// A signal that is ignored, as under nohup, or that has a handler, stays as it is.
+void TerminationSignals::catch_signal(int number) {
+    struct sigaction previous{};
+    if (sigaction(number, nullptr, &previous) == 0 && previous.sa_handler == SIG_DFL) {
+        previous_[number] = previous;
+        struct sigaction action{};
+        action.sa_handler = note;
+        sigaction(number, &action, nullptr);
     }
 }
 
 TerminationSignals::~TerminationSignals() {
-    for (std::size_t index = 0; index < signals.size(); ++index) {
-        sigaction(signals[index], &previous_[index], nullptr);
+    for (const auto& [number, action] : previous_) {
+        sigaction(number, &action, nullptr);
     }
     received = 0;
 }

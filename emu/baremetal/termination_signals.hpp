@@ -1,13 +1,13 @@
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <csignal>
+#include <map>
 #include <optional>
 
 namespace emucov {
 
-/// While it exists, the signals that would end emucov are only noted, so that the counts can be saved first.
+/// While this exists, a signal that would end emucov is only noted, so that the counts can be saved first.
 class TerminationSignals {
 public:
     TerminationSignals();
@@ -15,16 +15,16 @@ public:
     TerminationSignals& operator=(const TerminationSignals&) = delete;
     ~TerminationSignals();
 
-    /// The signal that has come, or 0.
+    /// The signal that has arrived, or 0.
     [[nodiscard]] static int signal();
 
-    /// Blocks until standard input can be read. False if a signal or the deadline comes first.
+    /// Blocks until standard input can be read. Returns false if a signal or the deadline comes first.
     static bool wait_for_input(std::optional<std::chrono::steady_clock::time_point> deadline);
 
 private:
-    static constexpr std::array signals{SIGHUP, SIGINT, SIGTERM, SIGPIPE};
+    void catch_signal(int number);
 
-    std::array<struct sigaction, signals.size()> previous_{};
+    std::map<int, struct sigaction> previous_;
 };
 
 } // namespace emucov

@@ -230,6 +230,9 @@ void read_settings(const Table& top, Board& board) {
     if (top.find("priority_bits") != nullptr) {
         board.priority_bits = top.number("priority_bits", 2, 8);
     }
+    if (top.find("mpu_regions") != nullptr) {
+        board.mpu_regions = top.number("mpu_regions", 0, 16);
+    }
     if (const TomlValue* bit_banding = top.find("bit_banding")) {
         if (bit_banding->type != Type::Boolean) {
             top.reject(*bit_banding, "bit_banding", "must be true or false");
@@ -295,8 +298,8 @@ void read_entries(const std::vector<Table>& tables, const Reader& read, std::str
 Board parse_board(std::string_view text, const std::string& name, const BoardIncludes& includes) {
     const TomlValue document = parse_toml(text, name);
     const Table top(document, name, "at the top of the file",
-                    {"base", "svd", "script", "clock_hz", "uart", "priority_bits", "bit_banding", "memory", "flash",
-                     "register", "receiver", "interrupt", "skip"});
+                    {"base", "svd", "script", "clock_hz", "uart", "priority_bits", "mpu_regions", "bit_banding",
+                     "memory", "flash", "register", "receiver", "interrupt", "skip"});
     const TomlValue* base = top.find("base");
     Board board = base != nullptr ? includes.base(top.name_in(*base, "base"), top.place(*base)) : Board();
     read_settings(top, board);

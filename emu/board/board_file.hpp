@@ -82,6 +82,7 @@ struct Board {
     std::uint64_t clock_hz = 100'000'000;
     std::optional<std::uint64_t> uart;
     std::optional<unsigned> priority_bits;
+    std::optional<unsigned> mpu_regions;
     std::optional<bool> bit_banding;
     std::vector<Memory> memory;
     std::vector<Memory> flash;

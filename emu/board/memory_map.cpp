@@ -217,7 +217,9 @@ void load_segments(GuestMemory& memory, const ElfFile& image) {
 std::optional<std::uint64_t> find_stack_top(const ElfFile& image, std::optional<std::uint32_t> vector_table) {
     for (const Segment& segment : image.segments()) {
         if (vector_table && *vector_table - segment.load_address < segment.file_size) {
-            return record_at<std::uint32_t>(image.bytes(), segment.file_offset + *vector_table - segment.load_address);
+            // The core ignores the two low bits.
+            return record_at<std::uint32_t>(image.bytes(), segment.file_offset + *vector_table - segment.load_address) &
+                   ~3U;
         }
     }
     return find_label(image, stack_top_names);

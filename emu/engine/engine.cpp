@@ -91,6 +91,14 @@ Engine::Engine(const Target& target, const CpuModel& model, const CpuSetup& setu
              .memory = memory_.host(0),
              .memory_size = memory_.limit()} {
     internals_.mmu = this;
+    if (setup.deterministic || !setup.user_mode) {
+        internals_.guest_time = [this](std::uintptr_t retaddr) {
+            helper_pc_ = retaddr;
+            const std::uint64_t time = clock();
+            helper_pc_ = 0;
+            return time;
+        };
+    }
     memory_.set_listener(&tlb_);
     check(uc_ctl_tlb_mode(unicorn_.get(), UC_TLB_VIRTUAL), "use a virtual TLB");
     // Until the first flush, Unicorn reuses a full code buffer from its start while the blocks in it are still live.
@@ -268,9 +276,21 @@ void Engine::clear_exclusive_monitor() {
 }
 
 /// The budget is charged with a whole block as that starts, so inside a block the rest of it is given back.
-std::uint64_t Engine::clock() const {
+std::uint64_t Engine::instructions_run() const {
     const std::uintptr_t retaddr = in_device_ ? internals_.mem_io_pc() : helper_pc_;
     return clock_when_spent_ - budget - (retaddr != 0 ? internals_.instructions_after(retaddr, guest_) : 0);
+}
+
+void Engine::set_time(std::uint64_t nanoseconds, double nanoseconds_per_instruction) {
+    time_when_set_ = nanoseconds;
+    clock_when_time_set_ = instructions_run();
+    nanoseconds_per_instruction_ = nanoseconds_per_instruction;
+}
+
+std::uint64_t Engine::clock() const {
+    ++time_reads_;
+    const auto instructions = static_cast<double>(instructions_run() - clock_when_time_set_);
+    return time_when_set_ + static_cast<std::uint64_t>(instructions * nanoseconds_per_instruction_);
 }
 
 void Engine::set_budget(std::uint64_t instructions) {
@@ -287,6 +307,7 @@ Stop Engine::run() {
     if (std::exchange(translations_are_stale_, false)) {
         forget_everything();
     }
+    tlb_.revoke_fetches();
     if (internals_.generator != nullptr) {
         internals_.generator->forget_last_jump();
         if (checks_ && renew_checks()) {
@@ -361,7 +382,7 @@ std::optional<TlbEntry> Engine::translate(const TlbRequest& request) {
     if (const auto* entry = std::get_if<TlbEntry>(&answer)) {
         return *entry;
     }
-    if (request.access == may_write && devices_ != nullptr &&
+    if (request.access == may_write && devices_ != nullptr && !tlb_.filter_forbids(request) &&
         std::get<Stop>(answer).reason == Stop::Reason::MemoryFault && devices_->takes_store(request.address)) {
         return TlbEntry{memory_.limit() + memory_.page_down(request.address), may_write, false};
     }

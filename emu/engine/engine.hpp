@@ -50,7 +50,12 @@ public:
 
     /// How many more instructions may start in this run. A recorder subtracts each block as it starts.
     std::int64_t budget = 0;
+    /// See Machine::clock.
+    [[nodiscard]] std::uint64_t instructions_run() const;
     [[nodiscard]] std::uint64_t clock() const override;
+    /// See Machine.
+    void set_time(std::uint64_t nanoseconds, double nanoseconds_per_instruction);
+    [[nodiscard]] std::uint64_t time_reads() const { return time_reads_; }
     /// Changes the budget, and not the clock.
     void set_budget(std::uint64_t instructions);
 
@@ -109,6 +114,8 @@ private:
 
     std::optional<TlbEntry> translate(const TlbRequest& request) override;
     void fault(const TlbRequest& request) override;
+    std::uint64_t fetch_limit(std::uint64_t address) override { return tlb_.fetch_limit(address); }
+    [[nodiscard]] unsigned current_mmu_idx() const override { return tlb_.current_mmu_idx(); }
     std::optional<codegen::AddressChecks> admit_code(std::uint64_t begin, std::uint64_t end) override;
     /// Works out which address checks are needed now. Returns true if existing code has different ones.
     bool renew_checks();
@@ -133,6 +140,10 @@ private:
     std::uint8_t* exclusive_address_ = nullptr;    ///< QEMU's `exclusive_addr`, if the CPU has it.
     std::optional<codegen::AddressChecks> checks_; ///< Of the generated code, once there is any.
     std::uint64_t clock_when_spent_ = 0;
+    std::uint64_t time_when_set_ = 0;
+    std::uint64_t clock_when_time_set_ = 0;
+    double nanoseconds_per_instruction_ = 1;
+    mutable std::uint64_t time_reads_ = 0;
     Devices* devices_ = nullptr;
     std::optional<Stop> stop_;
     Stop refusal_; ///< Why the TLB refused its last request.

@@ -35,7 +35,8 @@ bool Engine::is_fast_path(std::uint64_t address, std::uint64_t size, bool stores
     if (internals_.generator == nullptr) {
         return false;
     }
-    const codegen::AddressRange range = tlb_.fast_path_range(address, {.is_store = stores});
+    const codegen::AddressRange range =
+        tlb_.fast_path_range(address, {.is_store = stores, .oi = {static_cast<std::uint16_t>(tlb_.current_mmu_idx())}});
     return address >= range.begin && address < range.end && size <= range.end - address &&
            is_backed(memory_.host(address + size - 1));
 }
@@ -82,7 +83,8 @@ void Engine::probe_store(std::uint64_t address, std::uint64_t size) {
     }
     while (size > 0) {
         const std::size_t piece = std::min<std::uint64_t>(size, 8 - address % 8);
-        accessors_->probe_access(state(), address, static_cast<int>(piece), mmu_data_store, 0, helper_pc_);
+        accessors_->probe_access(state(), address, static_cast<int>(piece), mmu_data_store,
+                                 static_cast<int>(tlb_.current_mmu_idx()), helper_pc_);
         address += piece;
         size -= piece;
     }

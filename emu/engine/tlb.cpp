@@ -24,6 +24,11 @@ std::variant<TlbEntry, Stop> Tlb::translate(TlbRequest request) {
         address = untagged(address, access);
         has_aliases_ = uses_aliases_ = true;
     }
+    Permissions allowed = all_permissions;
+    bool uniform = true;
+    if (const auto forbidden = filter_ != nullptr ? apply_filter(request, allowed, uniform) : std::nullopt) {
+        return Stop{.reason = Stop::Reason::MemoryFault, .address = *forbidden, .access = access};
+    }
     const Region* region = memory_.region_at(address);
     if (region == nullptr || (effective(region->permissions) & access) == 0) {
         return Stop{.reason = Stop::Reason::MemoryFault, .address = address, .access = access};
@@ -37,12 +42,12 @@ std::variant<TlbEntry, Stop> Tlb::translate(TlbRequest request) {
         return Stop{.reason = Stop::Reason::Watchpoint, .address = std::max(address, hit->begin), .access = access};
     }
     const std::uint64_t page = memory_.page_down(address);
-    const bool watched = find_watchpoint(page, page + memory_.page_size(), may_read | may_write) != nullptr;
-    if (!watched) {
+    const bool reusable = uniform && find_watchpoint(page, page + memory_.page_size(), may_read | may_write) == nullptr;
+    if (reusable) {
         grow_if_busy();
     }
     if (region->device) {
-        return TlbEntry{memory_.limit() + page, may_read | may_write, !watched};
+        return TlbEntry{memory_.limit() + page, (may_read | may_write) & allowed, reusable};
     }
     if (access == may_execute && code_pages_.insert(page).second && (region->permissions & may_write) != 0) {
         // Another privilege level may have an entry that lets stores pass unnoticed.
@@ -53,11 +58,46 @@ std::variant<TlbEntry, Stop> Tlb::translate(TlbRequest request) {
         }
     }
     const bool holds_code = (region->permissions & may_execute) != 0 && code_pages_.contains(page);
-    if (watched && access == may_execute) {
+    if (!reusable && access == may_execute) {
         return TlbEntry{page, may_execute};
     }
-    return TlbEntry{page, may_read | (region->permissions & may_write) | (holds_code ? may_execute : no_permissions),
-                    !watched};
+    const Permissions data = (may_read | (region->permissions & may_write)) & allowed;
+    return TlbEntry{page, data | (holds_code ? may_execute : no_permissions), reusable};
+}
+
+std::optional<std::uint64_t> Tlb::apply_filter(const TlbRequest& request, Permissions& permissions, bool& uniform) {
+    const std::uint64_t page = memory_.page_down(request.address);
+    const std::uint64_t page_end = page + memory_.page_size();
+    std::uint64_t address = request.address;
+    do {
+        const AccessFilter::Range range = filter_->look_up(address, request.mmu_idx);
+        if ((range.permissions & request.access) == 0) {
+            filter_->denied(request.mmu_idx);
+            return address;
+        }
+        permissions &= range.permissions;
+        uniform = uniform && range.begin <= page && range.end >= page_end;
+        address = range.end;
+    } while (address < std::min(request.address + request.size, page_end));
+    return std::nullopt;
+}
+
+void Tlb::filter_changed() {
+    filter_has_changed_ = true;
+    flush_inline_caches();
+    internals_.flush_tlb();
+    fills_ = 0;
+}
+
+void Tlb::revoke_fetches() {
+    if (std::exchange(filter_has_changed_, false) && filter_ != nullptr) {
+        fetch_filter_.revoke(*filter_, *this);
+    }
+}
+
+std::uint64_t Tlb::fetch_limit(std::uint64_t address) {
+    const std::uint64_t horizon = std::min(address + 2 * memory_.page_size(), memory_.limit());
+    return filter_ != nullptr ? fetch_filter_.grant(*filter_, address, horizon) : ~std::uint64_t{0};
 }
 
 const Watchpoint* Tlb::find_watchpoint(std::uint64_t begin, std::uint64_t end, Permissions access) const {
@@ -117,6 +157,13 @@ codegen::AddressRange Tlb::fast_path_range(std::uint64_t address, const codegen:
         const auto above = writable_code_.upper_bound(address);
         range.end = above != writable_code_.end() ? std::min(range.end, above->second) : range.end;
         range.begin = above != writable_code_.begin() ? std::max(range.begin, std::prev(above)->first) : range.begin;
+    }
+    if (filter_ != nullptr) {
+        const AccessFilter::Range filtered = filter_->look_up(address, site.oi.mmu_idx());
+        if ((filtered.permissions & (stores ? may_write : may_read)) == 0) {
+            return {};
+        }
+        range = {std::max(range.begin, filtered.begin), std::min(range.end, filtered.end)};
     }
     for (const Watchpoint& watchpoint : watchpoints_) {
         if (watchpoint.end <= address) {

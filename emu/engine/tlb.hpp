@@ -13,6 +13,7 @@
 #include "emu/codegen/access_sites.hpp"
 #include "emu/core/memory.hpp"
 #include "emu/core/stop.hpp"
+#include "emu/engine/fetch_filter.hpp"
 #include "emu/unicorn/internals.hpp"
 
 #include <cstdint>
@@ -47,7 +48,26 @@ public:
     /// While they are suspended, watchpoints stop nothing.
     void suspend_watchpoints(bool suspended) { watchpoints_suspended_ = suspended; }
 
+    /// Subjects all accesses to a filter, or to none. Call before the first run.
+    void set_filter(AccessFilter* filter) { filter_ = filter; }
+    /// The filter's answers have changed. Loads and stores obey them at once, and fetches after `revoke_fetches`.
+    void filter_changed();
+    [[nodiscard]] bool filter_forbids(const TlbRequest& request) const {
+        return filter_ != nullptr &&
+               (filter_->look_up(request.address, request.mmu_idx).permissions & request.access) == 0;
+    }
+    /// Call between runs.
+    void revoke_fetches();
+    /// Returns where the filter ends the code that starts at an address, as far as one block can reach.
+    [[nodiscard]] std::uint64_t fetch_limit(std::uint64_t address);
+    /// The MMU index for the accesses of helpers. Without a filter it makes no difference.
+    [[nodiscard]] unsigned current_mmu_idx() const { return filter_ != nullptr ? filter_->fetch_mmu_index() : 0; }
+
 private:
+    /// Returns the first byte of an access that the filter forbids. Otherwise it narrows `permissions` to the
+    /// filter's, and clears `uniform` if those differ within the page.
+    [[nodiscard]] std::optional<std::uint64_t> apply_filter(const TlbRequest& request, Permissions& permissions,
+                                                            bool& uniform);
     /// Returns a watchpoint for this kind of access that overlaps [begin, end), or null.
     [[nodiscard]] const Watchpoint* find_watchpoint(std::uint64_t begin, std::uint64_t end, Permissions access) const;
     void grow_if_busy();
@@ -64,6 +84,9 @@ private:
         writable_code_; ///< Ranges of translated code, as a map from end to beginning.
     std::vector<Watchpoint> watchpoints_;
     bool watchpoints_suspended_ = false;
+    AccessFilter* filter_ = nullptr;
+    FetchFilter fetch_filter_;
+    bool filter_has_changed_ = false;
     std::uint64_t fills_ = 0;
     std::uint64_t fills_before_growing_;
 };

@@ -116,6 +116,9 @@ void Process::run_thread(Thread& thread) {
         }
     }
     const std::uint64_t before = machine().clock();
+    if (clock.deterministic()) {
+        machine().set_time(clock.now());
+    }
     const std::uint64_t budget = session.budget(machine(), scheduler.slice_left());
     const Stop stop = atomically([&] { return debugger_ != nullptr ? debugger_->run(budget) : machine().run(budget); });
     clock.work(static_cast<Nanoseconds>(machine().clock() - before));

@@ -197,7 +197,7 @@ void Machine::pause_after_system_instructions(bool on) {
 }
 
 std::uint64_t Machine::clock() const {
-    return state_->engine.clock();
+    return state_->engine.instructions_run();
 }
 
 std::uint64_t Machine::current_block() const {
@@ -206,6 +206,22 @@ std::uint64_t Machine::current_block() const {
 
 bool Machine::take_over_host_fault(void* context) {
     return state_->engine.take_over_host_fault(context);
+}
+
+void Machine::set_access_filter(AccessFilter* filter) {
+    state_->engine.tlb().set_filter(filter);
+}
+
+void Machine::access_filter_changed() {
+    state_->engine.tlb().filter_changed();
+}
+
+void Machine::set_time(std::uint64_t nanoseconds, double nanoseconds_per_instruction) {
+    state_->engine.set_time(nanoseconds, nanoseconds_per_instruction);
+}
+
+std::uint64_t Machine::time_reads() const {
+    return state_->engine.time_reads();
 }
 
 void Machine::set_devices(Devices* devices) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emu/core/access_filter.hpp"
 #include "emu/core/devices.hpp"
 #include "emu/core/memory.hpp"
 #include "emu/core/recording_options.hpp"
@@ -67,6 +68,16 @@ public:
     bool take_over_host_fault(void* context);
 
     void set_devices(Devices* devices);
+    /// Subjects the guest's accesses to a memory protection unit. Call before the first run.
+    void set_access_filter(AccessFilter* filter);
+    /// Call when the filter's answers have changed. A device may call this, and must then call `pause` too.
+    void access_filter_changed();
+
+    /// Sets the virtual time that the CPU's counters follow on bare metal and in a deterministic run, and says how
+    /// fast it passes from here on.
+    void set_time(std::uint64_t nanoseconds, double nanoseconds_per_instruction = 1);
+    /// How often the guest has read such a counter.
+    [[nodiscard]] std::uint64_t time_reads() const;
 
     [[nodiscard]] Threads threads() { return Threads(*state_); }
     [[nodiscard]] ControlTransfers transfers() { return ControlTransfers(*state_); }

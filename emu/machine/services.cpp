@@ -153,6 +153,10 @@ const std::optional<std::string>& Diagnostics::stack_overflow() const {
     return state_.recorder->graph().stacks().overflow();
 }
 
+void Diagnostics::name_function(std::uint64_t entry, std::string name) {
+    state_.describer.name_function(entry, std::move(name));
+}
+
 std::string Diagnostics::refuse(const Stop& stop) const {
     if (const std::optional<std::string> failure = state_.failure()) {
         return fmt::format("{}\n{}", *failure, backtrace(stop.instruction));

@@ -114,6 +114,8 @@ public:
     [[nodiscard]] const std::optional<std::string>& stack_overflow() const;
     /// Explains an `Unsupported` stop, as in "cannot emulate 'xbegin' at 0x... in ...", with a backtrace.
     [[nodiscard]] std::string refuse(const Stop& stop) const;
+    /// Makes these texts use a name for the function at an address, in place of whichever symbol it has.
+    void name_function(std::uint64_t entry, std::string name);
 };
 
 /// What has been recorded.

@@ -45,7 +45,13 @@ std::vector<std::string> AddressDescriber::positions(std::uint64_t address) {
     }
     const Symbolizer& symbolizer = symbolizers_.try_emplace(mapping.file, *mapping.file).first->second;
     std::vector<std::string> texts;
-    for (const SourceFrame& frame : symbolizer.frames_at(address - mapping.bias)) {
+    std::vector<SourceFrame> frames = symbolizer.frames_at(address - mapping.bias);
+    if (const Symbol* function = mapping.file->function_at(address - mapping.bias)) {
+        if (const auto name = names_.find(function->address + mapping.bias); name != names_.end()) {
+            frames.back().function = name->second;
+        }
+    }
+    for (const SourceFrame& frame : frames) {
         std::string text = fmt::format("{:#x}", address);
         if (!frame.function.empty()) {
             text += " in " + frame.function;

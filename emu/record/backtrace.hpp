@@ -20,6 +20,7 @@ public:
     /// See Machine::describe and Machine::backtrace.
     std::string describe(std::uint64_t address);
     std::string backtrace(std::uint64_t address, CallTracker& graph);
+    void name_function(std::uint64_t entry, std::string name) { names_[entry] = std::move(name); }
 
 private:
     /// Describes the address, and then each call site through which its code was inlined.
@@ -27,6 +28,7 @@ private:
 
     const CodeMap& code_;
     std::map<const ElfFile*, Symbolizer> symbolizers_;
+    std::map<std::uint64_t, std::string> names_; ///< By entry address. They replace the names of symbols.
 };
 
 } // namespace emucov

@@ -296,7 +296,7 @@ void BlockTable::note_system_instruction(BlockInstruction& /*instruction*/) {
 }
 
 void BlockTable::note_split(BlockInstruction& /*last*/) {
-    clock_at_split_ = engine_.clock();
+    clock_at_split_ = engine_.instructions_run();
 }
 
 void BlockTable::refuse(BlockInstruction& refused) {

@@ -41,7 +41,7 @@ public:
     void watch(std::uint64_t address);
     void unwatch(std::uint64_t address);
     /// Whether the last block that ran ended only because the next address was watched.
-    [[nodiscard]] bool last_block_was_split() const { return clock_at_split_ == engine_.clock(); }
+    [[nodiscard]] bool last_block_was_split() const { return clock_at_split_ == engine_.instructions_run(); }
     void pause_after_system_instructions(bool on) { pauses_after_system_ = on; }
 
     void begin_block(std::uint64_t address, bool replay) override;

@@ -50,13 +50,13 @@ TraceTrack Trace::track_of(const CallStack& stack) {
 void Trace::entered(const CallStack& stack, const Block& callee) {
     const TraceTrack track = track_of(stack);
     if (const Place& place = entry_of(callee)) {
-        file_.enter(engine_.clock(), track, *place);
+        file_.enter(engine_.instructions_run(), track, *place);
     }
 }
 
 void Trace::left(const CallStack& stack, const Block& callee) {
     if (const Place& place = entry_of(callee)) {
-        file_.exit(engine_.clock(), track_of(stack), *place);
+        file_.exit(engine_.instructions_run(), track_of(stack), *place);
     }
 }
 
@@ -89,7 +89,7 @@ void Trace::branched(const CallStack& stack, const Block& from, const Block& to)
     if (from.direct || taken) {
         target = from.direct ? from.target - from.bias : to.begin - to.bias;
     }
-    file_.jump(engine_.clock(), track_of(stack), *place, target, taken);
+    file_.jump(engine_.instructions_run(), track_of(stack), *place, target, taken);
 }
 
 } // namespace emucov

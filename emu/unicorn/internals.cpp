@@ -126,6 +126,7 @@ Internals* active = nullptr;
 struct {
     const TranslatorOps* target_ops = nullptr;
     bool replay = false; ///< It repeats a store that modified its own block, and has no other instruction.
+    std::uint64_t fetch_limit = 0;
     bool exit_request_test_is_next = false;
     bool ends_in_branch = false;
     bool exit_may_jump = false;
@@ -197,6 +198,7 @@ void init_disas_context(void* disas_context, void* cpu) {
     translating.target_ops->init_disas_context(disas_context, cpu);
     active->instrumenter->begin_block(state.pc_first, translating.replay);
     translating.exit_request_test_is_next = true;
+    translating.fetch_limit = active->mmu->fetch_limit(state.pc_first);
 }
 
 /// Leaves out the test for an exit request with which QEMU starts every block. A probe that stops the guest leaves the
@@ -207,10 +209,24 @@ void tcg_gen_brcondi_i32(void* generator, int condition, void* value, std::int32
     }
 }
 
+/// Only ARM cores have a fetch limit. An instruction that might cross it starts a block, which can then be abandoned.
+constexpr std::uint64_t longest_filtered_instruction = 4;
+
+void refuse_fetch(void* cpu) {
+    const TlbRequest request{translating.fetch_limit, 1, may_execute, active->mmu->current_mmu_idx()};
+    if (!active->mmu->translate(request)) {
+        active->mmu->fault(request);
+        active->functions.cpu_loop_exit_restore(cpu, 0);
+    }
+}
+
 template <typename Address>
 void translate_insn(void* disas_context, void* cpu) {
     auto& state = *static_cast<DisasContextBase<Address>*>(disas_context);
     const Instruction& instruction = active->instrumenter->begin_instruction(state.pc_next);
+    if (instruction.end() > translating.fetch_limit) {
+        refuse_fetch(cpu);
+    }
     translating.ends_in_branch = instruction.flow != Flow::Next;
     translating.tested_condition = false;
     if (sigsetjmp(translating.instruction_start, 0) == 0) {
@@ -230,7 +246,8 @@ void translate_insn(void* disas_context, void* cpu) {
         state.is_jmp = DISAS_TOO_MANY;
     }
     const bool last = state.is_jmp != DISAS_NEXT;
-    if (active->instrumenter->end_instruction(state.pc_next, last) && !last) {
+    const bool near_limit = translating.fetch_limit - state.pc_next < longest_filtered_instruction;
+    if ((active->instrumenter->end_instruction(state.pc_next, last) || near_limit) && !last) {
         state.is_jmp = DISAS_TOO_MANY;
     }
 }
@@ -337,6 +354,10 @@ Internals::~Internals() {
     if (active == this) {
         active = nullptr;
     }
+}
+
+Internals& Internals::current() {
+    return *active;
 }
 
 void Internals::activate() {

@@ -5,6 +5,7 @@
 #include "emu/unicorn/instrumenter.hpp"
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -44,6 +45,10 @@ public:
     virtual std::optional<TlbEntry> translate(const TlbRequest& request) = 0;
     /// `translate` has refused the access, and the instruction is about to be abandoned.
     virtual void fault(const TlbRequest& request) = 0;
+    /// Returns an address that a block which starts here must not reach, because `translate` would refuse the fetch
+    /// and the TLB cannot say so.
+    virtual std::uint64_t fetch_limit(std::uint64_t address) = 0;
+    [[nodiscard]] virtual unsigned current_mmu_idx() const = 0;
     /// Code is about to be generated for these bytes. Returns the checks that it needs, or nothing if all other code
     /// must be flushed first.
     virtual std::optional<codegen::AddressChecks> admit_code(std::uint64_t begin, std::uint64_t end) = 0;
@@ -62,6 +67,8 @@ struct Internals {
 
     /// Makes this the engine that the replaced functions work for.
     void activate();
+    /// The engine that was activated last.
+    [[nodiscard]] static Internals& current();
     /// The structure that holds the CPU's registers.
     [[nodiscard]] std::span<std::uint8_t> cpu_bytes() const;
 
@@ -97,6 +104,9 @@ struct Internals {
     std::size_t blocks_since_flush = 0;
     std::size_t invalidated_before_flush = 0;
     bool microcontroller = false;
+    /// The guest's time in nanoseconds at the instruction that a return address belongs to. If this is empty, ARM's
+    /// counters follow the host's clock.
+    std::function<std::uint64_t(std::uintptr_t retaddr)> guest_time;
     std::uint64_t ram_size = 0; ///< Once the RAM is mapped.
     void* ram_region = nullptr; ///< Unicorn's MemoryRegion for it.
 };

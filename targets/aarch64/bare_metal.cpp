@@ -13,6 +13,11 @@ bool is_semihosting_trap(const CpuModel&, const Registers&, Bytes code) {
     return code.size() >= hlt_f000.size() && std::ranges::equal(code.first(hlt_f000.size()), hlt_f000);
 }
 
+constexpr std::string_view register_names[] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",
+                                               "x9",  "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17",
+                                               "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26",
+                                               "x27", "x28", "x29", "lr",  "sp",  "pc",  "nzcv"};
+
 std::vector<std::uint64_t> snapshot(const Registers& registers) {
     std::vector<std::uint64_t> values;
     for (int id = UC_ARM64_REG_X0; id <= UC_ARM64_REG_X28; ++id) {
@@ -37,6 +42,7 @@ const BareMetalAbi aarch64_bare_metal_abi{
     .link_register = UC_ARM64_REG_X30,
     .is_semihosting_trap = is_semihosting_trap,
     .snapshot = snapshot,
+    .register_names = register_names,
 };
 
 } // namespace emucov

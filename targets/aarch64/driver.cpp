@@ -27,17 +27,8 @@ constexpr std::uint64_t sctlr_sa = 1U << 3;
 constexpr std::uint64_t cptr_ez = 1U << 8;
 
 constexpr std::uint32_t destination_bits = 0x1f;
-constexpr std::uint32_t read_physical_counter = read_of(3, 14, 0, 1);
-constexpr std::uint32_t read_virtual_counter = read_of(3, 14, 0, 2);
 constexpr std::uint32_t read_random = read_of(3, 2, 4, 0);
 constexpr std::uint32_t read_reseeded_random = read_of(3, 2, 4, 1);
-
-/// Unicorn's CNTFRQ_EL0 says 62.5 MHz, and an instruction counts as a nanosecond.
-constexpr std::uint64_t instructions_per_tick = 16;
-
-std::uint64_t repeatable_counter(Cpu& cpu, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t) {
-    return cpu.clock() / instructions_per_tick;
-}
 
 std::uint64_t repeatable_number(Cpu& cpu, std::uint64_t word, std::uint64_t, std::uint64_t, std::uint64_t) {
     return repeatable_random(cpu.clock() + word);
@@ -46,9 +37,6 @@ std::uint64_t repeatable_number(Cpu& cpu, std::uint64_t word, std::uint64_t, std
 /// The helper that gives the value of an `mrs` in a deterministic run, or null.
 Helper repeatable_source(std::uint32_t word) {
     switch (word & ~destination_bits) {
-    case read_physical_counter:
-    case read_virtual_counter:
-        return repeatable_counter;
     case read_random:
     case read_reseeded_random:
         return repeatable_number;

@@ -32,6 +32,9 @@ bool is_semihosting_trap(const CpuModel& cpu, const Registers& registers, Bytes 
     return (word & a32_without_condition) == a32_svc_123456 || word == a32_hlt_f000;
 }
 
+constexpr std::string_view register_names[] = {"r0", "r1", "r2",  "r3",  "r4",  "r5", "r6", "r7",
+                                               "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc"};
+
 std::vector<std::uint64_t> snapshot(const Registers& registers) {
     std::vector<std::uint64_t> values;
     values.reserve(64);
@@ -55,6 +58,8 @@ const BareMetalAbi arm_bare_metal_abi{
     .exception_model = exception_model,
     .is_semihosting_trap = is_semihosting_trap,
     .snapshot = snapshot,
+    .register_names = register_names,
+    .microcontroller_for = arm_microcontroller_for,
 };
 
 } // namespace emucov

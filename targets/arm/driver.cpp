@@ -3,6 +3,7 @@
 #include "targets/arm/encodings.hpp"
 #include "targets/arm/features.hpp"
 #include "targets/arm/interrupts.hpp"
+#include "targets/arm/m_profile_fixups.hpp"
 #include "targets/arm/rules.hpp"
 #include "targets/arm/state.hpp"
 #include "targets/arm/v81m/encoding.hpp"
@@ -176,6 +177,9 @@ public:
 
     void translate(Emitter& emit, const Instruction& instruction, Bytes bytes) override {
         const Bits bits = bits_of(instruction, bytes);
+        if (model_.microcontroller && arm::may_change_fpu_state(emit, instruction, bytes)) {
+            emit.exit_to_main_loop();
+        }
         if (model_.microcontroller && translate_for_m_profile(emit, instruction, bits)) {
             return;
         }
@@ -194,6 +198,9 @@ public:
         const bool push_or_pop = instruction.size == 2 && bits.matches(0xf600, 0xb400);
         if (!(push_or_pop && model_.microcontroller)) {
             emit.require_alignment(arm::required_alignment(bits, instruction, traps_unaligned_accesses()));
+        }
+        if (model_.microcontroller) {
+            arm::align_stack_pointer(emit, instruction, bits);
         }
     }
 

@@ -57,7 +57,8 @@ std::string_view choose_cpu(Bytes section) {
     switch (attributes.architecture) {
     case ArmAttributes::V6M:
     case ArmAttributes::V6SM:
-        return "cortex-m0";
+        // GCC does not say which core it is, and the Cortex-M0+ has all that the M0 and the M1 have.
+        return "cortex-m0plus";
     case ArmAttributes::V7EM:
         return needs_cortex_m7(attributes) ? "cortex-m7" : "cortex-m4";
     case ArmAttributes::V8MBaseline:

@@ -8,6 +8,9 @@ namespace emucov {
 
 extern const Target arm_target;
 extern const LinuxAbi arm_linux_abi;
+/// See BareMetalAbi::microcontroller_for.
+std::string_view arm_microcontroller_for(std::span<const Bytes> thumb_code);
+
 extern const BareMetalAbi arm_bare_metal_abi;
 
 std::unique_ptr<Decoder> make_arm_decoder(const CpuModel& cpu);

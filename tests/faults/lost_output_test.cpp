@@ -25,11 +25,21 @@ void record_program() {
     output_of({emucov_path(), "run", "--json", "report.json", "program"});
 }
 
+/// A library that turns the signal for a write past the limit into SIGKILL.
+std::string killing_library() {
+    const std::string source = R"(
+        #include <signal.h>
+        static void die(int number) { raise(SIGKILL); }
+        __attribute__((constructor)) static void prepare(void) { signal(SIGXFSZ, die); })";
+    return build_c(x86_64(), source, {"-shared", "-fPIC"}).program;
+}
+
 /// Runs emucov with files limited to this size. The write that passes it either fails, as on a full disk, or ends the
-/// process on the spot, as SIGKILL would. Its messages go through a pipe, which has no size.
+/// process on the spot with SIGKILL. Its messages go through a pipe, which has no size.
 Finished with_room_for(std::size_t bytes, bool killed, const Arguments& arguments) {
-    const Arguments limited{"env", killed ? "--default-signal=XFSZ" : "--ignore-signal=XFSZ", "prlimit",
-                            fmt::format("--fsize={}", bytes), emucov_path()};
+    const Arguments limited{
+        "env",     "--default-signal=XFSZ",          "LD_PRELOAD=" + (killed ? killing_library() : ""),
+        "prlimit", fmt::format("--fsize={}", bytes), emucov_path()};
     return run_command(Arguments{"bash", "-o", "pipefail", "-c", R"("$@" 2>&1 | cat >&2)", "-"} + limited + arguments);
 }
 
@@ -54,7 +64,7 @@ TEST(CutShort, AFileKeepsItsEarlierContentEvenBehindALink) {
         const Finished full = with_room_for(50, false, writer + Arguments{file});
         EXPECT_EQ(full.status, 125);
         EXPECT_THAT(full.err, HasSubstr("cannot write " + file.string()));
-        EXPECT_EQ(with_room_for(50, true, writer + Arguments{"link"}).status, 128 + SIGXFSZ);
+        EXPECT_EQ(with_room_for(50, true, writer + Arguments{"link"}).status, 128 + SIGKILL);
         EXPECT_EQ(read_file(file), "earlier");
     }
     output_of({emucov_path(), "report", "--lcov", "link"});
@@ -67,7 +77,7 @@ TEST(CutShort, AFolderOfPagesHasNoIndex) {
     for (const Arguments& command : {Arguments{"report"}, {"static", "program"}, {"locstats", "program"}}) {
         for (const bool killed : {false, true}) {
             const Finished finished = with_room_for(2000, killed, command + Arguments{"--html", "pages"});
-            EXPECT_EQ(finished.status, killed ? 128 + SIGXFSZ : 125) << finished;
+            EXPECT_EQ(finished.status, killed ? 128 + SIGKILL : 125) << finished;
             EXPECT_FALSE(exists(scratch() / "pages/index.html"));
         }
     }

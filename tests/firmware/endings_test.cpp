@@ -123,6 +123,66 @@ TEST(Endings, StartUpCodeThatReturnsGivesMainsStatus) {
     }
 }
 
+/// `main` returns at once, and the board file chooses what goes on after it.
+const std::string outlives_main = R"(
+    #define WHAT REG(0x40000000)
+    int ticks;
+    uint64_t stacks[2][64];
+    void SysTick_Handler(void) {
+        if (WHAT == 'p' && ticks % 500 == 0) *(volatile char*)&ITM_PORT0 = '.';
+        if (WHAT == 't' && ticks < 2) ICSR = ICSR_PENDSVSET;
+        if (++ticks == 5000) exit(9);
+    }
+    void sleeper(void) { for (;;) ASM("wfi"); }
+    __attribute__((used)) void* next_task(void) {
+        uint32_t* frame = (uint32_t*)&stacks[ticks % 2][60];
+        frame[6] = (uint32_t)sleeper;
+        frame[7] = 1 << 24;
+        return frame;
+    }
+    __attribute__((naked)) void PendSV_Handler(void) { __asm__("bl next_task; msr psp, r0; mvn r0, #2; bx r0"); }
+    int main(void) {
+        if (WHAT == 'i' || WHAT == 'n') NVIC_ISER = 1 << 5;
+        if (WHAT != 'n') start_systick(10000);
+        return 0;
+    })";
+
+Recording run_past_main(char what, const Arguments& options = {}) {
+    const std::string text = "register = [{address = 0x40000000, value = " + std::to_string(what) + "}]";
+    return record(standalone(outlives_main), board(text) + options);
+}
+
+TEST(Endings, PrintingTasksAndLiveInterruptsOutliveMain) {
+    for (const char what : {'p', 't', 'i'}) {
+        EXPECT_EQ(run_past_main(what).status, 9) << what;
+    }
+    const Recording silent = run_past_main('s');
+    EXPECT_EQ(silent.status, 0);
+    EXPECT_EQ(silent.err, "");
+}
+
+TEST(Endings, AnInterruptThatNeverComesAfterMainIsMentioned) {
+    for (const Recording& run : {run_past_main('n'), run_past_main('i', {"--idle-limit", "2000"})}) {
+        EXPECT_EQ(run.status, 0);
+        EXPECT_THAT(run.err, HasSubstr("waiting for an interrupt that never came"));
+    }
+}
+
+TEST(Endings, AVoidMainHasNoStatus) {
+    const std::string source = R"(
+        __attribute__((noipa)) int last(void) { return 42; }
+        __attribute__((noipa)) TYPE main(void) { return (TYPE)last(); }
+        __attribute__((naked)) void _start(void) { __asm__("bl main; " THEN "b ."); }
+        __attribute__((section(".vectors"))) void* const table[] = {(void*)0x20001000, _start};)";
+    for (const std::string then : {"", "movs r0, #0x18; ldr r1, =0x20026; bkpt 0xab;"}) {
+        for (const auto& [type, status] : {std::pair("-DTYPE=void", 0), {"-DTYPE=int", 42}}) {
+            const Guest guest =
+                build_c(cortex_m3(), source, {"-O1", "-w", "-nostdlib", type, "-DTHEN=\"" + then + '"'});
+            EXPECT_EQ(record_once(guest).status, status) << type << then;
+        }
+    }
+}
+
 TEST(Endings, ABreakpointIsAFaultExceptInExit) {
     const std::string exit = "void _exit(int status) { for (;;) ASM(\"bkpt 0\"); }\n";
     EXPECT_EQ(record(standalone(exit + "int main(void) { exit(0); }")).status, 0);

@@ -8,14 +8,14 @@
 namespace emucov::test {
 namespace {
 
-Recording expect_same_as_qemu(const Toolchain& toolchain, const Guest& guest, const Arguments& options = {}) {
+Recording expect_same_as_qemu(const Toolchain& toolchain, const Guest& guest, const std::string& messages = "^$") {
     // Tied to instructions, QEMU's timers do not depend on the load of the host.
     const Finished qemu = run_on_qemu(toolchain, guest, {"-icount", "shift=5,sleep=off"});
     EXPECT_EQ(qemu.status, 0) << qemu;
-    Recording run = record(guest, options);
+    Recording run = record(guest);
     EXPECT_EQ(run.status, 0) << run;
     EXPECT_EQ(run.out, qemu.out);
-    EXPECT_EQ(run.err, "");
+    EXPECT_THAT(run.err, testing::ContainsRegex(messages));
     return run;
 }
 
@@ -136,6 +136,54 @@ TEST(VirtualTime, ACycleIsAnInstructionAndSleepSkipsAhead) {
     EXPECT_LT(self_cost(run, "main"), 100'000'000);
 }
 
+TEST(VirtualTime, PassesInsideABlock) {
+    const Guest guest = semihosted(R"(
+        __attribute__((naked)) int across_nops(volatile uint32_t* counter) {
+            __asm__("ldr r1, [r0]; .rept 100; nop; .endr; ldr r0, [r0]; subs r0, r1; bx lr");
+        }
+        __attribute__((naked)) int after_short_period(volatile uint32_t* systick, int first, int later) {
+            __asm__("str r1, [r0, #4]; str r1, [r0, #8]; movs r3, #5; str r3, [r0]; nop; str r2, [r0, #4]; ldr r0, [r0, #8]; bx lr");
+        }
+        int main(void) {
+            DWT_CTRL |= 1;
+            const int left = after_short_period(&SYST_CSR, 1000, 100000);
+            printf("%d %d %d\n", across_nops(&DWT_CYCCNT), across_nops(&SYST_CVR), left);
+            return 0;
+        })");
+    EXPECT_EQ(record(guest).out, "101 -101 998\n");
+}
+
+TEST(VirtualTime, DrivesTheGenericTimer) {
+    const std::string source = R"(
+        #include <stdint.h>
+        #include <stdio.h>
+        __attribute__((noipa)) uint64_t ticks(void) {
+            uint64_t value;
+        #ifdef __aarch64__
+            __asm__ volatile("mrs %0, cntvct_el0" : "=r"(value));
+        #else
+            __asm__ volatile("mrrc p15, 0, %Q0, %R0, c14" : "=r"(value));
+        #endif
+            return value;
+        }
+        int main(void) {
+            /* A millisecond at 62.5 MHz. The second loop leaves no trace of the time in any register. */
+            const uint64_t start = ticks();
+            while (ticks() - start < 62500) {}
+            while (ticks() >> 17 == 0) {}
+            return ticks() >> 10;
+        })";
+    const Arguments picolibc{"--specs=picolibc.specs", "--oslib=semihost", "--crt0=semihost", "-O1"};
+    for (const Guest& guest : {build_c(aarch64(), source, picolibc + Arguments{"-static"}),
+                               build_c(cortex_m("cortex-a7"), source, picolibc)}) {
+        const Recording run = record_once(guest);
+        EXPECT_EQ(run.status, 128) << run;
+        EXPECT_TRUE(run.profile.modules == record_once(guest).profile.modules);
+        // The clock runs at 100 MHz, so 2^17 ticks are this many instructions.
+        EXPECT_NEAR(self_cost(run, ""), 131072 * 1.6, 500);
+    }
+}
+
 // QEMU ignores SCR.SLEEPONEXIT.
 TEST(VirtualTime, SleepOnExitKeepsThreadModeAsleep) {
     const Guest guest = semihosted(R"(
@@ -143,13 +191,6 @@ TEST(VirtualTime, SleepOnExitKeepsThreadModeAsleep) {
         void SysTick_Handler(void) { if (++ticks == 3) SCR = 0; }
         int main(void) { SCR = 2; start_systick(5000); while (ticks == 0) {} return ticks; })");
     EXPECT_EQ(record(guest).status, 3);
-}
-
-TEST(Unmodelled, IsSaidOnce) {
-    const std::string source = "int main(void) { for (int n = 0; n < 2; ++n) MPU_CTRL = SAU_CTRL = 1; return 0; }";
-    const Recording run = record(semihosted(source, {}, cortex_m33()));
-    EXPECT_EQ(run.status, 0);
-    EXPECT_THAT(run.err, testing::MatchesRegex("[^\n]*TrustZone[^\n]*\n[^\n]*MPU[^\n]*\n"));
 }
 
 TEST(Priorities, HaveAsManyBitsAsTheChip) {
@@ -160,6 +201,48 @@ TEST(Priorities, HaveAsManyBitsAsTheChip) {
     EXPECT_EQ(record_once(standalone(source, {}, cortex_m0())).status, 0xc0);
 }
 
+TEST(Priorities, BasepriHasTheSameBits) {
+    const std::string source = R"(
+        volatile int ran;
+        void PendSV_Handler(void) { ran = 1; }
+        int main(void) { SHPR3 = 0xff << 16; SET(basepri, 0xff); ICSR = ICSR_PENDSVSET; BARRIER(); return GET(basepri) - ran; })";
+    EXPECT_EQ(record_once(standalone(source)).status, 0xf0);
+    EXPECT_EQ(record_once(semihosted(source), board("priority_bits = 3")).status, 0xe0);
+}
+
+TEST(StackPointer, IgnoresItsLowBits) {
+    const std::string source = R"(
+        volatile int ticks;
+        void tick(void) { ++ticks; }
+        __attribute__((noipa)) int main(void) { start_systick(1000); while (ticks < 3) {} return ticks + GET(msp) % 4; }
+        __attribute__((naked)) void _start(void) { __asm__(START "bl main; b ."); }
+        __attribute__((section(".vectors"))) void* const table[] = {(void*)0x20003fff, _start, [15] = tick};)";
+    for (const std::string start : {"", "ldr sp, =0x20003fff;", "ldr r0, =0x20003fff; mov sp, r0;"}) {
+        const Guest guest = build_guest(
+            cortex_m3(),
+            {{"main.c", "#include \"cortex_m.h\"\n" + source}, repository_file("tests/support/firmware/cortex_m.h")},
+            {"-O1", "-nostdlib", "-DSTART=\"" + start + '"'});
+        EXPECT_EQ(record(guest).status, 3) << start;
+    }
+}
+
+TEST_P(FloatCore, AtomicsSurvivePreemption) {
+    const Guest guest = semihosted(R"(
+        int shared, ticks;
+        void SysTick_Handler(void) { ++ticks; ++shared; __asm__ volatile("ldrex r0, %0" : : "Q"(shared) : "r0"); }
+        int main(void) {
+            start_systick(997);
+            for (int count = 0; count < 100000; ++count) {
+                __asm__ volatile("1: ldrex r0, %0; b 2f; 2: adds r0, #1; strex r1, r0, %0; cmp r1, #0; bne 1b" : "+Q"(shared) : : "r0", "r1", "cc", "memory");
+            }
+            ASM("cpsid i");
+            printf("%d %d\n", shared - ticks, ticks > 100);
+            return 0;
+        })",
+                                   {}, GetParam());
+    EXPECT_EQ(expect_same_as_qemu(GetParam(), guest).out, "100000 1\n");
+}
+
 TEST(StackLimit, FaultsOnArmv8M) {
     const std::string source = R"(
         __attribute__((noipa)) int descend(int depth) { return descend(depth + 1) * depth + 1; }
@@ -167,7 +250,7 @@ TEST(StackLimit, FaultsOnArmv8M) {
         void HardFault_Handler(void) { __asm__("movs r0, #0; msr msplim, r0; b report"); }
         __attribute__((used)) void report(void) { printf("%lx\n", CFSR); exit(0); }
         int main(void) { SET(msplim, GET(msp) - 1024); return descend(0); })";
-    EXPECT_EQ(expect_same_as_qemu(cortex_m33(), semihosted(source, {}, cortex_m33())).out, "100000\n");
+    EXPECT_EQ(expect_same_as_qemu(cortex_m33(), semihosted(source, {}, cortex_m33()), "stack limit").out, "100000\n");
 }
 
 } // namespace

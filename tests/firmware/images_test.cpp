@@ -1,5 +1,6 @@
 // The kinds of image, the memory map that is read from them, and what a crash says.
 
+#include "loader/elf_file.hpp"
 #include "profile/file.hpp"
 #include "tests/firmware/common.hpp"
 
@@ -55,6 +56,60 @@ TEST_P(Images, VendorStyle) {
     EXPECT_EQ(qemu.status, 3);
     EXPECT_EQ(qemu.out, "45\n");
     expect_greeting(build_firmware(GetParam(), {{"main.c", greeting}}, {"-O2"}, {.flash = 0x08000000}));
+}
+
+/// Copies an image with its program headers as armlink writes them: one, for the whole load region in flash.
+Guest like_armlink(const Guest& guest) {
+    const std::string script = R"(
+import struct, sys
+image = bytearray(open(sys.argv[1], "rb").read())
+table, = struct.unpack_from("<I", image, 28)
+count, = struct.unpack_from("<H", image, 44)
+headers = [struct.unpack_from("<8I", image, table + 32 * index) for index in range(count)]
+loads = [header for header in headers if header[0] == 1 and header[4] != 0]
+start, size = loads[0][1], loads[-1][3] + loads[-1][4] - loads[0][3]
+assert loads[-1][1] - start == loads[-1][3] - loads[0][3]
+struct.pack_into("<8I", image, table, 1, start, loads[0][3], loads[0][3], size, size + 64, 0x80000007, 8)
+struct.pack_into("<H", image, 44, 1)
+open(sys.argv[1], "wb").write(image)
+)";
+    const std::filesystem::path copy = scratch() / "image.axf";
+    output_of({"arm-none-eabi-objcopy", "-R", ".ARM.attributes", guest.program, copy});
+    output_of({"python3", "-c", script, copy});
+    return {copy, guest.directory};
+}
+
+TEST(Keil, RamIsOnlyInTheSectionHeadersAndTheCoreOnlyInTheCode) {
+    const std::string source = R"(
+        volatile int table[1000] = {1, 2, 3};
+        __attribute__((section(".ramfunc"), noipa, long_call)) int in_ram(void) { return table[2]++; }
+        int main(void) {
+        #ifdef __ARM_FP
+            volatile float half = 0.5f;
+            table[0] = half * 2.0;
+        #endif
+        #if __ARM_ARCH >= 8
+            SET(psplim, 0);
+        #endif
+            printf("%lx\n", CPUID >> 4 & 0xfff);
+            return in_ram() + in_ram();
+        })";
+    for (const auto& [core, part] :
+         {std::pair(cortex_m0(), "c60\n"), {cortex_m3(), "c24\n"}, {cortex_m7(), "c27\n"}, {cortex_m33(), "d21\n"}}) {
+        const Recording run = record(like_armlink(semihosted(source, {"-Wl,-N,--no-warn-rwx-segments"}, core)));
+        EXPECT_EQ(run.status, 7) << run;
+        EXPECT_EQ(run.out, part);
+        EXPECT_EQ(run.count_at("in_ram"), 2);
+    }
+}
+
+TEST(Iar, LabelsWithQuestionMarksAreNotFunctions) {
+    const Guest guest = standalone(R"(
+        __attribute__((naked)) int main(void) {
+            __asm__("b \"??main_0\"; .thumb_func; \"??main_0\": movs r0, #4; bx lr");
+        })");
+    const auto file = ElfFile::open(guest.program);
+    EXPECT_EQ(file->function_at(address_of(guest, "??main_0"))->name, "main");
 }
 
 TEST(Picolibc, RunsOnEveryProfile) {
@@ -230,14 +285,19 @@ TEST(Limits, SignalsKeepTheCounts) {
     const std::string script = R"(
 import signal, subprocess, sys
 guest = subprocess.Popen(sys.argv[2:], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+                         preexec_fn=lambda: signal.signal(int(sys.argv[1]), signal.SIG_DFL))
 guest.stdout.readline()
 guest.send_signal(int(sys.argv[1]))
 print(-guest.wait(), end="")
 )";
     const Guest busy = semihosted("int main(void) { puts(\"ready\"); for (volatile int n = 0;; ++n) {} }");
     const Guest reading = semihosted("int main(void) { puts(\"ready\"); return getchar(); }");
-    for (const auto& [guest, signal] : {std::pair(busy, SIGINT), std::pair(reading, SIGTERM)}) {
+    for (const auto& [guest, signal] : {std::pair(busy, SIGINT),
+                                        {reading, SIGTERM},
+                                        {busy, SIGQUIT},
+                                        {busy, SIGUSR1},
+                                        {reading, SIGALRM},
+                                        {busy, SIGRTMIN + 1}}) {
         const std::string number = std::to_string(signal);
         EXPECT_EQ(output_of({"python3", "-c", script, number, emucov_path(), "run", "-o", number, guest.program}),
                   number);

@@ -24,8 +24,8 @@ std::string_view default_cpu(const Arguments& flags) {
 }
 
 TEST(Cpu, IsTheOneThatAFileWasBuiltFor) {
-    EXPECT_EQ(default_cpu({"-mcpu=cortex-m0"}), "cortex-m0");
-    EXPECT_EQ(default_cpu({"-mcpu=cortex-m0plus"}), "cortex-m0");
+    EXPECT_EQ(default_cpu({"-mcpu=cortex-m0"}), "cortex-m0plus");
+    EXPECT_EQ(default_cpu({"-mcpu=cortex-m0plus"}), "cortex-m0plus");
     EXPECT_EQ(default_cpu({"-mcpu=cortex-m3"}), "cortex-m3");
     EXPECT_EQ(default_cpu({"-mcpu=cortex-m4"}), "cortex-m4");
     EXPECT_EQ(default_cpu({"-mcpu=cortex-m4", "-mfloat-abi=hard"}), "cortex-m4");

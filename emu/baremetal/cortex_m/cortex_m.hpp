@@ -1,19 +1,22 @@
 #pragma once
 
 #include "emu/baremetal/core.hpp"
+#include "emu/baremetal/cortex_m/exception_unit.hpp"
+#include "emu/baremetal/cortex_m/protection.hpp"
 #include "emu/baremetal/cortex_m/system_control.hpp"
-#include "targets/arm/m_profile.hpp"
 
 #include <cstdint>
-#include <map>
 #include <optional>
 
 namespace emucov {
 
-/// A Cortex-M core's reset, exception entry, exception return and faults.
-class CortexM final : public Core {
+/// A Cortex-M core. It connects the machine's stops to the exception unit, and says which fault each stop is.
+class CortexM final : public Core, private MProfileCpu::System {
 public:
     explicit CortexM(const CoreParts& parts);
+    CortexM(const CortexM&) = delete;
+    CortexM& operator=(const CortexM&) = delete;
+    ~CortexM() override;
 
     void reset() override;
     [[nodiscard]] bool reset_requested() const override { return state_.reset_requested; }
@@ -21,62 +24,50 @@ public:
 
     [[nodiscard]] unsigned irq_count() const override { return emucov::irq_count; }
     void set_irq_line(unsigned irq, bool level) override;
+    [[nodiscard]] bool has_live_irq() const override { return state_.nvic.any_irq_preempts(wake_priority()); }
     [[nodiscard]] std::optional<Outcome> take_interrupt() override;
     [[nodiscard]] std::uint64_t budget() const override;
 
     [[nodiscard]] std::optional<Outcome> handle(const Stop& stop) override;
-    [[nodiscard]] std::optional<Outcome> handle_watched_address() override;
 
-    [[nodiscard]] bool take_sleep_request() override { return std::exchange(sleep_requested_, false); }
+    [[nodiscard]] bool take_sleep_request() override { return exceptions_.take_sleep_request(); }
     [[nodiscard]] std::uint64_t wake_time() override;
     [[nodiscard]] std::uint64_t next_timer_interrupt(int priority) const override {
         return state_.timers.next_interrupt(state_.nvic, priority);
     }
     [[nodiscard]] std::uint64_t next_timer_expiry() const override { return state_.timers.next_expiry(); }
-    [[nodiscard]] int execution_priority() override { return state_.nvic.execution_priority(registers_.masks()); }
+    [[nodiscard]] int execution_priority() override { return exceptions_.execution_priority(); }
     [[nodiscard]] Activity activity() const override {
-        return {transitions_, task_switches_, system_.reads(), system_.changes()};
+        return {exceptions_.transitions(), exceptions_.task_switches(), system_.reads(), system_.changes()};
     }
 
-    [[nodiscard]] unsigned exception() const override { return state_.current_exception; }
+    [[nodiscard]] unsigned exception() const override { return cpu_.exception(); }
     [[nodiscard]] std::string exception_name() const override { return exceptions::name(exception()); }
-    [[nodiscard]] const Fault* open_fault() const override { return open_fault_ ? &*open_fault_ : nullptr; }
+    [[nodiscard]] const Fault* open_fault() const override { return exceptions_.open_fault(); }
 
 private:
-    /// A fault as the guest's handlers see it.
-    struct Report {
-        unsigned number = 0;
-        std::uint32_t status = 0; ///< For CFSR.
-    };
+    [[nodiscard]] bool in_nmi_or_hard_fault() const override;
+    [[nodiscard]] bool preserve_fp_state() override { return exceptions_.preserve_fp_state(); }
+    [[nodiscard]] std::uint32_t test_target(std::uint32_t address, bool unprivileged, bool alternate) override {
+        return protection_.test_target(address, unprivileged, alternate);
+    }
+    void non_secure_transition() override { leaves_secure_state_ = true; }
 
-    [[nodiscard]] std::optional<Outcome> call_supervisor(const Stop& stop);
-    [[nodiscard]] std::optional<Outcome> fault_at(const Stop& stop);
-    [[nodiscard]] std::optional<Outcome> raise(Report report, std::string cause, std::uint64_t instruction);
-    /// Records a fault, and says which handler it goes to: none if the core locks up.
-    [[nodiscard]] std::optional<unsigned> escalate(Report report, const Fault& fault);
-    [[nodiscard]] std::optional<Outcome> enter(unsigned number);
-    [[nodiscard]] std::optional<Outcome> leave(std::uint32_t exc_return, std::uint64_t instruction);
-    [[nodiscard]] std::optional<std::uint32_t> handler_of(unsigned number) const;
-    [[nodiscard]] Outcome lock_up() const;
-    void watch_divisions();
+    [[nodiscard]] int wake_priority() const;
+    [[nodiscard]] std::optional<Outcome> handle_bad_fetch(const Stop& stop, std::optional<unsigned> denied_mode);
+    [[nodiscard]] std::optional<Outcome> handle_bad_access(const Stop& stop, std::optional<unsigned> denied_mode);
+    [[nodiscard]] std::optional<Outcome> handle_coprocessor_trap(const Stop& stop);
+    [[nodiscard]] Syndrome syndrome_of(const Stop& stop);
 
+    CoreParts parts_;
     Machine& machine_;
-    const VirtualClock& clock_;
+    const MProfileCore& core_;
+    MProfileCpu cpu_;
     SystemControl system_;
     SystemState& state_;
-    const MProfileCore& core_;
-    const ElfFile& image_;
-    MemoryLayout layout_;
-    MProfileRegisters registers_;
-    std::optional<Fault> open_fault_;
-    std::optional<ExceptionFrame> last_fault_frame_;
-    unsigned repeats_of_fault_ = 0;
-    /// The second halfword of each division, by address, once the guest has asked to trap them.
-    std::optional<std::map<std::uint64_t, std::uint16_t>> divisions_;
-    std::uint32_t thread_frame_ = 0;
-    std::uint64_t transitions_ = 0;
-    std::uint64_t task_switches_ = 0;
-    bool sleep_requested_ = false;
+    Protection protection_;
+    ExceptionUnit exceptions_;
+    bool leaves_secure_state_ = false;
 };
 
 } // namespace emucov

@@ -1,8 +1,15 @@
+// Every exception has a priority, and is inactive, pending, active, or both active and pending. The core's execution
+// priority is that of its most urgent active exception, unless PRIMASK, BASEPRI or FAULTMASK makes it more urgent
+// still. A pending exception preempts if its group priority, which is its priority without the subpriority bits, is
+// more urgent than that. Subpriorities, and then exception numbers, only decide which of several pending exceptions
+// goes first. See the Armv7-M Architecture Reference Manual (DDI 0403), section B1.5.4.
+
 #include "emu/baremetal/cortex_m/nvic.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace emucov {
 namespace {
@@ -29,14 +36,18 @@ std::string exceptions::name(unsigned number) {
         return "NMI";
     case hard_fault:
         return "HardFault";
-    case memory_management:
+    case mem_manage:
         return "MemManage";
     case bus_fault:
         return "BusFault";
     case usage_fault:
         return "UsageFault";
-    case supervisor_call:
+    case secure_fault:
+        return "SecureFault";
+    case svcall:
         return "SVCall";
+    case debug_monitor:
+        return "DebugMonitor";
     case pend_sv:
         return "PendSV";
     case systick:
@@ -50,7 +61,7 @@ Nvic::Nvic() {
     using namespace exceptions;
     priorities_[nmi] = nmi_priority;
     priorities_[hard_fault] = hard_fault_priority;
-    for (const unsigned always : {nmi, hard_fault, supervisor_call, pend_sv, systick}) {
+    for (const unsigned always : {nmi, hard_fault, svcall, pend_sv, systick}) {
         enabled_.set(always);
     }
 }
@@ -83,7 +94,7 @@ bool Nvic::set_line(unsigned number, bool level) {
     return rises;
 }
 
-int Nvic::group_of(int level) const {
+int Nvic::group_priority(int level) const {
     return level < 0 ? level : level & -(2 << grouping_);
 }
 
@@ -94,16 +105,16 @@ int Nvic::execution_priority(const InterruptMasks& masks) const {
     } else if (masks.primask) {
         result = 0;
     } else if (masks.basepri != 0) {
-        result = group_of(masks.basepri);
+        result = group_priority(masks.basepri);
     }
     for (const unsigned number : active_) {
-        result = std::min(result, group_of(priority(number)));
+        result = std::min(result, group_priority(priority(number)));
     }
     return result;
 }
 
 bool Nvic::preempts(unsigned number, int running_priority) const {
-    return enabled(number) && group_of(priority(number)) < running_priority;
+    return enabled(number) && group_priority(priority(number)) < running_priority;
 }
 
 std::optional<unsigned> Nvic::most_urgent() const {
@@ -118,6 +129,15 @@ std::optional<unsigned> Nvic::most_urgent() const {
 
 bool Nvic::any_irq_pending() const {
     return std::ranges::any_of(pending_, [](unsigned number) { return number >= exceptions::first_irq; });
+}
+
+bool Nvic::any_irq_preempts(int running_priority) const {
+    return std::ranges::any_of(std::views::iota(exceptions::first_irq, exceptions::count),
+                               [&](unsigned number) { return preempts(number, running_priority); });
+}
+
+bool Nvic::handling_fault() const {
+    return std::ranges::any_of(active_, exceptions::is_fault) || std::ranges::any_of(pending_, exceptions::is_fault);
 }
 
 } // namespace emucov

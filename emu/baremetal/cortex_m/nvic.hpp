@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emu/board/board_file.hpp"
-#include "targets/arm/m_profile.hpp"
+#include "emu/core/m_profile_cpu.hpp"
 
 #include <array>
 #include <bitset>
@@ -16,10 +16,12 @@ namespace emucov {
 namespace exceptions {
 inline constexpr unsigned nmi = 2;
 inline constexpr unsigned hard_fault = 3;
-inline constexpr unsigned memory_management = 4;
+inline constexpr unsigned mem_manage = 4;
 inline constexpr unsigned bus_fault = 5;
 inline constexpr unsigned usage_fault = 6;
-inline constexpr unsigned supervisor_call = 11;
+inline constexpr unsigned secure_fault = 7;
+inline constexpr unsigned svcall = 11;
+inline constexpr unsigned debug_monitor = 12;
 inline constexpr unsigned pend_sv = 14;
 inline constexpr unsigned systick = 15;
 inline constexpr unsigned first_irq = 16;
@@ -28,14 +30,14 @@ inline constexpr unsigned count = first_irq + irq_count;
 /// "HardFault", "SysTick" or "IRQ 5".
 std::string name(unsigned number);
 constexpr bool is_fault(unsigned number) {
-    return number >= hard_fault && number <= usage_fault;
+    return number >= hard_fault && number <= secure_fault;
 }
 } // namespace exceptions
 
-/// The state of every exception, and the rules of priority. A lower number is more urgent.
+/// The state of every exception, and the rules of priority. A lower priority value is more urgent.
 class Nvic {
 public:
-    /// The priority of thread mode, below that of any exception.
+    /// The priority of Thread mode, which is less urgent than any exception.
     static constexpr int thread_priority = 256;
 
     Nvic();
@@ -53,19 +55,22 @@ public:
 
     [[nodiscard]] int priority(unsigned number) const { return priorities_[number]; }
     void set_priority(unsigned number, std::uint8_t value) { priorities_[number] = value; }
-    /// AIRCR.PRIGROUP: this bit of a priority and those below it only order pending exceptions.
+    /// AIRCR.PRIGROUP. This bit of a priority and the bits below it are the subpriority.
     [[nodiscard]] unsigned grouping() const { return grouping_; }
     void set_grouping(unsigned value) { grouping_ = value; }
 
     [[nodiscard]] int execution_priority(const InterruptMasks& masks) const;
     /// Whether the exception, once pending, would interrupt code that runs at this priority.
     [[nodiscard]] bool preempts(unsigned number, int running_priority) const;
-    /// Of those that are pending and enabled.
+    /// The most urgent of the exceptions that are pending and enabled.
     [[nodiscard]] std::optional<unsigned> most_urgent() const;
     [[nodiscard]] bool any_irq_pending() const;
+    [[nodiscard]] bool any_irq_preempts(int running_priority) const;
+    /// Whether any fault is active or pending.
+    [[nodiscard]] bool handling_fault() const;
 
 private:
-    [[nodiscard]] int group_of(int level) const;
+    [[nodiscard]] int group_priority(int level) const;
 
     std::array<std::int16_t, exceptions::count> priorities_{};
     std::bitset<exceptions::count> enabled_;

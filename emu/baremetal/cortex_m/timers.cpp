@@ -13,7 +13,7 @@ Timers::Timers(const std::vector<Board::Interrupt>& interrupts, std::uint64_t no
     }
 }
 
-/// Whether SysTick goes from 1 to 0 in that time.
+/// Runs SysTick for this many cycles, and returns whether it went from 1 to 0.
 bool Timers::count_down(std::uint64_t cycles) {
     if (cycles < systick_.value) {
         systick_.value -= cycles;

@@ -18,12 +18,12 @@ struct SysTick {
     std::uint32_t value = 0;
 };
 
-/// All that happens by itself as time passes: SysTick, and the board file's periodic interrupts.
+/// The timers that the core keeps: SysTick, and the board file's periodic interrupts.
 class Timers {
 public:
     Timers(const std::vector<Board::Interrupt>& interrupts, std::uint64_t now);
 
-    /// Moves on to this time, and makes pending what has fallen due.
+    /// Moves on to this time, and makes the interrupts of expired timers pending.
     void advance(std::uint64_t now, Nvic& nvic);
     /// As of the last `advance`.
     [[nodiscard]] SysTick& systick() { return systick_; }

@@ -1,4 +1,9 @@
-#include "emu/baremetal/cortex_m/vector_table.hpp"
+// A Cortex-M boots from a vector table: the initial stack pointer, then the address of the reset handler and of each
+// exception handler, all with the Thumb bit set (Armv7-M ARM, DDI 0403, section B1.5.3). The chip knows where the table
+// is, but the ELF file does not say. So it is looked for by the names that vendors and toolchains give it, then at the
+// lowest address of the image, and last behind a boot header. Each candidate must also look like a table.
+
+#include "loader/vector_table.hpp"
 
 #include "loader/elf_bytes.hpp"
 
@@ -44,8 +49,8 @@ public:
     }
 
 private:
-    /// Some chips want a boot header or a second-stage loader first. A C++ vtable looks much like a vector
-    /// table, but does not hold the entry point.
+    /// Some chips want a boot header or a second-stage loader before the table. A C++ vtable looks much like a vector
+    /// table, so this search also demands the ELF file's entry point as the reset handler.
     [[nodiscard]] std::optional<std::uint32_t> find_behind_header() const {
         for (const Segment& segment : image_.segments()) {
             const std::uint64_t first = segment.address + (-segment.address % vector_table_alignment);
@@ -68,13 +73,13 @@ private:
     }
 
     [[nodiscard]] bool starts_like_a_table(std::uint64_t address) const {
-        const std::uint32_t stack_pointer = word(address);
+        // The core ignores the two low bits, and some linker scripts name the last byte of RAM.
+        const std::uint32_t stack_pointer = word(address) & ~3U;
         const bool points_to_constants =
             std::ranges::any_of(image_.segments(), [stack_pointer](const Segment& segment) {
-                return !segment.writable && stack_pointer - 1 - segment.address < segment.file_size;
+                return !segment.writable && stack_pointer - segment.address <= segment.file_size;
             });
-        return stack_pointer != 0 && stack_pointer % 4 == 0 && !points_to_constants &&
-               is_handler(word(address + reset_vector));
+        return stack_pointer != 0 && !points_to_constants && is_handler(word(address + reset_vector));
     }
 
     [[nodiscard]] std::uint64_t load_address(std::uint64_t address) const {

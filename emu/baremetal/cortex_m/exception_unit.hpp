@@ -1,0 +1,78 @@
+#pragma once
+
+#include "emu/baremetal/core.hpp"
+#include "emu/baremetal/cortex_m/stacking.hpp"
+#include "emu/baremetal/cortex_m/system_control.hpp"
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+namespace emucov {
+
+/// Throws the Error for an image that leaves Secure state. `what` is a phrase such as "the image branches to".
+[[noreturn]] void refuse_non_secure_state(const Machine& machine, std::string_view what, std::uint64_t instruction);
+
+/// Takes a Cortex-M's exceptions, returns from them and escalates its faults. A method that returns an Outcome does so
+/// when the core cannot go on.
+class ExceptionUnit {
+public:
+    ExceptionUnit(const CoreParts& parts, const MProfileCore& core, MProfileCpu& cpu, SystemControl& system,
+                  const Protection& protection);
+
+    void reset();
+    [[nodiscard]] int execution_priority() const { return state_.nvic.execution_priority(cpu_.masks()); }
+    /// Whether a pending exception can preempt the running code.
+    [[nodiscard]] bool can_take() const;
+    /// Pushes a frame, and enters the handler of the most urgent pending exception.
+    [[nodiscard]] std::optional<Outcome> take();
+    /// Takes a fault or a supervisor call that an instruction has caused, or else HardFault.
+    [[nodiscard]] std::optional<Outcome> raise(const Syndrome& syndrome, std::uint64_t instruction);
+    /// Carries out a branch to an EXC_RETURN value.
+    [[nodiscard]] std::optional<Outcome> return_from_handler(std::uint32_t value, std::uint64_t instruction);
+
+    /// Lazy stacking, in the middle of a block. Returns false if it has caused a fault that must be taken at once.
+    [[nodiscard]] bool preserve_fp_state();
+    /// Whether the last instruction was abandoned for that reason. Then call `take_lazy_fault`.
+    [[nodiscard]] bool has_lazy_fault() const { return lazy_fault_.has_value(); }
+    [[nodiscard]] std::optional<Outcome> take_lazy_fault(std::uint64_t instruction);
+
+    /// See Core.
+    [[nodiscard]] const Fault* open_fault() const { return open_fault_ ? &*open_fault_ : nullptr; }
+    [[nodiscard]] std::uint64_t transitions() const { return transitions_; }
+    [[nodiscard]] std::uint64_t task_switches() const { return task_switches_; }
+    [[nodiscard]] bool take_sleep_request() { return std::exchange(sleep_requested_, false); }
+
+private:
+    [[nodiscard]] bool pend(const Syndrome& syndrome, std::uint64_t instruction);
+    void record_fault(const Syndrome& syndrome, std::uint64_t instruction);
+    [[nodiscard]] std::optional<Outcome> enter(std::uint32_t value, std::uint32_t stack_pointer);
+    [[nodiscard]] std::optional<Syndrome> deactivate(std::uint32_t value);
+    [[nodiscard]] std::optional<Outcome> tail_chain(std::uint32_t value);
+    [[nodiscard]] std::optional<std::uint32_t> handler_of(unsigned number) const;
+    void name_shared_handler(unsigned number, std::uint32_t handler);
+    [[nodiscard]] Outcome lock_up() const;
+
+    Machine& machine_;
+    const ElfFile& image_;
+    std::optional<std::uint32_t> boot_table_;
+    const MProfileCore& core_;
+    MProfileCpu& cpu_;
+    SystemControl& system_;
+    SystemState& state_;
+    Stacking stacking_;
+
+    std::optional<Fault> open_fault_;
+    std::optional<Syndrome> lazy_fault_;
+    /// For each handler that has run, the names of the functions at its address.
+    std::map<std::uint32_t, std::vector<std::string_view>> handler_names_;
+    std::uint64_t last_fault_address_ = 0;
+    std::uint64_t last_return_time_ = 0;
+    unsigned repeats_of_fault_ = 0;
+    std::uint32_t thread_frame_ = 0; ///< The frame of the thread that was interrupted last.
+    std::uint64_t transitions_ = 0;
+    std::uint64_t task_switches_ = 0;
+    bool sleep_requested_ = false;
+};
+
+} // namespace emucov
