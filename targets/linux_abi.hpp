@@ -56,6 +56,7 @@ struct OpenFlags {
 struct KernelCode {
     std::uint64_t address = 0;
     std::span<const std::uint32_t> words;
+    std::uint64_t needs_hwcap = 0; ///< It is used only on a CPU with these features, and then replaces earlier code.
 };
 
 /// What the auxiliary vector and `uname` say of a CPU.

@@ -106,6 +106,12 @@ public:
     void forget_code(std::uint64_t begin, std::uint64_t end) { tlb_.contents_changed(begin, end); }
     /// Drops all translated code and TLB entries, as Unicorn may at any time.
     void forget_everything();
+    /// From now on, the guest's atomic instructions and barriers use the host's.
+    void use_host_atomics() {
+        if (!std::exchange(internals_.parallel, true)) {
+            forget_everything();
+        }
+    }
 
 private:
     struct Close {

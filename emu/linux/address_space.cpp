@@ -154,6 +154,9 @@ Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Permission
     } else if (shared) {
         mappings_[address] = {address + *size, 0, std::make_shared<Backing>(Backing{.shared = true})};
     }
+    if (shared && !anonymous && (permissions & may_write) != 0) {
+        machine_.code().use_host_atomics();
+    }
     shares_writable_memory_ = shares_writable_memory_ || (shared && (permissions & may_write) != 0);
     if ((permissions & may_execute) != 0) {
         register_code(address, address + *size);
@@ -195,6 +198,7 @@ Result AddressSpace::attach(int segment, std::uint64_t address, int flags) {
         return error;
     }
     mappings_.at(place).backing->attached = true;
+    machine_.code().use_host_atomics();
     return place;
 }
 
@@ -229,7 +233,10 @@ Result AddressSpace::protect(std::uint64_t address, std::uint64_t length, Permis
     if (const int error = memory_.protect(address, end - address, effective(permissions & all_permissions))) {
         return -error;
     }
-    shares_writable_memory_ = shares_writable_memory_ || ((permissions & may_write) != 0 && is_shared(address));
+    if ((permissions & may_write) != 0 && is_shared(address)) {
+        shares_writable_memory_ = true;
+        machine_.code().use_host_atomics();
+    }
     if ((permissions & may_execute) != 0) {
         register_code(address, end);
     }

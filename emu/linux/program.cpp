@@ -8,6 +8,7 @@
 #include "emu/linux/program.hpp"
 
 #include "emu/linux/address_space.hpp"
+#include "emu/linux/signal_frames.hpp"
 #include "support/error.hpp"
 
 #include <elf.h>
@@ -66,8 +67,11 @@ std::uint64_t program_headers_address(const ElfFile& file) {
     return file.segments().front().address + offset - file.segments().front().file_offset;
 }
 
-void map_kernel_code(GuestMemory& memory, const LinuxAbi& abi) {
+void map_kernel_code(GuestMemory& memory, const LinuxAbi& abi, std::uint64_t hwcap) {
     for (const KernelCode& code : abi.kernel_code) {
+        if ((code.needs_hwcap & ~hwcap) != 0) {
+            continue;
+        }
         if (memory.region_at(code.address) == nullptr) {
             memory.map(memory.page_down(code.address), memory.page_size(), may_read | may_execute);
         }
@@ -101,7 +105,7 @@ std::string start_program(const Program& program, Machine& machine, AddressSpace
     space.load_program(program.file, abi.program_base);
     const std::uint64_t bias = space.program_bias();
     const std::uint64_t interpreter_bias = program.interpreter ? space.load(program.interpreter, 0) : 0;
-    map_kernel_code(machine.memory(), abi);
+    map_kernel_code(machine.memory(), abi, abi.features(machine.cpu()).hwcap);
     space.resize_stack();
     if (file.executable_stack()) {
         space.make_stack_executable();
@@ -118,7 +122,7 @@ std::string start_program(const Program& program, Machine& machine, AddressSpace
     const std::uint64_t random = stack.push(random_bytes.data(), random_bytes.size(), stack_alignment);
 
     const std::pair<std::uint64_t, std::uint64_t> entries[] = {
-        {AT_MINSIGSTKSZ, abi.signal_frame_size[1] + stack_alignment},
+        {AT_MINSIGSTKSZ, frame_size(machine, true) + stack_alignment},
         {AT_HWCAP, features.hwcap},
         {AT_PAGESZ, machine.memory().page_size()},
         {AT_CLKTCK, second / clock_tick},

@@ -8,13 +8,13 @@ namespace {
 constexpr std::uint64_t sa_restorer = 0x04000000;
 constexpr std::uint64_t stack_alignment = 16;
 
+} // namespace
+
 std::size_t frame_size(Machine& machine, bool with_info) {
     const LinuxAbi& abi = machine.target().linux_abi;
     return abi.signal_frame_size[with_info] +
            (abi.extra_signal_frame_size != nullptr ? abi.extra_signal_frame_size(machine.registers()) : 0);
 }
-
-} // namespace
 
 AlternateStack alternate_stack(const Thread& thread, std::uint64_t sp) {
     AlternateStack stack = thread.alternate_stack;

@@ -22,6 +22,9 @@ inline constexpr std::uint32_t ss_autodisarm = 1U << 31;
 /// The current thread's alternate stack, with SS_ONSTACK or SS_DISABLE as they apply at this stack pointer.
 AlternateStack alternate_stack(const Thread& thread, std::uint64_t sp);
 
+/// The bytes that a signal frame takes on this machine, with or without a `siginfo_t`.
+std::size_t frame_size(Machine& machine, bool with_info);
+
 // These act on the current thread. If the guest cannot access the frame, they return the signal that kills it.
 
 /// Pushes a signal frame and points the machine at the handler. `sigreturn` will restore `saved_mask`.

@@ -197,6 +197,10 @@ void Results::forget_counts() {
     }
 }
 
+void GuestCode::use_host_atomics() {
+    state_.engine.use_host_atomics();
+}
+
 void GuestCode::flush_translations() {
     state_.engine.forget_everything();
 }

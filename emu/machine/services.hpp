@@ -77,6 +77,9 @@ public:
     [[nodiscard]] bool condition_holds();
     /// Drops all translated code, as the engine does by itself when its code buffer is full.
     void flush_translations();
+    /// Makes atomic instructions and barriers hold for other processes too. That is slower, so it starts when the guest
+    /// first maps memory that any process may share.
+    void use_host_atomics();
 };
 
 /// Stops the guest from outside. None of this changes the guest's memory or any count.

@@ -26,6 +26,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csetjmp>
 #include <map>
 #include <string>
@@ -58,6 +59,7 @@ struct DisasContextBase {
 };
 
 /// The offset of the field of CPUState that has the host's return address during an access to a device.
+constexpr std::size_t cflags_next_tb_offset = 0x18;
 constexpr std::size_t mem_io_pc_offset = 0x8178;
 
 /// Unicorn's struct hook.
@@ -309,7 +311,30 @@ void translator_loop(const TranslatorOps* steps, void* state, void* cpu, void* b
     followed.init_disas_context = init_disas_context<Address>;
     followed.translate_insn = translate_insn<Address>;
     followed.tb_stop = tb_stop;
+    // A replayed instruction is translated without CF_PARALLEL. The flag must not stay
+    // in the block, because QEMU looks blocks up by their flags.
+    auto& tb = *reinterpret_cast<tcg::TranslationBlock*>(static_cast<Address*>(block) + 2);
+    const std::uint32_t parallel = active->parallel && most > 1 ? tcg::TranslationBlock::CF_PARALLEL : 0;
+    active->context->tb_cflags = tb.cflags | parallel;
+    tb.cflags |= parallel;
     active->functions.translator_loop(&followed, state, cpu, block, most);
+    tb.cflags &= ~parallel;
+}
+
+/// QEMU cannot perform an unaligned atomic operation with the host's. Unicorn would retry it for ever, so this has the
+/// instruction replayed in a block of its own.
+[[noreturn]] void cpu_loop_exit_atomic(void* cpu, std::uintptr_t retaddr) {
+    const std::uint32_t one_instruction = 1;
+    std::memcpy(static_cast<std::uint8_t*>(cpu) + cflags_next_tb_offset, &one_instruction, sizeof one_instruction);
+    active->abandon_instruction(retaddr);
+}
+
+/// The host keeps all accesses in order, except that a load may pass an earlier store.
+void tcg_gen_mb(unsigned type) {
+    constexpr unsigned store_before_load = 2; // TCG_MO_ST_LD
+    if (active->parallel && (type & store_before_load) != 0) {
+        active->emit([](void*, void*) { std::atomic_thread_fence(std::memory_order_seq_cst); }, nullptr, nullptr);
+    }
 }
 
 /// Unicorn's version tells its hook only the page, and first restores the CPU's state to the instruction. That is slow,
@@ -483,6 +508,12 @@ void Internals::forget_code(std::uint64_t begin, std::uint64_t end) const {
                                                std::uintptr_t host_address) {                                          \
         active->functions.tb_invalidate_phys_page_fast(unicorn, pages, address, size, host_address);                   \
         notice_invalidated_code(*active);                                                                              \
+    }                                                                                                                  \
+    void tcg_gen_mb_##suffix(void* /*generator*/, unsigned type) {                                                     \
+        tcg_gen_mb(type);                                                                                              \
+    }                                                                                                                  \
+    void cpu_loop_exit_atomic_##suffix(void* cpu, std::uintptr_t retaddr) {                                            \
+        cpu_loop_exit_atomic(cpu, retaddr);                                                                            \
     }                                                                                                                  \
     void tb_flush_##suffix(void* cpu) {                                                                                \
         tb_flush(cpu);                                                                                                 \

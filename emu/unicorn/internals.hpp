@@ -107,6 +107,7 @@ struct Internals {
     /// The guest's time in nanoseconds at the instruction that a return address belongs to. If this is empty, ARM's
     /// counters follow the host's clock.
     std::function<std::uint64_t(std::uintptr_t retaddr)> guest_time;
+    bool parallel = false;      ///< Whether new blocks are translated with CF_PARALLEL.
     std::uint64_t ram_size = 0; ///< Once the RAM is mapped.
     void* ram_region = nullptr; ///< Unicorn's MemoryRegion for it.
 };

@@ -58,7 +58,9 @@ struct TCGContext {
     const void* unused_pools[5];
     int nb_labels;
     int nb_globals;
-    std::uint8_t unused_counts[96];
+    std::uint8_t unused_counts[52];
+    std::uint32_t tb_cflags; ///< The `cflags` of the block that is being translated.
+    std::uint8_t unused_frame[40];
     std::uintptr_t (*code_gen_prologue)(void* env, const std::uint8_t* code);
     const std::uint8_t* code_gen_epilogue;
     std::uint8_t* code_gen_buffer;
@@ -81,6 +83,8 @@ struct TCGContext {
 /// A translated block, or TB. This leaves out the first two fields, `pc` and `cs_base`, whose size is the guest's word
 /// size. QEMU puts the structure just before the block's code.
 struct TranslationBlock {
+    /// Other CPUs run at the same time, so atomic operations and barriers must be real ones.
+    static constexpr std::uint32_t CF_PARALLEL = 0x80000;
     static constexpr std::uint64_t no_page = ~std::uint64_t{0};
 
     std::uint32_t flags; ///< The CPU's modes that the code was translated for.

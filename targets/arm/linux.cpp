@@ -54,7 +54,7 @@ constexpr std::string_view system_calls =
 
 constexpr std::string_view sysroots[] = {"/usr/arm-linux-gnueabihf", "/usr/arm-linux-gnueabi"};
 
-// Guest threads take turns only between blocks, and each exchange is one block, so it needs no exclusive accesses.
+// These are for cores before Armv7. Threads are switched only between blocks, and each exchange is one block.
 constexpr std::uint32_t compare_exchange_64[] = {
     0xe92d00f0, // push {r4-r7}
     0xe8900030, // ldm r0, {r4, r5}
@@ -77,6 +77,35 @@ constexpr std::uint32_t compare_exchange[] = {
     0xe2730000, // rsbs r0, r3, #0
     0xe12fff1e, // bx lr
 };
+// These are for Armv7 and later, where another process may run at the same time.
+constexpr std::uint64_t hwcap_neon = 1U << 12;
+constexpr std::uint32_t exclusive_exchange_64[] = {
+    0xe92d00f0, // push {r4-r7}
+    0xe8900030, // ldm r0, {r4, r5}
+    0xe89100c0, // ldm r1, {r6, r7}
+    0xe1b20f9f, // 1: ldrexd r0, r1, [r2]
+    0xe0303004, // eors r3, r0, r4
+    0x00313005, // eorseq r3, r1, r5
+    0x01a23f96, // strexdeq r3, r6, r7, [r2]
+    0x03330001, // teqeq r3, #1
+    0x0afffff9, // beq 1b
+    0xe2730000, // rsbs r0, r3, #0
+    0xe8bd00f0, // pop {r4-r7}
+    0xe12fff1e, // bx lr
+};
+constexpr std::uint32_t data_memory_barrier[] = {
+    0xf57ff05b, // dmb ish
+    0xe12fff1e, // bx lr
+};
+constexpr std::uint32_t exclusive_exchange[] = {
+    0xe1923f9f, // 1: ldrex r3, [r2]
+    0xe0533000, // subs r3, r3, r0
+    0x01823f91, // strexeq r3, r1, [r2]
+    0x03330001, // teqeq r3, #1
+    0x0afffffa, // beq 1b
+    0xe2730000, // rsbs r0, r3, #0
+    0xe12fff1e, // bx lr
+};
 constexpr std::uint32_t get_thread_pointer[] = {
     0xee1d0f70, // mrc p15, 0, r0, c13, c0, 3
     0xe12fff1e, // bx lr
@@ -94,6 +123,9 @@ constexpr KernelCode kernel_code[] = {
     {0xffff0f60, compare_exchange_64},
     {0xffff0fa0, memory_barrier},
     {0xffff0fc0, compare_exchange},
+    {0xffff0f60, exclusive_exchange_64, hwcap_neon},
+    {0xffff0fa0, data_memory_barrier, hwcap_neon},
+    {0xffff0fc0, exclusive_exchange, hwcap_neon},
     {0xffff0fe0, get_thread_pointer},
     {0xffff0ffc, helper_version},
 };

@@ -10,8 +10,8 @@ namespace {
 
 using testing::HasSubstr;
 
-Guest guest() {
-    return build_guest(aarch64(), {guest_source("sharing.c")}, {"-O0", "-w"});
+Guest guest(const Toolchain& toolchain = aarch64()) {
+    return build_guest(toolchain, {guest_source("sharing.c")}, {"-O0", "-w"});
 }
 
 TEST(Launchers, StartForeignProgramsAndAreNotCounted) {
@@ -40,6 +40,22 @@ TEST(Sharing, ATimerfdOutlivesTheProcessThatSetIt) {
     };
     EXPECT_EQ(run_to_the_childs_end(""), "1 expiry\n");
     EXPECT_THAT(run_to_the_childs_end("--deterministic"), HasSubstr("cannot emulate a timerfd that is shared"));
+}
+
+TEST(Sharing, AtomicsHoldAgainstANativeProcess) {
+    for (const auto& [toolchain, cpu] : {std::pair{aarch64(), "max"},
+                                         {aarch64(), "cortex-a53"},
+                                         {thumb(), "max"},
+                                         {soft_float(), "max"},
+                                         {x86_64(), "nehalem"}}) {
+        write_scratch("counters", std::string(4096, '\0'));
+        const std::string script =
+            R"(timeout 30 "$1" add counters & "$0" run --timeout 30 --cpu $3 "$2" add counters; wait)";
+        EXPECT_EQ(
+            output_of({"sh", "-c", script, emucov_path(), guest(x86_64()).program, guest(toolchain).program, cpu}),
+            "600000 600000 600000\n600000 600000 600000\n")
+            << toolchain << cpu;
+    }
 }
 
 TEST(Sharing, WhatWouldGetAWrongAnswerIsRefused) {

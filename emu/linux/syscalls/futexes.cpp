@@ -7,11 +7,17 @@
 #include <linux/futex.h>
 
 #include <algorithm>
+#include <atomic>
 
 namespace emucov::kernel {
 namespace {
 
 using FutexWord = std::uint32_t;
+
+/// A compare-and-swap, since a native process may be changing the word too.
+bool replace(FutexWord& word, FutexWord expected, FutexWord value) {
+    return std::atomic_ref(word).compare_exchange_strong(expected, value);
+}
 
 /// Whether other processes may use this futex.
 bool is_shared(const Syscall& call, std::uint64_t address) {
@@ -77,20 +83,21 @@ Result wake_op(Syscall& call) {
     const unsigned comparison = (encoded >> 24) & 0xf;
     const bool shifts = ((encoded >> 28) & FUTEX_OP_OPARG_SHIFT) != 0;
     const FutexWord operand = shifts ? 1U << (twelve_bits_at(12) & 31) : twelve_bits_at(12);
-    const auto old = call.memory.load<FutexWord>(call[4]);
-    if (!old) {
-        return -EFAULT;
+    auto* word = reinterpret_cast<FutexWord*>(call.memory.writable(call[4], sizeof(FutexWord)));
+    if (word == nullptr || call[4] % sizeof(FutexWord) != 0) {
+        return word == nullptr ? -EFAULT : -EINVAL;
     }
-    const std::array results = {operand, *old + operand, *old | operand, *old & ~operand, *old ^ operand};
-    const auto order = static_cast<std::int32_t>(*old) <=> twelve_bits_at(0);
-    const std::array holds = {std::is_eq(order),   std::is_neq(order), std::is_lt(order),
-                              std::is_lteq(order), std::is_gt(order),  std::is_gteq(order)};
-    if (operation >= results.size() || comparison >= holds.size()) {
+    if (operation > FUTEX_OP_XOR || comparison > FUTEX_OP_CMP_GE) {
         return -ENOSYS;
     }
-    if (!call.memory.store(call[4], results[operation])) {
-        return -EFAULT;
+    FutexWord old = *word;
+    while (!replace(*word, old,
+                    std::array{operand, old + operand, old | operand, old & ~operand, old ^ operand}[operation])) {
+        old = *word;
     }
+    const auto order = static_cast<std::int32_t>(old) <=> twelve_bits_at(0);
+    const std::array holds = {std::is_eq(order),   std::is_neq(order), std::is_lt(order),
+                              std::is_lteq(order), std::is_gt(order),  std::is_gteq(order)};
     return wake(call, call[0], call.integer(2)) + (holds[comparison] ? wake(call, call[4], call.integer(3)) : 0);
 }
 
@@ -101,11 +108,13 @@ Result lock_pi(Syscall& call, bool waits) {
         return -EFAULT;
     }
     const auto own_id = static_cast<FutexWord>(call.thread.id);
-    const FutexWord owner = *word & FUTEX_TID_MASK;
+    const FutexWord old = *word;
+    const FutexWord owner = old & FUTEX_TID_MASK;
     if (owner == 0) {
         const bool has_waiters = call.process.scheduler.first_futex_waiter(call[0]) != nullptr;
-        *word = own_id | (*word & FUTEX_OWNER_DIED) | (has_waiters ? FUTEX_WAITERS : 0);
-        return 0;
+        return replace(*word, old, own_id | (old & FUTEX_OWNER_DIED) | (has_waiters ? FUTEX_WAITERS : 0))
+                   ? 0
+                   : lock_pi(call, waits);
     }
     if (owner == own_id) {
         return -EDEADLK;
@@ -113,7 +122,9 @@ Result lock_pi(Syscall& call, bool waits) {
     if (!waits || call.expired()) {
         return waits ? -ETIMEDOUT : -EAGAIN;
     }
-    *word |= FUTEX_WAITERS;
+    if (!replace(*word, old, old | FUTEX_WAITERS)) {
+        return lock_pi(call, waits);
+    }
     return block_on_futex(call, call[0], FUTEX_BITSET_MATCH_ANY, Wait::Restart::Always);
 }
 
