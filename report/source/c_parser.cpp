@@ -20,15 +20,16 @@ public:
 private:
     void parse_function() override {
         std::uint32_t at = graph_.first + (text(graph_.first) == "try" ? 1 : 0);
-        // A constructor's initialisers, each a name and a group in brackets.
-        while (text(at) == ":" || text(at) == ",") {
-            std::uint32_t group = at + 1;
-            while (group < graph_.last && text(group) != "(" && text(group) != "{") {
-                group = skip(group);
+        // A constructor's initialisers, each a name and a group in brackets. A macro among them may have no comma.
+        while (at < graph_.last && text(at) != "{") {
+            if (!tokens_[at].is_name()) {
+                at = skip(at);
+                continue;
             }
-            node(add_expression(Kind::Statement, at + 1, group, std::min(skip(group), graph_.last))).does_work = true;
-            for (at = skip(group); text(at) == "."; ++at) {
-            }
+            const std::uint32_t group = find(at, graph_.last, " ( { ");
+            const std::uint32_t end = std::min(skip(group), graph_.last);
+            node(add_expression(Kind::Statement, at, group, end)).does_work = !is_in_capitals(text(at));
+            at = end;
         }
         parse_handlers(parse_block(at));
     }

@@ -20,7 +20,7 @@ private:
         const std::string_view word = text(at);
         if (!is_rust()) {
             const std::uint32_t open = word == "func" ? find(at, last, " { , ") : at;
-            return word == "func" && text(open) == "{" ? disown_through(open, skip(open)) : at;
+            return word == "func" && text(open) == "{" ? disown_through(open, skip(open)) : open;
         }
         const bool starts_operand = at == graph_.first || is_among(text(at - 1), " ( , = { ; => return ");
         if (word == "async" || (word == "move" && text(at + 1) == "{")) {

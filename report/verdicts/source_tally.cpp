@@ -68,10 +68,13 @@ private:
         return !graph_.nodes[outcome].label.empty() && graph_.nodes[outcome].successors.front() + 1 == outcome;
     }
 
-    /// Whether a token on a later line of a statement makes that line count: it is a name that is part of some work.
-    /// A line that only passes variables and constants to a call does not count.
+    /// Whether a token on a later line of a statement makes that line count: it is a `<<`, or a name that is part of
+    /// some work. A line that only passes variables and constants to a call does not count.
     [[nodiscard]] bool computes(std::uint32_t token) const {
         const Token& each = graph_.tokens[token];
+        if (each.text == "<<") {
+            return !graph_.use_of(token).in_macro;
+        }
         if (!each.is_name() || token == graph_.first || token + 1 == graph_.last ||
             is_among(each.text, " sizeof case default ")) {
             return false;
