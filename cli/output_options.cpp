@@ -129,7 +129,7 @@ void add_output_options(CLI::App& command, OutputOptions& options) {
         ->group(reports_heading);
     command.add_flag("--lcov-end-lines", options.report.lcov_end_lines, "Give functions their last line (lcov 2 only)")
         ->group(reports_heading);
-    command.add_flag("--lcov-mcdc", options.report.lcov_mcdc, "Add MC/DC records (lcov 2.2 and later only)")
+    command.add_flag("--lcov-mcdc", options.report.lcov_mcdc, "Add MC/DC records (lcov 2.3 and later only)")
         ->group(reports_heading);
     add_model_options(command, options.model);
 }

@@ -77,7 +77,8 @@ public:
             if (section.sh_type != SHT_REL && section.sh_type != SHT_RELA) {
                 continue;
             }
-            if ((relocation_bytes += section.sh_size) > image_.size() || section.sh_info >= sections_.size()) {
+            relocation_bytes += section.sh_size;
+            if (relocation_bytes > image_.size() || section.sh_info >= sections_.size()) {
                 damaged("its relocation sections overlap, or belong to no section");
             }
             relocate(section, sections_[section.sh_info]);

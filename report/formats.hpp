@@ -16,7 +16,7 @@ struct ReportOptions {
     std::string title;           ///< Of the HTML and Markdown reports. Empty for the programs' names.
     double clock_rate = 0;       ///< In hertz; 0 if unknown.
     bool lcov_end_lines = false; ///< Give every function its last line, which lcov 1 misreads.
-    bool lcov_mcdc = false;      ///< Add MC/DC records, which lcov 2.0 and 2.1 reject.
+    bool lcov_mcdc = false;      ///< Add MC/DC records, which lcov 2.0 to 2.2 reject.
     /// If set, the summary and the Markdown are about these lines alone.
     const Change* change = nullptr;
     Progress progress = no_progress;

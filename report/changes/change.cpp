@@ -16,12 +16,11 @@ namespace {
 using AddedLines = std::map<std::uint32_t, std::string>;
 
 /// Line numbers mean nothing if the patch is for another revision, so its text is compared with the file's.
-void require_applied(const SourceFile& file, const AddedLines& added) {
+void require_applied(const SourceFile& file, const std::vector<std::string>& source, const AddedLines& added) {
     const auto visible = [](std::string text) {
         std::erase_if(text, [](unsigned char each) { return each <= ' ' || each > '~'; });
         return text;
     };
-    const std::vector<std::string> source = read_source_lines(file);
     for (const auto& [number, text] : added) {
         if (number == 0 || number > source.size() || visible(source[number - 1]) != visible(text)) {
             fail("line {} of {} is not what the patch makes it; the patch must lead to the sources that were tested",
@@ -30,11 +29,52 @@ void require_applied(const SourceFile& file, const AddedLines& added) {
     }
 }
 
-/// `added` is null if the whole file is new.
-ChangedFile narrow(const SourceFile& file, const AddedLines* added) {
+/// A line without its indentation and its comment.
+std::string_view code_in(std::string_view line) {
+    line = line.substr(0, std::min(line.find("//"), line.find("/*")));
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
+    return line.substr(0, line.find_last_not_of(" \t") + 1);
+}
+
+/// Whether a statement goes on from one line to the next, because an operator or a bracket stands at the break.
+bool continues(std::string_view line, std::string_view next) {
+    constexpr std::string_view at_end = "([,=+-*/%&|^<>?.\"";
+    constexpr std::string_view at_start = ")],=+-/%&|^<>?:.\"";
+    return !line.ends_with(';') && (at_end.find(line.back()) != std::string_view::npos ||
+                                    at_start.find(next.front()) != std::string_view::npos);
+}
+
+/// The numbers of the lines that a patch touches. A statement of several lines may be counted only on its first, so a
+/// change further down in it selects that line too.
+std::set<std::uint32_t> touched_lines(const SourceFile& file, const AddedLines& added) {
+    const std::vector<std::string> source = read_source_lines(file);
+    require_applied(file, source, added);
+    std::set<std::uint32_t> touched;
+    std::uint32_t statement = 0;
+    std::string_view previous;
+    for (std::uint32_t number = 1; number <= source.size(); ++number) {
+        const std::string_view code = code_in(source[number - 1]);
+        const Line* line = file.find_line(number);
+        if (line != nullptr && line->counted) {
+            statement = number;
+        } else if (code.empty()) {
+            continue;
+        } else if (previous.empty() || !continues(previous, code)) {
+            statement = 0;
+        }
+        if (added.contains(number)) {
+            touched.insert({number, statement});
+        }
+        previous = code;
+    }
+    return touched;
+}
+
+/// `touched` is empty if the whole file is new.
+ChangedFile narrow(const SourceFile& file, const std::optional<std::set<std::uint32_t>>& touched) {
     ChangedFile changed{.file = &file};
     for (const Line& line : file.lines) {
-        if (added != nullptr && !added->contains(line.number)) {
+        if (touched && !touched->contains(line.number)) {
             continue;
         }
         changed.totals.instructions += line.instruction_ratio;
@@ -97,12 +137,12 @@ Change measure_change(const Model& model, const Patch& patch, const ModelOptions
     Change change{.description = valid_utf8(patch.description), .unbuilt = find_unbuilt(model, patch, options)};
     for (const SourceFile& file : model.files_in_scope()) {
         const auto patched = patch.files.find(file.path);
-        if (patched != patch.files.end()) {
-            require_applied(file, patched->second);
-        } else if (!patch.untracked.contains(file.path)) {
+        const bool is_patched = patched != patch.files.end();
+        if (!is_patched && !patch.untracked.contains(file.path)) {
             continue;
         }
-        ChangedFile changed = narrow(file, patched != patch.files.end() ? &patched->second : nullptr);
+        ChangedFile changed =
+            narrow(file, is_patched ? std::optional(touched_lines(file, patched->second)) : std::nullopt);
         if (!changed.lines.empty()) {
             change.totals += changed.totals;
             change.files.push_back(std::move(changed));

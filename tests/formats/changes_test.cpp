@@ -83,6 +83,17 @@ TEST(Changes, APatchGivesTheSameHoweverItWasSaved) {
     EXPECT_THAT(emucov({"report", "--changed", "-"}, {.input = patch}).out, HasSubstr("Coverage: lines 75.0%"));
 }
 
+TEST(Changes, ALaterLineOfAStatementSelectsThatStatement) {
+    write_scratch("long.c", "void take(int a, int b) {}\nint main(int argc) {\n    if (argc > 5)\n        take(1,\n"
+                            "             2);\n    // comment\n    return 0;\n}\n");
+    output_of({"gcc", "-g", "long.c", "-o", "program"});
+    run({scratch() / "program"});
+    write_scratch("change.patch", "+++ long.c\n@@ -5 +5,2 @@\n-             3);\n+             2);\n+    // comment\n");
+    const Finished finished = emucov({"report", "--changed", "change.patch", "--fail-under-lines", "1"});
+    EXPECT_EQ(finished.status, 1);
+    EXPECT_THAT(finished.err, HasSubstr("line coverage is 0.0% (0/1)"));
+}
+
 TEST(Changes, APatchThatDoesNotFitIsRefused) {
     make_branch();
     const std::string patch = git({"diff", "base"});
