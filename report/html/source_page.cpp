@@ -125,7 +125,7 @@ void append_decision(std::string& data, const Decision& decision) {
 
 /// Adds a member that holds a list, unless that is empty. `append_element` ends each element with a comma.
 template <typename List, typename Append>
-void append_list(std::string& data, std::string_view key, List list, Append append_element) {
+void append_list(std::string& data, std::string_view key, List&& list, Append append_element) {
     if (!list.empty()) {
         append(data, R"("{}":[)", key);
         for (const auto& element : list) {
