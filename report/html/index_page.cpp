@@ -1,5 +1,6 @@
 #include "report/analysis/events.hpp"
 #include "report/analysis/figures.hpp"
+#include "report/analysis/stack_limits.hpp"
 #include "report/analysis/wording.hpp"
 #include "report/html/pages.hpp"
 #include "support/text.hpp"
@@ -85,6 +86,25 @@ json function_row(const Model& model, const SourceFile& file, const std::string&
     return row;
 }
 
+json test_rows(const Model& model) {
+    json rows = json::array();
+    for (const TestResult& test : model.tests) {
+        rows.push_back({{"name", printable(test.name)},
+                        {"numbers", numbers({test.lines, test.own_lines, test.runs, test.cost.instructions})}});
+    }
+    return rows;
+}
+
+json stack_rows(const Model& model) {
+    json rows = json::array();
+    for (const DeepestStack& stack : model.stacks) {
+        rows.push_back({{"name", printable(stack.name)},
+                        {"chain", printable(short_chain(stack))},
+                        {"bytes", with_commas(stack.bytes)}});
+    }
+    return rows;
+}
+
 std::string origin_of(const Model& model) {
     std::set<std::string> architectures;
     for (const Binary& binary : model.binaries) {
@@ -126,6 +146,8 @@ Page index_page(const Model& model) {
                 {"origin", origin_of(model)},
                 {"cards", coverage_cards(model, model.totals)},
                 {"undecided", is_static(model) ? "" : undecided_sentence(model.totals)},
+                {"tests", test_rows(model)},
+                {"stacks", stack_rows(model)},
                 {"has_mcdc", model.totals.mcdc.total != 0},
                 {"discarded_counted", model.counts_discarded}};
     json& notes = values["notes"] = json::array();

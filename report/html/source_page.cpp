@@ -11,6 +11,7 @@
 #include "support/text.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace emucov {
 namespace {
@@ -123,6 +124,21 @@ void append_decision(std::string& data, const Decision& decision) {
     close(data, "]},");
 }
 
+/// Lines refer to tests by number, so that a page holds each name once.
+void append_test_names(std::string& data, const Model& model, const SourceFile& file) {
+    std::set<std::uint32_t> tests;
+    for (const Line& line : file.lines) {
+        for (const TestHit& hit : line.tests) {
+            tests.insert(hit.test);
+        }
+    }
+    data += R"("tests":{)";
+    for (const std::uint32_t test : tests) {
+        append(data, R"("{}":{},)", test, text_json(model.tests[test].name));
+    }
+    close(data, "},");
+}
+
 /// Adds a member that holds a list, unless that is empty. `append_element` ends each element with a comma.
 template <typename List, typename Append>
 void append_list(std::string& data, std::string_view key, List&& list, Append append_element) {
@@ -205,6 +221,8 @@ void SourcePages::append_line(std::string& data, const SourceFile& file, const L
                     });
         append_list(data, "branches", line.branches | std::views::filter(&Branch::from_source), append_branch);
         append_list(data, "decisions", std::span(line.decisions), append_decision);
+        append_list(data, "tests", line.tests,
+                    [](std::string& out, const TestHit& hit) { append(out, "[{},{}],", hit.test, hit.count); });
     }
     close(data, "},");
 }
@@ -232,6 +250,7 @@ Page SourcePages::page(const SourceFile& file) {
             append_line(data, file, {.number = function.line});
         }
     }
+    append_test_names(data, model_, file);
     close(data, "}");
     return {.values = {{"heading", printable(file.name)},
                        {"path", valid_utf8(printable(file.path))},

@@ -128,8 +128,13 @@ TEST(Html, TheProfileHasAFlameGraphAndCallers) {
     EXPECT_EQ(seen["headings"], json({"Caller", "Class", "Mnemonic", "Callee", "Class", "Mnemonic"}));
 }
 
-TEST(Html, ShowsUndecidedLinesReasonsOutcomesAndDecisions) {
-    write_html(verdict_sample(), {}, scratch() / "html");
+TEST(Html, ShowsVerdictsReasonsOutcomesDecisionsTestsAndStacks) {
+    Model model = verdict_sample();
+    model.tests = {{.name = "Check.<Negative>", .runs = 1, .cost = {.instructions = 1200}, .lines = 3, .own_lines = 1},
+                   {.name = "Check.Positive", .runs = 2, .cost = {.instructions = 40}, .lines = 4, .own_lines = 2}};
+    model.files[0].lines[1].tests = {{0, 2}, {1, 3}};
+    model.stacks = {{.name = "worker", .bytes = 2048, .chain = {{.name = "check"}}}};
+    write_html(model, {}, scratch() / "html");
     const json seen = browse(source_page("check_c"), R"js(
         seen.marks = ["#L3", "#L5", "#L6"].map((line) => texts(`${line} td`).slice(1, 3).join(" "));
         seen.tints = new Set(["#L3", "#L5", "#L6"].map((line) => getComputedStyle(one(line)).backgroundColor)).size;
@@ -137,7 +142,9 @@ TEST(Html, ShowsUndecidedLinesReasonsOutcomesAndDecisions) {
         one("#L2 code").click();
         seen.branches = all(".branch").map((node) => node.innerText.replace(/\s+/g, " "));
         seen.decision = one(".decision").innerText.replace(/\s+/g, " ");
+        seen.testsOfLine = texts(".tests :is(.count, .words)");
         await visit("../index.html", 1280);
+        seen.tables = texts(":is(#tests, #stacks) td").join("|");
         seen.notice = texts(".notice.undecided")[0].slice(0, 7);
         seen.mcdc = texts(".cards dd")[4];
         seen.functions = texts("#functions mark");
@@ -152,6 +159,8 @@ TEST(Html, ShowsUndecidedLinesReasonsOutcomesAndDecisions) {
     EXPECT_EQ(seen["decision"],
               "MC/DC: a > 0 && b > 0 ✓ a > 0 independent ? b > 0 undecided; T F => false would show it "
               "Test vectors seen: T T => true (2) F - => false (3)");
+    EXPECT_EQ(seen["testsOfLine"], json({"3", "Check.Positive", "2", "Check.<Negative>"}));
+    EXPECT_EQ(seen["tables"], "Check.<Negative>|3|1|1|1,200|Check.Positive|4|2|2|40|worker|check|2,048");
     EXPECT_EQ(seen["notice"], "2 lines");
     EXPECT_EQ(seen["mcdc"], "50.0% 1 of 2, 1 undecided");
     EXPECT_EQ(seen["functions"], json({"undecided"}));

@@ -1,4 +1,4 @@
-// What a line of a source page opens into: its functions, branches, decisions and instructions.
+// What a line of a source page opens into: its functions, branches, decisions, tests and instructions.
 "use strict";
 
 const isStatic = document.body.classList.contains("static");
@@ -82,14 +82,21 @@ function decisionView({ text, seen, conditions }) {
   return view;
 }
 
+function testsView(tests, names) {
+  const ranked = tests.toSorted((left, right) => right[1] - left[1]);
+  return box("tests", `${withCommas(tests.length)} test${tests.length === 1 ? "" : "s"} ran this line`,
+    ranked.map(([test, count]) => countedRow(count, false, element("td", "words", names[test]))));
+}
+
 /** A line that was inlined in many places shows one copy, and the others as headings that open. */
-function lineView(line) {
+function lineView(line, testNames) {
   const mostOpenCopies = 3;
   const copies = copiesOf(line);
   const verdicts = [
     ...(line.functions ? [functionsView(line.functions)] : []),
     ...(line.branches ?? []).map(branchView),
     ...(line.decisions ?? []).map(decisionView),
+    ...(line.tests ? [testsView(line.tests, testNames)] : []),
   ];
   const code = copies.map((copy, index) => copyView(copy, index === 0 || copies.length <= mostOpenCopies));
   return element("div", "opened",

@@ -4,7 +4,7 @@
 const sourceTable = document.getElementById("source");
 const stickyBar = document.getElementById("toolbar");
 const lineRows = Array.from(sourceTable.tBodies[0].rows);
-const linesByNumber = pageData();
+const { tests: testNames, ...linesByNumber } = pageData();
 let currentRow = null;
 
 function lineOf(row) {
@@ -17,7 +17,7 @@ function toggle(row) {
     return;
   }
   row.detail?.remove();
-  row.detail = row.detail ? null : detailRow(row, lineView(lineOf(row)));
+  row.detail = row.detail ? null : detailRow(row, lineView(lineOf(row), testNames));
   if (row.detail) {
     row.after(row.detail);
   }
