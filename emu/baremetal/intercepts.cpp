@@ -41,10 +41,9 @@ Intercepts::Intercepts(Machine& machine, const BareMetalAbi& abi, const Images& 
             }
         }
         if (!found) {
-            fail(
-                "--stop-at: {} has no code named '{}'; if it was inlined everywhere, or is C++, see `nm` for the names "
-                "that there are",
-                image_->path().string(), printable(name));
+            fail("--stop-at: {} has no code named '{}'; if it was inlined everywhere, see `nm` for the names "
+                 "that there are",
+                 image_->path().string(), printable(name));
         }
     }
 }

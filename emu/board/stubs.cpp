@@ -1,5 +1,6 @@
 #include "emu/board/stubs.hpp"
 
+#include "loader/function_pattern.hpp"
 #include "loader/result_sizes.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -26,6 +27,16 @@ std::vector<std::uint64_t> find_code(const ElfFile& image, const std::string& na
             suffix.starts_with(".constprop.") || suffix.starts_with(".isra.") || suffix.starts_with(".lto_priv.");
         if (symbol.name.starts_with(name) && (suffix.empty() || is_copy) && symbol.kind != Symbol::Kind::Object) {
             addresses.push_back(symbol.address);
+        }
+    }
+    if (!addresses.empty()) {
+        return addresses;
+    }
+    for (const Symbol& function : image.functions()) {
+        // A piece that the compiler has split off is entered in the middle of the function's work.
+        const bool is_piece = function.name.find(".part.") != std::string_view::npos;
+        if (!is_piece && image.is_function_entry(function.address) && names_function_of({&name, 1}, image, function)) {
+            addresses.push_back(function.address);
         }
     }
     return addresses;
@@ -56,7 +67,7 @@ void Stubs::add(const std::string& function, const Body& body) {
         }
     }
     if (!found) {
-        fail("the image has no code named '{}'; if it was inlined everywhere, or is C++, see `nm` for the names that "
+        fail("the image has no code named '{}'; if it was inlined everywhere, see `nm` for the names that "
              "there are",
              printable(function));
     }

@@ -19,7 +19,7 @@ namespace emucov {
 using Images = std::vector<const ElfFile*>;
 
 /// The addresses of all code with this name. Static functions may share a name, and GCC names its specialised copies
-/// like "name.constprop.0".
+/// like "name.constprop.0". If no symbol has the name, it is taken as a pattern, such as "Uart::init" or "HAL_I2C_*".
 std::vector<std::uint64_t> find_code(const ElfFile& image, const std::string& name);
 
 /// The guest's functions that do not run, because a board file's [[skip]] or a script's `stub` stands in for them.

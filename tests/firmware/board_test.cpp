@@ -141,6 +141,15 @@ TEST(BoardFile, CanSkipAHandler) {
     EXPECT_EQ(record(guest, board("[[skip]]\nfunction = 'PendSV_Handler'")).status, 4);
 }
 
+TEST(BoardFile, SkipsASymbolOrElseAllThatAPatternMatches) {
+    const Guest guest = build_firmware(cortex_m3(), {{"main.cpp", R"(
+        namespace uart { int start(int) { return 1; } int stop(int) { return 2; } }
+        extern "C" int start(void) { return 4; }
+        int main() { return uart::start(0) + uart::stop(0) + start(); })"}});
+    EXPECT_EQ(record_once(guest, board("[[skip]]\nfunction = 'start'")).status, 3);
+    EXPECT_EQ(record_once(guest, board("[[skip]]\nfunction = 'uart::st*'")).status, 4);
+}
+
 TEST(BoardFile, SkippingKeepsTheRegistersThatHoldNoResult) {
     const Guest guest = semihosted(R"c(
         typedef unsigned word;
