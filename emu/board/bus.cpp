@@ -156,7 +156,7 @@ std::uint64_t Bus::read(std::uint64_t address, unsigned size) {
 }
 
 void Bus::write(std::uint64_t address, unsigned size, std::uint64_t value) {
-    if (memory_.program(address, size, value)) {
+    if (memory_.has_flash() && memory_.program(address, size, value)) {
         return;
     }
     for (unsigned done = 0; done < size;) {

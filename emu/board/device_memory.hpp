@@ -22,6 +22,7 @@ public:
     /// Returns false, and writes nothing, unless the whole range is RAM.
     [[nodiscard]] bool write(std::uint64_t address, std::string_view bytes);
 
+    [[nodiscard]] bool has_flash() const { return !board_.flash.empty(); }
     /// Sets a range of the board's [[flash]] to 0xff. Throws an Error if the range is not in one.
     void erase(std::uint64_t address, std::uint64_t size);
     /// While there is a listener, the guest's stores to [[flash]] program it, and the listener is told the address of

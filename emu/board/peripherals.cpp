@@ -206,7 +206,7 @@ void Peripherals::write(std::uint64_t address, std::uint32_t value, std::uint32_
     if (after != before) {
         set_stored(word, address, after);
         word.last_change = after ^ before;
-        word.change_clock = machine_.clock();
+        word.change_order = log_.writes();
         unanswered_reads_ = 0;
     }
     if (has_handler) {
@@ -240,7 +240,7 @@ std::vector<PollLog::Site> Peripherals::read_sites() const {
 std::map<std::uint64_t, Peripherals::Written> Peripherals::written() const {
     std::map<std::uint64_t, Written> result;
     for (const auto& [address, word] : words_) {
-        result[address] = {word.stored, word.last_change, word.change_clock};
+        result[address] = {word.stored, word.last_change, word.change_order};
     }
     return result;
 }

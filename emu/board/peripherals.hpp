@@ -39,7 +39,7 @@ public:
     struct Written {
         std::uint32_t value = 0;
         std::uint32_t last_change = 0; ///< The bits that changed in the last write that changed any.
-        std::uint64_t clock = 0;       ///< The machine's clock at that write.
+        std::uint64_t order = 0;       ///< The number of that write, among those to all registers.
     };
 
     /// An experiment on the guest. While it is set, reads have no side effects and writes are dropped.
@@ -112,7 +112,7 @@ private:
         std::uint64_t reads = 0;
         std::uint64_t writes = 0;
         std::uint64_t first_block = 0;
-        std::uint64_t change_clock = 0;
+        std::uint64_t change_order = 0;
         std::vector<PollLog::Site> sites;
         std::string text; ///< The first values written, as long as all are characters.
         bool is_text = true;

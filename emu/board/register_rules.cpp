@@ -49,8 +49,8 @@ std::uint32_t natural_value(const Board::Register& known, const Wait& wait) {
 std::uint64_t last_changed_neighbour(const Wait& wait, std::uint64_t address) {
     std::pair<std::uint64_t, std::uint64_t> latest{0, address};
     for (const auto& [other, written] : wait.written) {
-        if (other / peripheral_size == address / peripheral_size && written.clock > latest.first) {
-            latest = {written.clock, other};
+        if (other / peripheral_size == address / peripheral_size && written.order > latest.first) {
+            latest = {written.order, other};
         }
     }
     return latest.second;
