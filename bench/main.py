@@ -9,6 +9,7 @@ from harness import ARCHITECTURES, ROOT, Options
 BENCHMARKS = {
     "speed": "kernels, against qemu-user and Callgrind",
     "numeric": "floating-point and vector kernels, against qemu-user and Callgrind",
+    "arm_vectors": "SVE, SVE2 and Helium, against QEMU",
     "programs": "large programs from Debian, against qemu-user and Callgrind",
     "startup": "an empty dynamic program, against qemu-user",
     "firmware": "Cortex-M4 kernels with SysTick running, against qemu-system-arm",

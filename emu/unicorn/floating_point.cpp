@@ -33,7 +33,37 @@ std::optional<Bits> host_result(Bits left, Bits right, const FloatStatus& status
     return std::nullopt;
 }
 
+/// The same for a fused multiply-add, which SVE's helpers call for each lane.
+template <typename Float, typename Bits>
+std::optional<Bits> host_fused_result(Bits left, Bits right, Bits addend, const FloatStatus& status) {
+    if ((status.raised & FloatStatus::inexact) == 0 || status.rounding != FloatStatus::nearest_even) {
+        return std::nullopt;
+    }
+    const auto is_flushed = [&](Bits bits) {
+        return status.flushes_inputs && bits << 1 != 0 &&
+               std::abs(std::bit_cast<Float>(bits)) < std::numeric_limits<Float>::min();
+    };
+    const Float result =
+        std::fma(std::bit_cast<Float>(left), std::bit_cast<Float>(right), std::bit_cast<Float>(addend));
+    const Float magnitude = std::abs(result);
+    if (magnitude > std::numeric_limits<Float>::min() && magnitude <= std::numeric_limits<Float>::max() &&
+        !is_flushed(left) && !is_flushed(right) && !is_flushed(addend)) {
+        return std::bit_cast<Bits>(result);
+    }
+    return std::nullopt;
+}
+
 } // namespace
+
+#define EMUCOV_REPLACE_FUSED(name, Float, Bits)                                                                        \
+    Bits name(Bits left, Bits right, Bits addend, int negations, FloatStatus* status) {                                \
+        if (const auto result =                                                                                        \
+                negations == 0 ? host_fused_result<Float>(left, right, addend, *status) : std::nullopt) {              \
+            return *result;                                                                                            \
+        }                                                                                                              \
+        static Bits (*const own)(Bits, Bits, Bits, int, FloatStatus*) = Original(#name);                               \
+        return own(left, right, addend, negations, status);                                                            \
+    }
 
 #define EMUCOV_REPLACE_OPERATION(name, suffix, Float, Bits, Operation)                                                 \
     Bits name##_##suffix(Bits left, Bits right, FloatStatus* status) {                                                 \
@@ -56,6 +86,8 @@ EMUCOV_REPLACE_ARITHMETIC(float32, arm, float, std::uint32_t)
 EMUCOV_REPLACE_ARITHMETIC(float64, arm, double, std::uint64_t)
 EMUCOV_REPLACE_ARITHMETIC(float32, aarch64, float, std::uint32_t)
 EMUCOV_REPLACE_ARITHMETIC(float64, aarch64, double, std::uint64_t)
+EMUCOV_REPLACE_FUSED(float32_muladd_aarch64, float, std::uint32_t)
+EMUCOV_REPLACE_FUSED(float64_muladd_aarch64, double, std::uint64_t)
 
 } // extern "C"
 

@@ -70,8 +70,8 @@ void enable_sve(const Cpu& cpu, unsigned vector_size) {
 std::uint64_t vector_features_of(Bits bits) {
     const std::optional<sve::Transfer> transfer = sve::decode_transfer(bits);
     const sve::Encoding* const encoding = sve::find_encoding(bits);
-    return (bits(28, 25) == 0b0010 ? Sve : Feature{}) | (encoding != nullptr ? encoding->features : 0) |
-           (transfer && transfer->addressing == sve::Addressing::VectorPlusScalar ? Sve2 : Feature{});
+    return (bits(28, 25) == 0b0010 ? Sve : std::uint64_t{0}) | (encoding != nullptr ? encoding->features : 0) |
+           (transfer && transfer->addressing == sve::Addressing::VectorPlusScalar ? Sve2 : std::uint64_t{0});
 }
 
 /// Every Advanced SIMD instruction clears the rest of its destination's SVE vector. Unicorn forgets to after AES, SHA,

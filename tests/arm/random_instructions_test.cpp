@@ -15,6 +15,7 @@
 #include <bit>
 #include <map>
 #include <random>
+#include <regex>
 
 namespace emucov::test {
 namespace {
@@ -186,9 +187,9 @@ TEST(RandomInstructions, OfAarch64MatchQemu) {
     std::erase_if(samples.all, [](const Sample& sample) {
         // Unicorn gives up on some encodings that no CPU has, and emucov then refuses to go on.
         const bool unallocated = sample.mnemonic == ".byte" && Bits(sample.word)(27, 25) == 0b111;
-        // QEMU has keys for pointer authentication, tags in its cache operations, and other caches.
+        // QEMU has keys for pointer authentication, tags in its cache operations, other caches and more extensions.
         return unallocated || sample.is_any({"pac", "aut", "ldraa", "ldrab"}) || sample.mentions("ctr_el0") ||
-               (sample.mnemonic == "dc" && sample.mentions("g"));
+               sample.mentions("id_aa64") || (sample.mnemonic == "dc" && sample.mentions("g"));
     });
     // The vectors are long, to show that each instruction clears the rest of them.
     try_on_aarch64(samples.all, 256, [](const Sample& sample, std::string_view ours, std::string_view theirs) {
@@ -210,11 +211,14 @@ TEST_P(Arm32, MatchesQemu) {
         samples.offer(is_thumb ? std::rotl(0xf9000000 | (word & 0x00efffff), 16) : 0xf4000000 | (word & 0x00efffff));
         samples.offer(is_thumb ? std::rotl(0xe8400f00 | (word & 0x009ff0ff), 16) : 0xe1800f90 | (word & 0x007ff00f));
     }
+    static const std::regex last_registers("d(2[6-9]|3[01])");
     std::erase_if(samples.all, [](const Sample& sample) {
         // QEMU emulates the obsolete FPA on other coprocessors, and gives every CPU the loads and stores of FP16.
         const bool other_coprocessor =
             sample.is_any({"ldc", "stc", "cdp", "mcr", "mrc", "mrrc"}) && !sample.mentions("p15");
-        return sample.mentions("pc") || sample.mnemonic == ".byte" || other_coprocessor ||
+        const bool may_pass_d31 =
+            sample.is_any({"vld", "vst", "vtb"}) && std::regex_search(sample.operands, last_registers);
+        return sample.mentions("pc") || sample.mnemonic == ".byte" || other_coprocessor || may_pass_d31 ||
                sample.is_any({"svc", "setend", "bkpt", "wf", "vldr.16", "vstr.16"});
     });
     const Excuse excuse = [](const Sample& sample, std::string_view ours, std::string_view theirs) {

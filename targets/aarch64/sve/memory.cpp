@@ -324,7 +324,7 @@ private:
     }
 
     /// The lane at which a first-fault or non-fault load stops. The architecture lets it stop anywhere after the first
-    /// active lane. Like QEMU's, it stops at the end of that lane's page.
+    /// active lane. Like QEMU's, it stops at the first active lane past that lane's page.
     [[nodiscard]] unsigned speculate(std::uint64_t address, unsigned stride) const {
         const unsigned first = next_lane(0, true);
         const std::uint64_t start = address + first * stride;
@@ -334,7 +334,7 @@ private:
         }
         const auto in_page = static_cast<unsigned>((page_size - start % page_size) / stride);
         const unsigned end = std::min(first + std::max(in_page, 1U), lanes_);
-        return next_lane(end, true) < lanes_ ? end : lanes_;
+        return next_lane(end, true);
     }
 
     void stop_at(unsigned lane) const {
