@@ -325,6 +325,24 @@ private:
         }
     }
 
+    /// Where the optimiser knows that a loop runs at least once, it drops the first test. An edge to the loop's jump
+    /// has then been through the body already, which shows in that it passes the target of that jump.
+    [[nodiscard]] bool enters_rotated_loop(const Edge& edge, const Anchor& test) const {
+        const FlowNode& node = graph_.nodes[test.node];
+        const std::uint32_t top = machine_.code.steps[test.index].target;
+        if (!entry_.optimised || !test.own || !node.tests_loop || top == no_index || edge.to == no_index ||
+            machine_.next_anchor(edge.to) != test.index) {
+            return false;
+        }
+        std::uint32_t index = edge.to;
+        while (index != top && index != test.index) {
+            index = machine_.next(index);
+        }
+        // The top may also be the start of the condition. An access to memory shows that it is the body.
+        return index == top &&
+               (node.starts_true || hints_.accesses_memory_in({test.index, top}, node.successors.front()));
+    }
+
     void follow_edge(std::uint32_t state, const Edge& edge, std::uint64_t count, const Targets& targets,
                      const Tolls& tolls) {
         const State from = {states_[state].anchor, states_[state].node};
@@ -378,7 +396,14 @@ private:
             if (segment.paths.ends.empty() && is_named && targets.size() == 1) {
                 arrive(state, *target, target->node, count, !may_be_shared(from, *target, target->node));
             }
+            const bool reaches_test = is_named && segment.is_sure && segment.paths.ends == std::vector{target->node};
             segments_.push_back(std::move(segment));
+            if (reaches_test && targets.size() == 1 && target->node != from.node &&
+                enters_rotated_loop(edge, *target)) {
+                if (PathSearch::Paths round = search_.find(target->node, end_cost(target)); round.cost == 0) {
+                    segments_.push_back({state, count, true, std::move(round)});
+                }
+            }
         }
     }
 

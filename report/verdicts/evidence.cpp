@@ -162,9 +162,12 @@ private:
             if (is_usable && !(is_in_macro(own) && !instruction.predicated)) {
                 return compared;
             }
-            if (const std::uint32_t nested = is_fork(own) || is_in_macro(own) ? no_node : first_nested_condition(own);
-                nested != no_node) {
-                return {own.copy, own.token, nested};
+            for (const Place& place : {own, compared}) {
+                const bool may_take_value = !is_fork(own) && !is_in_macro(own) && place.copy == own.copy;
+                if (const std::uint32_t nested = may_take_value ? first_nested_condition(place) : no_node;
+                    nested != no_node) {
+                    return {place.copy, place.token, nested};
+                }
             }
             own.node = is_fork(own) || (own.node != no_node && node_at(own)->has_macro) ? own.node : no_node;
             return own;

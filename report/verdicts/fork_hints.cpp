@@ -26,6 +26,12 @@ int ForkHints::support(const Edge& edge, std::uint32_t outcome) const {
     return arm != arms.end() ? arm->second : joins_short_circuit(edge, outcome) ? weak_hint : 0;
 }
 
+bool ForkHints::accesses_memory_in(const Edge& edge, std::uint32_t outcome) const {
+    const std::map<std::uint32_t, int> arms = arms_on(edge);
+    const auto arm = arms.find(next_of(outcome));
+    return arm != arms.end() && arm->second != weak_hint && arm->second != strong_hint;
+}
+
 /// In `x = a && b`, the edge of `b` that goes where the jump of `a` can go is the false one.
 bool ForkHints::joins_short_circuit(const Edge& edge, std::uint32_t outcome) const {
     const Anchor* anchor = evidence_.anchor_at(edge.from);

@@ -20,6 +20,8 @@ public:
 
     /// How much speaks for an edge being this outcome of a condition; 0 if nothing does.
     [[nodiscard]] int support(const Edge& edge, std::uint32_t outcome) const;
+    /// Whether the code that an edge leads straight to reads or writes memory for the arm of this outcome.
+    [[nodiscard]] bool accesses_memory_in(const Edge& edge, std::uint32_t outcome) const;
     /// Makes a search from an edge prefer the outcome whose rows it has, or else those whose rows no other edge has.
     std::vector<PathSearch::Toll> tolls_for(std::uint32_t fork, const Edge& edge);
     /// One jump may test several conditions at once, as in `a & b`. Gives the outcomes that leave the largest such

@@ -129,6 +129,41 @@ int main(void) { struct item b = {0, "b", 0}, a = {&b, "a", 1}; apply(0, &a, 0);
         measure(build_guest(aarch64(), {{"apply.c", source}, {"main.c", driver}}, {"-O2", "-fno-ipa-icf"})));
 }
 
+TEST(Verdicts, ALoopWithoutItsFirstTestCountsItsFirstRound) {
+    const Model model = measure(build_firmware(cortex_m4(), {{"main.c", R"(
+__attribute__((noipa)) unsigned char crc_of(unsigned char crc) {
+    for (int bit = 0; bit < 8; ++bit)
+        crc = crc & 0x80 ? (crc << 1) ^ 7 : crc << 1; // body
+    return crc;
+}
+int main(void) { return crc_of(1) != 7; }
+)"}},
+                                               {"-Os"}));
+    EXPECT_EQ(count_of(model, "// body"), 8);
+    EXPECT_THAT(line_with(model, "// body").branches.at(0).outcomes, ElementsAre(1, 7));
+}
+
+TEST(Verdicts, EachCaseOfAnInlinedTemplateHasTheVerdictOfItsOwnCall) {
+    expect_marked_verdicts(measure_built_by({"g++"}, "main.cpp", R"(
+volatile int sink;
+void effect(int value) { sink = value; }
+template <int Base> __attribute__((always_inline)) inline void choose(int key) {
+    switch (key) {
+    case 0: return effect(Base); // ran
+    case 1: return effect(Base + 1); // missed
+    case 2: return effect(Base + 2); // ran
+    case 3: return effect(Base + 3); // ran
+    case 4: return effect(Base + 4); // missed
+    case 5: return effect(Base + 5); // ran
+    }
+}
+int main() {
+    for (int key = 0; key < 3; key += 2) choose<10>(key);
+    for (int key = 3; key < 6; key += 2) choose<20>(key);
+}
+)"));
+}
+
 TEST(Verdicts, NothingRunsAfterACallThatDidNotReturn) {
     for (const char* level : {"-O0", "-O2"}) {
         expect_marked_verdicts(measure_built_by({"gcc", level}, "main.c", R"(
