@@ -22,7 +22,7 @@ struct Backing {
     std::uint64_t inode = 0;
     bool shared = false;
     bool examined = false;               ///< Whether `file` has been looked for.
-    std::shared_ptr<const ElfFile> file; ///< If it is an ELF file of the guest's architecture.
+    std::shared_ptr<const ElfFile> file; ///< Null unless it is an ELF file for the guest's architecture.
     bool attached = false;               ///< It is a System V segment.
     bool copied = false;                 ///< The pages hold a copy of `file`, which the host has not mapped.
 };
@@ -101,7 +101,7 @@ private:
     std::uint64_t program_bias_ = 0;
     std::uint64_t heap_start_ = 0;
     std::uint64_t break_ = 0;
-    /// The device and inode of each file that has been mapped as code, privately, but for libraries.
+    /// The device and inode of each file, other than an ELF file, that has been mapped privately as code.
     std::set<std::pair<std::uint64_t, std::uint64_t>> code_files_;
     bool shares_writable_memory_ = false;
 };

@@ -32,7 +32,7 @@ public:
 
     /// Goes back to the limits, umask and privileges that emucov started with.
     void suspend();
-    /// Goes back to the guest's.
+    /// Applies the guest's limits, umask and privileges again.
     void resume();
     void restore_directory() const;
 

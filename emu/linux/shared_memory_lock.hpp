@@ -7,8 +7,8 @@
 namespace emucov::kernel {
 
 /// Until a guest maps a shared file, its atomic instructions become plain loads and stores on the host.
-/// Processes that descend from one run and share writable memory therefore hold this lock
-/// while they run guest code. The lock itself is shared across `fork`.
+/// Processes that descend from one run and share writable memory therefore hold this lock while they run guest
+/// code. The lock itself is shared across `fork`.
 class SharedMemoryLock {
 public:
     /// Holds the lock for its lifetime, unless `lock` is null or the process has never forked.

@@ -18,7 +18,7 @@ std::optional<TimeBase> base_of(int clock);
 
 struct Timer {
     TimeBase base = TimeBase::Monotonic;
-    /// In CPU time if that is its base, and otherwise monotonic.
+    /// When it next expires: in CPU time if that is its base, and otherwise on the monotonic clock.
     std::optional<Nanoseconds> due;
     Nanoseconds interval = 0;
     std::optional<SignalInfo> signal;
@@ -52,7 +52,7 @@ public:
     void set(Timer& timer, Nanoseconds value, Nanoseconds interval, bool absolute);
     [[nodiscard]] Nanoseconds time_left(const Timer& timer) const;
 
-    /// When the first timer expires that runs while the process waits.
+    /// The next expiry of a timer that keeps running while the process waits, which a CPU-time timer does not.
     [[nodiscard]] std::optional<Nanoseconds> next_due() const { return next_due_; }
     /// Rearms or disarms the timers that are due, and returns them. The caller notifies the guest.
     [[nodiscard]] std::vector<Expiry> expire();
