@@ -138,6 +138,19 @@ std::vector<BodyRange> find_bodies(Tokens tokens, Language language, std::uint32
     if (!bodies.empty()) {
         return bodies;
     }
+    // Go gives an inlined function no line of declaration, so `line` is one in its body.
+    constexpr std::uint32_t longest_search = 2000;
+    for (std::uint32_t at = first; language == Language::Go && at != 0 && first - at < longest_search; --at) {
+        if (tokens[at - 1].column == 1 && finder.text(at - 1) == "func") {
+            const std::uint32_t receiver_end = tokens[std::min<std::size_t>(at, tokens.size() - 1)].partner;
+            const std::uint32_t own = finder.text(at) == "(" && receiver_end != no_token ? receiver_end + 1 : at;
+            if (std::optional<BodyRange> body = finder.text(own) == name ? finder.body_after(own) : std::nullopt) {
+                body->named = true;
+                return {*body};
+            }
+            break;
+        }
+    }
     // The function is a lambda, or else a macro makes its name, as `TEST(Suite, Name) {` does.
     for (std::uint32_t at = first; at < last; ++at) {
         if (const std::optional<BodyRange> body = finder.closure_at(at)) {

@@ -153,10 +153,11 @@ ParsedFunction* ParsedSources::parse(std::uint32_t function, const File& source,
         FlowGraph graph = parse_body(source.tokens, info_.units[described.unit].language, body,
                                      [this](std::string_view name) { return is_function(name); });
         const std::size_t size = graph.nodes.size();
-        known->second = &functions_.emplace_back(ParsedFunction{.graph = std::move(graph),
-                                                                .file = index,
-                                                                .line = described.line,
-                                                                .nodes = std::vector<ParsedFunction::Node>(size)});
+        known->second =
+            &functions_.emplace_back(ParsedFunction{.graph = std::move(graph),
+                                                    .file = index,
+                                                    .line = std::min(described.line, source.tokens[body.first].line),
+                                                    .nodes = std::vector<ParsedFunction::Node>(size)});
         const auto head = std::ranges::equal_range(source.tokens, described.line, {}, &Token::line);
         const auto is_async_fn = [](const Token& one, const Token& next) {
             return one.text == "async" && next.text == "fn";
