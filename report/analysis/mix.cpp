@@ -30,17 +30,23 @@ std::vector<Mix::Row> ranked(const Tally& tally) {
 }
 
 /// Counts `total` accesses, which together moved `bytes`. The instruction itself made `own` of them, and a stub that is
-/// charged to it made the rest. A masked instruction accesses fewer bytes than its full size, and is counted under its
-/// average size.
+/// charged to it made the rest. An instruction whose size varies, such as a masked load or `xsave`, is counted under
+/// the two sizes nearest to its average, so that the bytes still add up.
 void count_accesses(Mix& mix, std::uint64_t Mix::Traffic::* direction, std::uint64_t own_size, std::uint64_t own,
                     std::uint64_t total, std::uint64_t bytes) {
+    const auto add = [&](std::uint64_t size, std::uint64_t count) {
+        if (count != 0) {
+            mix.access_sizes[size].*direction += count;
+        }
+    };
     own = std::min(own, total);
-    own = own * own_size <= bytes ? own : 0;
-    if (own != 0) {
-        mix.access_sizes[own_size].*direction += own;
-    }
-    if (total > own) {
-        mix.access_sizes[(bytes - own * own_size) / (total - own)].*direction += total - own;
+    const bool has_fixed_size = own < total ? own * own_size <= bytes : own * own_size == bytes;
+    own = has_fixed_size ? own : 0;
+    add(own_size, own);
+    if (const std::uint64_t others = total - own; others != 0) {
+        const std::uint64_t rest = bytes - own * own_size;
+        add(rest / others, others - rest % others);
+        add(rest / others + 1, rest % others);
     }
 }
 

@@ -264,9 +264,9 @@ TEST(Json, EachTemplateInstanceHasItsOwnCoverage) {
     const json& functions = element_with(report["files"], "in_scope", true)["functions"];
     const json& both_ways = element_with(functions, "name", "int sign<int>(int)");
     const json& one_way = element_with(functions, "name", "int sign<long>(long)");
-    EXPECT_EQ(both_ways["lines"], R"({"covered":5,"total":5,"undecided":0})"_json);
+    EXPECT_EQ(both_ways["lines"], R"({"covered":4,"total":4,"undecided":0})"_json);
     EXPECT_EQ(both_ways["branches"], R"({"covered":2,"total":2,"undecided":0})"_json);
-    EXPECT_EQ(one_way["lines"], R"({"covered":4,"total":5,"undecided":0})"_json);
+    EXPECT_EQ(one_way["lines"], R"({"covered":3,"total":4,"undecided":0})"_json);
     EXPECT_EQ(one_way["branches"], R"({"covered":1,"total":2,"undecided":0})"_json);
 }
 

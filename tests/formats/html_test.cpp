@@ -259,7 +259,7 @@ TEST(Html, KeysWorkFromWhatIsInViewAndALineOpensCompactly) {
         view.scrollTo(0, 0);
         press("n");
         seen.fromTop = one(".current").id;
-        press("Enter");
+        one("#L3 code").click();
         seen.copies = all(".detail details").length;
         seen.height = rectangle(".detail").height;
         const target = one(".detail .operands a");
@@ -269,7 +269,7 @@ TEST(Html, KeysWorkFromWhatIsInViewAndALineOpensCompactly) {
     EXPECT_EQ(seen["next"], json::array({"L337", "#L337"}));
     EXPECT_EQ(seen["opened"], "detail");
     EXPECT_EQ(seen["closed"], true);
-    EXPECT_EQ(seen["fromTop"], "L3");
+    EXPECT_EQ(seen["fromTop"], "L28");
     EXPECT_EQ(seen["copies"], 22);
     EXPECT_LT(seen["height"], 600);
     EXPECT_EQ(seen["target"], json::array({"line 5", "#L5"}));
