@@ -14,6 +14,7 @@ BENCHMARKS = {
     "startup": "an empty dynamic program, against qemu-user",
     "firmware": "Cortex-M4 kernels with SysTick running, against qemu-system-arm",
     "cache": "--cache-sim, against Callgrind's",
+    "recording": "--toggle-collect and --tests, against a plain recording",
     "cliffs": "guests that strain one part of an emulator: time and peak memory",
     "verdicts": "the verdicts on lines and branches, against gcov",
     "report": "a large C++ binary and many profiles, against llvm-dwarfdump",

@@ -40,6 +40,18 @@ Profile random_profile(std::mt19937_64& random) {
             {perhaps(), perhaps(), location(), count(), {count(), count(), count(), count(), count(), misses()}});
         profile.stubs.push_back({location(), location(), count(), misses()});
     }
+    for (int entry = 0; entry < 6; ++entry) {
+        const TestModule part{location().module,
+                              {{random() % 4, 2, 9, random() % 10}, {random() % 4, 2, count(), 0}},
+                              {{random() % 3, random() % 3, count()}},
+                              {{random() % 3, count(), count()}}};
+        profile.tests.push_back({fmt::format("test \"{}", random() % 4), count(), {count()}, {part}});
+        profile.stacks.push_back({static_cast<StackUse::Kind>(random() % 3),
+                                  random() % 2 == 0 ? "" : "stack",
+                                  random() % 3,
+                                  {{location(), random() % 2}},
+                                  random() % 2});
+    }
     profile.cpus = {fmt::format("cpu{}", random() % 3)};
     normalize(profile);
     return profile;

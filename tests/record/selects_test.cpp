@@ -101,5 +101,16 @@ TEST(Selects, HaveNoOutcomeWhenTheyFault) {
     EXPECT_THAT(run.module().selects, testing::Contains(expected));
 }
 
+TEST(Cpus, AreNamedByProfilesAndComparedByDiff) {
+    const Guest guest = build_c(x86_64(), "int main(void) {}", {"-static"});
+    for (const std::string cpu : {"x86-64", "x86-64-v2"}) {
+        const Recording run = record_once(guest, {"--cpu", cpu, "--json", cpu + ".json"});
+        EXPECT_THAT(run.profile.cpus, testing::ElementsAre(cpu));
+    }
+    EXPECT_THAT(emucov({"diff", "x86-64.json", "x86-64-v2.json"}).out,
+                testing::HasSubstr("on the CPU x86-64, and the new one on x86-64-v2"));
+    EXPECT_THAT(emucov({"diff", "x86-64.json", "x86-64.json"}).out, testing::Not(testing::HasSubstr("CPU")));
+}
+
 } // namespace
 } // namespace emucov::test
