@@ -92,8 +92,10 @@ struct CallStack {
     std::uint32_t number = 0;
     std::optional<std::uint64_t> interrupted; ///< For a handler, the stack pointer of what it interrupted.
     std::optional<std::uint64_t> stopped_at;  ///< If it was interrupted, the PC at which that happened.
-    std::shared_ptr<StackRegion> region;      ///< The guest memory that it runs on, once that is known.
-    std::uint32_t test_run = 0;               ///< The test that it is running or that started it. See TestRecorder.
+    /// If a handler has returned into it on top of an interrupted stack: the stack pointer of that one.
+    std::optional<std::uint64_t> runs_on;
+    std::shared_ptr<StackRegion> region; ///< The guest memory that it runs on, once that is known.
+    std::uint32_t test_run = 0;          ///< The test that it is running or that started it. See TestRecorder.
 };
 
 } // namespace emucov

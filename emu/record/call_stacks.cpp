@@ -5,6 +5,11 @@
 #include <ranges>
 
 namespace emucov {
+namespace {
+
+constexpr std::uint64_t largest_exception_frame = 256;
+
+} // namespace
 
 void Frames::grow() {
     const std::size_t used = size();
@@ -119,12 +124,28 @@ void CallTracker::leave_handler(bool at_function_entry) {
         found = suspended_around(engine_.sp());
     }
     if (found == suspended_.end()) {
+        share_interrupted_stack();
         return;
     }
     use_stack(std::move(suspended_.extract(found).mapped()));
     stack_.stopped_at.reset();
     if (handler_moved_sp) {
         unwind_to(engine_.sp());
+    }
+}
+
+/// A handler has returned into a function that nothing called. That is usually a new task. But ChibiOS preempts a task
+/// by making up a second exception frame below the real one, so its function runs in the memory of the interrupted
+/// stack.
+void CallTracker::share_interrupted_stack() {
+    const std::uint64_t sp = engine_.sp();
+    const auto above = suspended_.lower_bound(sp);
+    if (above == suspended_.end() || !above->second.stopped_at || above->first - sp > largest_exception_frame) {
+        return;
+    }
+    if (const std::shared_ptr<StackRegion>& region = above->second.region; region != nullptr && sp >= region->low) {
+        stack_.region = region;
+        stack_.runs_on = above->first;
     }
 }
 
@@ -164,6 +185,11 @@ void CallTracker::destroy_thread(std::uint32_t thread) {
 const CallStack* CallTracker::interrupted_by(const CallStack& handler) const {
     const auto found = handler.interrupted ? suspended_.find(*handler.interrupted) : suspended_.end();
     return found == suspended_.end() || !found->second.stopped_at ? nullptr : &found->second;
+}
+
+const CallStack* CallTracker::beneath(const CallStack& stack) const {
+    const auto found = stack.runs_on ? suspended_.find(*stack.runs_on) : suspended_.end();
+    return found != suspended_.end() && &found->second != &stack ? &found->second : interrupted_by(stack);
 }
 
 void CallTracker::for_each_stack(const std::function<void(CallStack&)>& use) {

@@ -88,6 +88,8 @@ public:
 
     /// The stack that this handler's stack interrupted, or null.
     [[nodiscard]] const CallStack* interrupted_by(const CallStack& handler) const;
+    /// The same, or else the interrupted stack in whose memory this one runs.
+    [[nodiscard]] const CallStack* beneath(const CallStack& stack) const;
     /// Charges the calls that have not returned with their cost so far, calls `use`, and undoes the charges.
     void with_open_calls_charged(const std::function<void()>& use);
     void forget_counts();
@@ -117,6 +119,7 @@ private:
     CallStack take_stack();
     void use_stack(CallStack stack);
     void switched();
+    void share_interrupted_stack();
     void end_stack(CallStack stack);
     void for_each_stack(const std::function<void(CallStack&)>& use);
 

@@ -49,7 +49,7 @@ void add_results(const StackRegion& region, std::vector<StackUse>& results) {
 
 void StackTracker::start_stack(std::uint64_t sp, bool is_main) {
     forget_bounds();
-    if (CallStack& stack = calls_.stack(); !stack.interrupted) {
+    if (CallStack& stack = calls_.stack(); !stack.interrupted && !stack.runs_on) {
         stack.region = add_region(sp, is_main);
     }
 }
@@ -135,8 +135,7 @@ void StackTracker::record_chain(StackRegion::Mark& mark) const {
     std::size_t levels = 0;
     std::size_t total = 0;
     for (const CallStack* stack = &calls_.stack(); stack != nullptr && levels < nested.size();
-         stack = stack->interrupted && holds(*current_, *stack->interrupted, 0) ? calls_.interrupted_by(*stack)
-                                                                                : nullptr) {
+         stack = !stack->interrupted || holds(*current_, *stack->interrupted, 0) ? calls_.beneath(*stack) : nullptr) {
         nested[levels++] = &stack->frames;
         total += stack->frames.size();
     }

@@ -1,6 +1,7 @@
 #include "report/model/stacks.hpp"
 
 #include "loader/demangle.hpp"
+#include "loader/function_pattern.hpp"
 #include "report/model/source_text.hpp"
 
 #include <fmt/format.h>
@@ -35,6 +36,7 @@ std::vector<DeepestStack::Frame> frames_of(const Model& model, const StackUse& u
         } else if (const Symbol* symbol = binary.elf ? binary.elf->function_at(function.address) : nullptr) {
             frame.name = valid_utf8(demangle(symbol->name));
         }
+        frame.name.resize(without_clone_suffix(frame.name).size());
         frames.push_back(std::move(frame));
     }
     return frames;

@@ -99,6 +99,14 @@ TEST(Recording, KeepsABoundedNumberOfVersionsOfRewrittenCode) {
     EXPECT_EQ(Costs(run).of_roots(), total_instructions(run.profile));
 }
 
+TEST(Patterns, NameACxxFunctionToStopAt) {
+    const Guest guest = build_firmware(cortex_m3(), {{"main.cpp", R"(volatile int sink;
+        struct Ring { __attribute__((noipa)) static void push(int) { sink = 1; } };
+        int main() { Ring::push(1); return 3; })"}});
+    EXPECT_EQ(record_once(guest).status, 3);
+    EXPECT_EQ(record_once(guest, {"--stop-at", "push"}).status, 0);
+}
+
 class Options : public ToolchainTest {};
 EMUCOV_FOR_TOOLCHAINS(Options, linux_toolchains());
 

@@ -105,6 +105,21 @@ TEST(FirmwareStacks, CountsExceptionFramesAndHandlers) {
     EXPECT_EQ(gate("lots").status, 125);
 }
 
+TEST(FirmwareStacks, IncludeAFunctionThatAHandlerReturnsInto) {
+    // As in ChibiOS, the first call of the handler pushes a frame that leads to `preempt`, and the second drops one.
+    const Recording run = record(build_firmware(cortex_m3(), {{"main.c", R"(
+        __attribute__((naked)) void preempt(void) { __asm__("sub sp, #1000; add sp, #1000; movs r0, #0; svc 0"); }
+        __attribute__((naked)) void SVC_Handler(void) {
+            __asm__("cbnz r0, 1f; add sp, #32; bx lr;"
+                    "1: sub sp, #32; ldr r1, =preempt; bic r1, #1; mov r2, #0x1000000; strd r1, r2, [sp, #24]; bx lr");
+        }
+        __attribute__((naked)) void waits(void) { __asm__("sub sp, #2000; movs r0, #1; svc 0; add sp, #2000; bx lr"); }
+        int main(void) { waits(); return 0; })"}},
+                                                {"-O1"}));
+    ASSERT_EQ(run.status, 0) << run;
+    EXPECT_EQ(bytes_from(stack_named(run, "main"), "waits"), 2000 + 32 + 1000);
+}
+
 Finished overflow(const std::string& body, const Arguments& options = {}) {
     const std::string source = R"(#include <stdlib.h>
         __attribute__((noipa)) int deep(int n) { volatile char buffer[256]; buffer[0] = 1; return n ? deep(n - 1) + 1 : 0; }
