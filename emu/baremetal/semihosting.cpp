@@ -1,3 +1,8 @@
+// Semihosting lets firmware use the debugger's console and files. The guest puts an operation number in its first
+// argument register and the address of a block of word-sized fields in the second, and then runs a special breakpoint
+// instruction. The host carries out the operation and leaves the result in the first register. See Arm's "Semihosting
+// for AArch32 and AArch64", in https://github.com/ARM-software/abi-aa.
+
 #include "emu/baremetal/semihosting.hpp"
 
 #include "support/files.hpp"
@@ -44,7 +49,7 @@ enum class Operation : std::uint32_t {
 constexpr std::uint64_t reason_run_time_error = 0x20023;
 constexpr std::uint64_t reason_application_exit = 0x20026;
 
-/// By fopen's modes r, r+, w, w+, a and a+. A guest's mode number is twice the index, plus 1 for binary.
+/// The flags for fopen's modes r, r+, w, w+, a and a+. A guest's mode number is twice the index, plus 1 for binary.
 constexpr std::array open_flags{O_RDONLY,
                                 O_RDWR,
                                 O_WRONLY | O_CREAT | O_TRUNC,
@@ -52,7 +57,8 @@ constexpr std::array open_flags{O_RDONLY,
                                 O_WRONLY | O_CREAT | O_APPEND,
                                 O_RDWR | O_CREAT | O_APPEND};
 
-/// Offers the exit with a status, without which newlib reports every exit as a success, and a separate stderr.
+/// The contents of the file ":semihosting-features". They offer a separate standard error, and SYS_EXIT_EXTENDED,
+/// without which newlib reports every exit as a success.
 constexpr std::string_view features = "SHFB\x03";
 constexpr std::size_t most_open_files = 256;
 constexpr std::uint64_t largest_temporary_id = 255;
@@ -248,7 +254,7 @@ std::int64_t Semihosting::close(std::uint64_t block) {
     return result;
 }
 
-/// Like `read`, it returns how many bytes were not transferred.
+/// SYS_WRITE, like SYS_READ, returns how many bytes were not transferred.
 std::int64_t Semihosting::write(std::uint64_t block) {
     const auto arguments = fields<3>(block);
     if (!arguments) {
