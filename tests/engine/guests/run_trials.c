@@ -23,15 +23,7 @@ static void move_vectors(int to_cpu, void* place, size_t size) {
 
 static void move_state(ucontext_t* context, int to_cpu) {
     mcontext_t* cpu = &context->uc_mcontext;
-#if defined __x86_64__
-    for (int index = 0; index < 16; ++index) {
-        MOVE(general[index], cpu->gregs[index]);
-    }
-    MOVE(flags, cpu->gregs[REG_EFL]);
-    MOVE(float_control, cpu->fpregs->mxcsr);
-    move_vectors(to_cpu, cpu->fpregs->_xmm, 16 * 16);
-    cpu->gregs[REG_RIP] = (uintptr_t)code;
-#elif defined __aarch64__
+#if defined __aarch64__
     struct fpsimd_context* unit = (void*)cpu->__reserved;
     for (int index = 0; index < 31; ++index) {
         MOVE(general[index], cpu->regs[index]);
