@@ -1,3 +1,14 @@
+// Reads the two things that coverage needs from DWARF: which line each address comes from, and which function.
+//
+// The line table (DWARF 5, section 6.2) gives the first. The tree of debugging entries gives the second. A function
+// that has code of its own is a DW_TAG_subprogram with address ranges (section 3.3). Each call that was inlined into it
+// is a nested DW_TAG_inlined_subroutine, with its own ranges and the place of the call (section 3.3.8). Both kinds may
+// refer through DW_AT_abstract_origin to one entry that holds the name and the line of declaration. That entry becomes
+// a DebugFunction, and each entry with ranges becomes one of its copies.
+//
+// A linker that discards a function leaves its DWARF behind, with addresses that mean nothing and may overlap real
+// code. LiveCode tells the two apart.
+
 #include "loader/debug_info.hpp"
 
 #include "loader/demangle.hpp"

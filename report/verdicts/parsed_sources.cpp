@@ -152,6 +152,14 @@ ParsedFunction* ParsedSources::parse(std::uint32_t function, const File& source,
     try {
         FlowGraph graph = parse_body(source.tokens, info_.units[described.unit].language, body,
                                      [this](std::string_view name) { return is_function(name); });
+        // Past these columns, GCC and LLVM record none, and the statements of a line cannot be told apart.
+        const std::uint32_t last_column = info_.units[described.unit].marks_statements ? 4095 : 65535;
+        for (const FlowNode& node : graph.nodes) {
+            if (node.is_fork() && source.tokens[node.first].column > last_column) {
+                fail("a decision past the last column that the compiler records, on line {}",
+                     source.tokens[node.first].line);
+            }
+        }
         const std::size_t size = graph.nodes.size();
         known->second =
             &functions_.emplace_back(ParsedFunction{.graph = std::move(graph),

@@ -238,6 +238,16 @@ int other(int count) {
     EXPECT_FALSE(function_named(model, "other").parsed);
 }
 
+TEST(Verdicts, ALineTooLongForColumnsKeepsAllItsBranches) {
+    std::string source = "volatile int sink; int main(void) {";
+    for (int test = 0; test < 300; ++test) {
+        source += " if (sink == 5) sink = 1;";
+    }
+    const Model model = measure_built_by({"gcc"}, "main.c", source + " return 0; }\n");
+    EXPECT_EQ(model.totals.branches, (Ratio{300, 600}));
+    EXPECT_EQ(model.unparsed.size(), 1);
+}
+
 const std::string decisions = R"(
 #define CHECK(condition) do { if (!(condition)) pick(0, 0, 0); } while (0)
 volatile int sink, values[] = {0, 1, 2, 3, 7};
