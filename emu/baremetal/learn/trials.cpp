@@ -33,7 +33,7 @@ public:
 };
 
 RunOptions without_recording(RunOptions options) {
-    options.recording = {};
+    options.recording = {.check_stack = options.recording.check_stack};
     options.timeout_seconds.reset();
     return options;
 }
