@@ -51,7 +51,7 @@ struct AccessSite {
     tcg::TCGMemOpIdx oi;
 };
 
-struct AddressRange {
+struct FastPathRange {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
 };
@@ -61,7 +61,7 @@ class FastPathMemory {
 public:
     virtual ~FastPathMemory() = default;
     /// Returns the largest range around an address in which this site may take the fast path. It may be empty.
-    [[nodiscard]] virtual AddressRange fast_path_range(std::uint64_t address, const AccessSite& site) = 0;
+    [[nodiscard]] virtual FastPathRange fast_path_range(std::uint64_t address, const AccessSite& site) = 0;
 };
 
 /// All the access sites in the generated code.

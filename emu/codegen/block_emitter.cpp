@@ -10,7 +10,7 @@ namespace emucov::codegen {
 
 using namespace x86;
 
-BlockEmitter::BlockEmitter(tcg::TCGContext& context, const Guest& guest, const Totals& totals,
+BlockEmitter::BlockEmitter(tcg::TCGContext& context, const Guest& guest, const RunningTotals& totals,
                            const Trampolines& trampolines, const Ir& ir, AccessSites& access_sites,
                            BranchCache& branch_cache)
     : context_(context), guest_(guest), totals_(totals), trampolines_(trampolines), ir_(ir),

@@ -35,8 +35,8 @@ public:
     static constexpr int buffer_is_full = -1;
     static constexpr int block_is_too_long = -2;
 
-    BlockEmitter(tcg::TCGContext& context, const Guest& guest, const Totals& totals, const Trampolines& trampolines,
-                 const Ir& ir, AccessSites& access_sites, BranchCache& branch_cache);
+    BlockEmitter(tcg::TCGContext& context, const Guest& guest, const RunningTotals& totals,
+                 const Trampolines& trampolines, const Ir& ir, AccessSites& access_sites, BranchCache& branch_cache);
 
     /// Returns the size of the code. `tb_address` is the address of QEMU's whole structure, of which `tb` is a part.
     int emit(const BlockPlan& plan, AddressChecks checks, tcg::TranslationBlock& tb, std::uintptr_t tb_address);
@@ -85,7 +85,7 @@ private:
 
     tcg::TCGContext& context_;
     const Guest& guest_;
-    const Totals& totals_;
+    const RunningTotals& totals_;
     const Trampolines& trampolines_;
     const Ir& ir_;
     AccessSites& access_sites_;

@@ -37,7 +37,7 @@ struct StackBounds {
 
 /// Where a recorder keeps its running totals. Generated code holds them in registers, and stores them before any call
 /// that might look.
-struct Totals {
+struct RunningTotals {
     std::int64_t* budget = nullptr; ///< How many more instructions may start in this run.
     std::uint64_t* instructions = nullptr;
     Traffic* traffic = nullptr;

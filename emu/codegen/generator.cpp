@@ -4,7 +4,7 @@
 
 namespace emucov::codegen {
 
-Generator::Generator(tcg::TCGContext& context, std::uint8_t* place, const Guest& guest, const Totals& totals,
+Generator::Generator(tcg::TCGContext& context, std::uint8_t* place, const Guest& guest, const RunningTotals& totals,
                      FastPathMemory& memory)
     : context_(context), guest_(guest), totals_(totals), access_sites_(guest_, memory), branch_cache_(guest_),
       trampolines_(place, guest_, totals_, access_sites_), lowering_(context, guest_, ir_),

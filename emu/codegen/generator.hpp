@@ -22,7 +22,7 @@ namespace emucov::codegen {
 class Generator {
 public:
     /// `place` has `Trampolines::room` executable bytes, near the code buffer.
-    Generator(tcg::TCGContext& context, std::uint8_t* place, const Guest& guest, const Totals& totals,
+    Generator(tcg::TCGContext& context, std::uint8_t* place, const Guest& guest, const RunningTotals& totals,
               FastPathMemory& memory);
 
     /// Emits the code for the operations that the context holds. Returns what QEMU's `tcg_gen_code` would.
@@ -37,13 +37,13 @@ public:
     /// Call this when QEMU may have invalidated some.
     void notice_invalidated_code();
 
-    [[nodiscard]] const Totals& totals() const { return totals_; }
+    [[nodiscard]] const RunningTotals& totals() const { return totals_; }
     [[nodiscard]] const Guest& guest() const { return guest_; }
     [[nodiscard]] AccessSites& access_sites() { return access_sites_; }
     [[nodiscard]] BranchCache& branch_cache() { return branch_cache_; }
     [[nodiscard]] Trampolines& trampolines() { return trampolines_; }
 
-    /// Emits an exit handler that calls a function, with `Totals::slow_paths` as its object.
+    /// Emits an exit handler that calls a function, with `RunningTotals::slow_paths` as its object.
     const std::uint8_t* add_exit_handler(Trampolines::ExitFunction function) {
         return trampolines_.add_exit_handler(totals_, totals_.slow_paths, function);
     }
@@ -65,7 +65,7 @@ private:
 
     const tcg::TCGContext& context_;
     Guest guest_;
-    Totals totals_;
+    RunningTotals totals_;
     AccessSites access_sites_;
     BranchCache branch_cache_;
     Trampolines trampolines_;

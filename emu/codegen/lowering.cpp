@@ -97,6 +97,7 @@ Condition condition_of(std::uintptr_t condition) {
 
 } // namespace
 
+/// This is never called. `lower_call` recognises its address.
 void count_in_place(void* /*counter*/, void* /*traffic*/) {
     __builtin_trap();
 }
@@ -277,6 +278,8 @@ void Lowering::lower_control(const Opcode& opcode) {
     reachable_ = false;
 }
 
+/// Ends the block with a jump to PC. If a constant was last stored there, the exit is direct and can be chained. That
+/// store is then dropped, unless something may have seen it, because the exit stub stores PC when it is needed.
 void Lowering::leave_for_pc() {
     const auto target = store_to_pc_ != 0 ? ir_.constant_of(ir_[store_to_pc_].inputs[1]) : std::nullopt;
     if (target && store_to_pc_ >= committed_) {
@@ -296,7 +299,7 @@ void Lowering::lower_call() {
     const unsigned inputs = op_->calli;
     if (const tcg::TCGOp* next = op_->next;
         next != nullptr && next->opc < std::size(Opcode::all) && Opcode::all[next->opc].op == ExitIndirect) {
-        return; // It would look for the next block.
+        return; // This is the call of `lookup_tb_ptr` before a `goto_ptr`. The exit handler finds the block instead.
     }
     std::array<Value, 6> values{};
     for (unsigned index = 0; index < inputs; ++index) {
@@ -335,6 +338,7 @@ void Lowering::lower_call() {
     call.inputs = values;
     call.input_count = inputs;
     call.constant = function;
+    // A helper that only computes its result cannot look at the running totals, so they need not be stored for it.
     call.detail = (argument(outputs + inputs + 1) & only_computes) == only_computes ? 1 : 0;
     forget_globals();
     if (outputs > 0) {

@@ -30,7 +30,8 @@ class Lowering {
 public:
     Lowering(tcg::TCGContext& context, const Guest& guest, Ir& ir) : context_(context), guest_(guest), ir_(ir) {}
 
-    /// `stores_totals`: the code will store the totals before any call that might look at the guest.
+    /// `stores_totals` says that the code will store the recorder's running totals before any call that might look at
+    /// the guest. Flags may be deferred only then, because they are evaluated at the same points.
     void lower_block(AddressChecks checks, bool stores_totals);
 
 private:
@@ -53,7 +54,9 @@ private:
     void lower_call();
     /// Returns nothing if the instruction must be left to its helper.
     std::optional<Value> lower_host_instruction(const HostInstruction& instruction, std::array<Value, 3> inputs);
+    /// Returns the host's address for the base of a masked access, moved into a guard region if it is out of range.
     Value confined_host_address(Value address);
+    /// Copies a host instruction's memory operand between guest memory and a buffer in `env`, by ordinary accesses.
     void copy_through_buffer(bool stores, Value base, std::int64_t displacement, unsigned size);
     /// Splits an address into a base and a displacement that is small, and has none of the bits of the mask.
     std::pair<Value, std::int64_t> split_address(Value address, unsigned alignment_mask);
@@ -87,7 +90,8 @@ private:
     VectorLowering vectors_{guest_, ir_};
     const tcg::TCGOp* op_ = nullptr;
     std::array<Variable, tcg::TCG_MAX_TEMPS> variables_{};
-    std::uint64_t epoch_ = 0;
+    std::uint64_t epoch_ = 0; ///< It advances at each call and label. Older values of globals and locals are stale.
+    /// The epoch that began at the last label. Plain temporaries survive calls, so only older values of them are stale.
     std::uint64_t epoch_of_label_ = 0;
     AddressChecks checks_;
     Value committed_ = 0;

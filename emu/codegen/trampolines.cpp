@@ -22,7 +22,7 @@ constexpr int return_address_size = 8;
 
 class TrampolineEmitter {
 public:
-    TrampolineEmitter(Trampolines& trampolines, const Totals& totals)
+    TrampolineEmitter(Trampolines& trampolines, const RunningTotals& totals)
         : trampolines_(trampolines), code_(trampolines.free_space), totals_(totals) {}
 
     void prologue_and_epilogue(const Guest& guest) {
@@ -216,12 +216,12 @@ private:
 
     Trampolines& trampolines_;
     Assembler& code_;
-    const Totals& totals_;
+    const RunningTotals& totals_;
 };
 
 } // namespace
 
-Trampolines::Trampolines(std::uint8_t* place, const Guest& guest, const Totals& totals, AccessSites& sites)
+Trampolines::Trampolines(std::uint8_t* place, const Guest& guest, const RunningTotals& totals, AccessSites& sites)
     : free_space(place), end(place + room) {
     if (guest.flags.deferred) {
         evaluate_flags = free_space.here();
@@ -243,7 +243,7 @@ Trampolines::Trampolines(std::uint8_t* place, const Guest& guest, const Totals& 
     observe = {emitter.observe(guest.observer, false), emitter.observe(guest.observer, true)};
 }
 
-const std::uint8_t* Trampolines::add_exit_handler(const Totals& totals, void* object, ExitFunction function) {
+const std::uint8_t* Trampolines::add_exit_handler(const RunningTotals& totals, void* object, ExitFunction function) {
     return TrampolineEmitter(*this, totals).exit_handler(object, function);
 }
 
@@ -254,13 +254,13 @@ void emit_range_check(Assembler& code, Reg base, std::int64_t offset, const std:
     code.ja(on_miss);
 }
 
-void emit_store_traffic(Assembler& code, const Totals& totals) {
+void emit_store_traffic(Assembler& code, const RunningTotals& totals) {
     const EffectiveAddress sums = code.address_of(totals.traffic, rcx);
     code.movdqa(xword[sums], frame::traffic[0]);
     code.movdqa(xword[sums + 16], frame::traffic[1]);
 }
 
-void emit_load_traffic(Assembler& code, const Totals& totals) {
+void emit_load_traffic(Assembler& code, const RunningTotals& totals) {
     const EffectiveAddress sums = code.address_of(totals.traffic, rcx);
     code.movdqa(frame::traffic[0], xword[sums]);
     code.movdqa(frame::traffic[1], xword[sums + 16]);

@@ -15,11 +15,11 @@ namespace emucov::codegen {
 struct Trampolines {
     static constexpr std::size_t room = 8192;
 
-    Trampolines(std::uint8_t* place, const Guest& guest, const Totals& totals, AccessSites& sites);
+    Trampolines(std::uint8_t* place, const Guest& guest, const RunningTotals& totals, AccessSites& sites);
 
     /// Emits a `BlockPlan::exit_handler` that stores the totals and calls a function, which gets RDX as `edge`.
     using ExitFunction = const std::uint8_t* (*)(void* object, ExitSite& exit, Edge* edge);
-    const std::uint8_t* add_exit_handler(const Totals& totals, void* object, ExitFunction function);
+    const std::uint8_t* add_exit_handler(const RunningTotals& totals, void* object, ExitFunction function);
 
     /// Runs blocks, starting with this code, until one jumps to the epilogue.
     std::uintptr_t (*prologue)(void* env, const std::uint8_t* code) = nullptr;
@@ -55,7 +55,7 @@ struct Trampolines {
 void emit_range_check(x86::Assembler& code, x86::Reg base, std::int64_t offset, const std::uint8_t* on_miss);
 
 // These move the traffic total between its registers and memory. They may change RCX.
-void emit_store_traffic(x86::Assembler& code, const Totals& totals);
-void emit_load_traffic(x86::Assembler& code, const Totals& totals);
+void emit_store_traffic(x86::Assembler& code, const RunningTotals& totals);
+void emit_load_traffic(x86::Assembler& code, const RunningTotals& totals);
 
 } // namespace emucov::codegen

@@ -47,6 +47,7 @@ constexpr VectorOpcode vpunpcklqdq = packed(0x6c);
 
 } // namespace
 
+/// This is never called. `Lowering::lower_call` recognises its address.
 void simd_in_place(std::uint32_t /*instruction*/, std::uint32_t /*tb_flags*/) {
     std::abort();
 }

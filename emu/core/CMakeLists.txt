@@ -1,1 +1,1 @@
-emucov_component(core USES support)
+emucov_component(core USES support targets)

@@ -177,7 +177,7 @@ void Engine::observe_accesses(codegen::AccessObserver& observer) {
           "report accesses");
 }
 
-codegen::Generator& Engine::generate_code(const codegen::Totals& totals) {
+codegen::Generator& Engine::generate_code(const codegen::RunningTotals& totals) {
     internals_.generate_code(guest_, totals, tlb_);
     return *internals_.generator;
 }

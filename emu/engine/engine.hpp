@@ -66,7 +66,7 @@ public:
 
     /// From now on emucov's own generator writes the code, which counts as the instrumenter plans. Call before the
     /// first run.
-    codegen::Generator& generate_code(const codegen::Totals& totals);
+    codegen::Generator& generate_code(const codegen::RunningTotals& totals);
     bool take_over_host_fault(void* context);
     [[nodiscard]] Tlb& tlb() { return tlb_; }
 

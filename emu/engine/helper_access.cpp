@@ -35,7 +35,7 @@ bool Engine::is_fast_path(std::uint64_t address, std::uint64_t size, bool stores
     if (internals_.generator == nullptr) {
         return false;
     }
-    const codegen::AddressRange range =
+    const codegen::FastPathRange range =
         tlb_.fast_path_range(address, {.is_store = stores, .oi = {static_cast<std::uint16_t>(tlb_.current_mmu_idx())}});
     return address >= range.begin && address < range.end && size <= range.end - address &&
            is_backed(memory_.host(address + size - 1));

@@ -145,14 +145,14 @@ void Tlb::contents_changed(std::uint64_t begin, std::uint64_t end) {
     }
 }
 
-codegen::AddressRange Tlb::fast_path_range(std::uint64_t address, const codegen::AccessSite& site) {
+codegen::FastPathRange Tlb::fast_path_range(std::uint64_t address, const codegen::AccessSite& site) {
     const bool stores = site.is_store;
     const Region* region = memory_.region_at(address);
     if (region == nullptr || region->device ||
         (effective(region->permissions) & (stores ? may_write : may_read)) == 0) {
         return {};
     }
-    codegen::AddressRange range{region->begin, region->end};
+    codegen::FastPathRange range{region->begin, region->end};
     if (stores) {
         const auto above = writable_code_.upper_bound(address);
         range.end = above != writable_code_.end() ? std::min(range.end, above->second) : range.end;
@@ -172,7 +172,7 @@ codegen::AddressRange Tlb::fast_path_range(std::uint64_t address, const codegen:
             range.end = std::min(range.end, watchpoint.begin);
         }
     }
-    return address < range.end ? range : codegen::AddressRange{};
+    return address < range.end ? range : codegen::FastPathRange{};
 }
 
 void Tlb::note_translated(std::uint64_t begin, std::uint64_t end) {

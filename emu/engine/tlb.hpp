@@ -38,7 +38,7 @@ public:
     void permissions_changed(std::uint64_t begin, std::uint64_t end) override;
     void contents_changed(std::uint64_t begin, std::uint64_t end) override;
 
-    codegen::AddressRange fast_path_range(std::uint64_t address, const codegen::AccessSite& site) override;
+    codegen::FastPathRange fast_path_range(std::uint64_t address, const codegen::AccessSite& site) override;
     void note_translated(std::uint64_t begin, std::uint64_t end);
     /// What generated code cannot leave to the host's protection.
     [[nodiscard]] codegen::AddressChecks checks_needed() const;

@@ -109,7 +109,7 @@ public:
     }
 
 private:
-    codegen::Totals totals() {
+    codegen::RunningTotals totals() {
         RunningCost& cost = graph_.stack().cost;
         return {.budget = &engine_.budget,
                 .instructions = &cost.instructions,

@@ -13,7 +13,7 @@ namespace {
 
 /// Generated code always loads and stores running totals. This recorder keeps its own, so it gives the code dummies.
 struct UnusedTotals {
-    codegen::Totals totals() { return {&budget, &cost.instructions, &cost.traffic, &current}; }
+    codegen::RunningTotals totals() { return {&budget, &cost.instructions, &cost.traffic, &current}; }
 
     std::int64_t budget = 0;
     RunningCost cost;

@@ -77,30 +77,57 @@ codegen::FloatUnit describe_unit(std::string_view suffix) {
     return unit;
 }
 
+template <typename State>
+const codegen::FloatUnit* float_unit(std::string_view suffix) {
+    static const codegen::FloatUnit unit = describe_unit<State>(suffix);
+    return &unit;
+}
+
+codegen::FlagLayout arm_flags() {
+    return {.nzcv = offsetof(arm::State, cf)};
+}
+
+/// A deferred comparison is kept in the registers of AArch32, for which AArch64 has no use.
+codegen::FlagLayout aarch64_flags() {
+    static_assert(sizeof(codegen::DeferredComparison) <= sizeof(aarch64::State::regs));
+    constexpr unsigned deferred = offsetof(aarch64::State, regs);
+    return {.nzcv = offsetof(aarch64::State, cf), .deferred = deferred};
+}
+
+codegen::FlagLayout x86_flags() {
+    const void* cc_compute_all = Original("helper_cc_compute_all_x86_64");
+    return {.cc_compute_all = reinterpret_cast<std::uintptr_t>(cc_compute_all)};
+}
+
+struct Inlining {
+    std::string_view symbol_suffix;
+    codegen::FlagLayout (*flags)();
+    const codegen::FloatUnit* (*unit)(std::string_view suffix); ///< Null if its driver supplies its floating point.
+};
+
+/// An architecture that has no row here still runs, with all of its helpers called.
+constexpr Inlining inlinings[] = {
+    {"arm", arm_flags, float_unit<arm::State>},
+    {"aarch64", aarch64_flags, float_unit<aarch64::State>},
+    {"x86_64", x86_flags, nullptr},
+};
+
+const Inlining* inlining_for(std::string_view symbol_suffix) {
+    const Inlining* found = std::ranges::find(inlinings, symbol_suffix, &Inlining::symbol_suffix);
+    return found != std::end(inlinings) ? found : nullptr;
+}
+
 } // namespace
 
 codegen::FlagLayout flag_layout_for(std::string_view symbol_suffix) {
-    if (symbol_suffix == "x86_64") {
-        const void* cc_compute_all = Original("helper_cc_compute_all_x86_64");
-        return {.cc_compute_all = reinterpret_cast<std::uintptr_t>(cc_compute_all)};
-    }
-    // AArch64 has no use for the registers of AArch32.
-    static_assert(sizeof(codegen::DeferredComparison) <= sizeof(aarch64::State::regs));
-    return {.nzcv = offsetof(arm::State, cf),
-            .deferred =
-                symbol_suffix == "aarch64" ? std::optional<unsigned>(offsetof(aarch64::State, regs)) : std::nullopt};
+    const Inlining* inlining = inlining_for(symbol_suffix);
+    return inlining != nullptr ? inlining->flags() : codegen::FlagLayout{};
 }
 
 const codegen::FloatUnit* float_unit_for(std::string_view symbol_suffix) {
-    if (symbol_suffix == "x86_64" || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
-        return nullptr;
-    }
-    if (symbol_suffix == "arm") {
-        static const codegen::FloatUnit unit = describe_unit<arm::State>(symbol_suffix);
-        return &unit;
-    }
-    static const codegen::FloatUnit unit = describe_unit<aarch64::State>(symbol_suffix);
-    return &unit;
+    const Inlining* inlining = inlining_for(symbol_suffix);
+    const bool host_is_able = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return inlining != nullptr && inlining->unit != nullptr && host_is_able ? inlining->unit(symbol_suffix) : nullptr;
 }
 
 } // namespace emucov

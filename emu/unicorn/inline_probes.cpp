@@ -5,6 +5,7 @@
 
 #include "emu/unicorn/inline_probes.hpp"
 
+#include "emu/unicorn/inline_helpers.hpp"
 #include "emu/unicorn/replacements.hpp"
 
 #include <utility>
@@ -29,7 +30,8 @@ InlineProbes* waiting = nullptr;
 
 struct InlineProbes::Functions {
     explicit Functions(std::string_view symbol_suffix) : suffix(symbol_suffix) {
-        if (suffix != "x86_64") {
+        // Only the front ends that keep ARM's flags have these.
+        if (flag_layout_for(suffix).nzcv != 0) {
             arm_test_cc = find("arm_test_cc");
             arm_free_cc = find("arm_free_cc");
         }

@@ -393,7 +393,8 @@ std::span<std::uint8_t> Internals::cpu_bytes() const {
     return {static_cast<std::uint8_t*>(cpu), malloc_usable_size(cpu)};
 }
 
-void Internals::generate_code(codegen::Guest guest, const codegen::Totals& totals, codegen::FastPathMemory& memory) {
+void Internals::generate_code(codegen::Guest guest, const codegen::RunningTotals& totals,
+                              codegen::FastPathMemory& memory) {
     guest.softmmu = functions.softmmu;
     guest.flags = flag_layout_for(functions.suffix);
     // Telling an observer of an access would lose the values in vector registers.

@@ -73,7 +73,7 @@ struct Internals {
     [[nodiscard]] std::span<std::uint8_t> cpu_bytes() const;
 
     /// Makes emucov's own generator write all code from now on. `guest` gets its helpers here.
-    void generate_code(codegen::Guest guest, const codegen::Totals& totals, codegen::FastPathMemory& memory);
+    void generate_code(codegen::Guest guest, const codegen::RunningTotals& totals, codegen::FastPathMemory& memory);
 
     /// While translating: adds a call.
     void emit(Probe probe, void* first, void* second);
