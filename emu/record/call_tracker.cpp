@@ -5,9 +5,9 @@
 namespace emucov {
 namespace {
 
-/// If a function is entered by a jump, and its CFA is further than this many bytes from the top frame's, it is taken to
-/// run on another stack.
-constexpr std::uint64_t largest_adjustment = 512;
+/// A tail call normally leaves the CFA as it was, but hand-written code may push or pop a little before it jumps. If
+/// the CFA has moved by more than this many bytes, the jump is taken for a switch to another stack.
+constexpr std::uint64_t largest_tail_call_adjustment = 512;
 
 std::uint64_t distance(std::uint64_t left, std::uint64_t right) {
     return left > right ? left - right : right - left;
@@ -33,11 +33,12 @@ Frame& CallTracker::push(Edge& edge, std::uint64_t return_address, std::uint64_t
         grow_frames();
     }
     Frame& frame = stack_.frames.push_back({return_address, sp, &edge, !edge.callee->active});
-    stack_.stub = edge.stub;
+    stack_.stub = edge.stub; // Null unless the call goes through a PLT entry or a veneer.
     if (frame.outermost) {
         edge.callee->active = true;
         edge.inclusive.traffic -= stack_.cost.traffic;
         edge.inclusive.instructions -= stack_.cost.instructions;
+        // A function that `--toggle-collect` names switches counting on or off, and `pop` switches it back.
         stack_.collecting ^= edge.toggles ? 1 : 0;
     }
     if (observer_ != nullptr) {
@@ -121,6 +122,7 @@ void CallTracker::follow(Block& from, Block& to) {
     if (falls_through && !from.stub) {
         return;
     }
+    // A stub has a branch site for each of its callers, and the edge into the stub has chosen the one to use.
     BranchSite* branch_site = stack_.stub;
     if (from.stub && branch_site != nullptr && branch_site->block == &from) {
         branch_site->visits += stack_.collecting;
@@ -195,7 +197,7 @@ void CallTracker::resynchronise(Edge& edge, bool by_return) {
     const std::uint64_t sp = engine_.sp();
     const bool in_root = top.is_root();
     const bool on_own_stack = stacks_.on_one_stack(top.sp, sp);
-    const bool near = on_own_stack && distance(entry_cfa(), top.sp) <= largest_adjustment;
+    const bool near = on_own_stack && distance(entry_cfa(), top.sp) <= largest_tail_call_adjustment;
     // A return can land on the start of a function, if the function before it ends with a call.
     const bool may_resume = edge.kind != Edge::Kind::Entry || by_return;
 
@@ -209,6 +211,7 @@ void CallTracker::resynchronise(Edge& edge, bool by_return) {
     }
     // No frame has exactly this stack pointer.
     if (by_return && edge.to->begin == top.return_address()) {
+        // An ordinary return that leaves the stack pointer elsewhere, as x86's `ret 8` does.
         finish_call();
     } else if (by_return && in_root && sp == top.sp) {
         // The root has returned: a signal handler to its trampoline, or a coroutine to the code that ends it.
@@ -217,13 +220,17 @@ void CallTracker::resynchronise(Edge& edge, bool by_return) {
         }
         push_root(*edge.to);
     } else if (edge.kind == Edge::Kind::Entry && (near || (in_root && (on_own_stack || !by_return)))) {
+        // A tail call that has moved the stack pointer a little, or start-up code that has set it and jumps on.
         tail_call(edge);
     } else if (edge.kind != Edge::Kind::Entry && sp >= top.sp && sp <= stack_.frames.front().sp) {
+        // A `longjmp` or an exception lands in an outer function of this stack.
         unwind_to(sp);
     } else if (const auto around = suspended_around(sp);
                edge.kind != Edge::Kind::Entry && around != suspended_.end() && (sp > top.sp || !near)) {
+        // It lands in a function of a suspended stack, as when `siglongjmp` leaves a signal handler.
         switch_to_stack(around);
     } else if (edge.kind == Edge::Kind::Entry || (by_return && !near)) {
+        // A new task or coroutine starts.
         suspend_stack(top.sp);
         start_stack(*edge.to);
     }

@@ -5,6 +5,9 @@
 // the value that the stack pointer will have after the return. A return that matches both pops the frame. A jump to the
 // start of another function is a tail call. It pushes a frame that is popped together with its caller's.
 //
+// An arc of the call graph is an Edge that is a call or a tail call. A stub is a PLT entry or a linker veneer: a few
+// instructions that only pass a call on, and whose cost is charged to the caller.
+//
 // Each call stack has a running cost. An arc's inclusive cost is the running cost at the return minus the running cost
 // at the call, so nothing is added up for each instruction. Only the outermost activation of a function is charged.
 // The arcs into a recursive function therefore add up to its inclusive cost, and count nothing twice.
@@ -73,7 +76,7 @@ public:
     /// that is arranged here, and only for the calls that have one.
     void before_miss();
 
-    /// Control has gone from the end of one block, whose transfer is not None, to the start of another.
+    /// Control has gone from the end of one block, whose Block::transfer is not None, to the start of another.
     /// codegen/call_handlers.cpp does the usual cases in host code, so a change here may need one there.
     void follow(Block& from, Block& to);
 
@@ -88,7 +91,8 @@ public:
 
     /// The stack that this handler's stack interrupted, or null.
     [[nodiscard]] const CallStack* interrupted_by(const CallStack& handler) const;
-    /// The same, or else the interrupted stack in whose memory this one runs.
+    /// The suspended stack whose frames come before this one's in a call chain, or null. For a handler that is the
+    /// stack that it interrupted. For the function through which ChibiOS preempts a task, it is that task's stack.
     [[nodiscard]] const CallStack* beneath(const CallStack& stack) const;
     /// Charges the calls that have not returned with their cost so far, calls `use`, and undoes the charges.
     void with_open_calls_charged(const std::function<void()>& use);
@@ -111,6 +115,7 @@ private:
     [[nodiscard]] bool has_call_returning_with(std::uint64_t sp) const;
     void unwind_to(std::uint64_t sp);
 
+    // The functions that start, suspend, resume and end whole stacks are defined in call_stacks.cpp.
     using Suspended = std::map<std::uint64_t, CallStack>;
     void start_stack(Block& root);
     void suspend_stack(std::uint64_t key);
