@@ -24,6 +24,7 @@ constexpr std::uint32_t xpsr_thumb = 1U << 24;
 constexpr std::uint32_t xpsr_it = 0x0600fc00;
 constexpr std::size_t caller_saved_fp_registers = 16;
 
+/// The bit of FPCCR that says whether this fault could have been taken when the frame was reserved.
 std::uint32_t ready_bit_of(unsigned fault) {
     return fault == mem_manage ? fpccr::mmrdy : fault == bus_fault ? fpccr::bfrdy : fpccr::ufrdy;
 }
@@ -54,8 +55,9 @@ bool ExceptionUnit::can_take() const {
 void ExceptionUnit::record_fault(const Syndrome& syndrome, std::uint64_t instruction) {
     state_.cfsr |= syndrome.status;
     if (!open_fault_) {
-        const bool own_name = core_.mainline && is_fault(syndrome.exception);
-        open_fault_ = fault_at(machine_, name(own_name ? syndrome.exception : hard_fault), syndrome.cause, instruction);
+        const bool has_own_exception = core_.mainline && is_fault(syndrome.exception);
+        open_fault_ =
+            fault_at(machine_, name(has_own_exception ? syndrome.exception : hard_fault), syndrome.cause, instruction);
         const InterruptMasks masks = cpu_.masks();
         open_fault_->registers.insert(open_fault_->registers.end(), {{"xpsr", cpu_.xpsr()},
                                                                      {"msp", cpu_.stack_pointer(false)},
@@ -112,7 +114,7 @@ std::optional<Outcome> ExceptionUnit::take() {
         return lock_up();
     }
     if (cpu_.exception() == 0) {
-        thread_frame_ = pushed.stack_pointer;
+        thread_frame_address_ = pushed.stack_pointer;
     }
     if (!pushed.fault) {
         machine_.transfers().pushed_frame(pushed.stack_pointer);
@@ -134,8 +136,9 @@ std::optional<std::uint32_t> ExceptionUnit::handler_of(unsigned number) const {
     return handler && *handler % 2 == 1 && memory.allows(*handler - 1, 2, may_execute) ? handler : std::nullopt;
 }
 
-/// Enters the most urgent pending exception, with this value in LR. The current stack pointer becomes `stack_pointer`.
-std::optional<Outcome> ExceptionUnit::enter(std::uint32_t value, std::uint32_t stack_pointer) {
+/// Enters the most urgent pending exception, with this EXC_RETURN in LR. The current stack pointer becomes
+/// `stack_pointer`.
+std::optional<Outcome> ExceptionUnit::enter(std::uint32_t exc_return_value, std::uint32_t stack_pointer) {
     const unsigned number = *state_.nvic.most_urgent();
     if (system_.targets_non_secure_state(number)) {
         refuse_non_secure_state(machine_, fmt::format("{} is taken in", name(number)), machine_.pc());
@@ -154,7 +157,7 @@ std::optional<Outcome> ExceptionUnit::enter(std::uint32_t value, std::uint32_t s
     state_.nvic.set_active(number, true);
     state_.nvic.set_pending(number, false);
     cpu_.r()[13] = stack_pointer;
-    cpu_.r()[14] = value;
+    cpu_.r()[14] = exc_return_value;
     cpu_.r()[15] = *handler - 1;
     cpu_.set_xpsr((cpu_.xpsr() & ~xpsr_it) | xpsr_thumb);
     cpu_.set_mode(number, cpu_.control() & control::npriv);
@@ -181,7 +184,7 @@ void ExceptionUnit::name_shared_handler(unsigned number, std::uint32_t handler) 
 }
 
 /// Ends the current exception, and returns the fault if this EXC_RETURN value is not allowed.
-std::optional<Syndrome> ExceptionUnit::deactivate(std::uint32_t value) {
+std::optional<Syndrome> ExceptionUnit::deactivate(std::uint32_t exc_return_value) {
     Nvic& nvic = state_.nvic;
     const unsigned number = cpu_.exception();
     const bool was_active = nvic.active(number);
@@ -193,15 +196,16 @@ std::optional<Syndrome> ExceptionUnit::deactivate(std::uint32_t value) {
         open_fault_.reset();
     }
 
-    const bool to_thread = (value & exc_return::thread) != 0;
+    const bool to_thread = (exc_return_value & exc_return::thread) != 0;
     // Armv8-M's ES, DCRS and S bits choose nothing while there is one security state.
-    const std::uint32_t ignored = bits_if(core_.version_8, 0x61);
-    const bool well_formed = ((value | ignored) & (exc_return::ones | exc_return::reserved)) == exc_return::ones &&
-                             (to_thread || core_.version_8 || (value & exc_return::spsel) == 0) &&
-                             (core_.has_fpu() || (value & exc_return::ftype) != 0);
+    const std::uint32_t ignored = bits_if(core_.version_8, exc_return::es | exc_return::dcrs | exc_return::secure);
+    const bool well_formed =
+        ((exc_return_value | ignored) & (exc_return::ones | exc_return::reserved)) == exc_return::ones &&
+        (to_thread || core_.version_8 || (exc_return_value & exc_return::spsel) == 0) &&
+        (core_.has_fpu() || (exc_return_value & exc_return::ftype) != 0);
     std::string cause;
     if (!well_formed) {
-        cause = fmt::format("return with invalid EXC_RETURN {:#x}", value);
+        cause = fmt::format("return with invalid EXC_RETURN {:#x}", exc_return_value);
     } else if (!was_active) {
         cause = fmt::format("return from {}, which is not active", name(number));
     } else if (to_thread && nvic.active_count() > 0 && (state_.ccr & ccr::nonbasethrdena) == 0) {
@@ -210,42 +214,42 @@ std::optional<Syndrome> ExceptionUnit::deactivate(std::uint32_t value) {
     return cause.empty() ? std::nullopt : std::optional(Syndrome{usage_fault, cfsr::invpc, cause});
 }
 
-std::optional<Outcome> ExceptionUnit::return_from_handler(std::uint32_t value, std::uint64_t instruction) {
+std::optional<Outcome> ExceptionUnit::return_from_handler(std::uint32_t exc_return_value, std::uint64_t instruction) {
     cpu_.r()[15] = instruction;
     cpu_.set_xpsr(cpu_.xpsr() | xpsr_thumb);
-    if (core_.version_8 && (value & exc_return::secure) == 0 && state_.sau.in_use()) {
+    if (core_.version_8 && (exc_return_value & exc_return::secure) == 0 && state_.sau.in_use()) {
         refuse_non_secure_state(machine_, "an exception returns to", instruction);
     }
-    std::optional<Syndrome> fault = deactivate(value);
+    std::optional<Syndrome> fault = deactivate(exc_return_value);
     if ((state_.fpccr & fpccr::clronret) != 0 && (cpu_.control() & control::fpca) != 0) {
         stacking_.clear_fp_registers(caller_saved_fp_registers);
     }
     if (!fault && can_take()) {
-        return tail_chain(value);
+        return tail_chain(exc_return_value);
     }
-    const auto resumption = stacking_.peek(value);
-    if (fault = fault ? fault : stacking_.pop(value); fault) {
-        return pend(*fault, instruction) ? enter(value, cpu_.r()[13]) : lock_up();
+    const auto resumption = stacking_.peek(exc_return_value);
+    if (fault = fault ? fault : stacking_.pop(exc_return_value); fault) {
+        return pend(*fault, instruction) ? enter(exc_return_value, cpu_.r()[13]) : lock_up();
     }
     machine_.transfers().leave_handler();
     ++transitions_;
     last_return_time_ = machine_.clock();
     if (cpu_.exception() == 0) {
-        task_switches_ += resumption->frame != thread_frame_ ? 1 : 0;
+        task_switches_ += resumption->frame != thread_frame_address_ ? 1 : 0;
         sleep_requested_ = (state_.scr & scr::sleeponexit) != 0;
     }
     return std::nullopt;
 }
 
-std::optional<Outcome> ExceptionUnit::tail_chain(std::uint32_t value) {
+std::optional<Outcome> ExceptionUnit::tail_chain(std::uint32_t exc_return_value) {
     const std::uint32_t stack_pointer = cpu_.r()[13];
     // To the call graph this is a return and then an interrupt, and it knows the resumed code by SP and PC.
-    if (const auto resumption = stacking_.peek(value)) {
+    if (const auto resumption = stacking_.peek(exc_return_value)) {
         cpu_.r()[13] = resumption->stack_pointer;
         cpu_.r()[15] = resumption->pc;
         machine_.transfers().leave_handler();
     }
-    return enter(value, stack_pointer);
+    return enter(exc_return_value, stack_pointer);
 }
 
 /// Whether the fault escalates was settled when the frame was reserved. If it cannot preempt the handler that is

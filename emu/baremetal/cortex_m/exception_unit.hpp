@@ -29,7 +29,7 @@ public:
     /// Takes a fault or a supervisor call that an instruction has caused, or else HardFault.
     [[nodiscard]] std::optional<Outcome> raise(const Syndrome& syndrome, std::uint64_t instruction);
     /// Carries out a branch to an EXC_RETURN value.
-    [[nodiscard]] std::optional<Outcome> return_from_handler(std::uint32_t value, std::uint64_t instruction);
+    [[nodiscard]] std::optional<Outcome> return_from_handler(std::uint32_t exc_return_value, std::uint64_t instruction);
 
     /// Lazy stacking, in the middle of a block. Returns false if it has caused a fault that must be taken at once.
     [[nodiscard]] bool preserve_fp_state();
@@ -37,18 +37,21 @@ public:
     [[nodiscard]] bool has_lazy_fault() const { return lazy_fault_.has_value(); }
     [[nodiscard]] std::optional<Outcome> take_lazy_fault(std::uint64_t instruction);
 
-    /// See Core.
+    /// The first fault whose handler has not returned, or null.
     [[nodiscard]] const Fault* open_fault() const { return open_fault_ ? &*open_fault_ : nullptr; }
+    /// Counts entries to handlers, returns from them, and resets.
     [[nodiscard]] std::uint64_t transitions() const { return transitions_; }
+    /// Counts returns to another thread than the one that was interrupted.
     [[nodiscard]] std::uint64_t task_switches() const { return task_switches_; }
+    /// Whether the last return put the core to sleep, because of SCR.SLEEPONEXIT. Asking clears the request.
     [[nodiscard]] bool take_sleep_request() { return std::exchange(sleep_requested_, false); }
 
 private:
     [[nodiscard]] bool pend(const Syndrome& syndrome, std::uint64_t instruction);
     void record_fault(const Syndrome& syndrome, std::uint64_t instruction);
-    [[nodiscard]] std::optional<Outcome> enter(std::uint32_t value, std::uint32_t stack_pointer);
-    [[nodiscard]] std::optional<Syndrome> deactivate(std::uint32_t value);
-    [[nodiscard]] std::optional<Outcome> tail_chain(std::uint32_t value);
+    [[nodiscard]] std::optional<Outcome> enter(std::uint32_t exc_return_value, std::uint32_t stack_pointer);
+    [[nodiscard]] std::optional<Syndrome> deactivate(std::uint32_t exc_return_value);
+    [[nodiscard]] std::optional<Outcome> tail_chain(std::uint32_t exc_return_value);
     [[nodiscard]] std::optional<std::uint32_t> handler_of(unsigned number) const;
     void name_shared_handler(unsigned number, std::uint32_t handler);
     [[nodiscard]] Outcome lock_up() const;
@@ -69,7 +72,9 @@ private:
     std::uint64_t last_fault_address_ = 0;
     std::uint64_t last_return_time_ = 0;
     unsigned repeats_of_fault_ = 0;
-    std::uint32_t thread_frame_ = 0; ///< The frame of the thread that was interrupted last.
+    /// The address of the frame that was pushed when Thread mode was last left. A return to Thread mode that pops
+    /// another frame is a task switch.
+    std::uint32_t thread_frame_address_ = 0;
     std::uint64_t transitions_ = 0;
     std::uint64_t task_switches_ = 0;
     bool sleep_requested_ = false;

@@ -53,8 +53,9 @@ std::uint32_t Stacking::frame_size(bool extended) const {
     return sizeof(BasicFrame) + (extended ? 4 * fp_words() : 0);
 }
 
-std::uint32_t Stacking::frame_address(std::uint32_t value) const {
-    return cpu_.stack_pointer((value & exc_return::thread) != 0 && (value & exc_return::spsel) != 0);
+std::uint32_t Stacking::frame_address(std::uint32_t exc_return_value) const {
+    return cpu_.stack_pointer((exc_return_value & exc_return::thread) != 0 &&
+                              (exc_return_value & exc_return::spsel) != 0);
 }
 
 std::optional<Syndrome> Stacking::transfer(Phase phase, std::uint32_t address, std::span<std::uint32_t> words,
@@ -163,27 +164,27 @@ void Stacking::clear_fp_registers(std::size_t count) {
     cpu_.vpr() = 0;
 }
 
-std::optional<Stacking::Resumption> Stacking::peek(std::uint32_t value) const {
-    const std::uint32_t address = frame_address(value);
+std::optional<Stacking::Resumption> Stacking::peek(std::uint32_t exc_return_value) const {
+    const std::uint32_t address = frame_address(exc_return_value);
     const auto frame = memory_.load<BasicFrame>(address);
     if (!frame) {
         return std::nullopt;
     }
     const std::uint32_t xpsr = (*frame)[frame_xpsr];
     return Resumption{.frame = address,
-                      .stack_pointer = (address + frame_size((value & exc_return::ftype) == 0)) |
+                      .stack_pointer = (address + frame_size((exc_return_value & exc_return::ftype) == 0)) |
                                        bits_if((xpsr & xpsr_padded) != 0, 4),
                       .pc = (*frame)[frame_pc] & ~1U,
                       .exception = xpsr & xpsr_exception};
 }
 
-std::optional<Syndrome> Stacking::pop(std::uint32_t value) {
-    const bool to_thread = (value & exc_return::thread) != 0;
-    const bool extended = (value & exc_return::ftype) == 0;
+std::optional<Syndrome> Stacking::pop(std::uint32_t exc_return_value) {
+    const bool to_thread = (exc_return_value & exc_return::thread) != 0;
+    const bool extended = (exc_return_value & exc_return::ftype) == 0;
     const std::uint32_t npriv = cpu_.control() & control::npriv;
     const unsigned mode = bits_if(!to_thread || npriv == 0, mmu_index::privileged) |
                           bits_if(cpu_.has_negative_priority(), mmu_index::negative_priority);
-    const std::uint32_t address = frame_address(value);
+    const std::uint32_t address = frame_address(exc_return_value);
     BasicFrame frame{};
     if (auto fault = transfer(Phase::Return, address, frame, mode)) {
         return fault;
@@ -197,8 +198,8 @@ std::optional<Syndrome> Stacking::pop(std::uint32_t value) {
     }
 
     // An image for a core without the Security Extension knows nothing of SFPA.
-    const bool sfpa = (value & exc_return::secure) != 0 ? (xpsr & xpsr_sfpa) != 0 : extended;
-    cpu_.set_mode(xpsr & xpsr_exception, npriv | bits_if((value & exc_return::spsel) != 0, control::spsel) |
+    const bool sfpa = (exc_return_value & exc_return::secure) != 0 ? (xpsr & xpsr_sfpa) != 0 : extended;
+    cpu_.set_mode(xpsr & xpsr_exception, npriv | bits_if((exc_return_value & exc_return::spsel) != 0, control::spsel) |
                                              bits_if(extended, control::fpca) |
                                              bits_if(sfpa && core_.version_8 && core_.has_fpu(), control::sfpa));
     for (std::size_t index = 0; index < stacked_registers.size(); ++index) {

@@ -14,11 +14,13 @@ namespace emucov {
 /// The fields of EXC_RETURN, the value that a handler finds in LR.
 namespace exc_return {
 inline constexpr std::uint32_t lowest = 0xff000000;
+inline constexpr std::uint32_t es = 1U << 0; ///< The exception was taken to Secure state.
 inline constexpr std::uint32_t reserved = 1U << 1;
 inline constexpr std::uint32_t spsel = 1U << 2;  ///< The frame is on the process stack.
 inline constexpr std::uint32_t thread = 1U << 3; ///< The return is to Thread mode.
 inline constexpr std::uint32_t ftype = 1U << 4;  ///< The frame has no floating-point registers.
-inline constexpr std::uint32_t secure = 1U << 6;
+inline constexpr std::uint32_t dcrs = 1U << 5;   ///< The callee-saved registers were not stacked.
+inline constexpr std::uint32_t secure = 1U << 6; ///< The frame is on a Secure stack.
 /// The bits that are always set, on Armv7-M and in Secure state.
 inline constexpr std::uint32_t ones = 0xffffffe1;
 } // namespace exc_return
@@ -54,9 +56,9 @@ public:
     /// Writes the frame for an exception that is taken now. It changes none of the CPU's registers.
     [[nodiscard]] Pushed push();
     /// Reads where a return would lead, with no side effect. Empty if the frame is not in memory.
-    [[nodiscard]] std::optional<Resumption> peek(std::uint32_t value) const;
+    [[nodiscard]] std::optional<Resumption> peek(std::uint32_t exc_return_value) const;
     /// Restores the registers and the mode. After a fault they are as they were.
-    [[nodiscard]] std::optional<Syndrome> pop(std::uint32_t value);
+    [[nodiscard]] std::optional<Syndrome> pop(std::uint32_t exc_return_value);
     /// Fills the space that lazy stacking reserved.
     [[nodiscard]] std::optional<Syndrome> preserve_fp_state();
     /// Zeroes the caller-saved floating-point registers.
@@ -67,7 +69,7 @@ private:
 
     [[nodiscard]] std::uint32_t fp_words() const;
     [[nodiscard]] std::uint32_t frame_size(bool extended) const;
-    [[nodiscard]] std::uint32_t frame_address(std::uint32_t value) const;
+    [[nodiscard]] std::uint32_t frame_address(std::uint32_t exc_return_value) const;
     [[nodiscard]] std::optional<Syndrome> transfer(Phase phase, std::uint32_t address, std::span<std::uint32_t> words,
                                                    unsigned mode);
     [[nodiscard]] std::optional<Syndrome> push_fp_registers(Phase phase, std::uint32_t address, unsigned mode);

@@ -84,7 +84,7 @@ SystemControl::SystemControl(const CoreParts& parts, const MProfileCore& core, M
 SystemState SystemControl::reset_state() const {
     const Mpu mpu(core_, parts_.board.mpu_regions);
     return {
-        .timers = Timers(parts_.board.interrupts, parts_.clock.now()),
+        .timers = CoreTimers(parts_.board.interrupts, parts_.clock.now()),
         .mpu = mpu,
         .non_secure_mpu = mpu,
         .vtor = parts_.layout.vector_table.value_or(0),

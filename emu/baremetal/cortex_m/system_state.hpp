@@ -85,7 +85,7 @@ inline constexpr std::uint32_t stir_address = 0xe000ef00;
 /// Everything in the system registers that a reset restores.
 struct SystemState {
     Nvic nvic;
-    Timers timers;
+    CoreTimers timers;
     Mpu mpu;
     Mpu non_secure_mpu; ///< Only `tta` and `ttat` consult it.
     Sau sau;

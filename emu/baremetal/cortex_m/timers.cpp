@@ -6,7 +6,7 @@
 
 namespace emucov {
 
-Timers::Timers(const std::vector<Board::Interrupt>& interrupts, std::uint64_t now) : now_(now) {
+CoreTimers::CoreTimers(const std::vector<Board::Interrupt>& interrupts, std::uint64_t now) : now_(now) {
     periodic_.reserve(interrupts.size());
     for (const Board::Interrupt& interrupt : interrupts) {
         periodic_.push_back({exceptions::first_irq + interrupt.irq, interrupt.period, now + interrupt.period});
@@ -14,7 +14,7 @@ Timers::Timers(const std::vector<Board::Interrupt>& interrupts, std::uint64_t no
 }
 
 /// Runs SysTick for this many cycles, and returns whether it went from 1 to 0.
-bool Timers::count_down(std::uint64_t cycles) {
+bool CoreTimers::count_down(std::uint64_t cycles) {
     if (cycles < systick_.value) {
         systick_.value -= cycles;
         return false;
@@ -26,7 +26,7 @@ bool Timers::count_down(std::uint64_t cycles) {
     return was_counting || (systick_.reload != 0 && past_zero >= period);
 }
 
-void Timers::advance(std::uint64_t now, Nvic& nvic) {
+void CoreTimers::advance(std::uint64_t now, Nvic& nvic) {
     // A fault in the middle of a block takes back the rest of it, after a device may have seen the later time.
     if (now <= now_) {
         return;
@@ -49,14 +49,14 @@ void Timers::advance(std::uint64_t now, Nvic& nvic) {
     }
 }
 
-std::uint64_t Timers::systick_expiry() const {
+std::uint64_t CoreTimers::systick_expiry() const {
     if (!systick_.enabled || (systick_.value == 0 && systick_.reload == 0)) {
         return VirtualClock::never;
     }
     return now_ + (systick_.value != 0 ? systick_.value : std::uint64_t{systick_.reload} + 1);
 }
 
-std::uint64_t Timers::next_interrupt(const Nvic& nvic, int running_priority) const {
+std::uint64_t CoreTimers::next_interrupt(const Nvic& nvic, int running_priority) const {
     const bool systick_preempts = systick_.interrupts && nvic.preempts(exceptions::systick, running_priority);
     std::uint64_t next = systick_preempts ? systick_expiry() : VirtualClock::never;
     for (const Periodic& timer : periodic_) {
@@ -67,7 +67,7 @@ std::uint64_t Timers::next_interrupt(const Nvic& nvic, int running_priority) con
     return next;
 }
 
-std::uint64_t Timers::next_expiry() const {
+std::uint64_t CoreTimers::next_expiry() const {
     std::uint64_t next = systick_expiry();
     for (const Periodic& timer : periodic_) {
         next = std::min(next, timer.due);

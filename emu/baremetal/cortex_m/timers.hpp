@@ -19,9 +19,9 @@ struct SysTick {
 };
 
 /// The timers that the core keeps: SysTick, and the board file's periodic interrupts.
-class Timers {
+class CoreTimers {
 public:
-    Timers(const std::vector<Board::Interrupt>& interrupts, std::uint64_t now);
+    CoreTimers(const std::vector<Board::Interrupt>& interrupts, std::uint64_t now);
 
     /// Moves on to this time, and makes the interrupts of expired timers pending.
     void advance(std::uint64_t now, Nvic& nvic);
