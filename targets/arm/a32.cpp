@@ -9,10 +9,10 @@ namespace {
 using enum InstructionClass;
 
 /// PC reads as the instruction's address plus this.
-constexpr unsigned pipeline = 8;
+constexpr unsigned pc_read_offset = 8;
 
 std::uint64_t branch_target(Bits bits, const Instruction& out) {
-    return displaced(out.address + pipeline, sign_extend(bits(23, 0), 24) * 4);
+    return displaced(out.address + pc_read_offset, sign_extend(bits(23, 0), 24) * 4);
 }
 
 void decode_unconditional(Bits bits, Instruction& out) {

@@ -21,7 +21,7 @@ enum class Relation : int { Less = -1, Equal, Greater, Unordered };
 enum Flag : std::uint8_t { Invalid = 1, Overflow = 8, Underflow = 16, Inexact = 32, InputDenormal = 64 };
 
 /// QEMU's float_status.
-struct Status {
+struct FloatStatus {
     std::int8_t detect_tininess;
     Rounding rounding;
     std::uint8_t flags;
@@ -33,36 +33,36 @@ struct Status {
 };
 
 #define EMUCOV_SOFTFLOAT_FUNCTIONS(Type, name)                                                                         \
-    Type soft_add(Type, Type, Status&) asm(name "_add_arm");                                                           \
-    Type soft_sub(Type, Type, Status&) asm(name "_sub_arm");                                                           \
-    Type soft_mul(Type, Type, Status&) asm(name "_mul_arm");                                                           \
-    Type soft_muladd(Type, Type, Type, int negations, Status&) asm(name "_muladd_arm");                                \
-    Type divide(Type, Type, Status&) asm(name "_div_arm");                                                             \
-    Type square_root(Type, Status&) asm(name "_sqrt_arm");                                                             \
-    Type max(Type, Type, Status&) asm(name "_max_arm");                                                                \
-    Type min(Type, Type, Status&) asm(name "_min_arm");                                                                \
-    Type max_number(Type, Type, Status&) asm(name "_maxnum_arm");                                                      \
-    Type min_number(Type, Type, Status&) asm(name "_minnum_arm");                                                      \
-    Type round_to_int(Type, Status&) asm(name "_round_to_int_arm");                                                    \
-    Relation compare(Type, Type, Status&) asm(name "_compare_arm");                                                    \
-    Relation compare_quiet(Type, Type, Status&) asm(name "_compare_quiet_arm");                                        \
-    std::int16_t to_int16(Type, int rounding, int scale, Status&) asm(name "_to_int16_scalbn_arm");                    \
-    std::int32_t to_int32(Type, int rounding, int scale, Status&) asm(name "_to_int32_scalbn_arm");                    \
-    std::uint16_t to_uint16(Type, int rounding, int scale, Status&) asm(name "_to_uint16_scalbn_arm");                 \
-    std::uint32_t to_uint32(Type, int rounding, int scale, Status&) asm(name "_to_uint32_scalbn_arm");
+    Type soft_add(Type, Type, FloatStatus&) asm(name "_add_arm");                                                      \
+    Type soft_sub(Type, Type, FloatStatus&) asm(name "_sub_arm");                                                      \
+    Type soft_mul(Type, Type, FloatStatus&) asm(name "_mul_arm");                                                      \
+    Type soft_muladd(Type, Type, Type, int negations, FloatStatus&) asm(name "_muladd_arm");                           \
+    Type divide(Type, Type, FloatStatus&) asm(name "_div_arm");                                                        \
+    Type square_root(Type, FloatStatus&) asm(name "_sqrt_arm");                                                        \
+    Type max(Type, Type, FloatStatus&) asm(name "_max_arm");                                                           \
+    Type min(Type, Type, FloatStatus&) asm(name "_min_arm");                                                           \
+    Type max_number(Type, Type, FloatStatus&) asm(name "_maxnum_arm");                                                 \
+    Type min_number(Type, Type, FloatStatus&) asm(name "_minnum_arm");                                                 \
+    Type round_to_int(Type, FloatStatus&) asm(name "_round_to_int_arm");                                               \
+    Relation compare(Type, Type, FloatStatus&) asm(name "_compare_arm");                                               \
+    Relation compare_quiet(Type, Type, FloatStatus&) asm(name "_compare_quiet_arm");                                   \
+    std::int16_t to_int16(Type, int rounding, int scale, FloatStatus&) asm(name "_to_int16_scalbn_arm");               \
+    std::int32_t to_int32(Type, int rounding, int scale, FloatStatus&) asm(name "_to_int32_scalbn_arm");               \
+    std::uint16_t to_uint16(Type, int rounding, int scale, FloatStatus&) asm(name "_to_uint16_scalbn_arm");            \
+    std::uint32_t to_uint32(Type, int rounding, int scale, FloatStatus&) asm(name "_to_uint32_scalbn_arm");
 
 EMUCOV_SOFTFLOAT_FUNCTIONS(Half, "float16")
 EMUCOV_SOFTFLOAT_FUNCTIONS(Single, "float32")
 EMUCOV_SOFTFLOAT_FUNCTIONS(Double, "float64")
 #undef EMUCOV_SOFTFLOAT_FUNCTIONS
 
-Half int_to_half(std::int64_t, int scale, Status&) asm("int64_to_float16_scalbn_arm");
-Single int_to_single(std::int64_t, int scale, Status&) asm("int64_to_float32_scalbn_arm");
+Half int_to_half(std::int64_t, int scale, FloatStatus&) asm("int64_to_float16_scalbn_arm");
+Single int_to_single(std::int64_t, int scale, FloatStatus&) asm("int64_to_float32_scalbn_arm");
 /// Without `ieee`, half precision is Arm's alternative format, which has no infinities or NaNs.
-Single soft_to_single(Half, bool ieee, Status&) asm("float16_to_float32_arm");
-Half soft_to_half(Single, bool ieee, Status&) asm("float32_to_float16_arm");
-Single to_single(Double, Status&) asm("float64_to_float32_arm");
-Double to_double(Single, Status&) asm("float32_to_float64_arm");
+Single soft_to_single(Half, bool ieee, FloatStatus&) asm("float16_to_float32_arm");
+Half soft_to_half(Single, bool ieee, FloatStatus&) asm("float32_to_float16_arm");
+Single to_single(Double, FloatStatus&) asm("float64_to_float32_arm");
+Double to_double(Single, FloatStatus&) asm("float32_to_float64_arm");
 
 template <typename F>
 constexpr unsigned fraction_bits = sizeof(F) == 2 ? 10 : (sizeof(F) == 4 ? 23 : 52);
@@ -99,14 +99,14 @@ constexpr bool is_denormal(F value) {
 /// Whether a result that the host computed is the guest's too, and raises no new flag: rounding is to nearest,
 /// "inexact" is raised already, no input is denormal, and the result is a normal number.
 template <typename... Inputs>
-[[gnu::always_inline]] inline bool host_agrees(float result, const Status& status, Inputs... inputs) {
+[[gnu::always_inline]] inline bool host_agrees(float result, const FloatStatus& status, Inputs... inputs) {
     return (status.flags & Inexact) != 0 && status.rounding == Rounding::NearestEven && !(is_denormal(inputs) || ...) &&
            std::abs(result) > std::numeric_limits<float>::min() &&
            std::abs(result) <= std::numeric_limits<float>::max();
 }
 
 template <typename F>
-F add(F left, F right, Status& status) {
+F add(F left, F right, FloatStatus& status) {
     if constexpr (std::is_same_v<F, Single>) {
         const float result = std::bit_cast<float>(left) + std::bit_cast<float>(right);
         if (host_agrees(result, status, left, right)) {
@@ -117,12 +117,12 @@ F add(F left, F right, Status& status) {
 }
 
 template <typename F>
-F subtract(F left, F right, Status& status) {
+F subtract(F left, F right, FloatStatus& status) {
     return is_nan(right) ? soft_sub(left, right, status) : add(left, negate(right), status);
 }
 
 template <typename F>
-F multiply(F left, F right, Status& status) {
+F multiply(F left, F right, FloatStatus& status) {
     if constexpr (std::is_same_v<F, Single>) {
         const float result = std::bit_cast<float>(left) * std::bit_cast<float>(right);
         if (host_agrees(result, status, left, right)) {
@@ -134,7 +134,7 @@ F multiply(F left, F right, Status& status) {
 
 /// `left * right + addend`, rounded once.
 template <typename F>
-F multiply_add(F left, F right, F addend, Status& status) {
+F multiply_add(F left, F right, F addend, FloatStatus& status) {
     if constexpr (std::is_same_v<F, Single>) {
         const float result =
             std::fma(std::bit_cast<float>(left), std::bit_cast<float>(right), std::bit_cast<float>(addend));
@@ -147,8 +147,8 @@ F multiply_add(F left, F right, F addend, Status& status) {
 
 /// Runs an operation with a changed copy of the status, and keeps only the flags that it raised.
 template <typename Change, typename Operation>
-auto with_changed(Status& status, Change change, Operation operation) {
-    Status changed = status;
+auto with_changed(FloatStatus& status, Change change, Operation operation) {
+    FloatStatus changed = status;
     change(changed);
     const auto result = operation(changed);
     status.flags = changed.flags;
@@ -156,22 +156,22 @@ auto with_changed(Status& status, Change change, Operation operation) {
 }
 
 /// A conversion never flushes its half-precision side to zero.
-inline Single to_single(Half value, bool ieee, Status& status) {
+inline Single to_single(Half value, bool ieee, FloatStatus& status) {
     return with_changed(
-        status, [](Status& changed) { changed.flush_inputs_to_zero = false; },
-        [&](Status& changed) { return soft_to_single(value, ieee, changed); });
+        status, [](FloatStatus& changed) { changed.flush_inputs_to_zero = false; },
+        [&](FloatStatus& changed) { return soft_to_single(value, ieee, changed); });
 }
 
-inline Half to_half(Single value, bool ieee, Status& status) {
+inline Half to_half(Single value, bool ieee, FloatStatus& status) {
     return with_changed(
-        status, [](Status& changed) { changed.flush_to_zero = false; },
-        [&](Status& changed) { return soft_to_half(value, ieee, changed); });
+        status, [](FloatStatus& changed) { changed.flush_to_zero = false; },
+        [&](FloatStatus& changed) { return soft_to_half(value, ieee, changed); });
 }
 
 /// Only `exact` raises "inexact".
 template <typename F>
-F round_to_integral(F value, Rounding rounding, bool exact, Status& status) {
-    Status changed = status;
+F round_to_integral(F value, Rounding rounding, bool exact, FloatStatus& status) {
+    FloatStatus changed = status;
     changed.rounding = rounding;
     changed.flags = 0;
     const F result = round_to_int(value, changed);
@@ -181,7 +181,8 @@ F round_to_integral(F value, Rounding rounding, bool exact, Status& status) {
 
 /// Converts to a fixed-point number of 16 or 32 bits, which is extended to 32. A NaN gives 0.
 template <typename F>
-std::uint32_t to_fixed(F value, unsigned width, bool is_unsigned, int fraction, Rounding rounding, Status& status) {
+std::uint32_t to_fixed(F value, unsigned width, bool is_unsigned, int fraction, Rounding rounding,
+                       FloatStatus& status) {
     if (is_nan(value)) {
         status.flags |= Invalid;
         return 0;
@@ -194,7 +195,7 @@ std::uint32_t to_fixed(F value, unsigned width, bool is_unsigned, int fraction, 
 }
 
 template <typename F>
-F from_fixed(std::int64_t value, int fraction, Status& status) {
+F from_fixed(std::int64_t value, int fraction, FloatStatus& status) {
     if constexpr (std::is_same_v<F, Half>) {
         return int_to_half(value, -fraction, status);
     } else {

@@ -63,9 +63,9 @@ struct CpuArmState {
     std::uint32_t unused_vfp_registers[9];
     std::uint32_t vpr; ///< Unicorn leaves this word unused.
     std::uint32_t unused_scratch[12];
-    fp::Status fp_status;
-    fp::Status fp_status_f16;
-    fp::Status standard_fp_status;
+    fp::FloatStatus fp_status;
+    fp::FloatStatus fp_status_f16;
+    fp::FloatStatus standard_fp_status;
     std::uint64_t zcr_el[4];
 
     void set_nzcv(bool negative, bool zero, bool carry, bool overflow) {

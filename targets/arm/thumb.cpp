@@ -12,7 +12,8 @@
 // `add` that writes it is a branch. Bit 0 of an address that is loaded into PC chooses the instruction set, with 1 for
 // Thumb.
 //
-// The functions here follow the manual's encoding tables, from the top bits down. Those of Armv8.1-M are in v81m/.
+// The functions here follow the manual's encoding tables, from the top bits down. An instruction to which they give no
+// class keeps the default, System. The instructions that are new in Armv8.1-M are decoded in v81m/ instead.
 
 #include "targets/arm/encodings.hpp"
 #include "targets/facts.hpp"
@@ -26,12 +27,13 @@ namespace {
 using enum InstructionClass;
 
 /// PC reads as the instruction's address plus this.
-constexpr unsigned pipeline = 4;
+constexpr unsigned pc_read_offset = 4;
 
 void set_jump(Instruction& out, std::int64_t halfwords) {
-    set_branch(out, Flow::Jump, displaced(out.address + pipeline, halfwords * 2));
+    set_branch(out, Flow::Jump, displaced(out.address + pc_read_offset, halfwords * 2));
 }
 
+/// `cbz` and `cbnz` test a register instead of the flags, so they leave `condition` at 0, which then means nothing.
 void set_conditional_jump(Instruction& out, std::int64_t halfwords, unsigned condition = 0) {
     set_jump(out, halfwords);
     out.conditional = true;
@@ -97,13 +99,13 @@ void decode_multiple_or_dual(Bits bits, Instruction& out) {
 }
 
 InstructionClass classify_immediate(Bits bits) {
-    const bool from_pc = bits(19, 16) == program_counter;
+    const bool rn_is_15 = bits(19, 16) == program_counter;
     if (!bits[25]) { // orr and orn with no first operand are mov and mvn.
-        return move_or_integer(bits(24, 22) == 0b001 && from_pc);
+        return move_or_integer(bits(24, 22) == 0b001 && rn_is_15);
     }
     const unsigned opcode = bits(24, 20);
     const bool movw_or_movt = opcode == 0b00100 || opcode == 0b01100;
-    const bool adr = (opcode == 0b00000 || opcode == 0b01010) && from_pc;
+    const bool adr = (opcode == 0b00000 || opcode == 0b01010) && rn_is_15;
     return move_or_integer(movw_or_movt || adr);
 }
 
@@ -117,7 +119,7 @@ std::int64_t long_offset(Bits bits) {
 void decode_branch_or_control(Bits bits, Instruction& out) {
     if (bits[14]) { // bl, or blx to A32 code
         const std::uint64_t base = bits[12] ? out.address : out.address & ~std::uint64_t{3};
-        set_branch(out, Flow::Call, displaced(base + pipeline, long_offset(bits) * 2));
+        set_branch(out, Flow::Call, displaced(base + pc_read_offset, long_offset(bits) * 2));
     } else if (bits[12]) {
         set_jump(out, long_offset(bits));
     } else if (bits(25, 22) < condition_always) {

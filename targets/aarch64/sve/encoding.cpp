@@ -42,19 +42,19 @@ std::optional<unsigned> lane_size(Size rule, Bits bits) {
     return 3;
 }
 
-Segment broadcast(std::uint64_t value, unsigned size) {
+VectorSegment broadcast(std::uint64_t value, unsigned size) {
     constexpr std::uint64_t ones[] = {0x0101010101010101, 0x0001000100010001, 0x0000000100000001, 1};
     const std::uint64_t half = (value & ~std::uint64_t{0} >> (64 - (8 << size))) * ones[size];
-    return std::bit_cast<Segment>(Lanes<std::uint64_t>{half, half});
+    return std::bit_cast<VectorSegment>(Lanes<std::uint64_t>{half, half});
 }
 
-Segment segment_of(const State& state, unsigned vector, unsigned offset) {
-    Segment segment;
+VectorSegment segment_of(const State& state, unsigned vector, unsigned offset) {
+    VectorSegment segment;
     std::memcpy(segment.data(), state.vectors.z[vector] + offset, segment_size);
     return segment;
 }
 
-Segment broadcast_lane(const State& state, unsigned vector, unsigned offset, unsigned index, unsigned size) {
+VectorSegment broadcast_lane(const State& state, unsigned vector, unsigned offset, unsigned index, unsigned size) {
     std::uint64_t value = 0; // It may reach into the next segment or register, which is harmless.
     std::memcpy(&value,
                 reinterpret_cast<const std::uint8_t*>(&state.vectors) + vector * longest_vector + offset +
@@ -64,7 +64,7 @@ Segment broadcast_lane(const State& state, unsigned vector, unsigned offset, uns
 }
 
 /// The smaller the lanes, the more bits the index takes from the number of Zm.
-Segment indexed_source(const Execution& x, unsigned offset, bool is_long) {
+VectorSegment indexed_source(const SveExecution& x, unsigned offset, bool is_long) {
     const Bits bits = x.bits;
     const unsigned vector = x.size == 3 ? bits(19, 16) : bits(18, 16);
     const unsigned index = x.size == 3 ? bits(20, 20) : (x.size == 1 ? bits(22, 22) * 4 : 0) + bits(20, 19);
@@ -72,7 +72,7 @@ Segment indexed_source(const Execution& x, unsigned offset, bool is_long) {
                    : broadcast_lane(x.state, vector, offset, index, x.size);
 }
 
-void read_sources(Execution& x, const Encoding& encoding, unsigned offset) {
+void read_sources(SveExecution& x, const Encoding& encoding, unsigned offset) {
     const Bits bits = x.bits;
     const unsigned lane_width = 8U << x.size;
     x.d = segment_of(x.state, bits(4, 0), offset);
@@ -112,7 +112,7 @@ void read_sources(Execution& x, const Encoding& encoding, unsigned offset) {
     }
 }
 
-void write_active_lanes(const Execution& x, std::uint8_t* destination) {
+void write_active_lanes(const SveExecution& x, std::uint8_t* destination) {
     const auto lanes = static_cast<std::uint16_t>(lane_bits(x.size));
     if ((x.mask & lanes) == lanes) {
         std::memcpy(destination, x.d.data(), segment_size);
@@ -127,7 +127,7 @@ void write_active_lanes(const Execution& x, std::uint8_t* destination) {
 std::uint64_t run(Cpu& cpu, std::uint64_t row, std::uint64_t word, std::uint64_t size, std::uint64_t length) {
     const Encoding& encoding = *reinterpret_cast<const Encoding*>(row);
     const Form form = encoding.form;
-    Execution x{state_of(cpu), Bits(word), static_cast<unsigned>(size), static_cast<unsigned>(length), 0xffff};
+    SveExecution x{state_of(cpu), Bits(word), static_cast<unsigned>(size), static_cast<unsigned>(length), 0xffff};
     std::uint8_t* const destination = x.state.vectors.z[x.bits(4, 0)];
     if (form == Form::Whole) {
         encoding.execute(x);

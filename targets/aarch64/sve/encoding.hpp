@@ -25,12 +25,12 @@ namespace emucov::aarch64::sve {
 
 constexpr unsigned segment_size = 16;
 
-using Segment = std::array<std::uint8_t, segment_size>;
+using VectorSegment = std::array<std::uint8_t, segment_size>;
 template <typename T>
 using Lanes = std::array<T, segment_size / sizeof(T)>;
 
 template <typename T>
-Lanes<T> lanes_of(const Segment& segment) {
+Lanes<T> lanes_of(const VectorSegment& segment) {
     return std::bit_cast<Lanes<T>>(segment);
 }
 
@@ -74,15 +74,15 @@ enum class Size : std::uint8_t {
 };
 
 /// One execution of an instruction on one segment.
-struct Execution {
+struct SveExecution {
     State& state;
     Bits bits;
     unsigned size;      ///< The base-2 logarithm of a lane's bytes.
     unsigned length;    ///< Of a vector, in bytes.
     std::uint16_t mask; ///< The segment's part of the governing predicate.
-    alignas(segment_size) Segment n;
-    alignas(segment_size) Segment m;
-    alignas(segment_size) Segment d; ///< What the destination holds, and then the result.
+    alignas(segment_size) VectorSegment n;
+    alignas(segment_size) VectorSegment m;
+    alignas(segment_size) VectorSegment d; ///< What the destination holds, and then the result.
 
     /// Sets each lane of the result to `compute(index)`.
     template <typename T, typename Compute>
@@ -91,7 +91,7 @@ struct Execution {
         for (unsigned index = 0; index < result.size(); ++index) {
             result[index] = compute(index);
         }
-        d = std::bit_cast<Segment>(result);
+        d = std::bit_cast<VectorSegment>(result);
     }
 };
 
@@ -99,7 +99,7 @@ struct Encoding {
     arm::Pattern pattern;
     Form form;
     Size size;
-    void (*execute)(Execution& execution);
+    void (*execute)(SveExecution& execution);
     std::uint64_t features = Sve2;
     InstructionClass kind = InstructionClass::Integer;
 };

@@ -8,29 +8,29 @@ namespace {
 
 namespace fp = arm::fp;
 using BFloat = std::uint16_t;
+using fp::FloatStatus;
 using fp::Half;
 using fp::Rounding;
 using fp::Single;
-using fp::Status;
 
 /// Sets each active lane to `compute(index)`. The others must not be computed, since that would raise flags.
 template <typename T, typename Compute>
-void set_active(Execution& x, const Compute& compute) {
+void set_active(SveExecution& x, const Compute& compute) {
     x.set_each<T>([&](unsigned index) { return Bits(x.mask)[index * sizeof(T)] ? T(compute(index)) : T{0}; });
 }
 
 /// Calls `function.operator()<F>(status)` for the instruction's precision.
 template <typename Function>
-void with_precision(const Execution& x, const Function& function) {
+void with_precision(const SveExecution& x, const Function& function) {
     arm::lanes::with_type<false, 1, 3>(x.size, [&]<typename F>() {
         function.template operator()<F>(x.size == 1 ? x.state.fp_status_f16 : x.state.fp_status);
     });
 }
 
 /// faddp, fmaxnmp, fminnmp, fmaxp and fminp.
-void pairwise(Execution& x) {
-    with_precision(x, [&]<typename F>(Status& status) {
-        using Operation = F (*)(F, F, Status&);
+void pairwise(SveExecution& x) {
+    with_precision(x, [&]<typename F>(FloatStatus& status) {
+        using Operation = F (*)(F, F, FloatStatus&);
         constexpr Operation extremes[] = {fp::max_number, fp::min_number, fp::max, fp::min};
         const Operation operation = x.bits[18] ? extremes[x.bits(17, 16)] : fp::add<F>;
         set_active<F>(x, [&](unsigned index) {
@@ -41,8 +41,8 @@ void pairwise(Execution& x) {
 }
 
 /// The exponent of each lane, as an integer.
-void flogb(Execution& x) {
-    with_precision(x, [&]<typename F>(Status& status) {
+void flogb(SveExecution& x) {
+    with_precision(x, [&]<typename F>(FloatStatus& status) {
         constexpr std::int64_t bias = fp::infinity<F> >> (fp::fraction_bits<F> + 1);
         set_active<F>(x, [&](unsigned index) -> F {
             const F value = fp::absolute(lanes_of<F>(x.m)[index]);
@@ -60,7 +60,7 @@ void flogb(Execution& x) {
 }
 
 /// The manual's FPConvertBF.
-BFloat to_bfloat(Single value, Status& status) {
+BFloat to_bfloat(Single value, FloatStatus& status) {
     if (fp::is_nan(value)) {
         status.flags |= fp::is_signalling(value) ? fp::Invalid : 0;
         return (status.default_nan_mode ? fp::default_nan<Single> : value | fp::quiet_bit<Single>) >> 16;
@@ -84,23 +84,23 @@ BFloat to_bfloat(Single value, Status& status) {
     return result;
 }
 
-Half to_half(Single value, Status& status) {
+Half to_half(Single value, FloatStatus& status) {
     return fp::to_half(value, true, status);
 }
 
-Single to_single(fp::Double value, Status& status) {
+Single to_single(fp::Double value, FloatStatus& status) {
     return fp::to_single(value, status);
 }
 
-Single to_single_rounding_to_odd(fp::Double value, Status& status) {
+Single to_single_rounding_to_odd(fp::Double value, FloatStatus& status) {
     return fp::with_changed(
-        status, [](Status& changed) { changed.rounding = Rounding::ToOdd; },
-        [&](Status& changed) { return fp::to_single(value, changed); });
+        status, [](FloatStatus& changed) { changed.rounding = Rounding::ToOdd; },
+        [&](FloatStatus& changed) { return fp::to_single(value, changed); });
 }
 
 /// Converts each lane into its own bottom half. The forms with bit 24 clear write the top half, and keep the bottom.
 template <typename From, auto Convert>
-void convert_narrow(Execution& x) {
+void convert_narrow(SveExecution& x) {
     const Lanes<From> d = lanes_of<From>(x.d);
     set_active<From>(x, [&](unsigned index) {
         const From half = Convert(lanes_of<From>(x.m)[index], x.state.fp_status);
@@ -108,23 +108,23 @@ void convert_narrow(Execution& x) {
     });
 }
 
-void fcvtlt_from_half(Execution& x) {
+void fcvtlt_from_half(SveExecution& x) {
     set_active<Single>(
         x, [&](unsigned index) { return fp::to_single(lanes_of<Half>(x.m)[2 * index + 1], true, x.state.fp_status); });
 }
 
-void fcvtlt_from_single(Execution& x) {
+void fcvtlt_from_single(SveExecution& x) {
     set_active<fp::Double>(
         x, [&](unsigned index) { return fp::to_double(lanes_of<Single>(x.m)[2 * index + 1], x.state.fp_status); });
 }
 
-void bfcvt_scalar(Execution& x) {
+void bfcvt_scalar(SveExecution& x) {
     x.set_each<BFloat>(
         [&](unsigned index) { return index == 0 ? to_bfloat(lanes_of<Single>(x.n)[0], x.state.fp_status) : 0; });
 }
 
 /// bfcvtn fills the low half of the register, and bfcvtn2 the high half.
-void bfcvtn(Execution& x) {
+void bfcvtn(SveExecution& x) {
     const Lanes<BFloat> d = lanes_of<BFloat>(x.d);
     x.set_each<BFloat>([&](unsigned index) {
         return index / 4 == x.bits(30, 30) ? to_bfloat(lanes_of<Single>(x.n)[index % 4], x.state.fp_status) : d[index];
@@ -137,7 +137,7 @@ Single widen_half(Half value, const State& state) {
     if (fp::is_nan(value)) {
         return sign | fp::infinity<Single> | Bits(value)(9, 0) << 13;
     }
-    Status scratch{};
+    FloatStatus scratch{};
     const bool is_flushed = fp::is_denormal(value) && state.fp_status_f16.flush_inputs_to_zero;
     return is_flushed ? sign : fp::to_single(value, true, scratch);
 }
@@ -147,7 +147,7 @@ Single widen_bfloat(BFloat value, const State& /*state*/) {
 }
 
 template <auto Widen>
-void multiply_add_long(Execution& x, unsigned top, bool subtracts) {
+void multiply_add_long(SveExecution& x, unsigned top, bool subtracts) {
     const Lanes<Single> d = lanes_of<Single>(x.d);
     x.set_each<Single>([&](unsigned index) {
         const Single n = Widen(lanes_of<Half>(x.n)[2 * index + top], x.state);
@@ -156,19 +156,19 @@ void multiply_add_long(Execution& x, unsigned top, bool subtracts) {
     });
 }
 
-void fmlal(Execution& x) {
+void fmlal(SveExecution& x) {
     multiply_add_long<widen_half>(x, x.bits(10, 10), x.bits[13]);
 }
 
 template <unsigned TopBit>
-void bfmlal(Execution& x) {
+void bfmlal(SveExecution& x) {
     multiply_add_long<widen_bfloat>(x, x.bits(TopBit, TopBit), false);
 }
 
 /// A step of `bfdot` or `bfmmla`, which ignore FPCR and raise no flags. They flush denormals, give default NaNs and
 /// round to odd, but overflow to infinity.
-Single rounded_to_odd(Single (*operation)(Single, Single, Status&), Single left, Single right) {
-    Status status{
+Single rounded_to_odd(Single (*operation)(Single, Single, FloatStatus&), Single left, Single right) {
+    FloatStatus status{
         .rounding = Rounding::ToOdd, .flush_to_zero = true, .flush_inputs_to_zero = true, .default_nan_mode = true};
     const Single result = operation(left, right, status);
     return (status.flags & fp::Overflow) != 0 ? (result & fp::sign_bit<Single>) | fp::infinity<Single> : result;
@@ -181,14 +181,14 @@ Single add_dot_product(Single sum, std::uint32_t left, std::uint32_t right) {
     return rounded_to_odd(fp::soft_add, sum, rounded_to_odd(fp::soft_add, low, high));
 }
 
-void bfdot(Execution& x) {
+void bfdot(SveExecution& x) {
     const Lanes<Single> d = lanes_of<Single>(x.d);
     x.set_each<Single>([&](unsigned index) {
         return add_dot_product(d[index], lanes_of<Single>(x.n)[index], lanes_of<Single>(x.m)[index]);
     });
 }
 
-void bfmmla(Execution& x) {
+void bfmmla(SveExecution& x) {
     const Lanes<Single> n = lanes_of<Single>(x.n);
     const Lanes<Single> m = lanes_of<Single>(x.m);
     const Lanes<Single> d = lanes_of<Single>(x.d);

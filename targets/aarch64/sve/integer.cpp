@@ -13,7 +13,7 @@ constexpr int always_signed = -1;
 constexpr int always_unsigned = -2;
 
 template <int Sign, unsigned Smallest = 0, typename Function>
-void with_lanes(const Execution& x, unsigned size, const Function& function) {
+void with_lanes(const SveExecution& x, unsigned size, const Function& function) {
     if constexpr (Sign < 0) {
         with_type<Sign == always_signed, Smallest, 3>(size, function);
     } else if (x.bits[Sign]) {
@@ -25,7 +25,7 @@ void with_lanes(const Execution& x, unsigned size, const Function& function) {
 
 /// Sets each lane of the result to `compute(lane, index)`.
 template <typename T, typename Compute>
-void compute_lanes(Execution& x, const Compute& compute) {
+void compute_lanes(SveExecution& x, const Compute& compute) {
     const Lanes<T> n = lanes_of<T>(x.n);
     const Lanes<T> m = lanes_of<T>(x.m);
     const Lanes<T> d = lanes_of<T>(x.d);
@@ -36,19 +36,19 @@ void compute_lanes(Execution& x, const Compute& compute) {
 }
 
 template <int Sign, const auto& Operation, unsigned Smallest = 0>
-void each(Execution& x) {
+void each(SveExecution& x) {
     with_lanes<Sign, Smallest>(
         x, x.size, [&]<typename T>() { compute_lanes<T>(x, [](Lane<T>& lane, unsigned) { return Operation(lane); }); });
 }
 
 template <const auto& Operation>
-void bitwise(Execution& x) {
+void bitwise(SveExecution& x) {
     each<always_unsigned, Operation, 3>(x);
 }
 
 /// Even lanes of the result combine a pair of lanes of `n`, and odd lanes a pair of `m`.
 template <int Sign, const auto& Operation>
-void pairwise(Execution& x) {
+void pairwise(SveExecution& x) {
     with_lanes<Sign>(x, x.size, [&]<typename T>() {
         compute_lanes<T>(x, [&](Lane<T>& lane, unsigned index) {
             const Lanes<T> source = lanes_of<T>(index % 2 == 0 ? x.n : x.m);
@@ -63,7 +63,7 @@ void pairwise(Execution& x) {
 enum Halves : std::uint8_t { Same, Opposite, BottomAndTop, WholeAndHalf };
 
 template <int Sign, const auto& Operation, Halves Which = Same>
-void widening(Execution& x) {
+void widening(SveExecution& x) {
     const bool top = x.bits[10];
     with_lanes<Sign, 1>(x, x.size, [&]<typename T>() {
         compute_lanes<T>(x, [&](Lane<T>& lane, unsigned) {
@@ -74,7 +74,7 @@ void widening(Execution& x) {
     });
 }
 
-void shift_left_long(Execution& x) {
+void shift_left_long(SveExecution& x) {
     const int count = x.m[0];
     with_lanes<11, 1>(x, x.size + 1, [&]<typename T>() {
         compute_lanes<T>(
@@ -84,7 +84,7 @@ void shift_left_long(Execution& x) {
 
 /// Puts `compute(lane)` in the bottom half of each lane and clears the top, or with bit 10 puts it in the top half.
 template <int Sign, typename Compute>
-void narrowing(Execution& x, unsigned wide_size, const Compute& compute) {
+void narrowing(SveExecution& x, unsigned wide_size, const Compute& compute) {
     with_lanes<Sign, 1>(x, wide_size, [&]<typename T>() {
         using Half = std::make_unsigned_t<Narrower<T>>;
         compute_lanes<T>(x, [&](Lane<T>& lane, unsigned) -> T {
@@ -95,25 +95,25 @@ void narrowing(Execution& x, unsigned wide_size, const Compute& compute) {
 }
 
 template <int Sign, Narrowing How>
-void shift_narrow(Execution& x) {
+void shift_narrow(SveExecution& x) {
     const int count = -static_cast<std::int8_t>(x.m[0]);
     narrowing<Sign>(x, x.size + 1, [&](auto& lane) { return narrow<How>(lane, count, x.bits[11]); });
 }
 
 template <int Sign, Narrowing How>
-void extract_narrow(Execution& x) {
+void extract_narrow(SveExecution& x) {
     narrowing<Sign>(x, x.size + 1, [](auto& lane) { return narrow<How>(lane, 0, false); });
 }
 
 /// addhn, subhn and their rounding forms.
-void high_narrow(Execution& x) {
+void high_narrow(SveExecution& x) {
     narrowing<always_unsigned>(x, x.size, [&]<typename T>(Lane<T>& lane) {
         return shift_right<Wide<T>>(x.bits[12] ? subtract(lane) : add(lane), width<T> / 2, x.bits[11]);
     });
 }
 
 template <const auto& Add, const auto& Subtract>
-void complex_add(Execution& x) {
+void complex_add(SveExecution& x) {
     with_lanes<always_signed>(x, x.size, [&]<typename T>() {
         compute_lanes<T>(x, [&](Lane<T>& lane, unsigned index) {
             const ComplexTerm term(index, x.bits[10] ? 3 : 1);
@@ -125,7 +125,7 @@ void complex_add(Execution& x) {
 
 /// An indexed form picks a pair of lanes, so its encoding gives the size of the pair.
 template <const auto& Add, const auto& Subtract>
-void complex_multiply_add(Execution& x) {
+void complex_multiply_add(SveExecution& x) {
     with_lanes<always_signed>(x, x.size - x.bits(21, 21), [&]<typename T>() {
         compute_lanes<T>(x, [&](Lane<T>& lane, unsigned index) {
             const ComplexTerm term(index, x.bits(11, 10));
@@ -136,7 +136,7 @@ void complex_multiply_add(Execution& x) {
     });
 }
 
-void cdot(Execution& x) {
+void cdot(SveExecution& x) {
     const unsigned turns = x.bits(11, 10);
     with_lanes<always_signed, 2>(x, x.size, [&]<typename T>() {
         using Part = Narrower<Narrower<T>>;
@@ -156,7 +156,7 @@ void cdot(Execution& x) {
 /// Adds to each word the products of some bytes: four at the word's own place, or for a matrix a row of eight from `n`
 /// and a column of eight from `m`.
 template <typename N, typename M, bool Matrix>
-void dot_product(Execution& x) {
+void dot_product(SveExecution& x) {
     const Lanes<N> n = lanes_of<N>(x.n);
     const Lanes<M> m = lanes_of<M>(x.m);
     constexpr unsigned terms = Matrix ? 8 : 4;
@@ -169,7 +169,7 @@ void dot_product(Execution& x) {
 }
 
 /// eorbt writes the even lanes from the odd ones of `m`, and eortb the other way round.
-void interleaving_xor(Execution& x) {
+void interleaving_xor(SveExecution& x) {
     with_lanes<always_unsigned>(x, x.size, [&]<typename T>() {
         compute_lanes<T>(x, [&](Lane<T>& lane, unsigned index) {
             return index % 2 == x.bits(10, 10) ? lane.n ^ lanes_of<T>(x.m)[index ^ 1] : lane.d;
@@ -178,7 +178,7 @@ void interleaving_xor(Execution& x) {
 }
 
 /// adclb, adclt, sbclb and sbclt. Of each pair of lanes, the even one is a sum and the odd one its carry.
-void add_with_carry(Execution& x) {
+void add_with_carry(SveExecution& x) {
     with_lanes<always_unsigned, 2>(x, x.size, [&]<typename T>() {
         const Lanes<T> d = lanes_of<T>(x.d);
         x.set_each<T>([&](unsigned index) {
@@ -191,7 +191,7 @@ void add_with_carry(Execution& x) {
     });
 }
 
-void histseg(Execution& x) {
+void histseg(SveExecution& x) {
     x.set_each<std::uint8_t>([&](unsigned index) { return std::ranges::count(x.m, x.n[index]); });
 }
 

@@ -374,7 +374,7 @@ std::uint64_t run_plain(Cpu& cpu, std::uint64_t packed, std::uint64_t word, std:
     }
     const std::span active(registers.z[bits(4, 0)], std::countr_one(bytes));
     for (unsigned offset = 0; Load && offset < length && active.size() < length; offset += segment_size) {
-        const Segment zeros{};
+        const VectorSegment zeros{};
         std::memcpy(active.data() + offset, zeros.data(), zeros.size());
     }
     if (!active.empty()) {

@@ -10,28 +10,28 @@ namespace {
 using Vector = std::array<std::uint8_t, longest_vector>;
 using Predicate = std::array<std::uint8_t, longest_vector / 8>;
 
-const std::uint8_t* vector_at(const Execution& x, unsigned low_bit, unsigned following = 0) {
+const std::uint8_t* vector_at(const SveExecution& x, unsigned low_bit, unsigned following = 0) {
     return x.state.vectors.z[(x.bits(low_bit + 4, low_bit) + following) % 32];
 }
 
-const std::uint8_t* governing_predicate(const Execution& x) {
+const std::uint8_t* governing_predicate(const SveExecution& x) {
     return x.state.vectors.p[x.bits(12, 10)];
 }
 
-std::uint64_t lane_at(const Execution& x, const std::uint8_t* vector, unsigned byte) {
+std::uint64_t lane_at(const SveExecution& x, const std::uint8_t* vector, unsigned byte) {
     std::uint64_t value = 0;
     std::memcpy(&value, vector + byte, 1U << x.size);
     return value;
 }
 
-void write_vector(const Execution& x, const Vector& result) {
+void write_vector(const SveExecution& x, const Vector& result) {
     std::memcpy(x.state.vectors.z[x.bits(4, 0)], result.data(), x.length);
 }
 
 /// Writes Pd, and sets the flags as the manual's PredTest does: N for the first active lane, Z if none is true, and C
 /// unless the last is. Without a governing predicate, all lanes are active.
 template <typename Test>
-void write_predicate(const Execution& x, const std::uint8_t* governing, const Test& holds) {
+void write_predicate(const SveExecution& x, const std::uint8_t* governing, const Test& holds) {
     Predicate result{};
     bool seen = false;
     bool first = false;
@@ -50,7 +50,7 @@ void write_predicate(const Execution& x, const std::uint8_t* governing, const Te
 }
 
 /// tbl with a table of two vectors, or tbx, which has one and keeps the lanes whose index is out of range.
-void look_up(Execution& x) {
+void look_up(SveExecution& x) {
     const bool keeps = x.bits[10];
     const unsigned lanes = x.length >> x.size;
     Vector result{};
@@ -66,19 +66,19 @@ void look_up(Execution& x) {
 }
 
 /// Some bytes of Zn, and then as many of the next register's as there is room for.
-void concatenate(const Execution& x, unsigned begin, unsigned end) {
+void concatenate(const SveExecution& x, unsigned begin, unsigned end) {
     Vector result;
     std::memcpy(result.data(), vector_at(x, 5) + begin, end - begin);
     std::memcpy(result.data() + (end - begin), vector_at(x, 5, 1), x.length - (end - begin));
     write_vector(x, result);
 }
 
-void ext(Execution& x) {
+void ext(SveExecution& x) {
     const unsigned position = x.bits(20, 16) << 3 | x.bits(12, 10);
     concatenate(x, position < x.length ? position : 0, x.length);
 }
 
-void splice(Execution& x) {
+void splice(SveExecution& x) {
     unsigned begin = 0;
     unsigned end = 0;
     for (unsigned byte = 0; byte < x.length; byte += 1U << x.size) {
@@ -91,7 +91,7 @@ void splice(Execution& x) {
 }
 
 /// For each lane of Zn, how many active lanes of Zm up to its own place are equal to it.
-void histcnt(Execution& x) {
+void histcnt(SveExecution& x) {
     Vector result{};
     const auto active = [&](unsigned byte) { return is_active(governing_predicate(x), byte); };
     for (unsigned byte = 0; byte < x.length; byte += 1U << x.size) {
@@ -104,7 +104,7 @@ void histcnt(Execution& x) {
 }
 
 /// match and nmatch: whether each lane of Zn is among those of the same segment of Zm.
-void match(Execution& x) {
+void match(SveExecution& x) {
     write_predicate(x, governing_predicate(x), [&](unsigned byte) {
         const std::uint8_t* segment = vector_at(x, 16) + byte / segment_size * segment_size;
         const std::uint8_t* wanted = vector_at(x, 5) + byte;
@@ -116,7 +116,7 @@ void match(Execution& x) {
     });
 }
 
-std::uint64_t general_at(const Execution& x, unsigned low_bit) {
+std::uint64_t general_at(const SveExecution& x, unsigned low_bit) {
     const unsigned number = x.bits(low_bit + 4, low_bit);
     return number == zero_or_stack ? 0 : x.state.xregs[number];
 }
@@ -128,7 +128,7 @@ std::pair<std::uint64_t, std::uint64_t> while_ordering(Bits bits) {
 }
 
 /// whilege, whilegt, whilehs and whilehi count down, from the last lane.
-void while_descending(Execution& x) {
+void while_descending(SveExecution& x) {
     const auto [mask, sign] = while_ordering(x.bits);
     const std::uint64_t counter = (general_at(x, 5) & mask) ^ sign;
     const std::uint64_t limit = (general_at(x, 16) & mask) ^ sign;
@@ -141,7 +141,7 @@ void while_descending(Execution& x) {
 }
 
 /// whilewr and whilerw: the lanes that two pointers can advance by without a hazard between them.
-void while_no_conflict(Execution& x) {
+void while_no_conflict(SveExecution& x) {
     const std::uint64_t first = general_at(x, 5);
     const std::uint64_t second = general_at(x, 16);
     const std::uint64_t lanes = (second >= first ? second - first : (x.bits[4] ? first - second : 0)) >> x.size;

@@ -41,7 +41,7 @@ void advance_vpt(State& state) {
     state.vpr = (vpr(15, 0) ^ inverted) | vpr(18, 16) << 17 | vpr(22, 20) << 21;
 }
 
-void read_sources(Execution& x, Form form) {
+void read_sources(MveExecution& x, Form form) {
     const auto vector = [&](unsigned high) { return x.read<std::uint8_t>(x.bits(high, high - 2)); };
     const unsigned rm = x.bits(3, 0);
     switch (form) {
@@ -74,7 +74,7 @@ void read_sources(Execution& x, Form form) {
 
 std::uint64_t run(Cpu& cpu, std::uint64_t row, std::uint64_t word, std::uint64_t size, std::uint64_t address) {
     const Encoding& encoding = *reinterpret_cast<const Encoding*>(row);
-    Execution execution{
+    MveExecution execution{
         cpu, state_of(cpu), Bits(word), static_cast<unsigned>(size), static_cast<std::uint32_t>(address), all_bytes};
     if (encoding.form == Form::Core || encoding.form == Form::Fpu) {
         encoding.execute(execution);
@@ -104,7 +104,7 @@ std::uint64_t create_fp_context(Cpu& cpu, std::uint64_t, std::uint64_t, std::uin
 
 } // namespace
 
-void Execution::merge(unsigned vector, const Vector& value, std::uint16_t bytes) const {
+void MveExecution::merge(unsigned vector, const Vector& value, std::uint16_t bytes) const {
     Lanes<std::uint32_t> words = read<std::uint32_t>(vector);
     for (unsigned index = 0; index < words.size(); ++index) {
         // The product has bit k of the nibble in the lowest bit of byte k.
@@ -114,7 +114,7 @@ void Execution::merge(unsigned vector, const Vector& value, std::uint16_t bytes)
     write(vector, words, all_bytes);
 }
 
-void Execution::check_stack_limit(unsigned base, std::uint32_t value) const {
+void MveExecution::check_stack_limit(unsigned base, std::uint32_t value) const {
     const V7MState& v7m = state.v7m;
     const bool process_stack = v7m.exception == 0 && (v7m.control[v7m.secure] & control_spsel) != 0;
     if (base == stack_pointer && value < (process_stack ? v7m.psplim : v7m.msplim)[v7m.secure]) {

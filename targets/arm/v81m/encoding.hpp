@@ -75,7 +75,7 @@ enum class Size : std::uint8_t {
 };
 
 /// One execution of an instruction.
-struct Execution {
+struct MveExecution {
     Cpu& cpu;
     State& state;
     Bits bits;
@@ -161,7 +161,7 @@ struct Encoding {
     Form form;
     Size size;
     /// Null, without a `translate`, for an instruction that emucov refuses.
-    void (*execute)(Execution& execution);
+    void (*execute)(MveExecution& execution);
     const Special* special = nullptr;
 
     [[nodiscard]] bool is_supported() const {
@@ -181,7 +181,7 @@ extern const std::span<const Encoding> integer_encodings;
 /// Null for an instruction that is not new in Armv8.1-M. The first halfword is the upper half of `bits`.
 const Encoding* find_encoding(Bits bits);
 
-/// `Execution::size`, or nothing if the row cannot have this one.
+/// `MveExecution::size`, or nothing if the row cannot have this one.
 std::optional<unsigned> element_size(Size rule, Bits bits);
 
 /// The count of a shift by an immediate.

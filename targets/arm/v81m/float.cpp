@@ -5,35 +5,35 @@
 namespace emucov::arm::v81m {
 namespace {
 
+using fp::FloatStatus;
 using fp::Half;
 using fp::Rounding;
 using fp::Single;
-using fp::Status;
 
 /// Sets the active lanes of Qd to `compute(n, m, d, index, status)`, where the first three are arrays of lanes.
 template <typename Compute>
-void compute_lanes(Execution& x, const Compute& compute) {
-    with_standard_status(x, [&]<typename F>(Status& status) {
+void compute_lanes(MveExecution& x, const Compute& compute) {
+    with_standard_status(x, [&]<typename F>(FloatStatus& status) {
         const Lanes<F> n = lanes_of<F>(x.n);
         const Lanes<F> m = lanes_of<F>(x.m);
         const Lanes<F> d = x.read<F>(x.qd());
         x.write_each<F>([&](unsigned index) {
-            return for_lane<F>(x, index, status, [&](Status& own) -> F { return compute(n, m, d, index, own); });
+            return for_lane<F>(x, index, status, [&](FloatStatus& own) -> F { return compute(n, m, d, index, own); });
         });
     });
 }
 
 template <const auto& Operation>
-void each(Execution& x) {
-    compute_lanes(x, [](const auto& n, const auto& m, const auto& d, unsigned index, Status& status) {
+void each(MveExecution& x) {
+    compute_lanes(x, [](const auto& n, const auto& m, const auto& d, unsigned index, FloatStatus& status) {
         return Operation(n[index], m[index], d[index], status);
     });
 }
 
 /// Sets the active lanes of Qd to `compute(lane of Qm, status)`.
 template <typename Compute>
-void convert(Execution& x, const Compute& compute) {
-    compute_lanes(x, [&](const auto&, const auto& m, const auto&, unsigned index, Status& status) {
+void convert(MveExecution& x, const Compute& compute) {
+    compute_lanes(x, [&](const auto&, const auto& m, const auto&, unsigned index, FloatStatus& status) {
         return compute(m[index], status);
     });
 }
@@ -41,7 +41,7 @@ void convert(Execution& x, const Compute& compute) {
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define EMUCOV_FLOAT_OPERATION(name, result) \
-    constexpr auto name = []<typename F>([[maybe_unused]] F n, F m, [[maybe_unused]] F d, [[maybe_unused]] Status& s) -> F { return result; }
+    constexpr auto name = []<typename F>([[maybe_unused]] F n, F m, [[maybe_unused]] F d, [[maybe_unused]] FloatStatus& s) -> F { return result; }
 // NOLINTEND(bugprone-macro-parentheses)
 
 EMUCOV_FLOAT_OPERATION(add, fp::add(n, m, s));
@@ -60,8 +60,8 @@ EMUCOV_FLOAT_OPERATION(negate, fp::negate(m));
 // clang-format on
 
 template <const auto& Operation>
-void complex_multiply(Execution& x, unsigned quarter_turns) {
-    compute_lanes(x, [&](const auto& n, const auto& m, const auto& d, unsigned index, Status& status) {
+void complex_multiply(MveExecution& x, unsigned quarter_turns) {
+    compute_lanes(x, [&](const auto& n, const auto& m, const auto& d, unsigned index, FloatStatus& status) {
         const lanes::ComplexTerm term(index, quarter_turns);
         return Operation(n[term.n], term.negates ? fp::negate(m[term.m]) : m[term.m], d[index], status);
     });
@@ -71,84 +71,84 @@ unsigned vcmul_turns(Bits bits) {
     return bits(12, 12) * 2 + bits(0, 0);
 }
 
-void vcmul(Execution& x) {
+void vcmul(MveExecution& x) {
     complex_multiply<multiply>(x, vcmul_turns(x.bits));
 }
 
-void vcmla(Execution& x) {
+void vcmla(MveExecution& x) {
     complex_multiply<multiply_add>(x, x.bits(24, 23));
 }
 
-void vcadd(Execution& x) {
-    compute_lanes(x, [&](const auto& n, const auto& m, const auto&, unsigned index, Status& status) {
+void vcadd(MveExecution& x) {
+    compute_lanes(x, [&](const auto& n, const auto& m, const auto&, unsigned index, FloatStatus& status) {
         const lanes::ComplexTerm term(index, x.bits[24] ? 3 : 1);
         return fp::add(n[index], term.negates ? fp::negate(m[term.m]) : m[term.m], status);
     });
 }
 
-void from_fixed(Execution& x, bool is_unsigned, int fraction) {
-    convert(x, [&]<typename F>(F value, Status& status) {
+void from_fixed(MveExecution& x, bool is_unsigned, int fraction) {
+    convert(x, [&]<typename F>(F value, FloatStatus& status) {
         return fp::from_fixed<F>(is_unsigned ? std::int64_t{value} : sign_extend(value, 8 * sizeof value), fraction,
                                  status);
     });
 }
 
-void to_fixed(Execution& x, bool is_unsigned, int fraction, Rounding rounding) {
-    convert(x, [&](auto value, Status& status) {
+void to_fixed(MveExecution& x, bool is_unsigned, int fraction, Rounding rounding) {
+    convert(x, [&](auto value, FloatStatus& status) {
         return fp::to_fixed(value, 8 * sizeof value, is_unsigned, fraction, rounding, status);
     });
 }
 
-void vcvt_from_fixed(Execution& x) {
+void vcvt_from_fixed(MveExecution& x) {
     from_fixed(x, x.is_unsigned(), right_shift_count(x.bits, x.size));
 }
 
-void vcvt_to_fixed(Execution& x) {
+void vcvt_to_fixed(MveExecution& x) {
     to_fixed(x, x.is_unsigned(), right_shift_count(x.bits, x.size), Rounding::ToZero);
 }
 
-void vcvt_from_integer(Execution& x) {
+void vcvt_from_integer(MveExecution& x) {
     from_fixed(x, x.bits[7], 0);
 }
 
 template <Rounding Mode>
-void vcvt_to_integer(Execution& x) {
+void vcvt_to_integer(MveExecution& x) {
     to_fixed(x, x.bits[7], 0, Mode);
 }
 
 template <Rounding Mode, bool Exact = false>
-void vrint(Execution& x) {
-    convert(x, [](auto value, Status& status) { return fp::round_to_integral(value, Mode, Exact, status); });
+void vrint(MveExecution& x) {
+    convert(x, [](auto value, FloatStatus& status) { return fp::round_to_integral(value, Mode, Exact, status); });
 }
 
 bool has_ieee_halves(const State& state) {
     return !Bits(state.fpscr)[26]; // FPSCR.AHP
 }
 
-void vcvt_to_half(Execution& x) {
+void vcvt_to_half(MveExecution& x) {
     Lanes<Half> result = x.read<Half>(x.qd());
     for (unsigned index = 0; index < Lanes<Single>().size(); ++index) {
         result[2 * index + x.bits(12, 12)] =
-            for_lane<Single>(x, index, x.state.standard_fp_status, [&](Status& status) {
+            for_lane<Single>(x, index, x.state.standard_fp_status, [&](FloatStatus& status) {
                 return fp::to_half(lanes_of<Single>(x.m)[index], has_ieee_halves(x.state), status);
             });
     }
     x.write(x.qd(), result, x.mask);
 }
 
-void vcvt_from_half(Execution& x) {
+void vcvt_from_half(MveExecution& x) {
     x.write_each<Single>([&](unsigned index) {
         const unsigned source = 2 * index + x.bits(12, 12);
-        return for_lane<Half>(x, source, x.state.standard_fp_status, [&](Status& status) {
+        return for_lane<Half>(x, source, x.state.standard_fp_status, [&](FloatStatus& status) {
             return fp::to_single(lanes_of<Half>(x.m)[source], has_ieee_halves(x.state), status);
         });
     });
 }
 
 /// vmaxnmv and vminnmv, and their forms for absolute values. They take a signalling NaN for a quiet one.
-void extreme_across(Execution& x) {
+void extreme_across(MveExecution& x) {
     std::uint32_t& result = x.state.regs[x.bits(15, 12)];
-    with_standard_status(x, [&]<typename F>(Status& status) {
+    with_standard_status(x, [&]<typename F>(FloatStatus& status) {
         const auto quieten = [&](F value) -> F {
             status.flags |= fp::is_signalling(value) ? fp::Invalid : 0;
             return fp::is_signalling(value) ? value | fp::quiet_bit<F> : value;

@@ -13,16 +13,16 @@ namespace {
 using fp::Half;
 using fp::Rounding;
 
-std::uint32_t read(const Execution& x, unsigned number) {
+std::uint32_t read(const MveExecution& x, unsigned number) {
     return x.read<std::uint32_t>(number / 4)[number % 4];
 }
 
-void write(const Execution& x, unsigned number, std::uint32_t value) {
+void write(const MveExecution& x, unsigned number, std::uint32_t value) {
     std::memcpy(x.state.vectors.bytes + 4 * number, &value, sizeof value);
 }
 
 template <const auto& Operation>
-void compute(Execution& x) {
+void compute(MveExecution& x) {
     write(x, sd(x.bits),
           Operation(read(x, sn(x.bits)), read(x, sm(x.bits)), read(x, sd(x.bits)), x.state.fp_status_f16));
 }
@@ -30,7 +30,7 @@ void compute(Execution& x) {
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define EMUCOV_HALF_OPERATION(name, result) \
-    constexpr auto name = []([[maybe_unused]] Half n, Half m, [[maybe_unused]] Half d, [[maybe_unused]] fp::Status& s) -> Half { return result; }
+    constexpr auto name = []([[maybe_unused]] Half n, Half m, [[maybe_unused]] Half d, [[maybe_unused]] fp::FloatStatus& s) -> Half { return result; }
 // NOLINTEND(bugprone-macro-parentheses)
 
 EMUCOV_HALF_OPERATION(vadd, fp::add(n, m, s));
@@ -58,25 +58,25 @@ EMUCOV_HALF_OPERATION(vrintz, fp::round_to_integral(m, Rounding::ToZero, false, 
 
 constexpr Rounding directed_roundings[] = {Rounding::TiesAway, Rounding::NearestEven, Rounding::Up, Rounding::Down};
 
-void vrint_directed(Execution& x) {
+void vrint_directed(MveExecution& x) {
     write(x, sd(x.bits),
           fp::round_to_integral<Half>(read(x, sm(x.bits)), directed_roundings[x.bits(17, 16)], false,
                                       x.state.fp_status_f16));
 }
 
-void to_integer(const Execution& x, bool is_signed, Rounding rounding) {
+void to_integer(const MveExecution& x, bool is_signed, Rounding rounding) {
     write(x, sd(x.bits), fp::to_fixed<Half>(read(x, sm(x.bits)), 32, !is_signed, 0, rounding, x.state.fp_status_f16));
 }
 
-void vcvt_directed(Execution& x) {
+void vcvt_directed(MveExecution& x) {
     to_integer(x, x.bits[7], directed_roundings[x.bits(17, 16)]);
 }
 
-void vcvt_to_integer(Execution& x) {
+void vcvt_to_integer(MveExecution& x) {
     to_integer(x, x.bits[16], x.bits[7] ? Rounding::ToZero : x.state.fp_status_f16.rounding);
 }
 
-void vcvt_from_integer(Execution& x) {
+void vcvt_from_integer(MveExecution& x) {
     const std::uint32_t value = read(x, sm(x.bits));
     write(x, sd(x.bits),
           fp::from_fixed<Half>(x.bits[7] ? sign_extend(value, 32) : std::int64_t{value}, 0, x.state.fp_status_f16));
@@ -90,23 +90,23 @@ int fraction_bits(Bits bits) {
     return static_cast<int>(fixed_width(bits) - (bits(3, 0) * 2 + bits(5, 5)));
 }
 
-void vcvt_to_fixed(Execution& x) {
+void vcvt_to_fixed(MveExecution& x) {
     write(x, sd(x.bits),
           fp::to_fixed<Half>(read(x, sd(x.bits)), fixed_width(x.bits), x.bits[16], fraction_bits(x.bits),
                              Rounding::ToZero, x.state.fp_status_f16));
 }
 
-void vcvt_from_fixed(Execution& x) {
+void vcvt_from_fixed(MveExecution& x) {
     const std::uint32_t word = read(x, sd(x.bits));
     const unsigned width = fixed_width(x.bits);
     const std::int64_t value = x.bits[16] ? std::int64_t{Bits(word)(width - 1, 0)} : sign_extend(word, width);
     write(x, sd(x.bits),
           fp::with_changed(
-              x.state.fp_status_f16, [](fp::Status& status) { status.rounding = Rounding::NearestEven; },
-              [&](fp::Status& status) { return fp::from_fixed<Half>(value, fraction_bits(x.bits), status); }));
+              x.state.fp_status_f16, [](fp::FloatStatus& status) { status.rounding = Rounding::NearestEven; },
+              [&](fp::FloatStatus& status) { return fp::from_fixed<Half>(value, fraction_bits(x.bits), status); }));
 }
 
-void vcmp(Execution& x) {
+void vcmp(MveExecution& x) {
     const Half left = read(x, sd(x.bits));
     const Half right = x.bits[16] ? 0 : read(x, sm(x.bits));
     const fp::Relation relation = x.bits[7] ? fp::compare(left, right, x.state.fp_status_f16)
@@ -121,7 +121,7 @@ unsigned vsel_condition(Bits bits) {
     return conditions[bits(21, 20)];
 }
 
-void vsel(Execution& x) {
+void vsel(MveExecution& x) {
     write(x, sd(x.bits), Half(read(x, condition_holds(vsel_condition(x.bits), x.state) ? sn(x.bits) : sm(x.bits))));
 }
 
@@ -129,23 +129,23 @@ Half immediate_of(Bits bits) {
     return bits(19, 19) << 15 | (bits[18] ? 0x3000 : 0x4000) | bits(17, 16) << 10 | bits(3, 0) << 6;
 }
 
-void vmov_immediate(Execution& x) {
+void vmov_immediate(MveExecution& x) {
     write(x, sd(x.bits), immediate_of(x.bits));
 }
 
-void vmov_to_core(Execution& x) {
+void vmov_to_core(MveExecution& x) {
     x.state.regs[x.bits(15, 12)] = Half(read(x, sn(x.bits)));
 }
 
-void vmov_from_core(Execution& x) {
+void vmov_from_core(MveExecution& x) {
     write(x, sn(x.bits), Half(x.state.regs[x.bits(15, 12)]));
 }
 
-void vmovx(Execution& x) {
+void vmovx(MveExecution& x) {
     write(x, sd(x.bits), read(x, sm(x.bits)) >> 16);
 }
 
-void vins(Execution& x) {
+void vins(MveExecution& x) {
     write(x, sd(x.bits), read(x, sm(x.bits)) << 16 | Half(read(x, sd(x.bits))));
 }
 
@@ -153,7 +153,7 @@ std::int32_t offset_of(Bits bits) {
     return static_cast<std::int32_t>(bits(7, 0)) * (bits[23] ? 2 : -2);
 }
 
-void transfer(Execution& x) {
+void transfer(MveExecution& x) {
     const unsigned base = x.bits(19, 16);
     const std::uint32_t address =
         (base == program_counter ? (x.address + 4) & ~3U : x.state.regs[base]) + offset_of(x.bits);
@@ -179,7 +179,7 @@ std::string fixed_text(Bits bits) {
 }
 
 std::string immediate_text(Bits bits) {
-    fp::Status status{};
+    fp::FloatStatus status{};
     return fmt::format("{:e}", std::bit_cast<float>(fp::to_single(immediate_of(bits), true, status)));
 }
 

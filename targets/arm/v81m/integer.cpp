@@ -14,7 +14,7 @@ using namespace lanes;
 enum Sign : std::uint8_t { Signed, Unsigned, ByBit };
 
 template <Sign S, unsigned Smallest = 0, unsigned Largest = 2, typename Function>
-void with_lanes(const Execution& x, unsigned size, const Function& function) {
+void with_lanes(const MveExecution& x, unsigned size, const Function& function) {
     if constexpr (S != ByBit) {
         with_type<S == Signed, Smallest, Largest>(size, function);
     } else if (x.is_unsigned()) {
@@ -27,7 +27,7 @@ void with_lanes(const Execution& x, unsigned size, const Function& function) {
 /// Sets the active lanes of Qd to `compute(lane, index)`, and FPSCR.QC if one of them saturates. `watched` has the
 /// bytes of a lane of which one must be active for that.
 template <typename T, typename Compute>
-void compute_lanes(Execution& x, const Compute& compute, unsigned watched = 1) {
+void compute_lanes(MveExecution& x, const Compute& compute, unsigned watched = 1) {
     const Lanes<T> n = lanes_of<T>(x.n);
     const Lanes<T> m = lanes_of<T>(x.m);
     const Lanes<T> d = x.read<T>(x.qd());
@@ -42,19 +42,19 @@ void compute_lanes(Execution& x, const Compute& compute, unsigned watched = 1) {
 }
 
 template <Sign S, const auto& Operation>
-void each(Execution& x) {
+void each(MveExecution& x) {
     with_lanes<S>(x, x.size,
                   [&]<typename T>() { compute_lanes<T>(x, [](Lane<T>& lane, unsigned) { return Operation(lane); }); });
 }
 
 template <const auto& Operation>
-void bitwise(Execution& x) {
+void bitwise(MveExecution& x) {
     compute_lanes<std::uint64_t>(x, [](Lane<std::uint64_t>& lane, unsigned) { return Operation(lane); });
 }
 
 /// The same with the roles of `m` and `d` exchanged: the destination is multiplied, and the scalar is added.
 template <Sign S, const auto& Operation>
-void each_adding_scalar(Execution& x) {
+void each_adding_scalar(MveExecution& x) {
     with_lanes<S>(x, x.size, [&]<typename T>() {
         compute_lanes<T>(x, [](Lane<T>& lane, unsigned) {
             std::swap(lane.m, lane.d);
@@ -65,7 +65,7 @@ void each_adding_scalar(Execution& x) {
 
 /// Takes the bottom or the top half of each lane of the result's size from both sources.
 template <Sign S, const auto& Operation>
-void widening(Execution& x) {
+void widening(MveExecution& x) {
     with_lanes<S, 1, 3>(x, x.size + 1, [&]<typename T>() {
         const unsigned watched = sizeof(T) == 8 ? 0x11 : (x.top() ? 0b100 : 1);
         const auto compute = [&](Lane<T>& lane, unsigned) {
@@ -77,12 +77,12 @@ void widening(Execution& x) {
     });
 }
 
-void vmull_polynomial(Execution& x) {
+void vmull_polynomial(MveExecution& x) {
     --x.size;
     widening<Unsigned, polynomial_multiply>(x);
 }
 
-void shift_left_long(Execution& x, unsigned count) {
+void shift_left_long(MveExecution& x, unsigned count) {
     const Vector source = x.read<std::uint8_t>(x.bits(3, 1));
     with_lanes<ByBit, 1, 2>(x, x.size + 1, [&]<typename T>() {
         x.write_each<T>(
@@ -90,17 +90,17 @@ void shift_left_long(Execution& x, unsigned count) {
     });
 }
 
-void vshll(Execution& x) {
+void vshll(MveExecution& x) {
     shift_left_long(x, left_shift_count(x.bits, x.size));
 }
 
-void vshll_by_width(Execution& x) {
+void vshll_by_width(MveExecution& x) {
     shift_left_long(x, 8U << x.size);
 }
 
 /// Narrows each lane of Qm into the bottom or the top half of a lane of Qd, and keeps the other half.
 template <Sign S, Narrowing How>
-void narrow_by(Execution& x, unsigned count, bool rounds) {
+void narrow_by(MveExecution& x, unsigned count, bool rounds) {
     with_lanes<S, 1, 2>(x, x.size + 1, [&]<typename T>() {
         using Half = std::make_unsigned_t<Narrower<T>>;
         const Lanes<T> source = x.read<T>(x.bits(3, 1));
@@ -116,17 +116,17 @@ void narrow_by(Execution& x, unsigned count, bool rounds) {
 }
 
 template <Sign S, Narrowing How>
-void move_narrow(Execution& x) {
+void move_narrow(MveExecution& x) {
     narrow_by<S, How>(x, 0, false);
 }
 
 template <Sign S, Narrowing How, unsigned RoundingBit>
-void shift_narrow(Execution& x) {
+void shift_narrow(MveExecution& x) {
     narrow_by<S, How>(x, right_shift_count(x.bits, x.size), x.bits[RoundingBit]);
 }
 
 /// vqdmladh and its relatives. From each pair of lanes they write one: the even one, or with `x` the odd one.
-void dual_multiply_high(Execution& x) {
+void dual_multiply_high(MveExecution& x) {
     const bool subtracts = x.bits[28];
     const unsigned exchange = x.bits(12, 12);
     with_lanes<Signed>(x, x.size, [&]<typename T>() {
@@ -145,7 +145,7 @@ void dual_multiply_high(Execution& x) {
 
 /// Adds Qm, turned by 90 or 270 degrees.
 template <const auto& Add, const auto& Subtract>
-void complex_add(Execution& x) {
+void complex_add(MveExecution& x) {
     with_lanes<Signed>(x, x.size, [&]<typename T>() {
         const Lanes<T> m = lanes_of<T>(x.m);
         compute_lanes<T>(x, [&](Lane<T>& lane, unsigned index) {
@@ -157,7 +157,7 @@ void complex_add(Execution& x) {
 }
 
 /// vadc and vsbc, which treat the vector as one number and keep the carry in FPSCR.C.
-void add_with_carry(Execution& x) {
+void add_with_carry(MveExecution& x) {
     constexpr unsigned carry_bit = 29;
     const bool subtracts = x.bits[28];
     const bool initialises = x.bits[12];
@@ -173,7 +173,7 @@ void add_with_carry(Execution& x) {
 }
 
 /// Shifts the whole vector left, taking bits from a register and leaving in it those that fall out.
-void vshlc(Execution& x) {
+void vshlc(MveExecution& x) {
     const unsigned count = x.bits(20, 16) == 0 ? 32 : x.bits(20, 16);
     std::uint32_t& carried = x.state.regs[x.bits(3, 0)];
     compute_lanes<std::uint32_t>(x, [&](Lane<std::uint32_t>& lane, unsigned index) {
@@ -184,7 +184,7 @@ void vshlc(Execution& x) {
 }
 
 /// vrev16, vrev32 and vrev64 reverse the lanes within each container of that many bits.
-void vrev(Execution& x) {
+void vrev(MveExecution& x) {
     const unsigned container = 8U >> x.bits(8, 7);
     x.write_each<std::uint8_t>([&](unsigned byte) { return x.m[byte ^ (container - (1U << x.size))]; });
 }
@@ -193,12 +193,12 @@ unsigned vdup_size(Bits bits) {
     return bits[22] ? 0 : (bits[5] ? 1 : 2);
 }
 
-void vdup(Execution& x) {
+void vdup(MveExecution& x) {
     x.write(x.bits(19, 17), broadcast(x.state.regs[x.bits(15, 12)], vdup_size(x.bits)), x.mask);
 }
 
 /// vidup and vddup fill the lanes with a sequence. viwdup and vdwdup make it wrap, as for a circular buffer.
-void sequence(Execution& x) {
+void sequence(MveExecution& x) {
     const std::uint32_t step = 1U << (x.bits(7, 7) * 2 + x.bits(0, 0));
     const bool wraps = x.bits(3, 1) != 0b111;
     const std::uint32_t limit = wraps ? x.state.regs[x.bits(3, 1) * 2 + 1] : 0;
@@ -220,7 +220,7 @@ bool combines_immediate(Bits bits) {
     return bits[8] && bits(11, 8) < 12;
 }
 
-void modified_immediate(Execution& x) {
+void modified_immediate(MveExecution& x) {
     const bool inverts = x.bits[5] && x.bits(11, 8) != 14;
     const std::uint64_t value = inverts ? ~expand_immediate(x.bits) : expand_immediate(x.bits);
     compute_lanes<std::uint64_t>(x, [&](Lane<std::uint64_t>& lane, unsigned) {

@@ -51,14 +51,14 @@ std::int32_t offset_of(Bits bits) {
     return bits[23] ? offset : -offset;
 }
 
-void require_alignment(const Execution& x, std::uint32_t address, unsigned size) {
+void require_alignment(const MveExecution& x, std::uint32_t address, unsigned size) {
     if (address % size != 0) {
         x.cpu.raise(Trap::Misaligned, address);
     }
 }
 
 /// Extends the element that a load put in the low bytes of a lane. Bit 28 is set for unsigned elements.
-void extend_sign(const Execution& x, const Transfer& transfer, std::uint8_t* lane) {
+void extend_sign(const MveExecution& x, const Transfer& transfer, std::uint8_t* lane) {
     if (!x.is_unsigned() && lane[transfer.memory_size - 1] >= 0x80) {
         std::fill(lane + transfer.memory_size, lane + transfer.lane_size, 0xff);
     }
@@ -66,7 +66,7 @@ void extend_sign(const Execution& x, const Transfer& transfer, std::uint8_t* lan
 
 /// Transfers each active lane at `address_of(lane)`. A lane of 8 bytes is two words, each with its own predicate.
 template <typename Address>
-void transfer_lanes(const Execution& x, const Transfer& transfer, const Address& address_of) {
+void transfer_lanes(const MveExecution& x, const Transfer& transfer, const Address& address_of) {
     const unsigned step = std::min(transfer.lane_size, 4U);
     const unsigned size = std::min(transfer.memory_size, 4U);
     Vector vector = transfer.load ? Vector{} : x.read<std::uint8_t>(x.qd());
@@ -91,7 +91,7 @@ void transfer_lanes(const Execution& x, const Transfer& transfer, const Address&
 
 /// With every lane active, as is usual, memory is read or written in one piece.
 template <typename Lane, typename Element>
-void transfer_whole(const Execution& x, bool load, std::uint32_t address) {
+void transfer_whole(const MveExecution& x, bool load, std::uint32_t address) {
     std::array<Element, Lanes<Lane>().size()> elements;
     const std::span bytes(reinterpret_cast<std::uint8_t*>(elements.data()), sizeof elements);
     require_alignment(x, address, sizeof(Element));
@@ -109,7 +109,7 @@ void transfer_whole(const Execution& x, bool load, std::uint32_t address) {
 }
 
 template <typename Lane, typename Element>
-void contiguous(Execution& x) {
+void contiguous(MveExecution& x) {
     const Transfer transfer{x.bits[20], false, sizeof(Lane), sizeof(Element)};
     const unsigned base = contiguous_base(x.bits);
     const std::uint32_t offset = x.bits(6, 0) * sizeof(Element);
@@ -133,14 +133,14 @@ std::uint32_t low_word(const Vector& vector, unsigned lane, unsigned lane_size) 
     return little_endian(Bytes(vector).subspan(lane * lane_size), std::min(lane_size, 4U));
 }
 
-void with_vector_offsets(Execution& x) {
+void with_vector_offsets(MveExecution& x) {
     const Transfer transfer = transfer_of(x.bits);
     const std::uint32_t scale = x.bits[0] ? transfer.memory_size : 1;
     const std::uint32_t base = x.state.regs[x.bits(19, 16)];
     transfer_lanes(x, transfer, [&](unsigned lane) { return base + low_word(x.m, lane, transfer.lane_size) * scale; });
 }
 
-void with_vector_base(Execution& x) {
+void with_vector_base(MveExecution& x) {
     const Transfer transfer = transfer_of(x.bits);
     const unsigned words_in_lane = transfer.lane_size / 4;
     Lanes<std::uint32_t> addresses = lanes_of<std::uint32_t>(x.n);
@@ -159,7 +159,7 @@ unsigned interleaved_vectors(Bits bits) {
 
 /// Loading two or four interleaved vectors takes as many instructions (vld20, vld21; vld40 to vld43). Each moves four
 /// words of the whole, and they are not predicated.
-void interleaved(Execution& x) {
+void interleaved(MveExecution& x) {
     using Words = std::array<std::uint8_t, 4>;
     constexpr Words words_of_two[] = {{0, 1, 6, 7}, {2, 3, 4, 5}};
     constexpr Words words_of_four[] = {{0, 1, 10, 11}, {2, 3, 12, 13}, {4, 5, 14, 15}, {6, 7, 8, 9}};

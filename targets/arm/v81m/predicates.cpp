@@ -19,13 +19,13 @@ unsigned block_mask(Bits bits) {
     return bits(22, 22) << 3 | bits(15, 13);
 }
 
-void set_predicate(const Execution& x, std::uint32_t bytes) {
+void set_predicate(const MveExecution& x, std::uint32_t bytes) {
     x.state.vpr = (x.state.vpr & ~std::uint32_t{all_bytes}) | (bytes & x.mask);
 }
 
 /// Sets the bytes of P0 for the lanes in which `holds(index)`.
 template <typename T, typename Test>
-void set_predicate_by(const Execution& x, const Test& holds) {
+void set_predicate_by(const MveExecution& x, const Test& holds) {
     std::uint32_t bytes = 0;
     for (unsigned index = 0; index < Lanes<T>().size(); ++index) {
         bytes |= holds(index) ? ((1U << sizeof(T)) - 1) << index * sizeof(T) : 0;
@@ -40,7 +40,7 @@ bool satisfies(Comparison comparison, bool equal, bool greater) {
     return results[comparison];
 }
 
-void compare_integers(Execution& x) {
+void compare_integers(MveExecution& x) {
     const Comparison comparison = comparison_of(x.bits);
     const auto compare = [&]<typename T>() {
         const Lanes<T> n = lanes_of<T>(x.n);
@@ -55,29 +55,29 @@ void compare_integers(Execution& x) {
     }
 }
 
-void compare_floats(Execution& x) {
+void compare_floats(MveExecution& x) {
     const Comparison comparison = comparison_of(x.bits);
-    with_standard_status(x, [&]<typename F>(fp::Status& status) {
+    with_standard_status(x, [&]<typename F>(fp::FloatStatus& status) {
         set_predicate_by<F>(x, [&](unsigned index) {
             const F n = lanes_of<F>(x.n)[index];
             const F m = lanes_of<F>(x.m)[index];
             const fp::Relation relation =
-                for_lane<F>(x, index, status, [&](fp::Status& own) { return fp::compare(n, m, own); });
+                for_lane<F>(x, index, status, [&](fp::FloatStatus& own) { return fp::compare(n, m, own); });
             return satisfies(comparison, relation == fp::Relation::Equal, relation == fp::Relation::Greater);
         });
     });
 }
 
-void vctp(Execution& x) {
+void vctp(MveExecution& x) {
     const std::uint64_t bytes = std::uint64_t{x.state.regs[x.bits(19, 16)]} << x.bits(21, 20);
     set_predicate(x, bytes < vector_size ? (1U << bytes) - 1 : all_bytes);
 }
 
-void vpnot(Execution& x) {
+void vpnot(MveExecution& x) {
     set_predicate(x, ~x.state.vpr);
 }
 
-void vpsel(Execution& x) {
+void vpsel(MveExecution& x) {
     x.write(x.qd(), x.m, x.mask & ~x.state.vpr);
     x.write(x.qd(), x.n, x.mask & x.state.vpr);
 }

@@ -11,7 +11,7 @@ using namespace lanes;
 
 /// Calls `visit(n, m, index)` for each active lane, with the sources as arrays of lanes.
 template <typename Visit>
-void each_active(const Execution& x, bool is_unsigned, const Visit& visit) {
+void each_active(const MveExecution& x, bool is_unsigned, const Visit& visit) {
     const auto walk = [&]<typename T>() {
         const Lanes<T> n = lanes_of<T>(x.n);
         const Lanes<T> m = lanes_of<T>(x.m);
@@ -29,7 +29,7 @@ void each_active(const Execution& x, bool is_unsigned, const Visit& visit) {
 }
 
 /// Puts a sum in an even register, and its upper half in an odd one unless that is 15. With bit 5 it accumulates.
-void write_sum(const Execution& x, std::uint64_t sum) {
+void write_sum(const MveExecution& x, std::uint64_t sum) {
     std::uint32_t& low = x.state.regs[x.bits(15, 13) * 2];
     const unsigned high = x.bits(22, 20) * 2 + 1;
     const bool is_long = high != program_counter;
@@ -42,7 +42,7 @@ void write_sum(const Execution& x, std::uint64_t sum) {
     }
 }
 
-void add_across(Execution& x) {
+void add_across(MveExecution& x) {
     std::uint64_t sum = 0;
     each_active(x, x.is_unsigned(), [&](const auto& /*n*/, const auto& m, unsigned index) { sum += m[index]; });
     write_sum(x, sum);
@@ -51,7 +51,7 @@ void add_across(Execution& x) {
 /// The sum of the products of lanes. With `x` in the mnemonic, the lanes of each pair of `n` are exchanged.
 /// `Subtracts` negates every second product. `High` rounds off the low 8 bits of each.
 template <bool Subtracts, bool High>
-void multiply_across(Execution& x) {
+void multiply_across(MveExecution& x) {
     const unsigned exchange = x.bits(12, 12);
     const bool is_unsigned = !Subtracts && x.is_unsigned();
     std::uint64_t sum = 0;
@@ -66,7 +66,7 @@ void multiply_across(Execution& x) {
     write_sum(x, sum);
 }
 
-void vabav(Execution& x) {
+void vabav(MveExecution& x) {
     std::uint32_t sum = x.state.regs[x.bits(15, 12)];
     each_active(x, x.is_unsigned(),
                 [&](const auto& n, const auto& m, unsigned index) { sum += distance(n[index], m[index]); });
@@ -74,7 +74,7 @@ void vabav(Execution& x) {
 }
 
 /// vmaxv and vminv, or vmaxav and vminav, which compare absolute values with an unsigned start.
-void extreme_across(Execution& x) {
+void extreme_across(MveExecution& x) {
     const bool absolute = !x.bits[17];
     const unsigned bit_count = 8U << x.size;
     std::uint32_t& result = x.state.regs[x.bits(15, 12)];

@@ -128,7 +128,7 @@ enum Style : std::uint8_t { Plain, Rounding, Saturating };
 /// A count from a register is its low byte, with a sign. Such a saturating shift also rounds, and with bit 7 it
 /// saturates to 48 bits.
 template <typename T, Direction Way, Style How>
-void shift(Execution& x) {
+void shift(MveExecution& x) {
     const bool by_register = !x.bits[1];
     const std::int64_t count =
         Way * (by_register ? sign_extend(x.state.regs[x.bits(15, 12)], 8) : std::int64_t{immediate_count(x.bits)});
@@ -151,7 +151,7 @@ void shift(Execution& x) {
     x.state.qf |= lane.saturated ? 1 : 0;
 }
 
-void clrm(Execution& x) {
+void clrm(MveExecution& x) {
     for (unsigned number = 0; number <= link_register; ++number) {
         x.state.regs[number] = x.bits[number] ? 0 : x.state.regs[number];
     }
@@ -204,12 +204,12 @@ void write_system_register(State& state, unsigned number, std::uint32_t value) {
     }
 }
 
-void vmrs(Execution& x) {
+void vmrs(MveExecution& x) {
     std::uint32_t& destination = x.state.regs[x.bits(15, 12)];
     destination = read_system_register(x.state, x.bits(19, 16)).value_or(destination);
 }
 
-void vmsr(Execution& x) {
+void vmsr(MveExecution& x) {
     write_system_register(x.state, x.bits(19, 16), x.state.regs[x.bits(15, 12)]);
 }
 
@@ -221,7 +221,7 @@ std::int32_t offset_of(Bits bits) {
     return static_cast<std::int32_t>(bits(6, 0)) * (bits[23] ? 4 : -4);
 }
 
-void transfer_system_register(Execution& x) {
+void transfer_system_register(MveExecution& x) {
     const unsigned base = x.bits(19, 16);
     const std::uint32_t moved = x.state.regs[base] + offset_of(x.bits);
     const std::uint32_t address = x.bits[24] ? moved : x.state.regs[base];

@@ -10,12 +10,12 @@ namespace emucov::arm::v81m {
 /// Helium ignores FPSCR's modes. It always rounds to nearest, gives default NaNs and flushes single-precision denormals
 /// to zero: the manual's StandardFPSCRValue. Only FPSCR.FZ16, which flushes half-precision denormals, is obeyed.
 template <typename Function>
-void with_standard_status(const Execution& x, const Function& function) {
+void with_standard_status(const MveExecution& x, const Function& function) {
     if (x.size == 2) {
         function.template operator()<fp::Single>(x.state.standard_fp_status);
         return;
     }
-    fp::Status status = x.state.fp_status_f16;
+    fp::FloatStatus status = x.state.fp_status_f16;
     status.rounding = fp::Rounding::NearestEven;
     status.default_nan_mode = true;
     function.template operator()<fp::Half>(status);
@@ -24,7 +24,7 @@ void with_standard_status(const Execution& x, const Function& function) {
 
 /// Gives `compute(status)`, which raises flags only if the lane is active.
 template <typename F, typename Compute>
-auto for_lane(const Execution& x, unsigned lane, fp::Status& status, const Compute& compute) {
+auto for_lane(const MveExecution& x, unsigned lane, fp::FloatStatus& status, const Compute& compute) {
     const std::uint8_t flags = status.flags;
     const auto result = compute(status);
     if (!x.is_active<F>(lane)) {
