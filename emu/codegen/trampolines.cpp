@@ -204,7 +204,7 @@ private:
         code_.mov(rdx, saved_size);
     }
 
-    Memory global(const void* variable) { return qword[code_.address_of(variable, rcx)]; }
+    Memory global(const auto* variable) { return qword[code_.address_of(variable, rcx)]; }
 
     /// Calls a C++ function, with `object` as its first argument, from a trampoline that was itself called.
     void call_function(const void* object, const void* function) {

@@ -443,8 +443,8 @@ std::uintptr_t Internals::mem_io_pc() const {
 /// A block's code is followed by a table in which each instruction has its `insn_start` words and the length of its
 /// host code, all in SLEB128. See `cpu_restore_state_from_tb`.
 unsigned Internals::instructions_after(std::uintptr_t retaddr, const codegen::Guest& guest) const {
-    constexpr std::uintptr_t GETPC_ADJ = 2;
-    const std::uint8_t* whole_tb = functions.tcg_tb_lookup(context, retaddr - GETPC_ADJ);
+    constexpr std::uintptr_t getpc_adj = 2; // GETPC_ADJ: it moves a return address into the call.
+    const std::uint8_t* whole_tb = functions.tcg_tb_lookup(context, retaddr - getpc_adj);
     if (whole_tb == nullptr) {
         return 0;
     }
@@ -452,7 +452,7 @@ unsigned Internals::instructions_after(std::uintptr_t retaddr, const codegen::Gu
     const std::uint8_t* next = tb.tc_ptr + tb.tc_size;
     auto end = reinterpret_cast<std::uintptr_t>(tb.tc_ptr);
     unsigned left = tb.icount;
-    for (; left > 0 && end <= retaddr - GETPC_ADJ; --left) {
+    for (; left > 0 && end <= retaddr - getpc_adj; --left) {
         for (unsigned word = 0; word < guest.insn_start_words; ++word) {
             read_sleb128(next);
         }
