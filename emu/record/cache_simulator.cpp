@@ -30,7 +30,7 @@ void CacheSimulator::instrument(BlockInstruction& instruction, const Instruction
     }
     // Some system instructions access memory although no access is counted for them.
     if (decoded.reads.count + decoded.writes.count > 0 || decoded.kind == InstructionClass::System) {
-        probes.store_pointer(&started_, &instruction);
+        probes.store_pointer(static_cast<void*>(&started_), &instruction);
     }
 }
 
