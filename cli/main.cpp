@@ -94,9 +94,6 @@ int dispatch(int argc, char** argv) {
     } catch (const CLI::ParseError& error) {
         fail("{} (see --help)", error.what());
     }
-    if (!app.got_subcommand("run")) {
-        report_file_size_limit();
-    }
     return actions.at(app.get_subcommands().front())();
 }
 

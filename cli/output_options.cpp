@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstring>
 
 namespace emucov {
@@ -143,10 +142,6 @@ Model load_static_model(const fs::path& program, ModelOptions options) {
     return load_with(options, [&] { return build_static_model(program, options); });
 }
 
-void report_file_size_limit() {
-    std::signal(SIGXFSZ, SIG_IGN);
-}
-
 void write_report(const fs::path& path, std::string_view text) {
     // Opening /dev/stderr anew would empty the log that it is redirected to.
     if (path != "/dev/stderr") {
@@ -158,7 +153,6 @@ void write_report(const fs::path& path, std::string_view text) {
 
 void write_outputs(const Model& model, const OutputOptions& options) {
     refuse_to_replace_sources(options, model);
-    report_file_size_limit();
     for (const auto& [format, path] : options.paths) {
         ProgressLine progress;
         ReportOptions report = options.report;

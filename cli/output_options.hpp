@@ -47,10 +47,6 @@ Model load_model(const std::vector<std::filesystem::path>& profiles, ModelOption
 /// The same for a program that is not run.
 Model load_static_model(const std::filesystem::path& program, ModelOptions options);
 
-/// Makes a write past `ulimit -f` fail with an error that can be reported, where SIGXFSZ would end the process in
-/// silence. A guest would inherit this, so `run` calls it only once its guest has ended.
-void report_file_size_limit();
-
 /// Writes a file, or to one of the standard streams.
 void write_report(const std::filesystem::path& path, std::string_view text);
 

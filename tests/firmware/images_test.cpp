@@ -215,7 +215,7 @@ const std::string crashing = R"(
         if (how == 'j') ((void (*)(void))0x30000001)();
         if (how == 's') descend(0);
         if (how == 'm')
-            ASM(".inst.w 0xea528101"); /* csel, of Armv8.1-M */
+            ASM(".inst.w 0xec9f0a01"); /* vscclrm, of Armv8.1-M */
         if (how == 'l') { puts("looping"); for (;;) ++pointer; }
         pointer = 0;
     }
@@ -250,8 +250,12 @@ TEST(Crashes, StackOverflowHasABacktrace) {
     EXPECT_EQ(run.status, crashed) << run;
     EXPECT_THAT(run.err, HasSubstr("stack overflow"));
     EXPECT_THAT(run.err, HasSubstr(place_of(crashing, "descend(depth + 1)")));
-    // Each level takes 112 bytes of the 128 KiB.
-    EXPECT_NEAR(run.count_at("descend"), 128.0 * 1024 / 112, 3);
+    // Each level takes 112 bytes of the 128 KiB. The data and the heap, which malloc rounds up to a page, have 4 KiB.
+    EXPECT_NEAR(run.count_at("descend"), 124.0 * 1024 / 112, 3);
+
+    const Recording unchecked = record(semihosted(crashing), {"--no-stack-check"}, {}, {.input = "s"});
+    EXPECT_THAT(unchecked.err, HasSubstr("BusFault: stack overflow"));
+    EXPECT_NEAR(unchecked.count_at("descend"), 128.0 * 1024 / 112, 3);
 }
 
 TEST(Crashes, NeedNoHandler) {
@@ -264,9 +268,9 @@ TEST(Crashes, NeedNoHandler) {
 }
 
 TEST(Crashes, AnInstructionThatWouldRunWronglyIsRefused) {
-    const Recording run = record(semihosted(crashing, {}, cortex_m33()), {}, {}, {.input = "m"});
+    const Recording run = record(semihosted(crashing, {}, cortex_m55()), {}, {}, {.input = "m"});
     EXPECT_EQ(run.status, refused) << run;
-    EXPECT_THAT(run.err, HasSubstr(place_of(crashing, "csel")));
+    EXPECT_THAT(run.err, HasSubstr(place_of(crashing, "vscclrm")));
     EXPECT_EQ(run.count_at("misbehave"), 1);
 }
 

@@ -158,8 +158,8 @@ std::optional<Syndrome> Stacking::push_fp_registers(Phase phase, std::uint32_t a
     return fault;
 }
 
-void Stacking::clear_fp_registers(std::size_t count) {
-    std::ranges::fill(cpu_.s().first(count), 0);
+void Stacking::clear_fp_registers(std::size_t how_many) {
+    std::ranges::fill(cpu_.s().first(how_many), 0);
     cpu_.set_fpscr(0);
     cpu_.vpr() = 0;
 }

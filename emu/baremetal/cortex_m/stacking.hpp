@@ -61,8 +61,8 @@ public:
     [[nodiscard]] std::optional<Syndrome> pop(std::uint32_t exc_return_value);
     /// Fills the space that lazy stacking reserved.
     [[nodiscard]] std::optional<Syndrome> preserve_fp_state();
-    /// Zeroes the caller-saved floating-point registers.
-    void clear_fp_registers(std::size_t count);
+    /// Zeroes FPSCR, VPR and this many registers from S0 up.
+    void clear_fp_registers(std::size_t how_many);
 
 private:
     enum class Phase : std::uint8_t { Entry, Return, Lazy };
