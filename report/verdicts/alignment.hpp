@@ -13,7 +13,8 @@ struct CopyEntry {
     /// its anchors running.
     Verdict call;
     bool optimised = false;
-    bool is_rest = false; ///< It is the part of a function that GCC split off, and starts in the middle of the source.
+    bool is_split_part =
+        false; ///< It is the part of a function that GCC split off, and starts in the middle of the source.
     bool is_resumed = false; ///< It is the part of a coroutine that goes on from any point of suspension.
 };
 

@@ -36,7 +36,7 @@ public:
         }
         if (unit_.marks_statements && unit_.optimised) {
             for (const Statement& statement : statements) {
-                add_marker(statement);
+                add_mark(statement);
             }
         }
         for (CopyEvidence& copy : evidence_) {
@@ -62,11 +62,11 @@ private:
         const FunctionCopy& copy = copies_[index];
         CopyEvidence& evidence = evidence_[index];
         const CopySource& parent = sources_[copy.parent];
-        const bool is_rest = index != 0 && parent.graph != nullptr && sources_[index].graph == parent.graph &&
-                             copy.call_line == parent.line &&
-                             parent.graph->token_at(copy.call_line, copy.call_column, false) == no_token;
-        evidence.holder = is_rest ? evidence_[copy.parent].holder : index;
-        if (is_rest) {
+        const bool is_split_part = index != 0 && parent.graph != nullptr && sources_[index].graph == parent.graph &&
+                                   copy.call_line == parent.line &&
+                                   parent.graph->token_at(copy.call_line, copy.call_column, false) == no_token;
+        evidence.holder = is_split_part ? evidence_[copy.parent].holder : index;
+        if (is_split_part) {
             return;
         }
         evidence.graph = sources_[index].graph;
@@ -240,10 +240,10 @@ private:
         const bool stores = instruction.writes.count != 0 && instruction.flow == Flow::Next;
         evidence.has_code = true;
         evidence.has_store |= stores;
-        evidence.most = std::max(evidence.most, count);
+        evidence.max_count = std::max(evidence.max_count, count);
         evidence.has_unused_code |= code_.steps[index].count == 0;
-        evidence.most_store = std::max(evidence.most_store, stores ? count : 0);
-        evidence.most_predicated = std::max(evidence.most_predicated, instruction.predicated ? count : 0);
+        evidence.max_store_count = std::max(evidence.max_store_count, stores ? count : 0);
+        evidence.max_predicated_count = std::max(evidence.max_predicated_count, instruction.predicated ? count : 0);
         if (count != 0 && instruction.flow == Flow::Call && machine_.is_anchor(index) && machine_.is_call(index)) {
             const auto edges = machine_.edges_from(index);
             evidence.may_not_return |= edges.empty() || edges.front().count < count;
@@ -262,11 +262,11 @@ private:
             add_row(copy, index, place.node);
             const bool only_jumps = instruction.flow == Flow::Jump && !machine_.is_anchor(index);
             if (NodeEvidence& node = copy.nodes[place.node]; !only_jumps && !instruction.opens_it_block) {
-                node.most_own = std::max(node.most_own, code_.times_effective(index));
+                node.max_own_count = std::max(node.max_own_count, code_.times_effective(index));
                 node.has_own_code = true;
                 const FlowNode& written = *node_at(place);
                 if (place.token >= written.first && place.token < written.last && !instruction.conditional) {
-                    node.most_inside = std::max(node.most_inside, step.count);
+                    node.max_inside_count = std::max(node.max_inside_count, step.count);
                 }
             }
         }
@@ -306,7 +306,7 @@ private:
             anchor.node = CopyEvidence::any_call;
         } else if (anchor.is_call && unit_.optimised && unit_.marks_statements && place.token == no_token &&
                    step.line == sources_[place.copy].line) {
-            anchor.node = CopyEvidence::rest_call;
+            anchor.node = CopyEvidence::split_part_call;
         }
         return anchor;
     }
@@ -394,12 +394,12 @@ private:
             copy.nodes[node].has_branch = copy.nodes[node].has_code = true;
             for (CopyEvidence::Anchor* moved : to_previous ? std::vector{&first} : run) {
                 moved->node = node;
-                copy.nodes[node].most = std::max(copy.nodes[node].most, code_.steps[moved->index].count);
+                copy.nodes[node].max_count = std::max(copy.nodes[node].max_count, code_.steps[moved->index].count);
             }
         }
     }
 
-    void add_marker(const Statement& statement) {
+    void add_mark(const Statement& statement) {
         const Place place =
             place_in(evidence_[finder_.copy_of(statement)].holder, statement.file, statement.line, statement.column);
         if (place.node == no_node) {
@@ -407,8 +407,8 @@ private:
         }
         CopyEvidence& copy = evidence_[place.copy];
         NodeEvidence& node = copy.nodes[place.node];
-        node.has_marker = true;
-        node.most_marker = std::max(node.most_marker, code_.steps[statement.index].count);
+        node.has_mark = true;
+        node.max_mark_count = std::max(node.max_mark_count, code_.steps[statement.index].count);
         if (ran_) {
             copy.rows.push_back({statement.index, place.node, true});
         }

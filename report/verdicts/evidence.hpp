@@ -14,16 +14,16 @@ namespace emucov {
 /// What the machine code of one copy of a function says about one node of its source. "Own" code is the code that is
 /// not part of a function inlined into the node.
 struct NodeEvidence {
-    std::uint64_t most = 0;            ///< The most times that one of its instructions took effect.
-    std::uint64_t most_own = 0;        ///< The same for its own instructions, but for jumps that only end a block.
-    std::uint64_t most_store = 0;      ///< The same for its stores.
-    std::uint64_t most_predicated = 0; ///< The same for its predicated instructions.
-    std::uint64_t most_marker = 0;     ///< The most times that control passed a row which marks its start.
-    std::uint64_t most_inside = 0;     ///< The same for those of its own instructions that are placed within its text.
+    std::uint64_t max_count = 0;            ///< The most times that one of its instructions took effect.
+    std::uint64_t max_own_count = 0;        ///< The same for its own instructions, but for jumps that only end a block.
+    std::uint64_t max_store_count = 0;      ///< The same for its stores.
+    std::uint64_t max_predicated_count = 0; ///< The same for its predicated instructions.
+    std::uint64_t max_mark_count = 0;       ///< The most times that control passed its statement mark (see Row).
+    std::uint64_t max_inside_count = 0;     ///< As max_own_count, for the instructions placed within its text.
     bool has_code = false;
     bool has_own_code = false;
     bool has_unused_code = false; ///< One of its instructions was never reached.
-    bool has_marker = false;
+    bool has_mark = false;
     bool has_store = false;
     bool has_call = false; ///< Of its own, as the next one is.
     bool has_branch = false;
@@ -36,6 +36,8 @@ struct NodeEvidence {
     bool may_not_return = false; ///< A call of it returned less often than it was made.
     bool never_returns = false;  ///< It calls a function such as `abort`, and decides nothing.
 
+    /// Whether GCC marked its start, and control never passed that statement mark.
+    [[nodiscard]] bool was_skipped() const { return has_mark && max_mark_count == 0; }
     [[nodiscard]] bool has_anchor() const { return has_call || has_branch || has_inlined_anchor(); }
     [[nodiscard]] bool has_inlined_anchor() const { return has_inlined_call || has_inlined_branch; }
 };
@@ -43,22 +45,23 @@ struct NodeEvidence {
 /// The machine code of one copy of a function, laid over the graph of its source.
 struct CopyEvidence {
     /// Values of Anchor::node for calls that belong to no one node.
-    static constexpr std::uint32_t any_call = no_node - 1;  ///< LLVM merged several calls, and dropped their lines.
-    static constexpr std::uint32_t rest_call = no_node - 2; ///< GCC split the function, and this calls its rest.
+    static constexpr std::uint32_t any_call = no_node - 1; ///< LLVM merged several calls, and dropped their lines.
+    static constexpr std::uint32_t split_part_call =
+        no_node - 2; ///< GCC split the function, and this calls the part that it split off.
 
     struct Anchor {
         std::uint32_t index = 0;      ///< In the FunctionCode.
         std::uint32_t node = no_node; ///< no_node if it tells nothing about the source.
-        bool own = false;
+        bool own = false;             ///< It is not part of a function that was inlined into the node.
         bool is_call = false;
         bool in_macro = false;
     };
 
-    /// An instruction of a node, or the mark that GCC leaves where a statement began.
+    /// An instruction of a node, or a statement mark: the line-table row that GCC leaves where a statement began.
     struct Row {
         std::uint32_t index = 0;
         std::uint32_t node = 0;
-        bool is_marker = false;
+        bool is_mark = false;
     };
 
     /// A decision that is no jump: a conditional move or set, or a group of predicated instructions.
@@ -76,7 +79,7 @@ struct CopyEvidence {
     std::vector<Row> rows;       ///< By index. Empty if the machine code never ran.
     std::vector<Select> selects;
     bool from_gcc = false;
-    /// The copy that holds its code: itself, unless it is the rest of a split function, inlined back into its head.
+    /// The copy that holds its code: itself, unless it is a part that GCC split off and then inlined back.
     std::uint32_t holder = 0;
     std::uint32_t call_node = no_node; ///< The node of the parent's graph that it was inlined into.
 

@@ -91,10 +91,10 @@ std::map<std::uint32_t, int> ForkHints::arms_on(const Edge& edge) const {
         for (const CopyEvidence::Row& row :
              std::ranges::equal_range(evidence_.rows, index, {}, &CopyEvidence::Row::index)) {
             // A mark at a label may belong to the code that falls into the label.
-            if (arm_of_[row.node] != no_node && !(row.is_marker && is_shared && length == 0)) {
+            if (arm_of_[row.node] != no_node && !(row.is_mark && is_shared && length == 0)) {
                 // An access to memory is seldom made on speculation, or on behalf of another arm.
                 const Instruction& instruction = machine_.code.instructions[index];
-                const bool accesses = !row.is_marker && instruction.reads.count + instruction.writes.count != 0;
+                const bool accesses = !row.is_mark && instruction.reads.count + instruction.writes.count != 0;
                 int& weight = arms[arm_of_[row.node]];
                 weight = std::max(weight, (is_shared ? weak_hint : strong_hint) + (accesses ? 1 : 0));
             }

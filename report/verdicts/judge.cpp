@@ -19,7 +19,7 @@ void add_evidence(ParsedFunction& function, const CopyEvidence& evidence) {
         const FlowNode& written = function.graph.nodes[index];
         node.has_code |= seen.has_code || seen.has_inlined;
         node.has_decision |= seen.has_branch || seen.has_select;
-        node.code_ran |= seen.most != 0;
+        node.code_ran |= seen.max_count != 0;
         node.never_returns |= seen.never_returns && !seen.has_branch && !seen.has_inlined && !written.has_macro &&
                               written.kind == Kind::Statement && written.callees.size() == 1;
     }
@@ -73,7 +73,7 @@ Verdict call_verdict(const Verdict& node, const CopyEvidence& parent, const Copy
 /// A deleting destructor has the same source as the destructor that it calls, but none of its code.
 bool is_wrapper(const CopyEvidence& evidence, bool optimised) {
     const auto is_empty = [](const NodeEvidence& node) {
-        return !node.has_code && !node.has_marker && !node.has_inlined;
+        return !node.has_code && !node.has_mark && !node.has_inlined;
     };
     return std::ranges::all_of(evidence.nodes, is_empty) &&
            (std::ranges::any_of(evidence.anchors, &CopyEvidence::Anchor::is_call) ||
@@ -233,8 +233,9 @@ void Judge::solve_copy(Judgement& judgement, std::uint32_t index, const Compiled
 
     CopyEntry entry{.call = {entries, entries != 0, entries != 0},
                     .optimised = unit.optimised,
-                    .is_rest = (index == 0 && is_continuation(symbol)) || name.starts_with("{async_fn")};
-    entry.is_resumed = entry.is_rest && unit.language == Language::Cxx && symbol.find(".part.") == std::string::npos;
+                    .is_split_part = (index == 0 && is_continuation(symbol)) || name.starts_with("{async_fn")};
+    entry.is_resumed =
+        entry.is_split_part && unit.language == Language::Cxx && symbol.find(".part.") == std::string::npos;
     if (seen.call_node != no_node) {
         entry.call = call_verdict(outer[seen.call_node], judgement.evidence[parent], seen, entries);
         // Code that ran although its call was not reached ran for another call, with which it shares a tail. It counts
@@ -253,13 +254,15 @@ void Judge::solve_copy(Judgement& judgement, std::uint32_t index, const Compiled
     }
     if (is_wrapper(seen, unit.optimised) || (result.parsed->is_async && !name.starts_with('{'))) {
         result.entry = entry.call;
-        result.nodes[FlowGraph::entry] = entry.is_rest ? Verdict{} : entry.call;
+        result.nodes[FlowGraph::entry] = entry.is_split_part ? Verdict{} : entry.call;
         return;
     }
     result.nodes = solve(*judgement.machine, seen, entry);
     // Control may leave an inlined copy and come back to it, and the edges then overstate its entries.
     Verdict& entered = result.nodes[FlowGraph::entry];
-    entered.count = entry.is_rest ? 0 : entry.call.ran && entry.call.count != 0 ? entry.call.count : entered.count;
+    entered.count = entry.is_split_part                       ? 0
+                    : entry.call.ran && entry.call.count != 0 ? entry.call.count
+                                                              : entered.count;
     result.entry = entered;
 }
 

@@ -39,7 +39,7 @@ public:
                 count_directly(node);
             }
             const bool lacks_effect =
-                evidence.most == 0 && (evidence.has_store || !optimised_) && evidence.has_own_code;
+                evidence.max_count == 0 && (evidence.has_store || !optimised_) && evidence.has_own_code;
             refuted_[node] =
                 !verdicts_[node].may_have_run && (alignment_.costs[node] == PathSearch::impossible || lacks_effect);
             if (verdicts_[node].ran) {
@@ -61,7 +61,7 @@ public:
 private:
     /// A macro may hold a loop, so its instructions show only that it ran.
     void count_directly(std::uint32_t node) {
-        const std::uint64_t count = evidence_.nodes[node].most_own;
+        const std::uint64_t count = evidence_.nodes[node].max_own_count;
         // Resuming or destroying a coroutine runs more code of the statement that suspended it.
         if (suspends(nodes_[node].first, nodes_[node].last)) {
             std::uint64_t arrivals = 0;
@@ -98,8 +98,9 @@ private:
             // The join before the next condition is the newer of the two that the outcomes lead to.
             const std::size_t onward = is_last ? (place_after(outcomes[0]) == decision.if_true ? 0 : 1)
                                                : (place_after(outcomes[0]) > place_after(outcomes[1]) ? 0 : 1);
-            const std::uint64_t count = evidence_.nodes[conditions[position]].most_inside;
-            const std::uint64_t needed = is_last ? times_true : evidence_.nodes[conditions[position + 1]].most_inside;
+            const std::uint64_t count = evidence_.nodes[conditions[position]].max_inside_count;
+            const std::uint64_t needed =
+                is_last ? times_true : evidence_.nodes[conditions[position + 1]].max_inside_count;
             const std::uint64_t went_on =
                 std::min(count, needed - std::min(needed, arrivals[place_after(outcomes[onward])]));
             verdicts_[conditions[position]] = {count, count != 0, count != 0};
@@ -123,7 +124,7 @@ private:
     /// Each part of a coroutine has only some of its code, so no path goes through a test that this part lacks.
     void forget_absent_tests() {
         for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
-            if (nodes_[node].is_fork() && (!evidence_.nodes[node].has_code || evidence_.nodes[node].most == 0)) {
+            if (nodes_[node].is_fork() && (!evidence_.nodes[node].has_code || evidence_.nodes[node].max_count == 0)) {
                 verdicts_[node] = {};
                 for (const std::uint32_t outcome : nodes_[node].successors) {
                     verdicts_[outcome] = {};
@@ -244,20 +245,21 @@ private:
         if (evidence.has_anchor() || nodes_[node].is_fork()) {
             return 0;
         }
-        if (evidence.most_predicated != 0) {
-            return evidence.most_predicated;
+        if (evidence.max_predicated_count != 0) {
+            return evidence.max_predicated_count;
         }
-        if (evidence.most_store != 0 && !guard.has_select) {
-            return evidence.most_store;
+        if (evidence.max_store_count != 0 && !guard.has_select) {
+            return evidence.max_store_count;
         }
         if (!trusts_any_row) {
             return 0;
         }
-        const std::uint64_t count = evidence.has_code ? evidence.most : evidence.most_marker;
+        const std::uint64_t count = evidence.has_code ? evidence.max_count : evidence.max_mark_count;
         if (nodes_[fork].tests_loop || !nodes_[fork].is_fork()) {
             return guard.has_select ? 0 : count;
         }
-        const bool may_be_hoisted = count == verdicts_[fork].count || count == guard.most || count == guard.most_marker;
+        const bool may_be_hoisted =
+            count == verdicts_[fork].count || count == guard.max_count || count == guard.max_mark_count;
         return verdicts_[fork].ran && !guard.has_select && !may_be_hoisted && count < verdicts_[fork].count ? count : 0;
     }
 

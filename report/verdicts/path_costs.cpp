@@ -1,0 +1,85 @@
+#include "report/verdicts/path_costs.hpp"
+
+#include <algorithm>
+
+namespace emucov::path_cost {
+namespace {
+
+int of_passing_node(const FlowNode& node, const NodeEvidence& evidence, bool optimised) {
+    const bool always_calls = (evidence.has_call || evidence.has_inlined_call) && !evidence.has_branch &&
+                              !evidence.has_inlined_branch && !node.has_macro;
+    if (always_calls) {
+        return impossible;
+    }
+    if (!optimised) {
+        if (evidence.has_anchor() || (evidence.has_own_code && evidence.max_count == 0)) {
+            return impossible;
+        }
+        return (evidence.has_code ? evidence.max_count == 0 : node.does_work && !node.is_jump) ? unlikely : 0;
+    }
+    const bool never_ran = evidence.has_code ? evidence.max_count == 0 : evidence.was_skipped();
+    const bool lacks_code = evidence.needs_code && !evidence.has_code && !evidence.has_mark && !evidence.has_inlined;
+    return evidence.has_anchor() || never_ran || lacks_code ? unlikely : 0;
+}
+
+bool has_same_text(const FlowGraph& graph, const FlowNode& one, const FlowNode& other) {
+    const auto text = [&](const FlowNode& node) { return graph.tokens.subspan(node.first, node.last - node.first); };
+    return std::ranges::equal(text(one), text(other), {}, &Token::text, &Token::text);
+}
+
+/// Whether a node is written like the one that an anchor is placed in, and has no such anchor of its own.
+bool is_twin(const CopyEvidence& copy, const CopyEvidence::Anchor& anchor, std::uint32_t index) {
+    const FlowNode& node = copy.graph->nodes[index];
+    const FlowNode& named = copy.graph->nodes[anchor.node];
+    const NodeEvidence& evidence = copy.nodes[index];
+    const bool calls_same =
+        !node.callees.empty() && !named.callees.empty() && node.callees.front() == named.callees.front();
+    if (!anchor.own) {
+        return calls_same && !evidence.has_inlined_anchor();
+    }
+    if (anchor.is_call) {
+        return calls_same && (!evidence.has_call || node.has_macro);
+    }
+    return !evidence.has_branch && node.kind == named.kind &&
+           (has_same_text(*copy.graph, node, named) || (calls_same && node.has_macro));
+}
+
+} // namespace
+
+std::vector<int> of_passing(const CopyEvidence& copy, bool optimised) {
+    std::vector<int> costs(copy.nodes.size());
+    for (std::size_t node = 0; node < costs.size(); ++node) {
+        costs[node] = of_passing_node(copy.graph->nodes[node], copy.nodes[node], optimised);
+    }
+    return costs;
+}
+
+int of_ending(const CopyEvidence& copy, bool optimised, const CopyEvidence::Anchor* target, std::uint32_t node,
+              bool any_may_be_twin) {
+    if (target == nullptr) {
+        return node == FlowGraph::exit ? 0 : impossible;
+    }
+    const FlowNode& written = copy.graph->nodes[node];
+    const NodeEvidence& evidence = copy.nodes[node];
+    if (node == target->node) {
+        return evidence.was_skipped() ? suspicious : 0;
+    }
+    if (!optimised || !written.has_text() || target->node == CopyEvidence::split_part_call) {
+        return impossible;
+    }
+    if (target->node == CopyEvidence::any_call) {
+        if (written.callees.empty() || evidence.has_call) {
+            return impossible;
+        }
+        return written.has_effect ? 0 : evidence.has_anchor() ? impossible : twin;
+    }
+    if (is_twin(copy, *target, node)) {
+        return twin;
+    }
+    const bool could_share = target->is_call || !target->own ? written.has_effect && !written.callees.empty()
+                                                             : written.is_fork() && !written.looks_constant;
+    const bool is_candidate = any_may_be_twin || copy.nodes[target->node].was_skipped();
+    return is_candidate && could_share && !evidence.has_anchor() ? any_twin : impossible;
+}
+
+} // namespace emucov::path_cost
