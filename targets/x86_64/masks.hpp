@@ -22,7 +22,7 @@ struct AccessMask {
         Indexed,    ///< A gather or a scatter: each lane has an address of its own.
     };
 
-    Source source : 3;
+    Source source : 3 = Source::MaskRegister;
     Layout layout : 2;
     std::uint32_t number : 5; ///< Of the register that holds the mask.
     std::uint32_t log_element_size : 4;

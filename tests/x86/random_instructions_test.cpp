@@ -64,7 +64,8 @@ Code random_vex(std::mt19937& random, bool evex) {
     const std::uint8_t second = random() | (has_third ? 0 : 0x78);
     Code code{0xc4, byte((random() & 0xe0) | map), second};
     if (evex) {
-        const unsigned zeroing_and_broadcast = random() & random() & 0x90;
+        const unsigned half_of_the_bits = random();
+        const unsigned zeroing_and_broadcast = half_of_the_bits & random() & 0x90;
         const unsigned mask = random() % 3 == 0 ? 0 : random() % 8;
         code = {0x62, byte((random() & 0xf0) | (random() % 8 == 0 ? 5 + random() % 2 : map)), byte(second | 4),
                 byte(zeroing_and_broadcast | (random() & 0x68) | (has_third ? 0 : 8) | mask)};
