@@ -48,7 +48,7 @@ Board read_board(const FirmwareOptions& options, const ElfFile& image) {
 
 } // namespace
 
-Outcome run_firmware(Session& session, std::shared_ptr<const ElfFile> image, const FirmwareOptions& options) {
+Outcome run_firmware(Session& session, const std::shared_ptr<const ElfFile>& image, const FirmwareOptions& options) {
     const Board board = read_board(options, *image);
     if (options.learn_board) {
         return learn_board(session, image, options, board);

@@ -44,7 +44,7 @@ public:
     }
 
     /// Follows the guest with the register's present value.
-    Probe run_baseline() {
+    RegisterResponse run_baseline() {
         const std::uint64_t start = machine_.pc();
         unsigned iterations = 0;
         baseline_.insert(start);
@@ -119,9 +119,10 @@ std::vector<std::uint32_t> far_candidates(std::uint32_t present, const std::vect
 
 } // namespace
 
-Probe probe_register(Machine& machine, const BareMetalAbi& abi, Peripherals& peripherals, const RegisterRead& read) {
+RegisterResponse probe_register(Machine& machine, const BareMetalAbi& abi, Peripherals& peripherals,
+                                const RegisterRead& read) {
     Prober prober(machine, peripherals, read);
-    Probe probe = prober.run_baseline();
+    RegisterResponse probe = prober.run_baseline();
     std::map<Path, std::vector<std::uint32_t>> values_by_exit;
     std::vector<Path> order;
     const auto leaves = [&](std::uint32_t value) {

@@ -10,7 +10,7 @@
 namespace emucov {
 
 /// How the guest's next steps depend on the value of one register.
-struct Probe {
+struct RegisterResponse {
     /// A way to send the guest down another path than the present value does.
     struct Exit {
         std::uint32_t mask = 0;     ///< The bits that matter.
@@ -25,6 +25,7 @@ struct Probe {
 
 /// Experiments on a guest that is about to read a register. This spoils the machine's counts and state, so call it only
 /// on a run that is no longer needed, with the console closed.
-Probe probe_register(Machine& machine, const BareMetalAbi& abi, Peripherals& peripherals, const RegisterRead& read);
+RegisterResponse probe_register(Machine& machine, const BareMetalAbi& abi, Peripherals& peripherals,
+                                const RegisterRead& read);
 
 } // namespace emucov

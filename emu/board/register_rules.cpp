@@ -25,18 +25,18 @@ constexpr std::uint64_t peripheral_size = 1024;
 
 std::uint32_t wanted_as(const Evidence& evidence, bool one) {
     std::uint32_t bits = 0;
-    for (const Wait& wait : evidence.waits) {
+    for (const RegisterWait& wait : evidence.waits) {
         bits |= wait.mask & (one ? wait.value : ~wait.value);
     }
     return bits;
 }
 
-Peripherals::Written written_to(const Wait& wait, std::uint64_t address) {
+Peripherals::Written written_to(const RegisterWait& wait, std::uint64_t address) {
     return wait.written.contains(address) ? wait.written.at(address) : Peripherals::Written();
 }
 
 /// What the register would have read as, with no rule but `known`.
-std::uint32_t natural_value(const Board::Register& known, const Wait& wait) {
+std::uint32_t natural_value(const Board::Register& known, const RegisterWait& wait) {
     std::uint32_t value = known.sequence.empty() ? written_to(wait, known.address).value : known.sequence.back();
     const std::uint32_t control = written_to(wait, known.control.value_or(known.address)).value;
     for (const auto [bit, leader] : known.followers) {
@@ -46,7 +46,7 @@ std::uint32_t natural_value(const Board::Register& known, const Wait& wait) {
 }
 
 /// The register of the same peripheral that the guest changed last before the wait.
-std::uint64_t last_changed_neighbour(const Wait& wait, std::uint64_t address) {
+std::uint64_t last_changed_neighbour(const RegisterWait& wait, std::uint64_t address) {
     std::pair<std::uint64_t, std::uint64_t> latest{0, address};
     for (const auto& [other, written] : wait.written) {
         if (other / peripheral_size == address / peripheral_size && written.order > latest.first) {
@@ -67,10 +67,10 @@ std::optional<int> find_control_bits(const Evidence& evidence, std::uint32_t fie
     const bool conflict = evidence.has_conflict();
     for (int rank = control == evidence.address ? 1 : 0; rank <= 2 * (conflict ? 31 : farthest_control_bit); ++rank) {
         const int distance = rank % 2 != 0 ? (rank + 1) / 2 : -rank / 2;
-        const auto predicts = [&](const Wait& wait) {
+        const auto predicts = [&](const RegisterWait& wait) {
             return ((shifted(written_to(wait, control).value, distance) ^ wait.value) & wait.mask & field) == 0;
         };
-        const auto provokes = [&](const Wait& wait) {
+        const auto provokes = [&](const RegisterWait& wait) {
             const std::uint32_t change = written_to(wait, control).last_change;
             return (shifted(change, distance) & wait.mask & field) != 0 &&
                    (conflict || ((wait.value & field) != 0 && std::popcount(change) <= widest_field));
@@ -92,9 +92,9 @@ void drop_rules(Board::Register& result, std::uint32_t bits) {
 }
 
 /// Returns whether it has found control bits for the field that this wait tests.
-bool add_followers(Board::Register& result, const Evidence& evidence, const Wait& wait) {
+bool add_followers(Board::Register& result, const Evidence& evidence, const RegisterWait& wait) {
     std::vector<std::uint64_t> controls{result.control.value_or(evidence.address)};
-    for (const Wait& each : evidence.waits) {
+    for (const RegisterWait& each : evidence.waits) {
         if (result.followers.empty() && evidence.has_conflict()) {
             controls.push_back(last_changed_neighbour(each, evidence.address));
         }
@@ -130,7 +130,7 @@ Board::Register infer_register(const Board& board, const Evidence& evidence) {
     const std::uint32_t ones = wanted_as(evidence, true);
     const std::uint32_t zeros = wanted_as(evidence, false);
     std::uint32_t unsolved = 0;
-    for (const Wait& wait : evidence.waits) {
+    for (const RegisterWait& wait : evidence.waits) {
         unsolved |= (natural_value(result, wait) ^ wait.value) & wait.mask;
     }
     if (evidence.waits.front().mask == ~0U && !evidence.has_conflict()) {
@@ -139,7 +139,7 @@ Board::Register infer_register(const Board& board, const Evidence& evidence) {
         return result;
     }
     drop_rules(result, unsolved);
-    for (const Wait& wait : evidence.waits) {
+    for (const RegisterWait& wait : evidence.waits) {
         if (evidence.may_follow && (wait.mask & unsolved) != 0 && std::popcount(wait.mask) <= widest_field &&
             add_followers(result, evidence, wait)) {
             unsolved &= ~wait.mask;
@@ -152,7 +152,7 @@ Board::Register infer_register(const Board& board, const Evidence& evidence) {
     return result;
 }
 
-std::string describe_wait(const Board& board, const Evidence& evidence, const Wait& wait) {
+std::string describe_wait(const Board& board, const Evidence& evidence, const RegisterWait& wait) {
     if (evidence.step != 0) {
         return "it to count";
     }

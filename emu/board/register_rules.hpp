@@ -11,7 +11,7 @@
 namespace emucov {
 
 /// A moment at which the guest needed some bits of a register to have a certain value.
-struct Wait {
+struct RegisterWait {
     std::uint32_t mask = 0;
     std::uint32_t value = 0;
     std::uint32_t read_as = 0;                             ///< What the register read as instead.
@@ -22,10 +22,10 @@ struct Wait {
 /// All that has been observed of one register.
 struct Evidence {
     std::uint64_t address = 0;
-    std::string name;        ///< May be empty.
-    std::vector<Wait> waits; ///< Empty if the guest only needs the register to exist.
-    std::int32_t step = 0;   ///< If not 0, the register is taken for a counter that moves by this much.
-    bool may_follow = true;  ///< False once `follows` has been tried in vain.
+    std::string name;                ///< May be empty.
+    std::vector<RegisterWait> waits; ///< Empty if the guest only needs the register to exist.
+    std::int32_t step = 0;           ///< If not 0, the register is taken for a counter that moves by this much.
+    bool may_follow = true;          ///< False once `follows` has been tried in vain.
 
     /// Whether two waits need opposite values of a bit.
     [[nodiscard]] bool has_conflict() const;
@@ -35,7 +35,7 @@ struct Evidence {
 Board::Register infer_register(const Board& board, const Evidence& evidence);
 
 /// Such as "RCC.CR.HSERDY = 1", or "bit 17 = 1" if the board has no SVD file.
-std::string describe_wait(const Board& board, const Evidence& evidence, const Wait& wait);
+std::string describe_wait(const Board& board, const Evidence& evidence, const RegisterWait& wait);
 
 /// The lines of a board file for this register.
 std::vector<std::string> format_register(const Board::Register& description);

@@ -67,7 +67,7 @@ std::string format_board(const ElfFile& image, const FirmwareOptions& options, c
             text += comment("The image reads this word, and would fault without it. If it is the chip's identity or\n"
                             "calibration data, give it a `value`. Otherwise the image has a wild pointer.");
         }
-        for (const Wait& wait : evidence.waits) {
+        for (const RegisterWait& wait : evidence.waits) {
             text +=
                 comment(fmt::format("The image waits for {} at {}", describe_wait(base, evidence, wait), wait.place));
         }
@@ -86,7 +86,7 @@ std::string format_hint(const Board& board, const std::map<std::uint64_t, Eviden
     std::string text;
     std::string settings;
     for (const auto& [address, evidence] : registers) {
-        for (const Wait& wait : evidence.waits) {
+        for (const RegisterWait& wait : evidence.waits) {
             text += fmt::format("it polls {}, and waits for {}\n",
                                 describe_poll(address, evidence.name, wait.read_as, wait.place),
                                 describe_wait(board, evidence, wait));
@@ -108,10 +108,11 @@ std::string explain_in_place(const Board& board, Firmware& firmware) {
         const RegisterRead& read = site.latest;
         const std::string name = peripherals.name_of(read.address);
         const std::string place = firmware.machine().diagnostics().describe(read.block);
-        const Probe probe = probe_register(firmware.machine(), firmware.abi(), peripherals, read);
+        const RegisterResponse probe = probe_register(firmware.machine(), firmware.abi(), peripherals, read);
         if (!probe.exits.empty() && probe.exits.size() <= most_registers_probed &&
             !peripherals.is_scripted(read.address)) {
-            const Wait wait{probe.exits[0].mask, probe.exits[0].value, read.value, peripherals.written(), place};
+            const RegisterWait wait{probe.exits[0].mask, probe.exits[0].value, read.value, peripherals.written(),
+                                    place};
             return format_hint(board, {{read.address, {read.address, name, {wait}}}}, true);
         }
         if (unexplained.empty()) {

@@ -128,7 +128,7 @@ private:
     }
 
     static Learned with_wait(Learned learned, const RegisterRead& read, const Inspection& inspection,
-                             const Probe::Exit& exit) {
+                             const RegisterResponse::Exit& exit) {
         Evidence& evidence = learned.registers[read.address];
         evidence.address = read.address;
         evidence.name = inspection.name;
@@ -138,7 +138,7 @@ private:
 
     /// The explanations of one exit that are worth a run, the most likely first.
     [[nodiscard]] std::vector<Learned> explanations(const RegisterRead& read, const Inspection& inspection,
-                                                    const Probe::Exit& exit) const {
+                                                    const RegisterResponse::Exit& exit) const {
         std::vector<Learned> result{with_wait(best_, read, inspection, exit)};
         if (exit.is_comparison && inspection.read_elsewhere && !best_.registers.contains(read.address)) {
             result.push_back(result.front());
@@ -166,8 +166,9 @@ private:
             return result;
         }
         const auto inspection = trials_.inspect(board_with(result), *broken);
-        const Wait& latest = evidence.waits.back();
-        for (const Probe::Exit& exit : inspection ? inspection->probe.exits : std::vector<Probe::Exit>()) {
+        const RegisterWait& latest = evidence.waits.back();
+        for (const RegisterResponse::Exit& exit :
+             inspection ? inspection->probe.exits : std::vector<RegisterResponse::Exit>()) {
             if ((exit.mask & latest.mask & (exit.value ^ latest.value)) != 0) {
                 Learned deeper = run_and_reconcile(with_wait(result, *broken, *inspection, exit), address, depth + 1);
                 return is_better(deeper.trial, result.trial) ? deeper : result;
@@ -209,7 +210,7 @@ private:
             return false;
         }
         std::optional<Learned> winner;
-        for (const Probe::Exit& exit : inspection->probe.exits) {
+        for (const RegisterResponse::Exit& exit : inspection->probe.exits) {
             for (const Learned& explanation : explanations(read, *inspection, exit)) {
                 Learned candidate = run_and_reconcile(explanation, read.address, 0);
                 if (is_progress(candidate, read, *inspection)) {

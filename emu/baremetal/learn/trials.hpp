@@ -42,7 +42,7 @@ std::vector<RegisterRead> quiet_polls(Firmware& firmware);
 
 /// The guest just before it reads a register.
 struct Inspection {
-    Probe probe;
+    RegisterResponse probe;
     std::map<std::uint64_t, Peripherals::Written> written;
     std::string name;  ///< Of the register; may be empty.
     std::string place; ///< Of the code.
