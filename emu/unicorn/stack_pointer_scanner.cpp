@@ -19,7 +19,7 @@ constexpr std::array<Effect, 256> effects = [] {
     set(Effect::None, {1, 3, 4, 38, 45, 103, 129, 130, 131, 132});  // Labels, branches, barriers and exits
     set(Effect::None, {14, 15, 16, 74, 75, 76, 77, 134, 136, 142}); // Stores
     set(Effect::Call, {2});
-    set(Effect::Copies, {5, 63});
+    set(Effect::Copies, {5, 63, 100, 101}); // mov, and the conversions with which an Emitter reaches a 32-bit register
     set(Effect::Constant, {6, 64});
     set(Effect::Add, {17, 78});
     set(Effect::Sub, {18, 79});
@@ -88,13 +88,13 @@ StackPointerScanner::Value StackPointerScanner::result_of(const tcg::TCGOp& op) 
     }
     const Value left = read(op, 1);
     const Value right = read(op, 2);
-    if (left.kind == Kind::Offset && right.kind == Kind::Constant && right.number > -largest_delta &&
-        right.number < largest_delta) {
-        if (effect == Effect::Add || effect == Effect::Sub) {
+    if (left.kind == Kind::Offset && right.kind == Kind::Constant) {
+        if ((effect == Effect::Add || effect == Effect::Sub) && right.number > -largest_delta &&
+            right.number < largest_delta) {
             return {Kind::Offset, effect == Effect::Add ? left.number + right.number : left.number - right.number};
         }
         // Some CPUs clear the two low bits of whatever is written to the stack pointer.
-        if (effect == Effect::And && right.number == ~3) {
+        if (effect == Effect::And && static_cast<std::int32_t>(right.number) == ~3) {
             return left;
         }
     }

@@ -206,7 +206,12 @@ TEST_P(Qemu, CountsTheSame) {
 
 /// This takes in the C library too, with its vectors and atomics, since it needs only QEMU's run.
 TEST_P(Qemu, DoesWhatTheDecoderSays) {
-    const Counts qemu = count_with_qemu(GetParam().toolchain, guest);
+    Toolchain toolchain = GetParam().toolchain;
+    // On a CPU with SVE, glibc copies memory with predicated accesses, which QEMU 7.2 does not report to plugins.
+    if (toolchain.name == aarch64().name) {
+        toolchain.qemu = toolchain.qemu + Arguments{"-cpu", "neoverse-n1"};
+    }
+    const Counts qemu = count_with_qemu(toolchain, guest);
     CountByAddress read;
     CountByAddress written;
     std::set<std::uint64_t> compared;
