@@ -278,6 +278,11 @@ bool names_package(std::string_view glob, std::string_view path) {
         return true;
     }
     const std::set<std::string> package = distinctive_words(package_in(path));
+    // A glob such as "*/samples/*" asks for that folder wherever it is, but "*/src/*" is as common as "src".
+    if (glob.starts_with('*') && contains_any(glob, {"/"}) && !package_in(path).empty() &&
+        !distinctive_words(glob).empty()) {
+        return true;
+    }
     return contains_any(glob, {".conan2", "cargo/", "pkg/mod"}) ||
            std::ranges::any_of(distinctive_words(glob),
                                [&](const std::string& word) { return package.contains(word); });

@@ -38,10 +38,11 @@ TEST(Scope, ACommonFolderNameMeansTheUsersOwn) {
                                       "/home/a/.cargo/registry/src/index.crates.io-1/serde-1.0.1/src/util/de.rs",
                                       "/usr/include/stb/stb_image.h"});
     EXPECT_THAT(in_scope(guest), ElementsAre("own.rs"));
-    for (const std::string glob : {"src", "util", "*.rs"}) {
+    for (const std::string glob : {"src", "util", "*.rs", "*/src/*"}) {
         EXPECT_THAT(in_scope(guest, {glob}), ElementsAre("own.rs")) << glob;
     }
     EXPECT_THAT(in_scope(guest, {"serde-*", "stb"}), ElementsAre("de.rs", "stb_image.h"));
+    EXPECT_THAT(in_scope(guest, {"*/util/*"}), ElementsAre("de.rs", "own.rs"));
     EXPECT_THAT(in_scope(guest, {"rustc"}), ElementsAre("option.rs"));
     EXPECT_EQ(in_scope(guest, {"*"}).size(), 4);
 }
