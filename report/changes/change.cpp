@@ -4,6 +4,7 @@
 #include "report/model/notes.hpp"
 #include "report/model/source_paths.hpp"
 #include "report/model/source_text.hpp"
+#include "report/source/tokens.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -94,25 +95,42 @@ ChangedFile narrow(const SourceFile& file, const std::optional<std::set<std::uin
     return changed;
 }
 
-/// Whether a brace follows a closing parenthesis within one declaration. A file of tables has no such place.
-bool defines_function(const std::string& path) {
+/// Whether a changed file defines a function. For a header, that function's body must hold a changed line, because most
+/// changes to a header need no code. A body is a brace that follows parameters within one declaration.
+bool changes_function(const std::string& path, const AddedLines& added) {
+    const std::string text = read_file(path);
+    const auto numbers = added | std::views::keys;
+    const Language language = path.ends_with(".rs")   ? Language::Rust
+                              : path.ends_with(".go") ? Language::Go
+                                                      : Language::Cxx;
+    const std::vector<Token> tokens =
+        tokenize(text, language, std::vector<std::uint32_t>(numbers.begin(), numbers.end()));
+    const auto text_at = [&](std::size_t index) {
+        return index < tokens.size() ? tokens[index].text : std::string_view();
+    };
+    const bool is_header = !is_compiled_source(path);
     bool after_parameters = false;
-    for (const char character : read_file(path)) {
-        if (character == '{' && after_parameters) {
-            return true;
+    for (const Token& token : tokens) {
+        if (token.text == "{" && after_parameters) {
+            const std::size_t last = std::min<std::size_t>(token.partner, tokens.size() - 1);
+            // In C and C++ a type may follow parentheses too, as in `struct ALIGNED(8) { ... } name;`.
+            const bool is_type = language == Language::Cxx && (text_at(last + 1) == ";" || text_at(last + 2) == ";");
+            const auto changed = added.lower_bound(token.line);
+            if (!is_type && (!is_header || (changed != added.end() && changed->first <= tokens[last].line))) {
+                return true;
+            }
         }
-        after_parameters = character == ')' || (after_parameters && character != ';' && character != '=');
+        after_parameters = token.text == ")" || (after_parameters && !is_among(token.text, " ; = { } "));
     }
     return false;
 }
 
 std::vector<std::string> find_unbuilt(const Model& model, const Patch& patch, const ModelOptions& options) {
     std::set<std::string_view> built;
-    std::set<std::string> lost_names;
     for (const SourceFile& file : model.files) {
-        built.insert(file.path);
-        if (file.in_scope && !file.found) {
-            lost_names.insert(file_name_of(file.path));
+        // The DWARF may name a header although no code comes from it.
+        if (file.in_scope || is_compiled_source(file.path) || is_system_path(file.path)) {
+            built.insert(file.path);
         }
     }
     const std::string here = std::filesystem::current_path();
@@ -122,9 +140,9 @@ std::vector<std::string> find_unbuilt(const Model& model, const Patch& patch, co
         const auto matches = [&](const std::string& glob) { return matches_glob(glob, path, here); };
         const bool in_scope = std::ranges::none_of(options.exclude, matches) &&
                               (options.include.empty() || std::ranges::any_of(options.include, matches));
-        // A header may have no code in any binary, unless the binaries know it under a path that was not found.
-        const bool has_code = is_compiled_source(path) || lost_names.contains(file_name_of(path));
-        if (!entry.second.empty() && in_scope && has_code && !built.contains(path) && defines_function(path)) {
+        const bool is_source = is_compiled_source(path) || is_header_file(path);
+        if (!entry.second.empty() && in_scope && is_source && !built.contains(path) &&
+            changes_function(path, entry.second)) {
             unbuilt.push_back(valid_utf8(is_under(path, here) ? path.substr(here.size() + 1) : path));
         }
     }

@@ -201,6 +201,11 @@ bool is_compiled_source(const fs::path& path) {
     return extensions.contains(path.extension());
 }
 
+bool is_header_file(const fs::path& path) {
+    static const std::set<std::string> extensions = {".h", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".ipp", ".tpp"};
+    return extensions.contains(path.extension());
+}
+
 Patch read_patch(const fs::path& path) {
     const std::string name = path == "-" ? "the patch" : printable(path.string());
     Patch patch{.description = "by " + name};
@@ -208,8 +213,7 @@ Patch read_patch(const fs::path& path) {
         const std::optional<std::string> found = find_patched_file(file);
         if (found) {
             patch.files[*found] = std::move(lines);
-        } else if (!lines.empty() &&
-                   (is_compiled_source(file) || fs::path(file).extension().native().starts_with(".h"))) {
+        } else if (!lines.empty() && (is_compiled_source(file) || is_header_file(file))) {
             fail("cannot find {}, which {} changes; run emucov inside the patched tree", printable(file), name);
         }
     }

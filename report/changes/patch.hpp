@@ -25,5 +25,6 @@ Patch patch_since(const std::string& reference);
 
 /// Whether a file of this name is compiled by itself, as opposed to a header.
 bool is_compiled_source(const std::filesystem::path& path);
+bool is_header_file(const std::filesystem::path& path);
 
 } // namespace emucov

@@ -127,5 +127,20 @@ TEST(Changes, ANewSourceThatNoTestLinksPassesNoGate) {
     EXPECT_THAT(counted.err, HasSubstr("on the changed lines, line coverage is"));
 }
 
+TEST(Changes, AHeaderInNoBinaryFailsOnlyForAChangedFunction) {
+    make_branch();
+    const std::string declarations =
+        "#ifndef NEW_H\n#define NEW_H\n#define TWICE(x) if (x) { x; }\nint declared(void);\n"
+        "typedef struct __attribute__((packed)) { int a; } pair;\n";
+    write_scratch("src/new.h", declarations + "#endif\n");
+    commit();
+    const Arguments report = {"report", "--changed-since", "base", "--fail-under-lines", "60"};
+    output_for(report);
+    write_scratch("src/new.h", declarations + "static inline int fresh(void) {\n    return 1;\n}\n#endif\n");
+    const Finished finished = emucov(report);
+    EXPECT_EQ(finished.status, 1);
+    EXPECT_THAT(finished.err, HasSubstr(": src/new.h changed, but no binary was built from it"));
+}
+
 } // namespace
 } // namespace emucov::test
