@@ -86,6 +86,11 @@ std::map<std::uint32_t, int> ForkHints::arms_on(const Edge& edge) const {
     constexpr int longest_walk = 64;
     std::map<std::uint32_t, int> arms;
     std::uint32_t index = edge.to;
+    // An A32 jump table may be a row of jumps, and the arm starts where its entry leads.
+    if (index != no_index && machine_.edges_from(edge.from).size() > 2 && !machine_.is_anchor(index) &&
+        machine_.code.instructions[edge.from].predicated && machine_.code.instructions[index].flow == Flow::Jump) {
+        index = machine_.next(index);
+    }
     const bool is_shared = index != no_index && machine_.is_join(index);
     for (int length = 0; length < longest_walk && index != no_index; ++length) {
         for (const CopyEvidence::Row& row :

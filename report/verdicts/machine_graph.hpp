@@ -19,7 +19,7 @@ public:
     };
 
     /// `entry` is the function's first instruction, or no_index.
-    MachineGraph(const FunctionCode& code, std::uint32_t entry);
+    MachineGraph(const FunctionCode& function, std::uint32_t entry);
 
     [[nodiscard]] bool is_anchor(std::uint32_t index) const { return next_anchor_[index] == index; }
     /// Whether it calls a function, perhaps by a jump. A predicated call is no anchor.

@@ -49,7 +49,7 @@ private:
     const File& file(std::uint32_t index, Language language);
     void index_lines();
     bool is_function(std::string_view name);
-    ParsedFunction* parse(std::uint32_t function, const File& file, const BodyRange& body);
+    ParsedFunction* parse(std::uint32_t function, const File& source, const BodyRange& body);
 
     const DebugInfo& info_;
     const ElfFile* symbols_;

@@ -17,6 +17,10 @@ int of_passing_node(const FlowNode& node, const NodeEvidence& evidence, bool opt
         }
         return (evidence.has_code ? evidence.max_count == 0 : node.does_work && !node.is_jump) ? unlikely : 0;
     }
+    // Where GCC threads a jump past a test, it keeps the test's statement mark on the new path.
+    if (evidence.has_anchor() && evidence.was_skipped()) {
+        return suspicious;
+    }
     const bool never_ran = evidence.has_code ? evidence.max_count == 0 : evidence.was_skipped();
     const bool lacks_code = evidence.needs_code && !evidence.has_code && !evidence.has_mark && !evidence.has_inlined;
     return evidence.has_anchor() || never_ran || lacks_code ? unlikely : 0;

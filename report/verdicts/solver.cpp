@@ -26,9 +26,16 @@ public:
     Solver(const MachineGraph& machine, const CopyEvidence& evidence, const CopyEntry& entry)
         : machine_(machine), evidence_(evidence), nodes_(evidence.graph->nodes), optimised_(entry.optimised),
           is_resumed_(entry.is_resumed), alignment_(align(machine, evidence, entry)), verdicts_(alignment_.verdicts),
-          refuted_(nodes_.size()) {}
+          refuted_(nodes_.size()), has_failed_predicate_(nodes_.size()) {}
 
     std::vector<Verdict> solve() {
+        for (const CopyEvidence::Row& row : evidence_.rows) {
+            const FunctionCode::Step& step = machine_.code.steps[row.index];
+            if (!row.is_mark && machine_.code.instructions[row.index].predicated && step.count != 0 &&
+                step.passes == 0) {
+                has_failed_predicate_[row.node] = true;
+            }
+        }
         if (!optimised_ && !evidence_.from_gcc) {
             std::ranges::for_each(evidence_.graph->decisions,
                                   [this](const FlowDecision& each) { recount_loop_test(each); });
@@ -37,6 +44,9 @@ public:
             const NodeEvidence& evidence = evidence_.nodes[node];
             if (!optimised_ && nodes_[node].kind == Kind::Statement && evidence.has_own_code) {
                 count_directly(node);
+            }
+            if (!optimised_ && evidence.has_code && evidence.max_count == 0 && !verdicts_[node].ran) {
+                verdicts_[node] = {};
             }
             const bool lacks_effect =
                 evidence.max_count == 0 && (evidence.has_store || !optimised_) && evidence.has_own_code;
@@ -245,13 +255,13 @@ private:
         if (evidence.has_anchor() || nodes_[node].is_fork()) {
             return 0;
         }
-        if (evidence.max_predicated_count != 0) {
+        if (evidence.max_predicated_count != 0 && !has_failed_predicate_[node]) {
             return evidence.max_predicated_count;
         }
         if (evidence.max_store_count != 0 && !guard.has_select) {
             return evidence.max_store_count;
         }
-        if (!trusts_any_row) {
+        if (!trusts_any_row || has_failed_predicate_[node]) {
             return 0;
         }
         const std::uint64_t count = evidence.has_code ? evidence.max_count : evidence.max_mark_count;
@@ -311,7 +321,9 @@ private:
     bool is_resumed_;
     Alignment alignment_;
     std::vector<Verdict>& verdicts_;
-    std::vector<bool> refuted_;          ///< It has a call or a store that would have run, and did not.
+    std::vector<bool> refuted_; ///< It has a call or a store that would have run, and did not.
+    /// One of its predicated instructions never passed. Others that did may be those of the opposite arm.
+    std::vector<bool> has_failed_predicate_;
     std::vector<std::uint32_t> pending_; ///< Nodes that ran, and whose neighbours are yet to be looked at.
 };
 

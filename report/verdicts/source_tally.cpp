@@ -170,6 +170,7 @@ private:
         }
         const bool is_switch = node.kind == Kind::Switch;
         std::vector<std::string> labels;
+        labels.reserve(node.successors.size());
         for (const std::uint32_t outcome : node.successors) {
             labels.push_back(is_switch ? valid_utf8(graph_.nodes[outcome].label) : labels.empty() ? "true" : "false");
         }

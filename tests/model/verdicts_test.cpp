@@ -424,6 +424,7 @@ int main(void) {
         const Model model = measure_built_by(compiler, "main.c", source);
         const Decision tree = line_with(model, "// tree").decisions.at(0);
         std::vector<std::string> seen;
+        seen.reserve(tree.seen.size());
         for (const Decision::TestVector& vector : tree.seen) {
             seen.push_back(fmt::format("{}={}x{}", vector.values, vector.result, vector.count));
         }
