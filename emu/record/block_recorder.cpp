@@ -16,9 +16,9 @@ codegen::ShadowStackLayout layout_of(CallStack& stack, unsigned bytes_pushed_by_
     static_assert(offsetof(Frame, tail) == offsetof(Frame, outermost) + 1 &&
                   offsetof(Frame, is_resolver) == offsetof(Frame, outermost) + 2 &&
                   offsetof(Frame, hooks) == offsetof(Frame, outermost) + 3);
-    return {.top = &stack.frames.top(),
-            .limit = &stack.frames.limit(),
-            .current_stub = &stack.stub,
+    return {.top = static_cast<const void*>(&stack.frames.top()),
+            .limit = static_cast<const void*>(&stack.frames.limit()),
+            .current_stub = static_cast<const void*>(&stack.stub),
             .bytes_pushed_by_call = bytes_pushed_by_call,
             .frame = {.size = sizeof(Frame),
                       .return_address = offsetof(Frame, tagged_return_address),
