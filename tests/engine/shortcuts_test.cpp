@@ -47,6 +47,15 @@ TEST_P(Shortcuts, AddressWrapsRoundAt32Bits) {
     EXPECT_EQ(machine.reg(UC_ARM_REG_R2), 7);
 }
 
+TEST_P(Shortcuts, DoubleThatIsAlignedToFourBytesMayCrossAPage) {
+    BareMachine machine(assemble(a32(), R"(
+        .fpu vfpv3; mov r0, #0x20000000; add r0, #4096; mov r1, #1; mov r2, #2
+        vmov d0, r1, r2; vstr d0, [r0, #-4]; svc 0)"),
+                        GetParam());
+    EXPECT_EQ(machine.run().reason, Reason::SystemCall);
+    EXPECT_EQ(machine->memory().load<std::uint64_t>(BareMachine::data + page - 4), 0x200000001);
+}
+
 TEST_P(Shortcuts, TaggedPointerWorksForEveryAccess) {
     const auto holder = process(aarch64(), R"(
         mov x0, #0x20000000; movk x0, #0x5a00, lsl #48; mov x1, #100
