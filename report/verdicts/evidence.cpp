@@ -156,8 +156,11 @@ private:
     [[nodiscard]] Place decided_by(std::uint32_t index, Place own) const {
         const std::uint32_t comparison = comparison_before(index);
         const Place compared = comparison != no_index ? place_of(comparison) : Place{};
-        const bool is_usable = compared.copy == own.copy && (is_fork(compared) || is_in_macro(compared));
         const Instruction& instruction = code_.instructions[index];
+        // A jump such as `tbz` reads no flags, so a comparison that an earlier jump has used is not its own.
+        const bool is_used_up = comparison != no_index && instruction.conditional && !instruction.predicated &&
+                                own.node != no_node && machine_.next_anchor(comparison) != index;
+        const bool is_usable = compared.copy == own.copy && (is_fork(compared) || is_in_macro(compared)) && !is_used_up;
         if (!instruction.conditional || instruction.predicated || !is_fork(own)) {
             if (is_usable && !(is_in_macro(own) && !instruction.predicated)) {
                 return compared;

@@ -143,6 +143,21 @@ int main(void) { return crc_of(1) != 7; }
     EXPECT_THAT(line_with(model, "// body").branches.at(0).outcomes, ElementsAre(1, 7));
 }
 
+TEST(Verdicts, ABitTestAfterALoopsTestIsNotTakenForIt) {
+    const Model model = measure(build_c(aarch64(), R"(
+__attribute__((noipa)) unsigned char crc_of(unsigned char crc) {
+    for (int bit = 0; bit < 8; ++bit) { // loop
+        crc = crc & 0x80 ? crc << 1 ^ 7 : crc << 1; // body
+    }
+    return crc;
+}
+int main(void) { return crc_of(1) != 7; }
+)",
+                                        {"-Og", "-static"}));
+    EXPECT_THAT(line_with(model, "// loop").branches.at(0).outcomes, ElementsAre(8, 1));
+    EXPECT_THAT(line_with(model, "// body").branches.at(0).outcomes, ElementsAre(1, 7));
+}
+
 TEST(Verdicts, EachCaseOfAnInlinedTemplateHasTheVerdictOfItsOwnCall) {
     expect_marked_verdicts(measure_built_by({"g++"}, "main.cpp", R"(
 volatile int sink;
