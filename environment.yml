@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  # The engine wrapper works around faults of this exact version: read docs/architecture.md before changing it.
+  # emucov replaces internal functions of this exact build: read emu/unicorn/README.md before changing it.
   - unicorn=2.1.2=hb03c661_0
   - libcapstone=5.0.9
   - liblief=0.17.6
@@ -16,8 +16,6 @@ dependencies:
   - xxhash=0.8.3
   - pugixml=1.15
   - inja=3.5.0
-  - tomlplusplus=3.3.0
   - toml11=4.4.0
-  - xbyak=7.37
   - lua=5.4.8
   - gtest=1.18.0
