@@ -23,10 +23,10 @@ bool same_letter(unsigned char left, unsigned char right) {
 }
 
 /// A variant's name has the properties that made a difference, so that `find_cpu` gives the same variant for it.
-const CpuModel& with_properties(const Target& target, const CpuModel& base,
+const CpuModel* with_properties(const Target& target, const CpuModel* base,
                                 std::span<const std::string_view> properties) {
-    CpuModel cpu = base;
-    std::string name(base.name);
+    CpuModel cpu = *base;
+    std::string name(base->name);
     for (const std::string_view property : properties) {
         // Toolchain files written for QEMU have these to make it faster.
         constexpr std::string_view always_so[] = {"sme=off", "pauth=off", "pauth-impdef=on", "pauth-impdef"};
@@ -39,7 +39,7 @@ const CpuModel& with_properties(const Target& target, const CpuModel& base,
             name += fmt::format(",{}", property);
         }
     }
-    if (name == base.name) {
+    if (name == base->name) {
         return base;
     }
     static std::mutex mutex;
@@ -49,7 +49,7 @@ const CpuModel& with_properties(const Target& target, const CpuModel& base,
     if (is_new) {
         variant->second.name = variant->first.second;
     }
-    return variant->second;
+    return &variant->second;
 }
 
 } // namespace
@@ -65,7 +65,7 @@ const CpuModel& Target::find_cpu(std::string_view cpu_name) const {
     const auto found = std::ranges::find_if(
         cpus, [&](const CpuModel& cpu) { return std::ranges::equal(cpu.name, cpu_name, same_letter); });
     if (found != cpus.end()) {
-        return with_properties(*this, *found, std::span(parts).subspan(1));
+        return *with_properties(*this, &*found, std::span(parts).subspan(1));
     }
     std::string known;
     for (const CpuModel& cpu : cpus) {
