@@ -44,3 +44,13 @@ CASE(sleeps_until_the_process_has_used_cpu_time) {
     done = 1;
     join(thread);
 }
+
+CASE(the_virtual_counter_runs_during_a_sleep) {
+#ifdef __aarch64__
+    uint64_t frequency, before, after;
+    __asm__ volatile("mrs %0, cntfrq_el0; mrs %1, cntvct_el0" : "=r"(frequency), "=r"(before));
+    sleep_for(50);
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(after));
+    CHECK(after - before >= frequency / 25);
+#endif
+}
