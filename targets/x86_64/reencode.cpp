@@ -82,9 +82,10 @@ public:
     }
 
 private:
-    /// Of the prefixes, only those stay that choose the operation or its size.
+    /// Of the prefixes, only `lock` stays, and those that choose the operation or its size.
     void write_legacy_head() {
         constexpr std::uint8_t operand_size_prefix = 0x66;
+        constexpr std::uint8_t lock_prefix = 0xf0;
         bool has_operand_size = (decoded_.attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE) != 0;
         std::uint8_t repeat = 0;
         for (const auto& [type, value] : std::span(decoded_.raw.prefixes, decoded_.raw.prefix_count)) {
@@ -92,6 +93,9 @@ private:
                 has_operand_size = has_operand_size || value == operand_size_prefix;
                 repeat = value != operand_size_prefix ? value : repeat;
             }
+        }
+        if ((decoded_.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0) {
+            host_.head.push(lock_prefix);
         }
         if (has_operand_size) {
             host_.head.push(operand_size_prefix);
