@@ -113,7 +113,10 @@ std::optional<Nanoseconds> terminal_timeout(int descriptor) {
 Result transfer_without_blocking(Syscall& call, int descriptor, const Buffers& buffers, const struct stat& status) {
     const bool reads = buffers.direction() == Direction::Read;
     const int flags = fcntl(descriptor, F_GETFL);
-    const bool fails = (flags & O_ACCMODE) == (reads ? O_WRONLY : O_RDONLY);
+    // A timerfd, an epoll instance and their like have no file type. They never become ready for a write or for a read
+    // that is too short, but reject it at once.
+    const bool is_rejected = (status.st_mode & S_IFMT) == 0 && (!reads || buffers.size() < sizeof(std::uint64_t));
+    const bool fails = is_rejected || (flags & O_ACCMODE) == (reads ? O_WRONLY : O_RDONLY);
     if ((flags & O_NONBLOCK) != 0 || fails || buffers.size() == 0) {
         return call.progress != 0 ? static_cast<Result>(call.progress)
                                   : host_transfer(descriptor, buffers.direction(), buffers.slice(0));

@@ -36,6 +36,18 @@ static void* spin(void* unused) {
     return NULL;
 }
 
+CASE(a_timerfd_rejects_writes_and_short_reads_while_other_threads_run) {
+    pthread_t thread = start(spin, NULL);
+    uint64_t count = 1;
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    FAILS_WITH(EINVAL, write(timer, &count, sizeof count));
+    FAILS_WITH(EINVAL, read(timer, &count, 4));
+    done = 1;
+    join(thread);
+    done = 0;
+    close(timer);
+}
+
 CASE(sleeps_until_the_process_has_used_cpu_time) {
     pthread_t thread = start(spin, NULL);
     long long before = now_on(CLOCK_PROCESS_CPUTIME_ID);
