@@ -115,8 +115,8 @@ void AddressSpace::forget(std::uint64_t begin, std::uint64_t end) {
 Result AddressSpace::map(std::uint64_t address, std::uint64_t length, Permissions permissions, int flags,
                          int descriptor, std::uint64_t offset) {
     const int type = flags & MAP_TYPE;
-    const bool shared = type == MAP_SHARED || type == MAP_SHARED_VALIDATE;
     const bool anonymous = (flags & MAP_ANONYMOUS) != 0;
+    const bool shared = type == MAP_SHARED || (type == MAP_SHARED_VALIDATE && !anonymous);
     const bool fixed = (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) != 0;
     if (length == 0 || (!shared && type != MAP_PRIVATE) || memory_.page_down(offset) != offset ||
         (fixed && memory_.page_down(address) != address)) {

@@ -36,6 +36,7 @@ CASE(maps_protects_and_unmaps) {
     FAILS_WITH(EINVAL, munmap(pages + 1, page));
     FAILS_WITH(EINVAL, mmap(NULL, 0, read_write, fresh, -1, 0));
     FAILS_WITH(ENOMEM, mmap(NULL, -2 * (size_t)page, read_write, fresh, -1, 0));
+    FAILS_WITH(EINVAL, mmap(NULL, page, read_write, fresh | MAP_SHARED, -1, 0));
     FAILS_WITH(EBADF, mmap(NULL, page, PROT_READ, MAP_PRIVATE, 99, 0));
 }
 
