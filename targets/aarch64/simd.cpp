@@ -148,24 +148,7 @@ private:
         const Vector left = bits_(15, 14) == 0 && bits_[12] ? n(16) : narrow.widen(n(), q_);
         const Vector right = narrow.widen(m(), q_);
         size_ = 16;
-        switch (bits_(15, 12)) {
-        case 0b0000:
-        case 0b0001:
-            return narrow.wide().same(Add, 0, left, right);
-        case 0b0010:
-        case 0b0011:
-            return narrow.wide().same(Sub, 0, left, right);
-        case 0b0111:
-            return narrow.wide().same(Abd, 0, left, right);
-        case 0b1000:
-            return narrow.multiply_long(Mla, d(), left, right);
-        case 0b1010:
-            return narrow.multiply_long(Mls, d(), left, right);
-        case 0b1100:
-            return narrow.multiply_long(Mul, 0, left, right);
-        default:
-            return std::nullopt;
-        }
+        return narrow.long_operation(bits_(15, 12), d(), left, right);
     }
 
     /// The "2" form of a narrowing instruction writes the high half of its destination and keeps the low half.

@@ -69,6 +69,27 @@ Neon::Vector Neon::logical(unsigned op, Vector d, Vector n, Vector m) {
     }
 }
 
+Neon::Result Neon::long_operation(unsigned op, Vector d, Vector n, Vector m) {
+    switch (op) {
+    case 0b0000:
+    case 0b0001:
+        return wide().same(Same::Add, d, n, m);
+    case 0b0010:
+    case 0b0011:
+        return wide().same(Same::Sub, d, n, m);
+    case 0b0111:
+        return wide().same(Same::Abd, d, n, m);
+    case 0b1000:
+        return multiply_long(Same::Mla, d, n, m);
+    case 0b1010:
+        return multiply_long(Same::Mls, d, n, m);
+    case 0b1100:
+        return multiply_long(Same::Mul, d, n, m);
+    default:
+        return std::nullopt;
+    }
+}
+
 Neon::Result Neon::multiply_long(Same op, Vector d, Vector n, Vector m) {
     Neon result = wide();
     const Op multiply = lane_ < 4 ? Op::Mul : (is_signed_ ? Op::MulLongSigned : Op::MulLongUnsigned);

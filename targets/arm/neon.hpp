@@ -33,6 +33,8 @@ public:
     Vector logical(unsigned op, Vector d, Vector n, Vector m);
     /// Mul, Mla or Mls of inputs that `widen` has extended already.
     Result multiply_long(Same op, Vector d, Vector n, Vector m);
+    /// A long or wide instruction, on inputs that have been widened already. Both instruction sets number `op` alike.
+    Result long_operation(unsigned op, Vector d, Vector n, Vector m);
     Result shift_right(Vector input, unsigned count);
     Vector shift_left(Vector input, unsigned count);
 

@@ -119,24 +119,7 @@ private:
         Neon narrow = neon();
         const Vector left = op == 0b0001 || op == 0b0011 ? get(n_, 16) : narrow.widen(get(n_, 8));
         size_ = 16;
-        switch (op) {
-        case 0b0000:
-        case 0b0001:
-            return narrow.wide().same(Add, 0, left, right);
-        case 0b0010:
-        case 0b0011:
-            return narrow.wide().same(Sub, 0, left, right);
-        case 0b0111:
-            return narrow.wide().same(Abd, 0, left, right);
-        case 0b1000:
-            return narrow.multiply_long(Mla, d(), left, right);
-        case 0b1010:
-            return narrow.multiply_long(Mls, d(), left, right);
-        case 0b1100:
-            return narrow.multiply_long(Mul, 0, left, right);
-        default:
-            return std::nullopt;
-        }
+        return narrow.long_operation(op, d(), left, right);
     }
 
     Result three_different() { return long_operation(bits_(11, 8), neon().widen(m())); }
