@@ -56,9 +56,8 @@ public:
 
     /// Maps an ELF file's segments, at `preferred` if it can move and that is not 0. Returns the load bias.
     std::uint64_t load(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred);
-    /// Loads the main program, and starts the heap behind it.
-    void load_program(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred);
-    [[nodiscard]] std::uint64_t program_bias() const { return program_bias_; }
+    /// Loads the main program, and starts the heap behind it. Returns the load bias.
+    std::uint64_t load_program(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred);
     /// Makes the stack as large as RLIMIT_STACK allows. As on Linux, pages that are in use stay.
     void resize_stack();
     void make_stack_executable();
@@ -98,7 +97,6 @@ private:
     std::uint64_t stack_bottom_;
     Permissions stack_permissions_ = may_read | may_write;
     std::uint64_t mappings_top_;
-    std::uint64_t program_bias_ = 0;
     std::uint64_t heap_start_ = 0;
     std::uint64_t break_ = 0;
     /// The device and inode of each file, other than an ELF file, that has been mapped privately as code.

@@ -103,12 +103,13 @@ std::uint64_t AddressSpace::load(const std::shared_ptr<const ElfFile>& file, std
     return bias;
 }
 
-void AddressSpace::load_program(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred) {
-    program_bias_ = load(file, preferred);
+std::uint64_t AddressSpace::load_program(const std::shared_ptr<const ElfFile>& file, std::uint64_t preferred) {
+    const std::uint64_t bias = load(file, preferred);
     for (const Segment& segment : file->segments()) {
-        heap_start_ = std::max(heap_start_, memory_.page_up(program_bias_ + segment.address + segment.memory_size));
+        heap_start_ = std::max(heap_start_, memory_.page_up(bias + segment.address + segment.memory_size));
     }
     break_ = heap_start_;
+    return bias;
 }
 
 void AddressSpace::register_code(std::uint64_t begin, std::uint64_t end) {

@@ -102,8 +102,7 @@ std::string start_program(const Program& program, Machine& machine, AddressSpace
     const LinuxAbi& abi = machine.target().linux_abi;
     const unsigned word_size = machine.target().word_size;
 
-    space.load_program(program.file, abi.program_base);
-    const std::uint64_t bias = space.program_bias();
+    const std::uint64_t bias = space.load_program(program.file, abi.program_base);
     const std::uint64_t interpreter_bias = program.interpreter ? space.load(program.interpreter, 0) : 0;
     map_kernel_code(machine.memory(), abi, abi.features(machine.cpu()).hwcap);
     space.resize_stack();
