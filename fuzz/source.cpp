@@ -1,7 +1,7 @@
 // The harness for the source parser, and for all that reads its graphs without needing machine code.
 
 #include "fuzz/harnesses.hpp"
-#include "report/macros/expanded_comparisons.hpp"
+#include "report/macros/expanded_values.hpp"
 #include "report/macros/macro_effects.hpp"
 #include "report/macros/site_variants.hpp"
 #include "report/mcdc/decision_finder.hpp"
@@ -22,9 +22,11 @@ void tally_with_random_verdicts(FlowGraph graph, std::uint32_t line, std::minstd
         const std::uint64_t count = random() % 3;
         node = {{count, count != 0, count != 0 || random() % 2 == 0}, random() % 4 != 0, random() % 4 != 0};
     }
-    function.comparisons = find_comparisons(function.graph, [](std::string_view name) {
+    const ValueOfName value_of = [](std::string_view name) {
         return name.size() == 1 ? std::optional<std::int64_t>(name.front()) : std::nullopt;
-    });
+    };
+    function.values.comparisons = find_comparisons(function.graph, value_of);
+    function.values.results = find_results(function.graph, function.values.comparisons, value_of);
     function.decisions = written_decisions(function);
     SourceTally tally;
     tally.add(function);
@@ -52,7 +54,7 @@ void expand_function(FlowGraph graph, const IsFunction& is_function) {
     macros.add_file("input.c");
     MacroEffects(is_function).apply(graph, macros, Language::C);
     const ValueOfName no_value = [](std::string_view) { return std::nullopt; };
-    find_expanded_comparisons(graph, no_value, [&]() -> MacroTable& { return macros; });
+    find_expanded_values(graph, no_value, [&]() -> MacroTable& { return macros; });
     for (std::uint32_t index = 0; index < graph.nodes.size(); ++index) {
         const FlowNode& node = graph.nodes[index];
         const MacroSite site{static_cast<SiteKind>(index % 3), node.first, node.last, index};

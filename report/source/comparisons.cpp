@@ -65,8 +65,11 @@ public:
         SourceComparison found;
         if (symbols.empty()) {
             const bool is_flag = range.last == range.first + 1 && flags_.contains(text(range.first));
-            if (is_flag || graph_.use_of(range.first).in_macro) {
+            if (graph_.use_of(range.first).in_macro) {
                 return {};
+            }
+            if (is_flag) {
+                return {.if_flag_is_set = !is_negated};
             }
             found = {.relation = Relation::NotEqual, .constant = 0, .is_with_constant = true, .is_implicit = true};
         } else if (symbols.size() == 1 && operators_in(range, " & | ^ = ").empty()) {
@@ -189,6 +192,7 @@ private:
 
     void describe_subject(Range range, SourceComparison& found) const {
         range = bare(range);
+        found.written_subject = graph_.tokens.subspan(range.first, range.last - range.first);
         found.masks = !operators_in({range.first + 1, range.last}, " & ").empty();
         const bool is_dereference = range.last == range.first + 2 && text(range.first) == "*";
         for (std::uint32_t at = range.first + (is_dereference ? 1 : 0); at < range.last; ++at) {

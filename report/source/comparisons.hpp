@@ -21,13 +21,17 @@ struct SourceComparison {
 
     Relation relation = Relation::Unknown;
     std::string subject;                  ///< In a normal form, so that `*p` equals `p[0]`.
+    Tokens written_subject;               ///< Empty if a macro gives it.
     std::optional<std::int64_t> constant; ///< The other operand, if its value is known.
     bool is_with_constant = false;        ///< The other operand is written like a constant, known or not.
     bool is_implicit = false;             ///< No operator is written.
     bool masks = false;                   ///< The subject is a bitwise `&`.
     bool changes_subject = false;         ///< The subject has a side effect, as `*p++` has.
-    std::vector<Case> cases;              ///< By value.
-    std::uint32_t otherwise = no_node;    ///< The outcome of a switch for any other value.
+    /// Set instead of the rest for a variable that holds the result of a comparison, since an optimiser makes that
+    /// comparison in its place. It is the value that the condition has if the variable is not 0.
+    std::optional<bool> if_flag_is_set;
+    std::vector<Case> cases;           ///< By value.
+    std::uint32_t otherwise = no_node; ///< The outcome of a switch for any other value.
 
     /// Whether outcome_for() may be called.
     [[nodiscard]] bool has_values() const { return constant || relation == Relation::Switch; }

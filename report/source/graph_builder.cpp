@@ -42,6 +42,11 @@ GraphBuilder::GraphBuilder(Tokens tokens, Language language, const BodyRange& bo
 FlowGraph GraphBuilder::build() {
     for (std::uint32_t index = graph_.first; index < graph_.last; ++index) {
         const Token& token = tokens_[index];
+        if (token.is_name() && index >= graph_.first + 1 && is_in_capitals(token.text) &&
+            is_among(text(index + 1), assignments) && is_among(text(index - 1), " ; { } ( ) else ") &&
+            (index < 3 || (text(index - 2) != "enum" && text(index - 3) != "enum"))) {
+            assigned_.insert(token.text);
+        }
         if ((token.opens() || token.closes()) && (token.partner < graph_.first || token.partner >= graph_.last)) {
             reject("a bracket without its partner", index);
         }
@@ -285,9 +290,10 @@ bool GraphBuilder::looks_constant(std::uint32_t first, std::uint32_t last) const
         const std::string_view name = text(at);
         if (is_among(name, unevaluated)) {
             at = skip(at + 1) - 1;
-        } else if (tokens_[at].is_name() && !is_in_capitals(name) && text(at + 1) != "::" && text(at - 1) != "::" &&
-                   !name.ends_with("_v") && name != "cfg" &&
-                   !(name.starts_with('k') && is_in_capitals(name.substr(1, 1)))) {
+        } else if (assigned_.contains(name) ||
+                   (tokens_[at].is_name() && !is_in_capitals(name) && text(at + 1) != "::" && text(at - 1) != "::" &&
+                    !name.ends_with("_v") && name != "cfg" &&
+                    !(name.starts_with('k') && is_in_capitals(name.substr(1, 1))))) {
             return false;
         }
     }

@@ -2,6 +2,7 @@
 
 #include "report/source/parser.hpp"
 
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -113,7 +114,8 @@ private:
 
     const IsFunction& is_function_;
     std::vector<std::uint32_t> goto_targets_;
-    std::uint32_t outer_ = no_node; ///< The node whose expression is being parsed.
+    std::set<std::string_view> assigned_; ///< The variables whose names are in capitals, like those of constants.
+    std::uint32_t outer_ = no_node;       ///< The node whose expression is being parsed.
     unsigned depth_ = 0;
 };
 

@@ -1,7 +1,8 @@
 // Decides which arms of each `#if` were compiled, without the compiler's definitions.
 //
-// An arm was compiled if the line table has one of its lines. An arm that has no code can be dropped either way, unless
-// it opens or closes a bracket. Then it is half of a pair, and must share the fate of the other half:
+// An arm was compiled if the line table has one of its lines. An optimiser may leave it none, so an arm without code
+// follows the other directives of the file that have the same condition. If those have no code either, it is dropped,
+// unless it opens or closes a bracket. Then it is half of a pair, and must share the fate of the other half:
 //
 //     #ifdef CHECKED
 //         if (valid(x)) {
@@ -11,12 +12,12 @@
 //         }
 //     #endif
 //
-// So such an arm follows the other directives of the file that have the same condition. If none of them has code, each
-// keeps its first arm, and the brackets still match.
+// Each such directive keeps its first arm, and the brackets still match.
 
 #include "report/source/inactive_arms.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -52,10 +53,13 @@ public:
         (value != negated ? seen_[name].as_true : seen_[name].as_false) = true;
     }
 
-    [[nodiscard]] bool is_false(std::string_view condition) const {
+    /// Empty unless it has had exactly one.
+    [[nodiscard]] std::optional<bool> value_of(std::string_view condition) const {
         const auto [name, negated] = split(condition);
         const auto found = seen_.find(name);
-        return found != seen_.end() && found->second.as_true == negated && found->second.as_false != negated;
+        return found != seen_.end() && found->second.as_true != found->second.as_false
+                   ? std::optional(found->second.as_true != negated)
+                   : std::nullopt;
     }
 
 private:
@@ -106,12 +110,14 @@ void remove_inactive_arms(std::vector<Token>& tokens, std::span<const Directive>
     std::vector<std::int32_t> removals(tokens.size() + 1); // +1 where a removed arm starts, and -1 where it ends.
     for (const Group& group : groups) {
         const bool any_has_code = has_code(group.front(), group.back());
-        const std::size_t presumed = values.is_false(group[0]->condition) ? 1 : 0;
+        const std::optional<bool> value = values.value_of(group[0]->condition);
+        const std::size_t presumed = value == false ? 1 : 0;
+        const bool is_known = value == true || (value == false && group.size() == 3 && group[1]->condition.empty());
         for (std::size_t arm = 0; arm + 1 < group.size(); ++arm) {
             const std::uint32_t first = group[arm]->next_token;
             const std::uint32_t last = group[arm + 1]->next_token;
-            const bool stays =
-                any_has_code ? has_code(group[arm], group[arm + 1]) : arm == presumed && depth[first] != depth[last];
+            const bool stays = any_has_code ? has_code(group[arm], group[arm + 1])
+                                            : arm == presumed && (is_known || depth[first] != depth[last]);
             if (!stays) {
                 ++removals[first];
                 --removals[last];

@@ -17,7 +17,7 @@ struct Directive {
     Kind kind = Kind::If;
     std::uint32_t line = 0;
     std::uint32_t next_token = 0;
-    /// That of an `#if`, in a form that is the same for `#ifndef A`, `#if !defined(A)` and `#if !A`.
+    /// That of an `#if` or `#elif`, in a form that is the same for `#ifndef A`, `#if !defined(A)` and `#if !A`.
     std::string condition;
 
     /// Appends the next token of the condition.

@@ -137,6 +137,7 @@ private:
             in_condition_ = true;
         } else if (name.starts_with("el")) {
             directives.push_back({.kind = Directive::Kind::Else, .line = line_, .next_token = next});
+            in_condition_ = true;
         } else if (name == "endif") {
             directives.push_back({.kind = Directive::Kind::End, .line = line_, .next_token = next});
         }

@@ -24,7 +24,9 @@ std::uint32_t AlignedPaths::add_state(const Anchor& anchor, std::uint32_t node) 
 void AlignedPaths::arrive(std::uint32_t from, const Anchor& anchor, std::uint32_t node, std::uint64_t count,
                           bool is_likely) {
     const std::uint32_t state = add_state(anchor, node);
-    states[state].arrivals += count;
+    if (count != 0) {
+        steps_.push_back({from, state, count});
+    }
     if (is_likely) {
         states[from].likely_successors.push_back(state);
     }
@@ -61,7 +63,31 @@ void AlignedPaths::spread_trust() {
     }
 }
 
+/// The times that a state's anchor may have run for other states.
+std::uint64_t AlignedPaths::runs_for_others(const State& state) const {
+    return state.anchor == nullptr || is_alone(*state.anchor)
+               ? 0
+               : count_of(*state.anchor) - std::min(count_of(*state.anchor), state.arrivals);
+}
+
+/// An arc out of a shared anchor may have been taken for any of its states. Each is sure to have taken it only as often
+/// as the others cannot account for. Those bounds depend on each other round a loop, and rise with each pass.
+void AlignedPaths::count_arrivals() {
+    constexpr int most_passes = 8;
+    std::vector<std::uint64_t> counted(steps_.size());
+    bool has_risen = true;
+    for (int pass = 0; pass < most_passes && std::exchange(has_risen, false); ++pass) {
+        for (std::size_t position = 0; position < steps_.size(); ++position) {
+            const auto [from, to, count] = steps_[position];
+            const std::uint64_t sure = count - std::min(count, runs_for_others(states[from]));
+            has_risen |= sure != counted[position];
+            states[to].arrivals += sure - std::exchange(counted[position], sure);
+        }
+    }
+}
+
 void AlignedPaths::apply_to(Alignment& result) {
+    count_arrivals();
     spread_trust();
     std::vector<Verdict>& verdicts = result.verdicts;
     const auto is_alone = [&](const State& state) { return state.anchor == nullptr || this->is_alone(*state.anchor); };
@@ -70,8 +96,7 @@ void AlignedPaths::apply_to(Alignment& result) {
     for (const ArcPaths& found : arcs) {
         const State& from = states[found.state];
         // Where nodes share an anchor, one of them took an arc only if the others cannot account for it.
-        const std::uint64_t others =
-            is_alone(from) ? 0 : count_of(*from.anchor) - std::min(count_of(*from.anchor), from.arrivals);
+        const std::uint64_t others = runs_for_others(from);
         const bool is_sure = found.is_sure && from.is_trusted && (others == 0 || found.count > others);
         const std::uint64_t count = found.count - std::min(found.count, others);
         for (const std::uint32_t node : found.paths.on_some) {

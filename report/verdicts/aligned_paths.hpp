@@ -16,7 +16,7 @@ public:
     struct State {
         const Anchor* anchor = nullptr; ///< Null for the entry.
         std::uint32_t node = FlowGraph::entry;
-        /// The times that the anchor was reached by an arc whose cheapest paths end at this node alone.
+        /// A lower bound on the times that the anchor ran for this node. It is known only at the end.
         std::uint64_t arrivals = 0;
         /// A likely path leads to it from the entry. If not, the anchor may have run for a statement that shares it.
         bool is_trusted = false;
@@ -53,8 +53,17 @@ public:
     std::vector<std::pair<std::uint32_t, std::uint64_t>> counted_twice;
 
 private:
+    /// An arc of the machine code that leads from one state to another.
+    struct Step {
+        std::uint32_t from = 0;
+        std::uint32_t to = 0;
+        std::uint64_t count = 0;
+    };
+
     [[nodiscard]] std::uint64_t count_of(const Anchor& anchor) const { return machine_.code.steps[anchor.index].count; }
     [[nodiscard]] std::size_t position_of(const Anchor& anchor) const { return &anchor - evidence_.anchors.data(); }
+    [[nodiscard]] std::uint64_t runs_for_others(const State& state) const;
+    void count_arrivals();
     void spread_trust();
 
     const MachineGraph& machine_;
@@ -62,6 +71,7 @@ private:
     const CopyEntry& entry_;
     std::vector<std::vector<std::uint32_t>> states_at_; ///< For each anchor.
     std::vector<bool> is_shared_;
+    std::vector<Step> steps_;
 };
 
 } // namespace emucov

@@ -32,7 +32,9 @@
 #include "report/verdicts/arc_search.hpp"
 #include "report/verdicts/dispatch.hpp"
 #include "report/verdicts/fork_hints.hpp"
+#include "report/verdicts/interpreter.hpp"
 #include "report/verdicts/path_costs.hpp"
+#include "report/verdicts/polarity.hpp"
 
 #include <algorithm>
 #include <array>
@@ -93,12 +95,40 @@ private:
 
     [[nodiscard]] std::uint64_t count_of(const Anchor& anchor) const { return machine_.code.steps[anchor.index].count; }
 
+    /// Looks past the jumps that belong to no node and that the constants set on the way decide. Returns the
+    /// instruction after the last of them.
+    [[nodiscard]] std::uint32_t past_known_jumps(std::uint32_t start) const {
+        constexpr int longest_walk = 100;
+        Interpreter state;
+        std::uint32_t index = start;
+        for (int length = 0; length < longest_walk && index != no_index; ++length) {
+            const std::uint32_t next = machine_.next_anchor(index);
+            const Anchor* anchor = evidence_.anchor_at(next);
+            const std::span<const MachineGraph::Arc> arcs = machine_.arcs_from(next);
+            if (anchor == nullptr || anchor->node != no_node || arcs.empty() || arcs.front().to == no_index) {
+                break;
+            }
+            if (index != next || machine_.is_call(next)) {
+                state.run(machine_.code.instructions[index], machine_.operation(index));
+                index = index != next ? machine_.next(index) : arcs.front().to;
+                continue;
+            }
+            const std::optional<bool> is_taken = state.holds(machine_.operation(index));
+            if (!is_taken || arcs.size() != 2 || !machine_.code.instructions[index].conditional) {
+                break;
+            }
+            start = index = arcs[*is_taken ? 0 : 1].to;
+        }
+        return start;
+    }
+
     /// Looks past the anchors that tell nothing, such as those of a destructor that runs at a closing brace.
     Targets targets_of(const MachineGraph::Arc& first, bool only_taken) {
         constexpr std::size_t most_anchors = 200;
         Targets targets;
         std::vector<std::uint32_t> seen;
-        for (std::vector<std::uint32_t> pending{first.to}; !pending.empty() && seen.size() < most_anchors;) {
+        for (std::vector<std::uint32_t> pending{past_known_jumps(first.to)};
+             !pending.empty() && seen.size() < most_anchors;) {
             const std::uint32_t to = pending.back();
             pending.pop_back();
             const std::uint32_t index = to != no_index ? machine_.next_anchor(to) : no_index;
@@ -251,9 +281,17 @@ private:
                graph_.nodes[target->node].kind == Kind::Condition && search_.cheapest(from.node, target) >= unlikely;
     }
 
+    /// GCC may place some jumps of `MACRO(a) || MACRO(b)` at the first macro although they belong to the second.
+    bool stays_in_macro(const State& from, const Anchor* target) {
+        const FlowNode& node = graph_.nodes[from.node];
+        return entry_.optimised && node.has_macro && node.decision != no_node && target != nullptr && target->own &&
+               from.anchor->own && !target->is_call && target->node < from.node && target->index > from.anchor->index &&
+               graph_.nodes[target->node].decision == node.decision && search_.cheapest(from.node, target) > 0;
+    }
+
     /// Whether control goes from one anchor of a node to another without leaving the node.
     bool stays(const State& from, const Anchor* target) {
-        if (shares_test(from, target)) {
+        if (shares_test(from, target) || stays_in_macro(from, target)) {
             return true;
         }
         if (target == nullptr || from.anchor == nullptr || target->node != from.anchor->node ||
@@ -366,8 +404,10 @@ private:
                 if (end == FlowGraph::exit) {
                     continue;
                 }
-                const bool is_likely =
-                    (cost < suspicious && !evidence_.nodes[end].was_skipped()) || !may_be_shared(from, *target, end);
+                const bool is_guess =
+                    path_cost::of_ending(evidence_, entry_.optimised, target, end, true) == path_cost::any_twin;
+                const bool is_likely = (cost < suspicious && !is_guess && !evidence_.nodes[end].was_skipped()) ||
+                                       !may_be_shared(from, *target, end);
                 found_.arrive(state, *target, end, found.paths.ends.size() == 1 ? count : 0, is_likely);
                 found.is_sure &= is_likely;
             }
@@ -401,6 +441,14 @@ private:
             }
         }
         return may_return_[from.anchor->node];
+    }
+
+    /// A jump that combines two values, where the decision has one condition, also tests that of another statement.
+    /// Either arc may then stand for either outcome.
+    [[nodiscard]] bool also_tests_other_statement(const State& from) const {
+        const FlowNode& node = graph_.nodes[from.node];
+        return entry_.optimised && graph_.decisions[node.decision].conditions.size() == 1 && !node.has_macro &&
+               !evidence_.nodes[from.node].has_inlined && combines_values(machine_, from.anchor->index);
     }
 
     /// Works out which arc of a jump is which outcome of its condition. Returns false if the jump is not the test of
@@ -448,6 +496,21 @@ private:
             if (costs[arc][side_of(arc)] > costs[arc][1 - side_of(arc)] + (is_surely_the_test ? doubtful : unlikely)) {
                 return false;
             }
+        }
+        if (also_tests_other_statement(from)) {
+            for (const int arc : {0, 1}) {
+                const int least = std::min(costs[arc][0], costs[arc][1]);
+                std::vector<Tolls> alternatives;
+                for (const int side : {0, 1}) {
+                    if (costs[arc][side] <= least + unlikely) {
+                        alternatives.push_back(only[side]);
+                    }
+                }
+                if (arcs[arc].count != 0) {
+                    follow_arc(state, arcs[arc], arcs[arc].count, targets[arc], alternatives);
+                }
+            }
+            return true;
         }
         if (score_in_order == score_swapped && !(went_both_ways && from.anchor->own)) {
             result_.one_way[from.node] = from.anchor->own && sides[0].size() + sides[1].size() == 2;

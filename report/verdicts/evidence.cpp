@@ -49,7 +49,8 @@ public:
                 reassign_tests(machine_, unit_.optimised, copy);
             }
             if (copy.graph != nullptr && ran_ && !(copy.anchors.empty() && copy.selects.empty())) {
-                interpret_tests(machine_, sources_[&copy - evidence_.data()].comparisons(), unit_.optimised, copy);
+                interpret_tests(machine_, sources_[&copy - evidence_.data()].values().comparisons, unit_.optimised,
+                                copy);
             }
             if (copy.graph != nullptr && ran_ && unit_.optimised) {
                 find_dead_arms(copy);
@@ -79,6 +80,7 @@ private:
         }
         evidence.graph = sources_[index].graph;
         evidence.from_gcc = unit_.marks_statements;
+        evidence.optimised = unit_.optimised;
         evidence.nodes.resize(evidence.graph != nullptr ? evidence.graph->nodes.size() : 0);
         for (std::size_t node = 0; node < evidence.nodes.size(); ++node) {
             evidence.nodes[node].needs_code = unit_.marks_statements ? evidence.graph->nodes[node].has_effect
@@ -183,6 +185,20 @@ private:
                    : no_node;
     }
 
+    /// Clang places the jump of `do statement; while (test)` at the statement. This returns the test, or else no_node.
+    [[nodiscard]] std::uint32_t do_loop_starting_at(const Place& place) const {
+        const FlowGraph* graph = sources_[place.copy].graph;
+        if (place.node == no_node || unit_.marks_statements || place.token == graph->first ||
+            graph->tokens[place.token - 1].text != "do" || node_at(place)->last + 3 >= graph->last ||
+            graph->tokens[node_at(place)->last + 1].text != "while") {
+            return no_node;
+        }
+        const std::uint32_t test = graph->use_of(node_at(place)->last + 3).node;
+        return test != no_node && graph->nodes[test].decision != no_node
+                   ? graph->decisions[graph->nodes[test].decision].conditions.back()
+                   : no_node;
+    }
+
     /// The place of the condition that a jump or a select decides, given its own place. Its node is no_node if that is
     /// not a decision of the source.
     [[nodiscard]] Place decided_by(std::uint32_t index, Place own) const {
@@ -208,6 +224,10 @@ private:
                     nested != no_node) {
                     return {place.copy, place.token, nested};
                 }
+            }
+            if (const std::uint32_t loop = do_loop_starting_at(own);
+                loop != no_node && instruction.conditional && code_.steps[index].target <= index) {
+                return {own.copy, own.token, loop};
             }
             own.node = is_fork(own) || (own.node != no_node && node_at(own)->has_macro) ? own.node : no_node;
             return own;
@@ -333,7 +353,9 @@ private:
         const bool is_users = step.exemption == Exemption::None;
         if (place.node != no_node) {
             add_row(copy, index, place.node);
-            const bool only_jumps = instruction.flow == Flow::Jump && !machine_.is_anchor(index);
+            // GCC keeps a place with a nop where it leaves out a jump, such as that after the last arm of a `?:`.
+            const bool only_jumps = (instruction.flow == Flow::Jump && !machine_.is_anchor(index)) ||
+                                    (instruction.kind == InstructionClass::Nop && node_at(place)->outer != no_node);
             if (NodeEvidence& node = copy.nodes[place.node]; !only_jumps && !instruction.opens_it_block) {
                 node.max_own_count = std::max(node.max_own_count, code_.times_effective(index));
                 node.has_own_code = true;
@@ -425,12 +447,16 @@ private:
     }
 
     void add_mark(const Statement& statement) {
-        const Place place =
+        Place place =
             place_in(evidence_[finder_.copy_of(statement)].holder, statement.file, statement.line, statement.column);
         if (place.node == no_node) {
             return;
         }
         CopyEvidence& copy = evidence_[place.copy];
+        // The mark of a loop's test is at its outermost operator.
+        if (const std::uint32_t decision = node_at(place)->decision; decision != no_node && !is_in_macro(place)) {
+            place.node = copy.graph->decisions[decision].conditions.front();
+        }
         NodeEvidence& node = copy.nodes[place.node];
         node.has_mark = true;
         node.max_mark_count = std::max(node.max_mark_count, code_.steps[statement.index].count);

@@ -2,10 +2,11 @@
 
 #include "loader/debug_info.hpp"
 #include "report/model/copies.hpp"
-#include "report/source/comparisons.hpp"
 #include "report/source/flow_graph.hpp"
+#include "report/source/results.hpp"
 #include "report/verdicts/machine_graph.hpp"
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -39,9 +40,12 @@ struct NodeEvidence {
     bool has_hidden_branch = false;  ///< It has a jump that is no decision of the source, such as a check of bounds.
     bool has_code_elsewhere = false; ///< It uses a Rust macro, whose code has the lines of its definition.
     bool is_dispatched = false;      ///< Its jumps have become part of another fork's dispatch.
-    bool is_refuted = false;         ///< It is an outcome, and the selects that test its condition never went this way.
-    bool is_dead = false;            ///< It is an outcome, and the optimiser has removed its arm.
-    bool has_inlined = false;        ///< A call of it was inlined, though perhaps to nothing.
+    /// It is an outcome, and the selects of its condition never went this way, or the inlined call that it tests never
+    /// returned such a value.
+    bool is_refuted = false;
+    bool is_confirmed = false; ///< It is an outcome, and the inlined call that it tests returned such a value.
+    bool is_dead = false;      ///< It is an outcome, and the optimiser has removed its arm.
+    bool has_inlined = false;  ///< A call of it was inlined, though perhaps to nothing.
     bool has_inlined_call = false;
     bool has_inlined_branch = false;
     /// It calls a function that cannot compile to nothing, or with GCC writes through a pointer. So it must have code
@@ -109,6 +113,8 @@ struct CopyEvidence {
         std::uint64_t failed = 0;
         bool in_macro = false;
         bool has_polarity = false; ///< If so, `held` counts the times that the source's condition was true.
+        /// Whether `held` and `failed` may include runs in which the source's condition went the other way.
+        std::array<bool, 2> is_too_high{};
     };
 
     const FlowGraph* graph = nullptr; ///< Null if the function was not parsed; the rest is then empty.
@@ -119,6 +125,7 @@ struct CopyEvidence {
     std::vector<Select> stray_selects; ///< Those that are placed at a statement, which is then their node.
     std::vector<Dispatch> dispatches;  ///< By head.
     bool from_gcc = false;
+    bool optimised = false;
     /// The copy that holds its code: itself, unless it is a part that GCC split off and then inlined back.
     std::uint32_t holder = 0;
     std::uint32_t call_node = no_node; ///< The node of the parent's graph that it was inlined into.
@@ -135,8 +142,8 @@ struct CopySource {
     std::uint32_t line = 0; ///< Of its declaration.
     std::uint32_t call_file = no_index;
     std::string_view name;
-    const std::vector<bool>* calls_out_of_line = nullptr;           ///< As in ParsedFunction.
-    std::function<std::span<const SourceComparison>()> comparisons; ///< They are found when first needed.
+    const std::vector<bool>* calls_out_of_line = nullptr; ///< As in ParsedFunction.
+    std::function<const SourceValues&()> values;          ///< They are found when first needed.
 };
 
 /// The evidence for each copy of a compiled function. `statements` are its rows that start a statement.

@@ -1,5 +1,7 @@
 #include "report/verdicts/interpreter.hpp"
 
+#include <algorithm>
+
 namespace emucov {
 namespace {
 
@@ -7,6 +9,8 @@ using lifted::Condition;
 using lifted::Operand;
 using lifted::Operation;
 using Kind = Operation::Kind;
+
+constexpr unsigned result_registers = 4;
 
 std::uint64_t truncated(std::uint64_t value, unsigned bits) {
     return value & ~std::uint64_t{0} >> (64 - bits);
@@ -118,7 +122,10 @@ std::optional<bool> Interpreter::holds(const Operation& operation) const {
 
 void Interpreter::run(const Instruction& instruction, const Operation& operation) {
     if (instruction.flow == Flow::Call) {
-        *this = {};
+        // Compilers read no register that a call may have changed, but for those that hold its result.
+        std::fill_n(registers_.begin(), result_registers, Value());
+        cell_value_ = last_compared_ = {};
+        flags_ = {};
         return;
     }
     const std::optional<bool> takes_effect =

@@ -20,15 +20,17 @@
 //     alignment        finds the path through the source that each arc stands for.
 //     solver           settles what that leaves open, with weaker evidence. `merged_decisions`, `traceless_arms` and
 //                      `vector_loops` then take back what the optimised code does not prove.
+//     inlined_results  tells a caller which values its inlined calls returned, and has it solved again.
 //
-// When all functions are done, `folds` shares out the verdicts on bodies that several functions have, `counted_nodes`
-// chooses the nodes that are in the totals, and `source_tally` turns them into lines and branches.
+// When all functions are done, `folds` shares out the verdicts on bodies that several functions have, and
+// `removed_calls` finds the functions that ran without any code. `counted_nodes` chooses the nodes that are in the
+// totals, and `source_tally` turns them into lines and branches.
 
 #include "report/verdicts/judge.hpp"
 
 #include "loader/demangle.hpp"
 #include "report/model/source_text.hpp"
-#include "report/verdicts/path_search.hpp"
+#include "report/verdicts/inlined_results.hpp"
 #include "report/verdicts/solver.hpp"
 
 #include <algorithm>
@@ -112,25 +114,6 @@ bool is_wrapper(const CopyEvidence& evidence, bool optimised) {
             (!optimised && std::ranges::any_of(evidence.graph->nodes, &FlowNode::has_effect)));
 }
 
-/// Finds the paths through a function that need neither an out-of-line call nor a store, and so can have run without
-/// any machine code. Marks their nodes as possibly run, and returns them.
-std::vector<std::uint32_t> open_traceless_paths(ParsedFunction& function) {
-    std::vector<int> costs;
-    for (std::size_t index = 0; index < function.nodes.size(); ++index) {
-        const FlowNode& node = function.graph.nodes[index];
-        const bool leaves_trace = function.calls_out_of_line[index] || (node.has_effect && node.callees.empty());
-        costs.push_back(leaves_trace ? PathSearch::impossible : 0);
-    }
-    const auto end_cost = [](std::uint32_t node) { return node == FlowGraph::exit ? 0 : PathSearch::impossible; };
-    const PathSearch::Paths paths = PathSearch(function.graph, std::move(costs)).find(FlowGraph::entry, end_cost);
-    function.was_evaluated = !paths.ends.empty();
-    function.nodes[FlowGraph::entry].verdict.may_have_run |= function.was_evaluated;
-    for (const std::uint32_t node : paths.on_some) {
-        function.nodes[node].verdict.may_have_run = true;
-    }
-    return paths.on_some;
-}
-
 } // namespace
 
 bool is_continuation(std::string_view symbol) {
@@ -140,7 +123,7 @@ bool is_continuation(std::string_view symbol) {
 
 Judge::Judge(const DebugInfo& info, const ElfFile* symbols, BinarySources& sources)
     : info_(info), sources_(sources), parsed_(info, symbols, sources, macros_of()), decisions_(info, sources),
-      macro_branches_(info, macros_of()), folds_(info, parsed_) {}
+      macro_branches_(info, macros_of()), folds_(info, parsed_), removed_calls_(info, parsed_, sources) {}
 
 MacrosOf Judge::macros_of() {
     return [this](std::uint32_t function) -> MacroTable& { return decisions_.macros_of(function); };
@@ -194,62 +177,6 @@ void Judge::add_calls(const FunctionCode& code, const CopyEvidence& evidence, co
     }
 }
 
-/// Adds to `removed_calls_` each function that is called by a statement which may have run, if the machine code has
-/// neither a call nor an inlined copy for it. The compiler has then evaluated or dropped the call.
-void Judge::find_removed_calls(const MachineGraph& machine, const CopyEvidence& evidence,
-                               const std::vector<Verdict>& verdicts,
-                               const std::set<std::pair<std::uint32_t, std::string_view>>& inlined) {
-    std::set<std::string_view> called;
-    for (const CopyEvidence::Anchor& anchor :
-         verdicts.empty() ? std::span<const CopyEvidence::Anchor>() : evidence.anchors) {
-        if (anchor.own && anchor.is_call && machine.code.steps[anchor.index].count != 0) {
-            called.insert(machine.callee(anchor.index));
-        }
-    }
-    for (std::uint32_t node = 0; node < verdicts.size(); ++node) {
-        const FlowNode& written = evidence.graph->nodes[node];
-        // Test frameworks wrap calls in macros. `assert` drops its argument when it is turned off.
-        if (!verdicts[node].may_have_run ||
-            (written.has_macro ? std::ranges::count(written.callees, "assert") != 0 : evidence.nodes[node].has_call)) {
-            continue;
-        }
-        for (const std::string_view name : written.callees) {
-            if (!inlined.contains({node, name}) && !called.contains(name)) {
-                removed_calls_.insert(name);
-            }
-        }
-    }
-}
-
-/// Revises the functions in `removed_calls_` that would otherwise be missed. The compiler evaluated a call of each, so
-/// every path through it that needs no code becomes undecided. The same goes for the functions that those paths call.
-void Judge::add_removed_calls() {
-    std::unordered_map<std::string_view, std::set<ParsedFunction*>> named;
-    for (std::uint32_t function = 0; function < info_.functions.size() && !removed_calls_.empty(); ++function) {
-        if (parsed_.is_known(function)) {
-            named[info_.functions[function].name].insert(parsed_.find(function, {}));
-        }
-    }
-    std::vector<std::string_view> pending(removed_calls_.begin(), removed_calls_.end());
-    while (!pending.empty()) {
-        const std::set<ParsedFunction*>& functions = named[pending.back()];
-        pending.pop_back();
-        for (ParsedFunction* function : functions) {
-            // A call gives only a name. If several functions have that name, only those without forks or calls, such as
-            // accessors, are likely to have compiled to nothing.
-            const auto is_trivial = [](const FlowNode& node) { return !node.is_fork() && node.callees.empty(); };
-            if (function == nullptr || !function->has_copy || function->nodes[FlowGraph::entry].verdict.may_have_run ||
-                (functions.size() > 1 && !std::ranges::all_of(function->graph.nodes, is_trivial))) {
-                continue;
-            }
-            for (const std::uint32_t node : open_traceless_paths(*function)) {
-                std::ranges::copy_if(function->graph.nodes[node].callees, std::back_inserter(pending),
-                                     [&](std::string_view name) { return removed_calls_.insert(name).second; });
-            }
-        }
-    }
-}
-
 /// Gives verdicts to the nodes of one copy. The copies that it was inlined into must have theirs already. `entries` is
 /// the count at the entry point that DWARF gives for it.
 void Judge::solve_copy(Judgement& judgement, std::uint32_t index, const CompiledFunction& compiled,
@@ -260,7 +187,8 @@ void Judge::solve_copy(Judgement& judgement, std::uint32_t index, const Compiled
     const std::vector<Verdict>& outer = judgement.copies[parent].nodes;
     CopyVerdict& result = judgement.copies[index];
     const std::string_view name = info_.functions[result.function].name;
-    result.nodes.resize(seen.nodes.size());
+    result.entry = {};
+    result.nodes.assign(seen.nodes.size(), {});
 
     CopyEntry entry{.call = {entries, entries != 0, entries != 0},
                     .optimised = unit.optimised,
@@ -295,7 +223,8 @@ void Judge::solve_copy(Judgement& judgement, std::uint32_t index, const Compiled
         is_in_doubt = unit.optimised && !outer[seen.call_node].ran && std::ranges::none_of(callers, has_called) &&
                       std::ranges::count_if(seen.anchors, ran) <= few_anchors;
     }
-    if (is_wrapper(seen, unit.optimised) || (result.parsed->is_async && !name.starts_with('{'))) {
+    if ((unit.language != Language::C && is_wrapper(seen, unit.optimised)) ||
+        (result.parsed->is_async && !name.starts_with('{'))) {
         result.entry = entry.call;
         result.nodes[FlowGraph::entry] = entry.is_split_part ? Verdict{} : entry.call;
         return;
@@ -328,8 +257,8 @@ Judge::Judgement Judge::judge(const FunctionCode& code, const CompiledFunction& 
                               no_index,
                               info_.functions[copies[index].function].name,
                               &parsed->calls_out_of_line};
-            sources[index].comparisons = [this, parsed, function = copies[index].function] {
-                return parsed_.comparisons_of(*parsed, [&]() -> MacroTable& { return decisions_.macros_of(function); });
+            sources[index].values = [this, parsed, function = copies[index].function]() -> const SourceValues& {
+                return parsed_.values_of(*parsed, [&]() -> MacroTable& { return decisions_.macros_of(function); });
             };
         }
         sources[index].call_file = sources_.index_of(compiled.copies[index].call_file);
@@ -350,7 +279,33 @@ Judge::Judgement Judge::judge(const FunctionCode& code, const CompiledFunction& 
             solve_copy(judgement, index, compiled, finder.entries(index), symbol);
         }
     }
+    if (ran && copies.size() > 1 && info_.units[compiled.unit].optimised) {
+        solve_again(judgement, sources, compiled, finder, symbol);
+    }
     return judgement;
+}
+
+/// The verdicts on a copy tell what it returned to the one around it, whose verdicts in turn tell which calls it made.
+void Judge::solve_again(Judgement& judgement, std::span<const CopySource> sources, const CompiledFunction& compiled,
+                        const CopyFinder& finder, const std::string& symbol) const {
+    constexpr int most_rounds = 3;
+    std::vector<SolvedCopy> copies(sources.size());
+    for (int round = 0; round < most_rounds; ++round) {
+        for (std::uint32_t index = 0; index < copies.size(); ++index) {
+            copies[index] = {&judgement.evidence[index], &sources[index], judgement.copies[index].nodes,
+                             judgement.evidence[compiled.copies[index].parent].holder};
+        }
+        std::vector<bool> is_stale = use_inlined_results(*judgement.machine, copies);
+        if (std::ranges::count(is_stale, true) == 0) {
+            return;
+        }
+        for (std::uint32_t index = 0; index < copies.size(); ++index) {
+            is_stale[index] = is_stale[index] || is_stale[copies[index].parent];
+            if (is_stale[index] && judgement.evidence[index].graph != nullptr) {
+                solve_copy(judgement, index, compiled, finder.entries(index), symbol);
+            }
+        }
+    }
 }
 
 std::vector<Judge::CopyVerdict> Judge::add(const FunctionCode& code, const CompiledFunction& compiled,
@@ -366,7 +321,7 @@ std::vector<Judge::CopyVerdict> Judge::add(const FunctionCode& code, const Compi
     const std::vector<CopyEvidence>& evidence = judgement.evidence;
     const DebugUnit& unit = info_.units[compiled.unit];
     const std::uint64_t shape = std::hash<std::string>()(symbol) + code.size();
-    std::vector<std::set<std::pair<std::uint32_t, std::string_view>>> inlined(evidence.size());
+    std::vector<RemovedCalls::Inlined> inlined(evidence.size());
     for (std::uint32_t index = evidence.size(); index-- > 0;) {
         const CopyEvidence& seen = evidence[index];
         const CopyVerdict& result = judgement.copies[index];
@@ -398,7 +353,7 @@ std::vector<Judge::CopyVerdict> Judge::add(const FunctionCode& code, const Compi
         }
         add_calls(code, seen, result);
         if (unit.optimised) {
-            find_removed_calls(*judgement.machine, seen, result.nodes, inlined[index]);
+            removed_calls_.add_copy(function, *judgement.machine, seen, result.nodes, inlined[index]);
         }
     }
     return std::move(judgement.copies);
@@ -449,7 +404,7 @@ void Judge::mark_discarded_code() {
 void Judge::finish(Tally& tally) {
     folds_.finish();
     mark_discarded_code();
-    add_removed_calls();
+    removed_calls_.finish();
     for (ParsedFunction& function : parsed_.functions()) {
         if (!function.has_copy && !without_code_.contains(&function)) {
             continue;

@@ -7,6 +7,7 @@
 #include "report/verdicts/evidence.hpp"
 #include "report/verdicts/folds.hpp"
 #include "report/verdicts/parsed_sources.hpp"
+#include "report/verdicts/removed_calls.hpp"
 
 #include <set>
 #include <span>
@@ -58,13 +59,11 @@ private:
                     std::span<const Statement> statements, const std::string& symbol);
     void solve_copy(Judgement& judgement, std::uint32_t index, const CompiledFunction& compiled, std::uint64_t entries,
                     const std::string& symbol) const;
+    void solve_again(Judgement& judgement, std::span<const CopySource> sources, const CompiledFunction& compiled,
+                     const CopyFinder& finder, const std::string& symbol) const;
     std::vector<CopyVerdict> find_sources(const FunctionCode& code, const CompiledFunction& compiled,
                                           const CopyFinder& finder);
     void add_calls(const FunctionCode& code, const CopyEvidence& evidence, const CopyVerdict& copy);
-    void find_removed_calls(const MachineGraph& machine, const CopyEvidence& evidence,
-                            const std::vector<Verdict>& verdicts,
-                            const std::set<std::pair<std::uint32_t, std::string_view>>& inlined);
-    void add_removed_calls();
     void mark_discarded_code();
 
     const DebugInfo& info_;
@@ -73,8 +72,8 @@ private:
     DecisionFinder decisions_;
     MacroBranchFinder macro_branches_;
     Folds folds_;
+    RemovedCalls removed_calls_;
     std::set<ParsedFunction*> without_code_;
-    std::set<std::string_view> removed_calls_; ///< The names of functions whose calls were reached but have no code.
 };
 
 } // namespace emucov

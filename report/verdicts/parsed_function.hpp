@@ -1,8 +1,8 @@
 #pragma once
 
 #include "report/mcdc/test_vectors.hpp"
-#include "report/source/comparisons.hpp"
 #include "report/source/flow_graph.hpp"
+#include "report/source/results.hpp"
 #include "report/verdicts/verdict.hpp"
 
 #include <array>
@@ -49,7 +49,7 @@ struct ParsedFunction {
     std::vector<Node> nodes;
     /// For each node, whether it calls a function of which the binary has no inlined copy.
     std::vector<bool> calls_out_of_line;
-    std::vector<SourceComparison> comparisons; ///< For each node. Empty until a copy that ran needs them.
+    SourceValues values; ///< Empty until a copy that ran needs them.
     /// By node, and by their order in it.
     std::map<std::pair<std::uint32_t, std::uint32_t>, HiddenCounts> hidden;
     std::vector<ExpandedSite> expanded_sites; ///< Filled in once the verdicts are final.

@@ -1,7 +1,7 @@
 #include "report/verdicts/parsed_sources.hpp"
 
 #include "loader/imports.hpp"
-#include "report/macros/expanded_comparisons.hpp"
+#include "report/macros/expanded_values.hpp"
 #include "report/macros/macro_cases.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -172,17 +172,16 @@ ParsedFunction* ParsedSources::find(std::uint32_t function, std::span<const Samp
     return nullptr;
 }
 
-std::span<const SourceComparison> ParsedSources::comparisons_of(ParsedFunction& function,
-                                                                const std::function<MacroTable&()>& macros) {
-    if (!function.comparisons.empty()) {
-        return function.comparisons;
+const SourceValues& ParsedSources::values_of(ParsedFunction& function, const std::function<MacroTable&()>& macros) {
+    if (!function.values.comparisons.empty()) {
+        return function.values;
     }
     const auto enumerators = [&](std::string_view name) {
         const auto found = info_.enumerators.find(name);
         return found != info_.enumerators.end() ? found->second : std::nullopt;
     };
-    function.comparisons = find_expanded_comparisons(function.graph, enumerators, macros);
-    return function.comparisons;
+    function.values = find_expanded_values(function.graph, enumerators, macros);
+    return function.values;
 }
 
 ParsedFunction* ParsedSources::parse(std::uint32_t function, const File& source, const BodyRange& body) {

@@ -48,8 +48,7 @@ public:
     ParsedFunction* find(std::uint32_t function, std::span<const Sample> samples);
 
     /// `macros` is called only if a constant's name has to be looked up.
-    std::span<const SourceComparison> comparisons_of(ParsedFunction& function,
-                                                     const std::function<MacroTable&()>& macros);
+    const SourceValues& values_of(ParsedFunction& function, const std::function<MacroTable&()>& macros);
 
     std::deque<ParsedFunction>& functions() { return functions_; }
     [[nodiscard]] const std::vector<Failure>& failures() const { return failures_; }

@@ -34,6 +34,9 @@ int of_passing_node(const FlowNode& node, const NodeEvidence& evidence, bool opt
     if (evidence.is_dispatched && !evidence.has_anchor()) {
         return 0;
     }
+    if (evidence.has_call && evidence.max_count == 0 && !node.has_macro && !evidence.has_inlined) {
+        return impossible;
+    }
     // Where GCC threads a jump past a test, it keeps the test's statement mark on the new path.
     if (evidence.has_anchor() && evidence.was_skipped()) {
         return suspicious;
@@ -74,6 +77,14 @@ std::vector<int> of_passing(const CopyEvidence& copy, bool optimised) {
     std::vector<int> costs(copy.nodes.size());
     for (std::size_t node = 0; node < costs.size(); ++node) {
         costs[node] = of_passing_node(copy.graph->nodes[node], copy.nodes[node], optimised);
+    }
+    for (std::uint32_t node = 0; node < costs.size() && !optimised; ++node) {
+        // Even unoptimised, Clang selects between constants, which then have no code of their own.
+        const bool is_bare_arm = copy.graph->nodes[node].outer != no_node && !copy.nodes[node].has_code;
+        if (const std::uint32_t guard = is_bare_arm ? copy.guard_of(node) : no_node;
+            guard != no_node && copy.nodes[guard].has_select && costs[node] == unlikely) {
+            costs[node] = 0;
+        }
     }
     // The statements of a straight run are skipped or merged together, so only the first one pays.
     const std::vector<int> full = costs;

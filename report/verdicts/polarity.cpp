@@ -133,6 +133,24 @@ std::optional<bool> means_equal(const MachineTest& test, const SourceComparison&
     return test.setter.kind == Kind::TestBit ? std::optional(test.condition != Condition::Lower) : std::nullopt;
 }
 
+/// Whether the value that is tested has just had its lowest bit flipped, which is how GCC negates a `bool`.
+bool tests_negation(const MachineGraph& machine, const MachineTest& test) {
+    constexpr std::uint32_t longest_look_back = 3;
+    lifted::Operand value = test.setter.left;
+    for (std::uint32_t at = test.index; test.index - at < longest_look_back && machine.is_only_fallen_into(at) &&
+                                        !machine.is_anchor(at - 1) && value.is_register();) {
+        const Operation& before = machine.operation(--at);
+        if (before.destination != value) {
+            continue;
+        }
+        if (before.kind != Kind::And || before.right != lifted::Operand::constant(0xff)) {
+            return before.kind == Kind::Xor && before.right == lifted::Operand::constant(1);
+        }
+        value = before.left;
+    }
+    return false;
+}
+
 bool is_ordering(const MachineTest& test) {
     return !test.is(Condition::Equal) && !test.is(Condition::Overflow);
 }
@@ -147,16 +165,23 @@ bool is_strict(Condition condition) {
            condition == Condition::Greater || condition == Condition::Minus;
 }
 
+/// The greatest value on the lower side of a comparison with a constant.
+std::optional<std::int64_t> bound_of(const SourceComparison& written) {
+    const bool excludes_constant = written.relation == Relation::Less || written.relation == Relation::GreaterOrEqual;
+    return written.constant && excludes_constant
+               ? static_cast<std::int64_t>(static_cast<std::uint64_t>(*written.constant) - 1)
+               : written.constant;
+}
+
 /// Whether the subject is on the lower side of the source's constant when the machine's condition holds.
 std::optional<bool> means_below(const MachineTest& test, const SourceComparison& written) {
-    // The greatest value of the lower side.
-    std::optional<std::int64_t> bound = written.constant;
-    if (bound && (written.relation == Relation::Less || written.relation == Relation::GreaterOrEqual)) {
-        bound = static_cast<std::int64_t>(static_cast<std::uint64_t>(*bound) - 1);
-    }
+    const std::optional<std::int64_t> bound = bound_of(written);
     if (is_ordering(test) && test.form != Form::Result) {
-        const bool is_near = test.form == Form::WithVariable || !bound ||
-                             (test.distance_to(*bound) >= -1 && test.distance_to(*bound) <= 2);
+        // A test of the sign may stand for an unsigned `x > INT_MAX`.
+        const bool tests_sign = test.form == Form::WithConstant && test.constant == 0 &&
+                                (test.is(Condition::Less) || test.is(Condition::Minus));
+        const bool is_near = test.form == Form::WithVariable ||
+                             (bound ? test.distance_to(*bound) >= -1 && test.distance_to(*bound) <= 2 : !tests_sign);
         return is_near ? std::optional(is_below(test.condition)) : std::nullopt;
     }
     if (test.is(Condition::Minus) && bound == -1) {
@@ -188,7 +213,11 @@ std::optional<bool> polarity_of(const MachineGraph& machine, std::uint32_t index
     }
     if (relation == Relation::Equal || relation == Relation::NotEqual) {
         const std::optional<bool> equal = means_equal(*test, written);
-        return equal ? std::optional(*equal == (relation == Relation::Equal)) : std::nullopt;
+        const bool is_negated = written.constant == 0 && tests_negation(machine, *test);
+        if (!equal || (is_negated && written.subject.find('^') != std::string::npos)) {
+            return std::nullopt;
+        }
+        return (*equal == (relation == Relation::Equal)) != is_negated;
     }
     if (written.is_with_constant && test->form != Form::Floats) {
         const std::optional<bool> below = means_below(*test, written);
@@ -204,10 +233,30 @@ std::optional<bool> polarity_of(const MachineGraph& machine, std::uint32_t index
 
 std::optional<bool> polarity_in(const MachineGraph& machine, std::span<const SourceComparison> comparisons,
                                 const CopyEvidence& copy, std::uint32_t index, std::uint32_t node) {
+    if (const std::optional<bool> if_set = comparisons[node].if_flag_is_set; if_set && !copy.optimised) {
+        return polarity_of(machine, index,
+                           {.relation = *if_set ? Relation::NotEqual : Relation::Equal,
+                            .constant = 0,
+                            .is_with_constant = true,
+                            .is_implicit = true});
+    }
     const bool is_opaque = comparisons[node].constant == 0 &&
                            comparisons[node].relation <= SourceComparison::Relation::NotEqual &&
                            copy.nodes[node].has_inlined;
     return is_opaque ? std::nullopt : polarity_of(machine, index, comparisons[node]);
+}
+
+std::optional<bool> overcounted_outcome(const MachineGraph& machine, std::uint32_t index,
+                                        const SourceComparison& written) {
+    const std::optional<std::int64_t> bound = written.relation > Relation::NotEqual ? bound_of(written) : std::nullopt;
+    const std::optional<MachineTest> test = bound ? find_test(machine, index) : std::nullopt;
+    if (!test || test->form != Form::WithConstant || !is_ordering(*test)) {
+        return std::nullopt;
+    }
+    const bool excludes_constant = is_below(test->condition) == is_strict(test->condition);
+    const std::int64_t shift = test->distance_to(*bound) - (excludes_constant ? 1 : 0);
+    const bool wants_below = written.relation == Relation::Less || written.relation == Relation::LessOrEqual;
+    return shift != 0 ? std::optional((shift > 0) == wants_below) : std::nullopt;
 }
 
 bool compares_otherwise(const MachineGraph& machine, std::uint32_t index, const SourceComparison& written) {

@@ -16,6 +16,11 @@ std::optional<bool> polarity_of(const MachineGraph& machine, std::uint32_t index
 std::optional<bool> polarity_in(const MachineGraph& machine, std::span<const SourceComparison> comparisons,
                                 const CopyEvidence& copy, std::uint32_t index, std::uint32_t node);
 
+/// `if (x > 17) x = 17` is a minimum, and so may compile to a test of `x >= 17`. If an instruction divides the numbers
+/// at another place than the source does, this is the outcome that it counts too often.
+std::optional<bool> overcounted_outcome(const MachineGraph& machine, std::uint32_t index,
+                                        const SourceComparison& written);
+
 /// Whether an instruction's comparison is plainly not the one that is written. False where that does not show.
 bool compares_otherwise(const MachineGraph& machine, std::uint32_t index, const SourceComparison& written);
 

@@ -9,18 +9,20 @@ namespace {
 using lifted::Operand;
 using lifted::Operation;
 
-/// The one instruction that last wrote a register on the paths that ran to another; no_index if there are several.
-std::uint32_t only_definition(const MachineGraph& machine, std::uint32_t index, std::uint64_t number) {
+/// The instructions that last wrote a register on the paths that ran to another. Empty if any of them is not known, or
+/// if there are more than `most`.
+std::vector<std::uint32_t> definitions_of(const MachineGraph& machine, std::uint32_t index, std::uint64_t number,
+                                          std::size_t most) {
     constexpr std::size_t most_instructions = 1000;
     const Operand wanted{Operand::Kind::Register, number};
-    std::uint32_t definition = no_index;
+    std::vector<std::uint32_t> definitions;
     std::unordered_set<std::uint32_t> seen;
     for (std::vector<std::uint32_t> pending{index}; !pending.empty();) {
         const std::uint32_t at = pending.back();
         pending.pop_back();
         const std::vector<std::uint32_t> sources = machine.came_from(at);
         if (sources.empty() || seen.size() > most_instructions) {
-            return no_index;
+            return {};
         }
         for (const std::uint32_t source : sources) {
             if (!seen.insert(source).second) {
@@ -31,14 +33,29 @@ std::uint32_t only_definition(const MachineGraph& machine, std::uint32_t index, 
             const bool is_result = number == 0 && machine.code.instructions[source].flow == Flow::Call;
             if (operation.destination != wanted && (operation.also_written >> number & 1) == 0 && !is_result) {
                 pending.push_back(source);
-            } else if (definition != no_index || operation.destination != wanted) {
-                return no_index;
+            } else if (definitions.size() == most || operation.destination != wanted) {
+                return {};
             } else {
-                definition = source;
+                definitions.push_back(source);
             }
         }
     }
-    return definition;
+    return definitions;
+}
+
+bool holds_only_constants(const MachineGraph& machine, std::uint32_t index, const Operand& operand, int depth) {
+    constexpr std::size_t most_definitions = 4;
+    if (!operand.is_register() || depth == 0) {
+        return operand.is_constant();
+    }
+    const std::vector<std::uint32_t> definitions = definitions_of(machine, index, operand.value, most_definitions);
+    return !definitions.empty() && std::ranges::all_of(definitions, [&](std::uint32_t at) {
+        const Operation& operation = machine.operation(at);
+        const bool copies = operation.kind == Operation::Kind::Move ||
+                            (operation.kind == Operation::Kind::And && operation.right.is_constant());
+        return copies && !machine.code.instructions[at].predicated &&
+               holds_only_constants(machine, at, operation.left, depth - 1);
+    });
 }
 
 } // namespace
@@ -47,10 +64,11 @@ std::optional<std::uint64_t> constant_before(const MachineGraph& machine, std::u
     constexpr int most_parts = 4; // `movk` and `movt` each add 16 bits.
     std::uint64_t value = 0;
     for (int parts = 0; parts < most_parts; ++parts) {
-        index = only_definition(machine, index, number);
-        if (index == no_index || machine.code.instructions[index].predicated) {
+        const std::vector<std::uint32_t> definitions = definitions_of(machine, index, number, 1);
+        if (definitions.empty() || machine.code.instructions[definitions.front()].predicated) {
             break;
         }
+        index = definitions.front();
         const Operation& operation = machine.operation(index);
         if (operation.kind == Operation::Kind::Move && operation.left.is_constant()) {
             return value | operation.left.value;
@@ -62,6 +80,19 @@ std::optional<std::uint64_t> constant_before(const MachineGraph& machine, std::u
         value |= operation.right.value;
     }
     return std::nullopt;
+}
+
+bool tests_flag(const MachineGraph& machine, std::uint32_t jump) {
+    constexpr int most_copies = 3;
+    const bool has_own_test = machine.operation(jump).tests_own_result;
+    if (!machine.code.instructions[jump].conditional || (!has_own_test && !machine.is_only_fallen_into(jump))) {
+        return false;
+    }
+    const std::uint32_t index = has_own_test ? jump : jump - 1;
+    const Operation& test = machine.operation(index);
+    return (has_own_test || test.sets_flags) && test.left.is_register() &&
+           (test.right == test.left || test.right.is_constant()) &&
+           holds_only_constants(machine, index, test.left, most_copies);
 }
 
 } // namespace emucov

@@ -81,7 +81,8 @@ std::vector<bool> find_open_twins(const CopyEvidence& copy, const std::vector<Ve
     std::map<std::string, std::vector<std::uint32_t>> by_text;
     for (std::uint32_t node = 0; node < graph.nodes.size(); ++node) {
         const FlowNode& written = graph.nodes[node];
-        if (verdicts[node].undecided() && written.kind == FlowNode::Kind::Statement && !written.is_jump &&
+        if ((verdicts[node].undecided() || (verdicts[node].ran && !copy.nodes[node].has_code)) &&
+            written.kind == FlowNode::Kind::Statement && !written.is_jump &&
             written.last - written.first <= longest_statement) {
             by_text[spell(graph.tokens, written.first, written.last)].push_back(node);
         }

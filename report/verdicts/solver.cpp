@@ -12,6 +12,7 @@
 
 #include "report/verdicts/solver.hpp"
 
+#include "report/verdicts/computed_decisions.hpp"
 #include "report/verdicts/merged_decisions.hpp"
 #include "report/verdicts/path_search.hpp"
 #include "report/verdicts/shared_rows.hpp"
@@ -47,8 +48,7 @@ public:
             }
         }
         if (!optimised_ && !evidence_.from_gcc) {
-            std::ranges::for_each(evidence_.graph->decisions,
-                                  [this](const FlowDecision& each) { recount_loop_test(each); });
+            recount_computed_decisions(machine_, evidence_, verdicts_);
         }
         for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
             const NodeEvidence& evidence = evidence_.nodes[node];
@@ -68,6 +68,7 @@ public:
             }
         }
         propagate();
+        use_confirmed_outcomes();
         has_twin_ = find_open_twins(evidence_, verdicts_);
         for (const bool trusts_any_row : {false, true}) {
             use_rows(trusts_any_row);
@@ -110,61 +111,6 @@ private:
         }
         const bool keeps_count = nodes_[node].has_macro && count != 0 && verdicts_[node].count != 0;
         verdicts_[node] = {keeps_count ? verdicts_[node].count : count, count != 0, count != 0};
-    }
-
-    /// A condition that is a mere variable may have all its code at the operator. Its select then has the count, or
-    /// else its first jump.
-    [[nodiscard]] std::uint64_t times_evaluated(std::uint32_t condition) const {
-        const FlowNode& node = nodes_[condition];
-        if (evidence_.nodes[condition].max_inside_count != 0 || node.last != node.first + 1) {
-            return evidence_.nodes[condition].max_inside_count;
-        }
-        const auto select = std::ranges::find(evidence_.selects, condition, &CopyEvidence::Select::node);
-        if (select != evidence_.selects.end()) {
-            return machine_.code.steps[select->index].count;
-        }
-        const auto jump = std::ranges::find(evidence_.anchors, condition, &CopyEvidence::Anchor::node);
-        const bool is_last = evidence_.graph->decisions[node.decision].conditions.back() == condition;
-        return jump != evidence_.anchors.end() && !is_last ? machine_.code.steps[jump->index].count : 0;
-    }
-
-    /// Unoptimised, Clang computes a loop's `a && b` as a value, so every short circuit also takes the last jump. That
-    /// jump counts the result of the whole decision, and the outcomes follow from how often each condition was
-    /// evaluated.
-    void recount_loop_test(const FlowDecision& decision) {
-        const std::vector<std::uint32_t>& conditions = decision.conditions;
-        const auto is_plain = [&](std::uint32_t each) {
-            return nodes_[each].tests_loop && nodes_[each].outer == no_node && evidence_.nodes[each].has_branch;
-        };
-        if (conditions.size() < 2 || !std::ranges::all_of(conditions, is_plain)) {
-            return;
-        }
-        const auto place_after = [&](std::uint32_t outcome) { return nodes_[outcome].successors.front(); };
-        std::map<std::uint32_t, std::uint64_t> arrivals; // At each join.
-        std::uint64_t times_true = 0;
-        for (const std::uint32_t outcome : nodes_[conditions.back()].successors) {
-            times_true += place_after(outcome) == decision.if_true ? verdicts_[outcome].count : 0;
-        }
-        for (std::size_t position = 0; position < conditions.size(); ++position) {
-            const std::vector<std::uint32_t>& outcomes = nodes_[conditions[position]].successors;
-            const bool is_last = position + 1 == conditions.size();
-            // The join before the next condition is the newer of the two that the outcomes lead to.
-            const std::size_t onward = is_last ? (place_after(outcomes[0]) == decision.if_true ? 0 : 1)
-                                               : (place_after(outcomes[0]) > place_after(outcomes[1]) ? 0 : 1);
-            const std::uint64_t count = times_evaluated(conditions[position]);
-            const std::uint64_t needed = is_last ? times_true : times_evaluated(conditions[position + 1]);
-            const std::uint64_t went_on =
-                std::min(count, needed - std::min(needed, arrivals[place_after(outcomes[onward])]));
-            verdicts_[conditions[position]] = {count, count != 0, count != 0};
-            for (std::size_t side = 0; side < 2; ++side) {
-                const std::uint64_t times = side == onward ? went_on : count - went_on;
-                verdicts_[outcomes[side]] = {times, times != 0, times != 0};
-                arrivals[place_after(outcomes[side])] += times;
-            }
-        }
-        for (const auto& [join, times] : arrivals) {
-            verdicts_[join] = {times, times != 0, times != 0};
-        }
     }
 
     [[nodiscard]] bool suspends(std::uint32_t first, std::uint32_t last) const {
@@ -246,6 +192,15 @@ private:
         }
     }
 
+    void use_confirmed_outcomes() {
+        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
+            if (evidence_.nodes[node].is_confirmed && verdicts_[nodes_[node].predecessors.front()].ran) {
+                mark_ran(node, 0);
+                propagate();
+            }
+        }
+    }
+
     void use_selects() {
         std::map<std::uint32_t, std::uint64_t> most_runs;
         for (const CopyEvidence::Select& select : evidence_.selects) {
@@ -259,17 +214,19 @@ private:
             // often than the select had one outcome, it has had the other.
             if (select.has_polarity && verdict.ran && most_runs[select.node] == select.held + select.failed &&
                 select.held + select.failed != 0 && verdict.times() <= select.held + select.failed) {
-                for (const auto& [outcome, other] :
-                     {std::pair(node.successors[0], select.failed), std::pair(node.successors[1], select.held)}) {
-                    if (verdict.times() > other && verdicts_[outcome].may_have_run) {
-                        mark_ran(outcome, verdict.times() - other);
+                for (const std::size_t side : {0, 1}) {
+                    const std::uint64_t other = side == 0 ? select.failed : select.held;
+                    if (verdict.times() > other && !select.is_too_high[side] &&
+                        verdicts_[node.successors[side]].may_have_run) {
+                        mark_ran(node.successors[side], verdict.times() - other);
                     }
                 }
                 propagate();
             }
             const bool is_speculative = verdict.times() < select.held + select.failed && optimised_;
             if (node.kind != Kind::Condition || !verdict.ran || is_speculative || select.held == 0 ||
-                select.failed == 0 || (select.in_macro && evidence_.nodes[select.node].has_branch)) {
+                select.failed == 0 || select.is_too_high[0] || select.is_too_high[1] ||
+                (select.in_macro && evidence_.nodes[select.node].has_branch)) {
                 continue;
             }
             if (std::ranges::all_of(node.successors,
@@ -355,7 +312,7 @@ private:
                 continue;
             }
             const std::uint32_t guard = evidence_.guard_of(node);
-            if (has_telling_row(node)) {
+            if (has_telling_row(node) && !has_twin_[node]) {
                 mark_ran(node, 0);
                 propagate();
             } else if (seen.has_code && !seen.has_run() && !alignment_.is_needed[node] &&
@@ -378,7 +335,8 @@ private:
         std::vector<bool> one_way = std::move(alignment_.one_way);
         std::vector<unsigned> selects(nodes_.size());
         for (const CopyEvidence::Select& select : evidence_.selects) {
-            const bool went_one_way = (select.held == 0) != (select.failed == 0);
+            const bool went_one_way =
+                (select.held == 0) != (select.failed == 0) && !select.is_too_high[select.held != 0 ? 0 : 1];
             if (!evidence_.nodes[select.node].has_branch) {
                 one_way[select.node] = went_one_way && ++selects[select.node] == 1 &&
                                        verdicts_[select.node].count <= select.held + select.failed;

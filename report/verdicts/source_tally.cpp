@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 namespace emucov {
 namespace {
@@ -103,11 +104,19 @@ private:
                 offer(graph_.line_of(node), node);
             }
         }
+        // The end of a condition does not cover a statement that starts on the same line, unless it makes a call there.
+        std::set<std::uint32_t> has_own_statement;
+        for (const auto& [line, node] : deciding) {
+            if (graph_.nodes[node].kind == Kind::Statement && graph_.nodes[node].outer == no_node) {
+                has_own_statement.insert(line);
+            }
+        }
         for (std::uint32_t token = graph_.first; token < graph_.last; ++token) {
             const std::uint32_t node = graph_.use_of(token).node;
             if (node != no_node && counted_[node] && token > graph_.nodes[node].first &&
                 token < graph_.nodes[node].last && graph_.tokens[token].line != graph_.line_of(node) &&
-                computes(token)) {
+                computes(token) &&
+                (graph_.tokens[token + 1].text == "(" || !has_own_statement.contains(graph_.tokens[token].line))) {
                 offer(graph_.tokens[token].line, node);
             }
         }
@@ -141,11 +150,11 @@ private:
             return fmt::format("{} were folded into one function, which ran", function_.folded_with);
         }
         const bool is_evident = seen.has_code && seen.code_ran == verdict.ran && !verdict.undecided();
-        if (is_evident || (node == FlowGraph::entry && !verdict.undecided()) ||
+        if (is_evident || (node == FlowGraph::entry && !verdict.undecided() && !function_.was_evaluated) ||
             !verdict_of(FlowGraph::entry).may_have_run) {
             return {};
         }
-        if (verdict.undecided() && function_.was_evaluated) {
+        if (verdict.may_have_run && function_.was_evaluated) {
             return "the compiler evaluated a call of this function, and left no code for it";
         }
         if (verdict_of(FlowGraph::entry).undecided()) {

@@ -51,6 +51,36 @@ int main(void) { sink = width_of(seven, zero) + level_of(seven, zero, seven); }
 )");
 }
 
+TEST(Comparisons, DoNotTakeAValueAtTheLimitForOneThatWasClamped) {
+    const Model model = measure_built_by({"clang-19", "-O2"}, "main.c", R"(
+volatile unsigned inputs[] = {3, 17}, sink;
+__attribute__((noinline)) unsigned limited(unsigned digits) {
+    if (digits > 17)
+        digits = 17; // never
+    return digits;
+}
+int main(void) { sink = limited(inputs[0]) + limited(inputs[1]); }
+)");
+    EXPECT_EQ(count_of(model, "// never"), 0);
+}
+
+TEST(Comparisons, AreSeenThroughMacrosThatHaveNoDecision) {
+    expect_marked_verdicts_everywhere(R"(
+#define IS(text, letter) ((text)[0] == (char)(letter))
+volatile int sink;
+__attribute__((noinline)) void scan(const char *text) {
+    if (IS(text, '#') || IS(text, ',')
+        || IS(text, '[') || IS(text, ']') // ran
+        || IS(text, '{') || IS(text, '}') // ran
+        || IS(text, '&') || IS(text, '*') || IS(text, '!') || IS(text, '|')) // ran
+        sink = 1; // missed
+    sink = 2;
+}
+const char *volatile input = "x5B";
+int main(void) { scan(input), scan(input + 1), scan(input + 2); }
+)");
+}
+
 TEST(Comparisons, TellWhichCasesAValueCanHaveChosen) {
     expect_marked_verdicts_everywhere(R"(
 enum kind { NUMBER = 3, WORD = 90, SPACE = 1400 };

@@ -58,6 +58,66 @@ int main(int count, char **arguments) { return fold(count, 0); }
     }
 }
 
+TEST(OptimisedVerdicts, CasesThatShareAnInlinedCallAreNotAllHit) {
+    const Model model = measure_on_cortex_m4(R"(
+volatile int sink;
+__attribute__((noipa)) void give_back(int *memory) { sink = *memory; }
+static void release(int *memory) { if (memory) give_back(memory); }
+struct token { int kind; union { int *alias, *anchor, *scalar; }; };
+__attribute__((noipa)) void delete(struct token *token) {
+    switch (token->kind) {
+    case 4:
+        release(token->alias); // first
+        break;
+    case 5:
+        release(token->anchor); // second
+        break;
+    case 9:
+        release(token->scalar);
+        break;
+    }
+    token->kind = 0;
+}
+int main(void) { int value = 1; struct token token = {9, {&value}}; delete(&token); }
+)",
+                                             "-O2");
+    EXPECT_EQ(count_of(model, "// first"), 0);
+    EXPECT_EQ(count_of(model, "// second"), 0);
+}
+
+TEST(OptimisedVerdicts, TheFirstJumpOfALoopsTestIsNotItsLastCondition) {
+    for (const char* level : {"-Og", "-Os", "-O2"}) {
+        SCOPED_TRACE(level);
+        const Model model = measure_built_by({"g++", level}, "main.cpp", R"(
+volatile int sink;
+__attribute__((noipa)) void skip(const char* at, const char* end) {
+    while (at != end && *at == '/' && at + 1 != end &&
+           (at[1] == '/' || at[1] == '*')) { // never
+        sink = *at++; // missed
+    }
+}
+int main() { const char* text = "a"; skip(text, text), skip(text, text + 1); }
+)");
+        expect_marked_verdicts(model);
+        EXPECT_EQ(count_of(model, "// never"), 0);
+    }
+}
+
+TEST(OptimisedVerdicts, ALoopThatRanOutIsNotTakenForItsEarlyReturn) {
+    const Model model = measure_built_by({"clang-19", "-O2", "--target=arm-linux-gnueabihf", "-static"}, "main.c", R"(
+__attribute__((noinline)) _Bool has_no_null(const char *text, unsigned size) {
+    for (unsigned i = 0; i < size; ++i)
+        if (text[i] == 0)
+            return 0; // never
+    return 1;
+}
+const char *volatile input = "abcdef";
+volatile unsigned size = 5;
+int main(void) { return !has_no_null(input, size); }
+)");
+    EXPECT_EQ(count_of(model, "// never"), 0);
+}
+
 TEST(OptimisedVerdicts, ASwitchIsReadWithItsMaskOutsideTheLoop) {
     expect_marked_verdicts(measure_built_by({"clang-19", "-O2", "--target=aarch64-linux-gnu", "-static"}, "main.c", R"(
 __attribute__((noinline)) int scan(const char *text) {

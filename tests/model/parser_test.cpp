@@ -103,6 +103,16 @@ TEST(Parser, KeepsTheArmsOfAnIfDirectiveThatHaveCode) {
     EXPECT_THAT(edges_of(source, Language::C, {}), ElementsAre("a -> x() | exit", "x() -> exit"));
 }
 
+TEST(Parser, KeepsAnArmWithoutCodeIfItsConditionIsKnownFromAnother) {
+    const std::string start = "void f() {\n#ifdef A\nx();\n#endif\n";
+    EXPECT_THAT(edges_of(start + "#if defined(A)\ny();\n#else\nz();\n#endif\n}", Language::C, {3}),
+                ElementsAre("x() -> y()", "y() -> exit"));
+    EXPECT_THAT(edges_of(start + "#ifndef A\ny();\n#else\nz();\n#endif\n}", Language::C, {3}),
+                ElementsAre("x() -> z()", "z() -> exit"));
+    EXPECT_THAT(edges_of(start + "#ifndef A\ny();\n#elif B\nz();\n#endif\n}", Language::C, {3}),
+                ElementsAre("x() -> exit"));
+}
+
 TEST(Parser, KeepsABracketUnderAnIfDirectiveOnlyWithItsPartner) {
     for (const std::string closing : {"#ifndef A", "#if !defined(A)", "#if ! defined A // comment"}) {
         const std::string source =

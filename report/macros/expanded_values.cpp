@@ -1,8 +1,9 @@
-#include "report/macros/expanded_comparisons.hpp"
+#include "report/macros/expanded_values.hpp"
 
 #include "report/mcdc/expanded_statement.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 namespace emucov {
@@ -20,8 +21,8 @@ std::optional<Expansion> only_expansion(Tokens tokens, std::uint32_t first, std:
 
 } // namespace
 
-std::vector<SourceComparison> find_expanded_comparisons(const FlowGraph& graph, const ValueOfName& enumerators,
-                                                        const std::function<MacroTable&()>& macros) {
+SourceValues find_expanded_values(const FlowGraph& graph, const ValueOfName& enumerators,
+                                  const std::function<MacroTable&()>& macros) {
     MacroTable* known_table = nullptr;
     const auto table = [&]() -> MacroTable& {
         return *(known_table = known_table != nullptr ? known_table : &macros());
@@ -44,8 +45,10 @@ std::vector<SourceComparison> find_expanded_comparisons(const FlowGraph& graph, 
     for (std::uint32_t index = 0; index < graph.nodes.size(); ++index) {
         const FlowNode& node = graph.nodes[index];
         constexpr std::uint32_t longest_condition = 100;
-        if (node.kind != FlowNode::Kind::Condition || !node.has_macro || node.last - node.first > longest_condition ||
-            comparisons[index].relation != SourceComparison::Relation::Unknown) {
+        const auto is_in_macro = [&](std::uint32_t token) { return graph.use_of(token).in_macro; };
+        if (node.kind != FlowNode::Kind::Condition || node.last - node.first > longest_condition ||
+            comparisons[index].relation != SourceComparison::Relation::Unknown ||
+            std::ranges::none_of(std::views::iota(node.first, node.last), is_in_macro)) {
             continue;
         }
         std::optional<Expansion> expansion = only_expansion(graph.tokens, node.first, node.last, table());
@@ -59,9 +62,11 @@ std::vector<SourceComparison> find_expanded_comparisons(const FlowGraph& graph, 
         // What is left may be a macro of the system's, whose comparison is not known.
         if (std::ranges::all_of(test->graph.nodes[condition].callees, is_hint)) {
             comparisons[index] = find_comparisons(test->graph, enumerators)[condition];
+            comparisons[index].written_subject = {};
         }
     }
-    return comparisons;
+    std::vector<SourceResult> results = find_results(graph, comparisons, value_of);
+    return {std::move(comparisons), std::move(results)};
 }
 
 } // namespace emucov

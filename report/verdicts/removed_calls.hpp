@@ -1,0 +1,46 @@
+#pragma once
+
+#include "report/verdicts/evidence.hpp"
+#include "report/verdicts/parsed_sources.hpp"
+#include "report/verdicts/path_search.hpp"
+
+#include <map>
+#include <set>
+#include <span>
+
+namespace emucov {
+
+/// Gives verdicts to the functions whose calls the optimiser has evaluated or dropped, and so left no code for.
+class RemovedCalls {
+public:
+    /// The names of the functions that were inlined into each node of a copy.
+    using Inlined = std::set<std::pair<std::uint32_t, std::string_view>>;
+
+    RemovedCalls(const DebugInfo& info, ParsedSources& parsed, BinarySources& sources)
+        : info_(info), parsed_(parsed), sources_(sources) {}
+
+    /// Notes each call that a copy may have reached, and has neither a call instruction nor an inlined copy for.
+    void add_copy(const ParsedFunction& function, const MachineGraph& machine, const CopyEvidence& evidence,
+                  std::span<const Verdict> verdicts, const Inlined& inlined);
+    /// Revises the verdicts on the functions that were called so. Call it once all the others are final.
+    void finish();
+
+private:
+    /// The name of the callee, and the file of the caller.
+    using Call = std::pair<std::string_view, std::uint32_t>;
+
+    void add(const ParsedFunction& caller, std::uint32_t node, std::string_view name, Verdict verdict);
+    PathSearch::Paths traceless_paths(const ParsedFunction& function, int depth);
+    void revise(ParsedFunction& function, const Verdict& call);
+    void open_empty_destructors();
+
+    const DebugInfo& info_;
+    ParsedSources& parsed_;
+    BinarySources& sources_;
+    std::map<Call, Verdict> calls_;
+    std::vector<Call> pending_;
+    std::map<std::string_view, bool> may_vanish_; ///< Whether a function of that name has a path that needs no code.
+    std::map<std::string_view, std::set<ParsedFunction*>> named_; ///< Null stands for any that was not parsed.
+};
+
+} // namespace emucov

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "report/verdicts/evidence.hpp"
+
+namespace emucov {
+
+/// Moves the jumps that GCC has placed at the wrong condition, in code that it did not optimise.
+void place_unoptimised_jumps(const MachineGraph& machine, CopyEvidence& copy);
+
+/// GCC may put all the code of nested `?:` at the first colon. The jumps then form the same tree as the conditions.
+void spread_nested_choices(const MachineGraph& machine, std::span<const SourceComparison> comparisons,
+                           CopyEvidence& copy);
+
+} // namespace emucov
