@@ -103,6 +103,11 @@ Module read_module(const Json& json, std::uint64_t version) {
     for (const Json& row : list_since_version_2(json, "selects", version)) {
         module.selects.push_back({number(row.at(0)), number(row.at(1)), number(row.at(2))});
     }
+    if (const auto checks = json.find("checks"); checks != json.end()) {
+        for (const Json& row : list(*checks)) {
+            module.checks.push_back({number(row.at(0)), number(row.at(1)), number(row.at(2))});
+        }
+    }
     for (const Json& row : list_since_version_2(json, "masked", version)) {
         module.masked.push_back(
             {number(row.at(0)), number(row.at(1)), number(row.at(2)), number(row.at(3)), number(row.at(4))});

@@ -33,6 +33,13 @@ void absorb(SelectCount& entry, const SelectCount& other) {
     entry.failed += other.failed;
 }
 
+auto key_of(const CheckCount& entry) {
+    return std::pair(entry.address, entry.value);
+}
+void absorb(CheckCount& entry, const CheckCount& other) {
+    entry.count += other.count;
+}
+
 auto key_of(const MaskedTraffic& entry) {
     return entry.address;
 }
@@ -154,6 +161,7 @@ void merge_module(Module& module, const Module& other) {
     merge_list(module.misses, other.misses);
     merge_list(module.selects, other.selects);
     merge_list(module.masked, other.masked);
+    merge_list(module.checks, other.checks);
 }
 
 void renumber(Profile& profile, const std::vector<std::uint32_t>& numbers) {
@@ -250,6 +258,7 @@ void normalize(Profile& profile) {
         normalize_list(module.misses);
         normalize_list(module.selects);
         normalize_list(module.masked);
+        normalize_list(module.checks);
     }
     renumber(profile, join_modules(profile.modules));
     normalize_list(profile.calls);

@@ -77,6 +77,16 @@ struct SelectCount {
     bool operator==(const SelectCount&) const = default;
 };
 
+/// How often a range check, which compares a register with a small constant, found one value there. The constant plus 1
+/// stands for all greater values.
+struct CheckCount {
+    std::uint64_t address = 0;
+    std::uint64_t value = 0;
+    std::uint64_t count = 0;
+
+    bool operator==(const CheckCount&) const = default;
+};
+
 /// The memory traffic of all executions of an instruction whose accesses depend on a mask or a predicate register.
 struct MaskedTraffic {
     std::uint64_t address = 0;
@@ -115,6 +125,7 @@ struct Module {
     std::vector<GeneratedCode> generated;
     std::vector<SelectCount> selects;
     std::vector<MaskedTraffic> masked;
+    std::vector<CheckCount> checks;
 
     bool operator==(const Module&) const = default;
 };

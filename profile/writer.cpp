@@ -121,6 +121,7 @@ private:
     }
     void put(const JumpCount& jump) { row(jump.from, jump.to, jump.taken); }
     void put(const SelectCount& select) { row(select.address, select.held, select.failed); }
+    void put(const CheckCount& check) { row(check.address, check.value, check.count); }
     void put(const MaskedTraffic& sum) { row(sum.address, sum.reads, sum.writes, sum.read_bytes, sum.written_bytes); }
     void put(const MissCount& entry) { row(entry.address, entry.misses); }
     void put(const Call& call) { row(call.site, call.origin, call.callee, call.count, call.inclusive); }
@@ -210,6 +211,7 @@ private:
             member("instructions", module.instructions);
             member("jumps", module.jumps);
             member("selects", module.selects);
+            member("checks", module.checks);
             member("masked", module.masked);
             member("misses", module.misses);
             member("generated", module.generated);

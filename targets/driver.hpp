@@ -43,6 +43,13 @@ struct ActiveElements {
     unsigned accesses = 0;
 };
 
+/// An instruction that compares a general register with a constant that is not negative.
+struct ConstantComparison {
+    StateField operand;
+    unsigned size = 0; ///< How many of the register's low bytes it compares.
+    std::uint64_t constant = 0;
+};
+
 /// What the engine must know to run one architecture.
 class CpuDriver {
 public:
@@ -82,6 +89,14 @@ public:
     }
     /// If the instruction at the start of `bytes` cannot run for want of an extension, says which and where.
     [[nodiscard]] virtual std::string explain(Bytes /*bytes*/) const { return {}; }
+    /// `bytes` are exactly those of a valid instruction, here and below.
+    [[nodiscard]] virtual std::optional<ConstantComparison> comparison_of(const Instruction& instruction,
+                                                                          Bytes bytes) const = 0;
+    /// Whether a conditional instruction asks which of two unsigned numbers is the greater. These are ARM's HS, LO, HI
+    /// and LS.
+    [[nodiscard]] virtual bool tests_unsigned_order(const Instruction& instruction, Bytes /*bytes*/) const {
+        return instruction.condition / 2 == 1 || instruction.condition / 2 == 4;
+    }
     /// Supplies an instruction, or leaves it to Unicorn. See targets/emitter.hpp.
     virtual void translate(Emitter& emit, const Instruction& /*instruction*/, Bytes /*bytes*/) { emit.delegate(); }
     /// For an instruction with an `Instruction::access_mask` that is about to run: what it will access.

@@ -171,8 +171,8 @@ std::string Diagnostics::refuse(const Stop& stop) const {
 
 Profile Results::profile() {
     state_.engine.settle_counts();
-    Profile profile = collect_profile(state_.blocks.blocks(), state_.recorder->graph(), state_.code,
-                                      state_.recorder->tests(), state_.target.name, state_.cpu.name);
+    Profile profile = collect_profile(state_.blocks.blocks(), state_.recorder->graph(), state_.recorder->range_checks(),
+                                      state_.code, state_.recorder->tests(), state_.target.name, state_.cpu.name);
     profile.settings = settings_of(state_.recording);
     profile.cache_simulated = state_.recording.caches.has_value();
     return profile;

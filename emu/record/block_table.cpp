@@ -167,7 +167,7 @@ const Instruction& BlockTable::begin_instruction(std::uint64_t address) {
     if (block_->file == nullptr) {
         note_shape();
     }
-    recorder_.begin_instruction(current(), decoded_);
+    recorder_.begin_instruction(current(), decoded_, {bytes.data(), executable_end_ - address});
     if (decoded_.unsupported) {
         cannot_translate();
     }

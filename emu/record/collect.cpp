@@ -178,13 +178,15 @@ std::optional<JumpCount> indirect_jump_of(const Edge& edge, std::uint64_t jumps)
     return JumpCount{site.address, to.location().address, jumps};
 }
 
-Profile collect_profile(const StableVector<Block>& blocks, CallTracker& graph, const CodeMap& code,
-                        std::vector<TestCounts> tests, std::string_view architecture, std::string_view cpu) {
+Profile collect_profile(const StableVector<Block>& blocks, CallTracker& graph, const RangeChecks& checks,
+                        const CodeMap& code, std::vector<TestCounts> tests, std::string_view architecture,
+                        std::string_view cpu) {
     Profile profile{.cpus = {std::string(cpu)}, .tests = std::move(tests), .stacks = graph.stacks().results()};
     for (const CodeMap::Source& source : code.sources()) {
         profile.modules.push_back(module_for(source, architecture, cpu));
     }
     add_blocks(profile, blocks);
+    checks.add_to(profile);
     profile.calls.reserve(graph.edges().all().size());
     graph.with_open_calls_charged([&] {
         for (const Edge& edge : graph.edges().all()) {

@@ -17,6 +17,7 @@ namespace emucov {
 Recorder::Recorder(const RecorderSetup& setup)
     : engine_(setup.engine), graph_(engine_, setup.options, setup.bare_metal),
       increment_(setup.options.toggle_collect.empty() ? nullptr : &graph_.stack().collecting),
+      range_checks_(engine_, setup.decoder, increment_),
       stack_probes_(std::make_unique<StackProbes>(engine_, graph_.stacks())) {
     const RecordingOptions& options = setup.options;
     before_root_.transfer = Block::Transfer::StartStack;
@@ -71,8 +72,9 @@ void Recorder::begin_block(Block& block) {
     }
 }
 
-void Recorder::begin_instruction(BlockInstruction& instruction, const Instruction& decoded) {
+void Recorder::begin_instruction(BlockInstruction& instruction, const Instruction& decoded, Bytes code) {
     instrument(instruction, decoded, &instruction == translating_->first_instruction);
+    range_checks_.instrument(*translating_, decoded, code);
     if (instruction.selects) {
         engine_.inline_probes().count_select(instruction.condition, rare_counts_.of(instruction).passes, increment_);
     }
@@ -96,6 +98,7 @@ std::vector<TestCounts> Recorder::tests() {
 
 void Recorder::forget_counts() {
     graph_.forget_counts();
+    range_checks_.forget_counts();
     if (tests_) {
         tests_->forget_counts();
     }

@@ -4,6 +4,7 @@
 #include "emu/engine/engine.hpp"
 #include "emu/record/block.hpp"
 #include "emu/record/call_tracker.hpp"
+#include "emu/record/range_checks.hpp"
 
 #include <cstddef>
 #include <memory>
@@ -35,6 +36,7 @@ public:
 
     [[nodiscard]] CallTracker& graph() { return graph_; }
     [[nodiscard]] RareCountsPool& rare_counts() { return rare_counts_; }
+    [[nodiscard]] const RangeChecks& range_checks() const { return range_checks_; }
     /// The block that is running, or that a stop came from. It is empty if the run paused between two blocks.
     [[nodiscard]] const Block& current() const { return *current_; }
 
@@ -43,7 +45,8 @@ public:
 
     // While a block is translated, these add the probes.
     void begin_block(Block& block);
-    void begin_instruction(BlockInstruction& instruction, const Instruction& decoded);
+    /// `code` starts with the instruction, and goes on as far as executable memory is known to.
+    void begin_instruction(BlockInstruction& instruction, const Instruction& decoded, Bytes code);
     /// Called at the point in a predicated instruction's code that is reached only if its condition holds.
     virtual void instrument_pass(BlockInstruction& instruction) = 0;
     void end_instruction(const BlockInstruction& instruction, const Instruction& decoded);
@@ -120,6 +123,7 @@ private:
     [[noreturn]] void stop_before(const Block& block, Stop::Reason reason);
 
     RareCountsPool rare_counts_;
+    RangeChecks range_checks_;
     std::unique_ptr<StackProbes> stack_probes_;
     std::unique_ptr<ContextSaveProbes> context_save_probes_; ///< Null unless tasks have a stack pointer of their own.
     std::unique_ptr<FunctionHook> heap_watcher_;

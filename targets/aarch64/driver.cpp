@@ -131,6 +131,16 @@ public:
                 .ignored_address_bits = top_byte};
     }
 
+    [[nodiscard]] std::optional<ConstantComparison> comparison_of(const Instruction& instruction,
+                                                                  Bytes bytes) const override {
+        // This is SUBS with an unshifted immediate. Register 31 would be SP.
+        const Bits bits(little_endian(bytes, instruction.size));
+        if (!bits.matches(0x7fc00000, 0x71000000) || bits(9, 5) == 31) {
+            return std::nullopt;
+        }
+        return ConstantComparison{aarch64::general_register(bits(9, 5)), bits[31] ? 8U : 4U, bits(21, 10)};
+    }
+
     void set_up(Cpu& cpu, const CpuSetup& setup) override {
         setup_ = setup;
         cpu_ = &cpu;

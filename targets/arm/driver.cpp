@@ -1,5 +1,6 @@
 #include "targets/arm/driver.hpp"
 
+#include "targets/arm/comparisons.hpp"
 #include "targets/arm/encodings.hpp"
 #include "targets/arm/features.hpp"
 #include "targets/arm/generic_timer.hpp"
@@ -120,6 +121,11 @@ public:
                 .insn_start_words = arm::insn_start_words,
                 .page_size_varies = true,
                 .smallest_page = 1024};
+    }
+
+    [[nodiscard]] std::optional<ConstantComparison> comparison_of(const Instruction& instruction,
+                                                                  Bytes bytes) const override {
+        return arm::comparison_of(instruction, bytes);
     }
 
     void set_up(Cpu& cpu, const CpuSetup& setup) override {

@@ -112,6 +112,14 @@ Operation lift_arm(const Instruction& instruction, const InstructionText& text) 
                .right = {Operand::Kind::Register, *number_of(text.operands.substr(shift + 4))},
                .sets_flags = true,
                .condition = out.condition};
+    } else if (const std::size_t right = text.operands.find("lsr ");
+               name == "tst" && right != std::string::npos && number_of(text.operands.substr(right + 4))) {
+        // Or it uses `tst one, mask, lsr bit`.
+        out = {.kind = Kind::TestBit,
+               .left = operands[1],
+               .right = {Operand::Kind::Register, *number_of(text.operands.substr(right + 4))},
+               .sets_flags = true,
+               .condition = out.condition};
     } else if (row != rows.end()) {
         lift_arithmetic(*row, operands, out);
     } else if (name == "asr" && operands.back().is_register()) {

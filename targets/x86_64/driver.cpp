@@ -1,5 +1,6 @@
 #include "targets/x86_64/driver.hpp"
 
+#include "targets/x86_64/comparisons.hpp"
 #include "targets/x86_64/state.hpp"
 #include "targets/x86_64/target.hpp"
 #include "targets/x86_64/translator.hpp"
@@ -47,6 +48,15 @@ public:
                 .bytes_pushed_by_call = 8,
                 .long_blocks_exit_to_main_loop = true,
                 .runs_on_host = true};
+    }
+
+    [[nodiscard]] std::optional<ConstantComparison> comparison_of(const Instruction& /*instruction*/,
+                                                                  Bytes bytes) const override {
+        return x86_64::comparison_of(bytes);
+    }
+
+    [[nodiscard]] bool tests_unsigned_order(const Instruction& instruction, Bytes bytes) const override {
+        return x86_64::tests_unsigned_order(instruction, bytes);
     }
 
     void set_up(Cpu& cpu, const CpuSetup& setup) override {

@@ -28,6 +28,7 @@ Profile random_profile(std::mt19937_64& random) {
             module.jumps.push_back({random() % 5, random() % 5, count()});
             module.misses.push_back({random() % 9, misses()});
             module.selects.push_back({random() % 9, count(), count()});
+            module.checks.push_back({random() % 5, random() % 5, count()});
             module.masked.push_back({random() % 9, count(), count(), count(), count()});
         }
         module.generated = {{kind, {0, 0xab, 0xff}}};
