@@ -27,7 +27,7 @@ FLAGS = ["-ffp-contract=off", "-U__OPTIMIZE_SIZE__", "-static", "-w", "-lm"]
 """All builds must take the same paths, so none fuses multiplications, and the source cannot tell -Os from -O0."""
 STB = Path("/usr/include/stb")
 GOOGLETEST = Path("/usr/src/googletest/googletest")
-NO_STATEMENT = re.compile(r"[{};\s]*((case\s[^;]*|\w+\s*):[{\s]*)?")
+NO_STATEMENT = re.compile(r"[{};\s]*((case\s[^;]*|\w+(\(\w+\))?\s*):[{\s]*)?")
 
 Place = tuple[Path, int]
 """A file and a line."""

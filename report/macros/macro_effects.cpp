@@ -9,6 +9,9 @@ namespace {
 
 using Kind = FlowNode::Kind;
 
+/// Among a statement's exits, a label that only a macro defines, or the target of a computed `goto`.
+constexpr std::uint32_t unknown_label = no_node - 1;
+
 /// The nodes at which control may go on after a statement; empty if that is not known. `no_node` stands for the next.
 std::set<std::uint32_t> exits_of(const FlowGraph& graph, std::uint32_t index, MacroTable& macros, Language language) {
     const FlowNode& node = graph.nodes[index];
@@ -29,9 +32,9 @@ std::set<std::uint32_t> exits_of(const FlowGraph& graph, std::uint32_t index, Ma
             for (const MacroDiagram::Vertex& vertex : diagram.vertices) {
                 if (vertex.exit == MacroDiagram::next) {
                     exits.insert(no_node);
-                } else if (!vertex.exit.empty() &&
-                           *exits.insert(node_after(graph, {.root = index}, vertex.exit)).first == no_node) {
-                    return {};
+                } else if (!vertex.exit.empty()) {
+                    const std::uint32_t target = node_after(graph, {.root = index}, vertex.exit);
+                    exits.insert(target != no_node ? target : unknown_label);
                 }
             }
             if (!diagram.has_unknown_constant) {
@@ -77,6 +80,7 @@ void MacroEffects::Effects::add(const Effects& other) {
     is_unknown |= other.is_unknown || functions.size() > most_functions;
     may_jump |= other.may_jump;
     does_work |= other.does_work;
+    has_test |= other.has_test;
     has_choice |= other.has_choice;
     if (functions.size() <= most_functions) {
         functions.insert(other.functions.begin(), other.functions.end());
@@ -110,6 +114,10 @@ MacroEffects::Effects MacroEffects::effects_of(std::string_view word, bool has_a
             const bool is_member = at != 0 && is_among(body[at - 1].text, " . -> ");
             // A macro that is only a name takes the arguments that follow it.
             const bool is_called = at + 1 < body.size() && body[at + 1].text == "(";
+            const bool runs_once =
+                at + 3 < body.size() && is_among(body[at + 2].text, " 0 false ") && body[at + 3].text == ")";
+            own.has_test |=
+                is_among(body[at].text, " && || ? if for switch ") || (body[at].text == "while" && !runs_once);
             if (body[at].kind != Token::Kind::Name) {
                 own.does_work |= is_among(body[at].text, " = += -= |= &= ^= <<= >>= ++ -- ");
                 own.is_unknown |= body[at].text == "##";
@@ -157,7 +165,7 @@ void MacroEffects::apply(FlowGraph& graph, MacroTable& macros, Language language
             // An optimiser merges the calls of cases that look alike, and only their callees then lead to them.
             node.callees.insert(node.callees.end(), effects.functions.begin(), effects.functions.end());
         }
-        node.does_work |= effects.does_work && !has_fork;
+        node.does_work |= effects.does_work && !effects.has_test;
         if (!effects.is_unknown && !effects.may_jump) {
             node.may_jump = false;
             if (!has_fork && !effects.has_choice) {
@@ -168,8 +176,13 @@ void MacroEffects::apply(FlowGraph& graph, MacroTable& macros, Language language
         } else if (effects.may_jump && node.kind == Kind::Statement && node.outer == no_node &&
                    node.successors.size() == 1 && graph.use_of(node.first).in_macro) {
             const std::set<std::uint32_t> exits = exits_of(graph, index, macros, language);
-            node.may_jump = exits.empty();
-            if (!exits.empty() && exits != std::set{no_node}) {
+            const bool always_jumps = !exits.empty() && !exits.contains(no_node);
+            node.may_jump = exits.empty() || exits.contains(unknown_label);
+            node.does_work |= always_jumps;
+            if (node.may_jump && always_jumps) {
+                std::erase(graph.nodes[node.successors.front()].predecessors, index);
+                node.successors.clear();
+            } else if (!node.may_jump && exits != std::set{no_node}) {
                 connect(graph, index, exits);
             }
         }

@@ -188,6 +188,12 @@ private:
                 const auto sums = std::ranges::equal_range(module_.masked, facts.address, {}, &MaskedTraffic::address);
                 step.is_masked_off = !sums.empty() && sums.front().writes == 0;
             }
+            if (facts.kind == InstructionClass::Integer && step.count != 0) {
+                for (const CheckCount& check :
+                     std::ranges::equal_range(module_.checks, facts.address, {}, &CheckCount::address)) {
+                    code.checks.push_back({index, check.value, check.count});
+                }
+            }
             if (facts.selects && step.count != 0) {
                 for (const SelectCount& select :
                      std::ranges::equal_range(module_.selects, facts.address, {}, &SelectCount::address)) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace emucov {
@@ -39,10 +40,18 @@ struct FunctionCode {
         std::vector<std::uint32_t> entries; ///< In the order of the table.
     };
 
+    /// How often a range check found a value. See CheckCount.
+    struct Check {
+        std::uint32_t index = 0;
+        std::uint64_t value = 0;
+        std::uint64_t count = 0;
+    };
+
     std::vector<Instruction> instructions; ///< By address.
     std::vector<Step> steps;               ///< One for each instruction.
     std::vector<Jump> jumps;               ///< The recorded jumps inside the function, by source.
     std::vector<Table> tables;             ///< By jump.
+    std::vector<Check> checks;             ///< By index and value.
     const CodeLayout* layout = nullptr;    ///< The one that decoded it.
 
     [[nodiscard]] std::uint32_t size() const { return instructions.size(); }
@@ -66,6 +75,16 @@ struct FunctionCode {
                : instructions[index].repeats    ? step.count - step.taken
                : instructions[index].predicated ? step.passes
                                                 : step.count;
+    }
+
+    /// The values that a range check found. It is empty unless they account for every time that the instruction ran.
+    [[nodiscard]] std::span<const Check> checks_at(std::uint32_t index) const {
+        const std::span<const Check> found = std::ranges::equal_range(checks, index, {}, &Check::index);
+        std::uint64_t total = 0;
+        for (const Check& check : found) {
+            total += check.count;
+        }
+        return total == steps[index].count ? found : std::span<const Check>();
     }
 
     /// Times control came to an instruction from the one before it.

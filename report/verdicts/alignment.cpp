@@ -30,9 +30,9 @@
 
 #include "report/verdicts/aligned_paths.hpp"
 #include "report/verdicts/arc_search.hpp"
+#include "report/verdicts/arc_targets.hpp"
 #include "report/verdicts/dispatch.hpp"
 #include "report/verdicts/fork_hints.hpp"
-#include "report/verdicts/interpreter.hpp"
 #include "report/verdicts/path_costs.hpp"
 #include "report/verdicts/polarity.hpp"
 
@@ -90,67 +90,7 @@ private:
     using State = AlignedPaths::State;
     using ArcPaths = AlignedPaths::ArcPaths;
 
-    /// Anchors that an arc leads to; null stands for the exit.
-    using Targets = std::vector<const Anchor*>;
-
     [[nodiscard]] std::uint64_t count_of(const Anchor& anchor) const { return machine_.code.steps[anchor.index].count; }
-
-    /// Looks past the jumps that belong to no node and that the constants set on the way decide. Returns the
-    /// instruction after the last of them.
-    [[nodiscard]] std::uint32_t past_known_jumps(std::uint32_t start) const {
-        constexpr int longest_walk = 100;
-        Interpreter state;
-        std::uint32_t index = start;
-        for (int length = 0; length < longest_walk && index != no_index; ++length) {
-            const std::uint32_t next = machine_.next_anchor(index);
-            const Anchor* anchor = evidence_.anchor_at(next);
-            const std::span<const MachineGraph::Arc> arcs = machine_.arcs_from(next);
-            if (anchor == nullptr || anchor->node != no_node || arcs.empty() || arcs.front().to == no_index) {
-                break;
-            }
-            if (index != next || machine_.is_call(next)) {
-                state.run(machine_.code.instructions[index], machine_.operation(index));
-                index = index != next ? machine_.next(index) : arcs.front().to;
-                continue;
-            }
-            const std::optional<bool> is_taken = state.holds(machine_.operation(index));
-            if (!is_taken || arcs.size() != 2 || !machine_.code.instructions[index].conditional) {
-                break;
-            }
-            start = index = arcs[*is_taken ? 0 : 1].to;
-        }
-        return start;
-    }
-
-    /// Looks past the anchors that tell nothing, such as those of a destructor that runs at a closing brace.
-    Targets targets_of(const MachineGraph::Arc& first, bool only_taken) {
-        constexpr std::size_t most_anchors = 200;
-        Targets targets;
-        std::vector<std::uint32_t> seen;
-        for (std::vector<std::uint32_t> pending{past_known_jumps(first.to)};
-             !pending.empty() && seen.size() < most_anchors;) {
-            const std::uint32_t to = pending.back();
-            pending.pop_back();
-            const std::uint32_t index = to != no_index ? machine_.next_anchor(to) : no_index;
-            if (to != no_index && (index == no_index || std::ranges::count(seen, index) != 0 ||
-                                   machine_.code.steps[index].exemption == Exemption::LandingPad ||
-                                   (only_taken && machine_.code.steps[index].count == 0))) {
-                continue;
-            }
-            seen.push_back(index);
-            const Anchor* anchor = to != no_index ? evidence_.anchor_at(index) : nullptr;
-            if (anchor != nullptr && anchor->node == no_node) {
-                for (const MachineGraph::Arc& arc : machine_.arcs_from(index)) {
-                    if (arc.count != 0 || !only_taken) {
-                        pending.push_back(arc.to);
-                    }
-                }
-            } else if (std::ranges::count(targets, anchor) == 0) {
-                targets.push_back(anchor);
-            }
-        }
-        return targets;
-    }
 
     /// No cheap path leads to this anchor. Returns whether tail merging can explain that: the instruction may have run
     /// on behalf of another statement that shares it.
@@ -190,7 +130,8 @@ private:
             }
             entries += arc.count;
             result_.verdicts[FlowGraph::entry].add(arc.count);
-            follow_arc(0, arc, arc.count, entry_.is_resumed ? Targets() : targets_of(arc, true), {Tolls()});
+            follow_arc(0, arc, arc.count, entry_.is_resumed ? Targets() : targets_of(machine_, evidence_, arc, true),
+                       {Tolls()});
         }
         // The calls that met no anchor went from the entry to the exit on a path that has none.
         if (entry_.call.may_have_run && !entry_.is_resumed && (entries == 0 || entry_.call.count > entries)) {
@@ -218,7 +159,7 @@ private:
             }
             for (const MachineGraph::Arc& arc : arcs) {
                 if (arc.count != 0) {
-                    follow_arc(followed_, arc, arc.count, targets_of(arc, true),
+                    follow_arc(followed_, arc, arc.count, targets_of(machine_, evidence_, arc, true),
                                {arcs.size() > 1 ? hints_.tolls_for(state.node, arc) : Tolls()});
                 }
             }
@@ -237,7 +178,7 @@ private:
             return false;
         }
         for (const CopyEvidence::Dispatch::Exit& exit : dispatch->exits) {
-            const Targets targets = targets_of(exit.arc, true);
+            const Targets targets = targets_of(machine_, evidence_, exit.arc, true);
             std::vector<Tolls> classes;
             std::vector<int> costs;
             for (const std::vector<std::uint32_t>& outcomes : exit.classes) {
@@ -245,12 +186,12 @@ private:
                 for (const std::uint32_t outcome : outcomes) {
                     tolls.push_back({outcome, PathSearch::only_this_outcome});
                 }
-                const bool has_choice = exit.classes.size() > 1 && targets.size() == 1;
-                costs.push_back(has_choice ? search_.cheapest(from.node, targets.front(), tolls) : 0);
+                costs.push_back(targets.size() == 1 ? search_.cheapest(from.node, targets.front(), tolls) : 0);
             }
             // The trials may have passed a test that keeps some of them from ever coming to the head.
             const int least = std::ranges::min(costs);
-            ArcPaths decided{state, exit.arc.count, true};
+            // If they cannot have come to the target, the dispatch also makes tests that are written before its forks.
+            ArcPaths decided{state, exit.arc.count, least < doubtful || least == impossible};
             for (std::size_t position = classes.size(); position-- > 0;) {
                 if (least <= unlikely && costs[position] >= least + unlikely) {
                     classes.erase(classes.begin() + position);
@@ -260,7 +201,12 @@ private:
             }
             const std::size_t known = found_.arcs.size();
             follow_arc(state, exit.arc, exit.arc.count, targets, classes);
-            decided.count = has_sure_path_from(known) ? 0 : decided.count;
+            // A later jump of the same fork counts the outcomes again.
+            const bool goes_on = std::ranges::any_of(targets, [&](const Anchor* target) {
+                return target != nullptr && target->node == from.node && !target->is_call && target != from.anchor &&
+                       !leaves_node(from, *target);
+            });
+            decided.count = goes_on || has_sure_path_from(known) ? 0 : decided.count;
             found_.arcs.push_back(std::move(decided));
         }
         return true;
@@ -394,6 +340,10 @@ private:
             // A macro may jump anywhere, and an arc that forks on its way may not have been taken to each target.
             const bool may_jump = graph_.nodes[from.node].may_jump && evidence_.nodes[from.node].has_branch;
             found.is_sure = cost < (may_jump || targets.size() > 1 ? 1 + path_cost::twin : doubtful);
+            // Other arcs may come to the same fork, and be the only ones to go on to this target.
+            if (targets.size() > 1 && machine_.code.steps[machine_.next_anchor(arc.to)].count > count) {
+                found.is_sure = false;
+            }
             if (may_jump && target == nullptr && may_return(from)) {
                 found.is_sure = false;
             }
@@ -436,8 +386,9 @@ private:
             const auto leaves = [&](const Anchor* target) { return target == nullptr || target->node != anchor.node; };
             bool& may = may_return_[anchor.node];
             for (const MachineGraph::Arc& arc : machine_.arcs_from(anchor.index)) {
-                may = may || (anchor.node < graph_.nodes.size() && graph_.nodes[anchor.node].may_jump &&
-                              arc.count == 0 && std::ranges::any_of(targets_of(arc, false), leaves));
+                may =
+                    may || (anchor.node < graph_.nodes.size() && graph_.nodes[anchor.node].may_jump && arc.count == 0 &&
+                            std::ranges::any_of(targets_of(machine_, evidence_, arc, false), leaves));
             }
         }
         return may_return_[from.anchor->node];
@@ -466,7 +417,7 @@ private:
         std::array<std::array<int, 2>, 2> costs{}; // By arc and side.
         std::array<std::array<int, 2>, 2> scores{};
         for (const int arc : {0, 1}) {
-            targets[arc] = targets_of(arcs[arc], arcs[arc].count != 0);
+            targets[arc] = targets_of(machine_, evidence_, arcs[arc], arcs[arc].count != 0);
             if (std::ranges::any_of(targets[arc], [&](const Anchor* target) { return stays(from, target); })) {
                 return false;
             }
@@ -482,7 +433,8 @@ private:
                 // The first arc is the one of the jump taken.
                 if (const std::optional<bool> polarity = from.anchor->polarity) {
                     const std::uint32_t outcome = graph_.nodes[from.node].successors[*polarity == (arc == 0) ? 0 : 1];
-                    scores[arc][side] -= std::ranges::count(sides[side], outcome) != 0 ? ForkHints::polarity_weight : 0;
+                    scores[arc][side] -=
+                        std::ranges::count(sides[side], outcome) != 0 ? hints_.polarity_weight(from.node) : 0;
                 }
             }
         }

@@ -56,20 +56,34 @@ public:
     }
 
 private:
-    /// A condition that is a mere variable may have all its code at the operator. Its select then has the count, or
-    /// else its first jump.
+    /// A condition may have no code within its text, as when it is a mere variable or the argument of a macro.
     [[nodiscard]] std::uint64_t times_evaluated(std::uint32_t condition) const {
         const FlowNode& node = nodes_[condition];
-        if (evidence_.nodes[condition].max_inside_count != 0 || node.last != node.first + 1) {
+        if (evidence_.nodes[condition].max_inside_count != 0) {
             return evidence_.nodes[condition].max_inside_count;
         }
-        const auto select = std::ranges::find(evidence_.selects, condition, &CopyEvidence::Select::node);
-        if (select != evidence_.selects.end()) {
-            return machine_.code.steps[select->index].count;
+        const std::vector<std::uint32_t>& all = evidence_.graph->decisions[node.decision].conditions;
+        if (condition != all.back()) {
+            return machine_.code.steps[last_jumps_[condition]].count;
         }
-        const auto jump = std::ranges::find(evidence_.anchors, condition, &CopyEvidence::Anchor::node);
-        const bool is_last = evidence_.graph->decisions[node.decision].conditions.back() == condition;
-        return jump != evidence_.anchors.end() && !is_last ? machine_.code.steps[jump->index].count : 0;
+        // The last condition's code is what lies between the jump before it and the join.
+        const std::uint32_t before = last_jumps_[all.end()[-2]];
+        for (const MachineGraph::Arc& arc : machine_.arcs_from(before)) {
+            const std::uint32_t start = arc.to != no_index ? machine_.landing(arc.to) : no_index;
+            if (start != no_index && start != join_before(last_jumps_[condition])) {
+                return machine_.code.steps[start].count;
+            }
+        }
+        return 0;
+    }
+
+    /// The join from which straight code leads to an instruction; no_index if that code starts otherwise.
+    [[nodiscard]] std::uint32_t join_before(std::uint32_t index) const {
+        while (index != 0 && !machine_.is_join(index) && !machine_.code.instructions[index - 1].conditional &&
+               machine_.next(index - 1) == index) {
+            --index;
+        }
+        return machine_.is_join(index) ? index : no_index;
     }
 
     [[nodiscard]] bool is_computed_as_value(const FlowDecision& decision) const {
@@ -85,14 +99,9 @@ private:
             return true;
         }
         // All paths then join before the last jump, with only destructors between.
-        std::uint32_t index = last_jumps_[conditions.back()];
-        const std::uint64_t results = machine_.code.steps[index].count;
-        while (index != 0 && !machine_.is_join(index) && !machine_.code.instructions[index - 1].conditional &&
-               machine_.next(index - 1) == index) {
-            --index;
-        }
-        return machine_.is_join(index) && results == times_evaluated(conditions.front()) &&
-               results > times_evaluated(conditions.back());
+        const std::uint64_t results = machine_.code.steps[last_jumps_[conditions.back()]].count;
+        return join_before(last_jumps_[conditions.back()]) != no_index &&
+               results == times_evaluated(conditions.front()) && results > times_evaluated(conditions.back());
     }
 
     const MachineGraph& machine_;

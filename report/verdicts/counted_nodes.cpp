@@ -81,6 +81,15 @@ std::vector<bool> live_nodes(const ParsedFunction& function) {
             reach(node);
         }
     }
+    // Clang leaves a `catch` no code of its own. It is there if the statement after it is.
+    for (std::uint32_t node = 0; node < nodes.size(); ++node) {
+        const auto is_code = [&](std::uint32_t each) { return function.nodes[each].has_code; };
+        const std::uint32_t first =
+            nodes[node].has_unknown_predecessor ? next_along(function.graph, node, false, is_code) : no_node;
+        if (first != no_node && is_code(first) && nodes[first].predecessors.size() == 1) {
+            reach(node);
+        }
+    }
     while (!pending.empty()) {
         const std::uint32_t node = pending.back();
         pending.pop_back();
@@ -104,7 +113,7 @@ std::vector<bool> counted_nodes(const ParsedFunction& function) {
             const bool is_arm = node.outer != no_node && !node.has_macro;
             const bool needs_no_code =
                 node.is_jump ? !is_idle_jump(function, index) : (function.optimised && (node.does_work || is_arm));
-            counted[index] = counted[index] && (has_code || needs_no_code);
+            counted[index] = counted[index] && (has_code || needs_no_code || node.has_unknown_predecessor);
         } else {
             counted[index] = counted[index] && node.is_fork() && !is_constant(function, index);
         }

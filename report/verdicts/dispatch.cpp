@@ -14,13 +14,19 @@
 // That tells which outcomes each arc out of the group can stand for. The register that holds the value is a guess. It
 // is accepted only if the trials explain every arc that was taken, and if those that the source treats alike end up in
 // the same place.
+//
+// Many values may take one arc, as when the cases only choose a result from a table. The profile then has the values
+// that the range check found (emu/record/range_checks.hpp). Those become trials too, and the others are ruled out.
 
 #include "report/verdicts/dispatch.hpp"
 
+#include "report/verdicts/checked_switches.hpp"
+#include "report/verdicts/dispatch_exits.hpp"
 #include "report/verdicts/interpreter.hpp"
 #include "report/verdicts/register_constants.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -30,41 +36,44 @@ namespace {
 using Anchor = CopyEvidence::Anchor;
 using Arc = MachineGraph::Arc;
 using Kind = FlowNode::Kind;
-using Relation = SourceComparison::Relation;
 using lifted::Operand;
 using lifted::Operation;
 
-constexpr std::size_t most_forks = 64;
-constexpr std::size_t most_trials = 1024;
 constexpr std::size_t longest_walk = 200;
-
-/// A value to try, and what the source and the machine code do with it.
-struct Trial {
-    std::int64_t value = 0;
-    bool is_written = false; ///< The source tests for equality with it.
-    std::vector<std::uint32_t> outcomes;
-    std::vector<const Arc*> arcs;
-    /// For each arc, whether the trial then meets a select that never went its way.
-    std::vector<bool> is_refuted_after;
-};
 
 /// A guess at where the value is: in an operand just before an instruction.
 struct Origin {
     std::uint32_t index = 0;
     Operand place;
+    std::int64_t offset = 0; ///< What has been subtracted from the value before that.
 };
 
 class DispatchFinder {
 public:
     DispatchFinder(const MachineGraph& machine, std::span<const SourceComparison> comparisons, CopyEvidence& copy)
-        : machine_(machine), comparisons_(comparisons), copy_(copy), nodes_(copy.graph->nodes) {}
+        : machine_(machine), comparisons_(comparisons), copy_(copy), nodes_(copy.graph->nodes),
+          source_(comparisons, copy) {}
 
     void run() {
         for (const Anchor& anchor : copy_.anchors) {
             if (anchor.own && !anchor.is_borrowed && !anchor.is_call && anchor.node < nodes_.size() &&
                 !members_.contains(anchor.index) && comparisons_[anchor.node].has_values() &&
                 machine_.code.steps[anchor.index].count != 0 && machine_.code.instructions[anchor.index].conditional) {
-                try_head(anchor.index, first_of_decision(anchor.node));
+                try_head(anchor.index, source_.first_of_decision(anchor.node));
+            }
+        }
+        // GCC gives the switch that it makes of a chain of comparisons the line of whatever came before. The chain's
+        // statement mark still leads to its first jump.
+        for (const CopyEvidence::Row& row : copy_.rows) {
+            const Anchor* anchor = row.is_mark && comparisons_[row.node].has_values() &&
+                                           !copy_.nodes[row.node].has_branch && !emptied_.contains(row.node)
+                                       ? copy_.anchor_at(machine_.next_anchor(row.index))
+                                       : nullptr;
+            if (anchor != nullptr && anchor->own && !anchor->is_borrowed && !members_.contains(anchor->index) &&
+                (anchor->node >= nodes_.size() || !nodes_[anchor->node].is_fork()) &&
+                machine_.code.steps[anchor->index].count != 0 &&
+                machine_.code.instructions[anchor->index].conditional) {
+                try_head(anchor->index, row.node);
             }
         }
         for (const Anchor& anchor : copy_.anchors) {
@@ -78,101 +87,43 @@ public:
     }
 
 private:
-    [[nodiscard]] bool has_same_subject(std::uint32_t one, std::uint32_t other) const {
-        return comparisons_[one].has_values() && !comparisons_[one].changes_subject &&
-               comparisons_[one].subject == comparisons_[other].subject;
+    /// The values that the trials' range checks found, and that are not yet among them.
+    [[nodiscard]] std::set<std::int64_t> untried_values(const std::vector<Trial>& trials) const {
+        std::set<std::uint32_t> checks;
+        std::set<std::int64_t> values;
+        for (const Trial& trial : trials) {
+            if (trial.check && checks.insert(trial.check->index).second) {
+                const std::int64_t offset = trial.value - static_cast<std::int64_t>(trial.check->value);
+                for (const FunctionCode::Check& found : machine_.code.checks_at(trial.check->index)) {
+                    values.insert(offset + static_cast<std::int64_t>(found.value));
+                    // The last count is also for the values below the range.
+                    if (found.value > machine_.operation(found.index).right.value && offset != 0) {
+                        values.insert(offset - 1);
+                    }
+                }
+            }
+        }
+        for (const Trial& trial : trials) {
+            values.erase(trial.value);
+        }
+        return values;
     }
 
-    /// The jump of `a == 1 || a == 2` may be placed at either condition.
-    [[nodiscard]] std::uint32_t first_of_decision(std::uint32_t node) const {
-        if (nodes_[node].decision == no_node) {
-            return node;
-        }
-        const std::vector<std::uint32_t>& all = copy_.graph->decisions[nodes_[node].decision].conditions;
-        auto first = std::ranges::lower_bound(all, node);
-        for (std::size_t count = 0; count < most_forks && first != all.begin() && has_same_subject(first[-1], node) &&
-                                    !copy_.nodes[first[-1]].has_anchor();
-             ++count) {
-            --first;
-        }
-        return *first;
-    }
-
-    /// Whether the subject is sure to have the same value after a node, with no call on the way.
-    [[nodiscard]] bool keeps(std::uint32_t node, const std::string& subject) const {
-        const FlowNode& written = nodes_[node];
-        if (!written.has_text() || written.is_jump) {
+    /// Returns false if an instruction is a range check that never found the trial's value.
+    bool pass_check(Trial& trial, std::uint32_t index, const Interpreter& state) const {
+        const std::span<const FunctionCode::Check> found = machine_.code.checks_at(index);
+        const Operation& operation = machine_.operation(index);
+        const std::optional<std::uint64_t> value = state.read(operation.left, operation.bits);
+        if (found.empty() || !value || operation.kind != Operation::Kind::Subtract) {
             return true;
         }
-        if (copy_.nodes[node].has_call || written.last - written.first > longest_walk) {
-            return false;
+        const std::uint64_t limit = operation.right.value;
+        const auto same = std::ranges::find(found, std::min(*value, limit + 1), &FunctionCode::Check::value);
+        if (*value <= limit && !trial.check) {
+            trial.check = {index, *value, same != found.end() ? same->count : 0, trial.arcs.size()};
+            trial.witnesses.push_back(*trial.check);
         }
-        const auto is_in_subject = [&](const Token& token) { return token.is_name() && is_among(token.text, subject); };
-        return !written.does_work || written.is_fork() ||
-               std::ranges::none_of(copy_.graph->tokens.subspan(written.first, written.last - written.first),
-                                    is_in_subject);
-    }
-
-    /// The forks that test the same value as the first, which leads the list.
-    [[nodiscard]] std::vector<std::uint32_t> forks_from(std::uint32_t first) const {
-        std::vector<std::uint32_t> forks{first};
-        std::set<std::uint32_t> seen{first};
-        std::vector<std::uint32_t> pending{first};
-        for (std::size_t at = 0; at < pending.size() && at < most_trials && forks.size() < most_forks; ++at) {
-            for (const std::uint32_t next : nodes_[pending[at]].successors) {
-                if (!seen.insert(next).second) {
-                    continue;
-                }
-                const bool is_member = has_same_subject(next, first) && !copy_.nodes[next].has_call;
-                if (is_member) {
-                    forks.push_back(next);
-                }
-                if (is_member || (keeps(next, comparisons_[first].subject) && !copy_.nodes[next].has_branch)) {
-                    pending.push_back(next);
-                }
-            }
-        }
-        return forks;
-    }
-
-    [[nodiscard]] std::vector<Trial> trials_for(const std::vector<std::uint32_t>& forks) const {
-        std::map<std::int64_t, bool> values; // Whether each is written.
-        bool needs_negative = true;          // Of an unsigned subject, -1 would be the greatest value.
-        for (const std::uint32_t fork : forks) {
-            const SourceComparison& each = comparisons_[fork];
-            for (const SourceComparison::Case& label : each.cases) {
-                values[label.value] = true;
-            }
-            if (each.constant) {
-                values[*each.constant] |= each.relation <= Relation::NotEqual;
-                needs_negative &= each.relation <= Relation::NotEqual;
-            }
-        }
-        constexpr std::int64_t limit = std::int64_t{1} << 33;
-        if (values.size() < (comparisons_[forks.front()].cases.empty() ? 2 : 1) || values.size() > most_trials ||
-            values.begin()->first < -limit || values.rbegin()->first > limit) {
-            return {};
-        }
-        needs_negative |= values.begin()->first < 0 ||
-                          std::ranges::any_of(
-                              forks,
-                              [&](std::uint32_t fork) {
-                                  const SourceComparison& each = comparisons_[fork];
-                                  return each.constant == 0 &&
-                                         (each.relation == Relation::Less || each.relation == Relation::GreaterOrEqual);
-                              });
-        for (const auto& [value, is_written] : std::map(values)) {
-            values.try_emplace(value + 1);
-            values.try_emplace(value != 0 || needs_negative ? value - 1 : 0);
-        }
-        std::vector<Trial> trials;
-        for (const auto& [value, is_written] : values) {
-            Trial& trial = trials.emplace_back(Trial{value, is_written});
-            for (const std::uint32_t fork : forks) {
-                trial.outcomes.push_back(comparisons_[fork].outcome_for(nodes_[fork], value));
-            }
-        }
-        return trials;
+        return same != found.end();
     }
 
     /// Follows the jump's comparison back through copies and offsets. Returns the guesses, the earliest first.
@@ -220,13 +171,17 @@ private:
                                                        : nullptr;
     }
 
-    [[nodiscard]] bool never_went(std::uint32_t index, std::optional<bool> way) const {
+    /// Returns false if an instruction is a select, or is predicated, and never went the way that the trial does.
+    bool pass_select(Trial& trial, std::uint32_t index, std::optional<bool> way) const {
         const Instruction& instruction = machine_.code.instructions[index];
         const FunctionCode::Step& step = machine_.code.steps[index];
-        if (instruction.selects) {
-            return way && step.held + step.failed != 0 && (*way ? step.held : step.failed) == 0;
+        if (!way || (instruction.selects ? step.held + step.failed == 0 : !instruction.predicated)) {
+            return true;
         }
-        return way && instruction.predicated && step.passes == (*way ? 0 : step.count);
+        const std::uint64_t count =
+            instruction.selects ? (*way ? step.held : step.failed) : (*way ? step.passes : step.count - step.passes);
+        trial.witnesses.push_back({index, *way ? 1U : 0U, count, trial.arcs.size()});
+        return count != 0;
     }
 
     /// If an instruction combines the trial's value with a register that was set earlier, this looks that up.
@@ -251,17 +206,20 @@ private:
     void trace(Trial& trial, std::uint32_t start, const Origin& origin, std::uint32_t head) const {
         trial.arcs.clear();
         trial.is_refuted_after.clear();
+        trial.check.reset();
+        trial.witnesses.clear();
         Interpreter state;
         bool is_refuted = false;
         for (std::uint32_t index = start, length = 0; index != no_index && length < longest_walk; ++length) {
             const bool has_begun = !trial.arcs.empty();
             if (!has_begun && index == origin.index) {
-                state.assume(origin.place, trial.value);
+                state.assume(origin.place, trial.value - origin.offset);
             }
             if (!machine_.is_anchor(index) || (!has_begun && index != head)) {
                 const Operation& operation = machine_.operation(index);
                 supply_constant(index, state);
-                is_refuted |= !machine_.is_anchor(index) && never_went(index, state.holds(operation));
+                is_refuted |= !machine_.is_anchor(index) && !pass_select(trial, index, state.holds(operation));
+                is_refuted |= !pass_check(trial, index, state);
                 state.run(machine_.code.instructions[index], operation);
                 index = has_begun ? machine_.next(index) : index + 1;
             } else {
@@ -322,21 +280,59 @@ private:
         }
     }
 
+    /// A table of results also holds the default's, in the gaps between the cases. Its range check shows in that the
+    /// last value which it admits is that of a case, and that it turns no case away.
+    [[nodiscard]] std::set<std::uint32_t> checks_of_result_tables(const std::vector<Trial>& trials) const {
+        std::set<std::uint32_t> checks;
+        std::set<std::uint32_t> refusing_jumps;
+        for (const Trial& trial : trials) {
+            if (!trial.is_written || trial.arcs.empty()) {
+                continue;
+            }
+            const std::uint32_t jump = trial.arcs.back()->from;
+            if (!trial.check && nodes_[nodes_[trial.outcomes.front()].predecessors.front()].kind == Kind::Switch) {
+                refusing_jumps.insert(jump);
+            } else if (trial.check && machine_.table_at(jump) == nullptr &&
+                       trial.check->value == greatest_admitted(machine_, trial.check->index)) {
+                checks.insert(trial.check->index);
+            }
+        }
+        std::erase_if(checks,
+                      [&](std::uint32_t index) { return refusing_jumps.contains(machine_.next_anchor(index)); });
+        return checks;
+    }
+
     /// Whether the trials that only the default catches, or that lie in the same ranges, all end up in one place.
     [[nodiscard]] bool is_consistent(const std::vector<Trial>& trials) const {
+        const std::set<std::uint32_t> tables = checks_of_result_tables(trials);
         std::map<std::vector<std::uint32_t>, std::uint32_t> landings;
         for (const Trial& trial : trials) {
             if (trial.arcs.empty()) {
                 return false;
             }
             const std::uint32_t landing = machine_.landing(trial.arcs.back()->to);
-            const std::uint32_t known =
-                trial.is_written ? landing : landings.try_emplace(trial.outcomes, landing).first->second;
+            const std::uint32_t known = trial.is_written || (trial.check && tables.contains(trial.check->index))
+                                            ? landing
+                                            : landings.try_emplace(trial.outcomes, landing).first->second;
             if (known != landing && !are_copies(known, landing)) {
                 return false;
             }
         }
         return true;
+    }
+
+    /// Whether the code tells several constants of the source, and all of them, from every other value. The guess is
+    /// then right even if the other values end up in different places.
+    static bool singles_out_written(const std::vector<Trial>& trials) {
+        std::array<std::set<const Arc*>, 2> exits; // For the other values, and for the written ones.
+        for (const Trial& trial : trials) {
+            if (trial.arcs.empty()) {
+                return false;
+            }
+            exits[trial.is_written ? 1 : 0].insert(trial.arcs.back());
+        }
+        return exits[1].size() > 1 &&
+               std::ranges::none_of(exits[0], [&](const Arc* arc) { return exits[1].contains(arc); });
     }
 
     /// Tail duplication gives a place several copies, which lead to the same statement.
@@ -351,9 +347,9 @@ private:
 
     void try_head(std::uint32_t head, std::uint32_t first) {
         const std::vector<std::uint32_t> forks =
-            comparisons_[first].changes_subject ? std::vector{first} : forks_from(first);
-        std::vector<Trial> trials = trials_for(forks);
-        if (trials.empty()) {
+            comparisons_[first].changes_subject ? std::vector{first} : source_.forks_from(first);
+        const std::vector<Trial> first_trials = source_.trials_for(forks);
+        if (first_trials.empty()) {
             return;
         }
         constexpr std::uint32_t longest_look_back = 16;
@@ -361,12 +357,27 @@ private:
         while (head - start < longest_look_back && machine_.is_only_fallen_into(start)) {
             --start;
         }
-        for (const Origin& origin : origins_of(head, start)) {
+        std::vector<Origin> origins = origins_of(head, start);
+        // The subtraction of the lowest case may have been moved out of a loop.
+        if (const std::vector<SourceComparison::Case>& cases = comparisons_[first].cases;
+            !origins.empty() && !cases.empty() && cases.front().value != 0) {
+            origins.push_back({origins.back().index, origins.back().place, cases.front().value});
+        }
+        for (const Origin& origin : origins) {
+            std::vector<Trial> trials = first_trials;
             for (Trial& trial : trials) {
                 trace(trial, start, origin, head);
             }
+            for (const std::int64_t value : untried_values(trials)) {
+                trace(trials.emplace_back(source_.trial_of(forks, value, false)), start, origin, head);
+            }
             trim(trials, head);
-            if (is_consistent(trials) && add(head, forks, trials)) {
+            const auto ends_range = [&](const Trial& trial) {
+                return trial.value == comparisons_[first].cases.back().value && trial.check &&
+                       trial.check->value == greatest_admitted(machine_, trial.check->index);
+            };
+            if ((origin.offset == 0 || std::ranges::any_of(trials, ends_range)) &&
+                (is_consistent(trials) || singles_out_written(trials)) && add(head, forks, trials)) {
                 return;
             }
         }
@@ -374,27 +385,25 @@ private:
 
     /// Returns false if an arc was taken that no trial can have come to.
     bool add(std::uint32_t head, const std::vector<std::uint32_t>& forks, const std::vector<Trial>& trials) {
-        std::map<const Arc*, std::set<std::vector<std::uint32_t>>> exits;
+        TrialsByExit exits;
         std::set<std::uint32_t> jumps;
         for (const Trial& trial : trials) {
             for (const Arc* arc : trial.arcs) {
                 jumps.insert(arc->from);
             }
             if (trial.arcs.back()->count != 0) {
-                auto& classes = exits[trial.arcs.back()];
+                auto& possible = exits[trial.arcs.back()];
                 if (!trial.is_refuted_after[trial.arcs.size() - 1] &&
                     std::ranges::none_of(trial.arcs, [](const Arc* arc) { return arc->count == 0; })) {
-                    classes.insert(trial.outcomes);
+                    possible.push_back(&trial);
                 }
             }
         }
         CopyEvidence::Dispatch dispatch{.head = head, .forks = forks, .jumps = {jumps.begin(), jumps.end()}};
-        for (const auto& [arc, classes] : exits) {
-            if (classes.empty()) {
-                return false;
-            }
-            dispatch.exits.push_back({*arc, {classes.begin(), classes.end()}});
+        if (std::ranges::any_of(exits, [](const auto& exit) { return exit.second.empty(); })) {
+            return false;
         }
+        dispatch.exits = divide_exits(machine_, exits);
         for (const std::uint32_t jump : jumps) {
             Anchor& anchor = *std::ranges::lower_bound(copy_.anchors, jump, {}, &Anchor::index);
             if (anchor.node < nodes_.size()) {
@@ -402,6 +411,13 @@ private:
             }
             anchor.node = forks.front();
             members_.insert(jump);
+        }
+        // The later conditions of its decision may never have had a jump of their own.
+        for (const std::uint32_t fork : forks) {
+            if (!copy_.nodes[fork].has_branch && nodes_[fork].decision != no_node &&
+                nodes_[fork].decision == nodes_[forks.front()].decision) {
+                emptied_.insert(fork);
+            }
         }
         copy_.nodes[forks.front()].has_branch = copy_.nodes[forks.front()].has_code = true;
         copy_.dispatches.push_back(std::move(dispatch));
@@ -412,6 +428,7 @@ private:
     std::span<const SourceComparison> comparisons_;
     CopyEvidence& copy_;
     const std::vector<FlowNode>& nodes_;
+    TrialMaker source_;
     std::set<std::uint32_t> members_; ///< The jumps of the dispatches so far.
     std::set<std::uint32_t> emptied_; ///< The nodes that some of those jumps were taken from.
     /// By instruction and register.

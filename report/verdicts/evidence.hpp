@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -33,8 +34,9 @@ struct NodeEvidence {
     bool has_mark = false;
     bool has_store = false;
     bool has_masked_off_store = false;
-    bool has_call = false;   ///< Outside any code that was inlined into it.
-    bool has_branch = false; ///< The same for a conditional or indirect jump.
+    bool has_guarded_load = false; ///< A load within its text ran, and cannot have done so on speculation.
+    bool has_call = false;         ///< Outside any code that was inlined into it.
+    bool has_branch = false;       ///< The same for a conditional or indirect jump.
     bool has_select = false;
     bool has_doubtful_test = false;  ///< A jump of it may test another condition of its decision, or several.
     bool has_hidden_branch = false;  ///< It has a jump that is no decision of the source, such as a check of bounds.
@@ -117,6 +119,13 @@ struct CopyEvidence {
         std::array<bool, 2> is_too_high{};
     };
 
+    /// A switch that is no jump, and the outcomes for the values that its range check found.
+    struct CheckedSwitch {
+        std::uint32_t node = 0;
+        std::uint64_t total = 0;
+        std::map<std::uint32_t, std::uint64_t> outcomes;
+    };
+
     const FlowGraph* graph = nullptr; ///< Null if the function was not parsed; the rest is then empty.
     std::vector<NodeEvidence> nodes;
     std::vector<Anchor> anchors; ///< All that lie in the copy, by index.
@@ -124,6 +133,7 @@ struct CopyEvidence {
     std::vector<Select> selects;
     std::vector<Select> stray_selects; ///< Those that are placed at a statement, which is then their node.
     std::vector<Dispatch> dispatches;  ///< By head.
+    std::vector<CheckedSwitch> checked_switches;
     bool from_gcc = false;
     bool optimised = false;
     /// The copy that holds its code: itself, unless it is a part that GCC split off and then inlined back.

@@ -20,6 +20,15 @@ ForkHints::ForkHints(const MachineGraph& machine, const CopyEvidence& evidence, 
     find_arms();
 }
 
+int ForkHints::polarity_weight(std::uint32_t condition) const {
+    // A call that has left no trace may have been inlined. The jump then makes whichever comparison that function does.
+    const FlowNode& node = graph_.nodes[condition];
+    const NodeEvidence& seen = evidence_.nodes[condition];
+    const bool has_lost_call = optimised_ && node.has_effect && graph_.tokens[node.last - 1].text == ")" &&
+                               !seen.has_call && !seen.has_inlined;
+    return has_lost_call ? weak_hint : strong_hint + 1;
+}
+
 int ForkHints::support(const Arc& arc, std::uint32_t outcome) const {
     const std::map<std::uint32_t, int> arms = arms_on(arc);
     const auto arm = arms.find(next_of(outcome));
@@ -40,6 +49,10 @@ bool ForkHints::joins_short_circuit(const Arc& arc, std::uint32_t outcome) const
             index != no_index && !machine_.is_anchor(index) && machine_.code.instructions[index].flow == Flow::Jump;
         return only_jumps ? machine_.next(index) : index;
     };
+    // A jump that a condition shares with another statement may be placed at that.
+    if (anchor->node >= graph_.nodes.size() || graph_.nodes[anchor->node].decision == no_node) {
+        return false;
+    }
     constexpr std::ptrdiff_t most_anchors_back = 8;
     for (const Anchor* other = anchor; other != evidence_.anchors.data() && anchor - other < most_anchors_back;) {
         --other;

@@ -16,11 +16,11 @@ class ForkHints {
 public:
     using Arc = MachineGraph::Arc;
 
-    /// How much it speaks for an outcome that the jump's condition code agrees with it. The unit is that of path costs.
-    static constexpr int polarity_weight = 4;
-
     ForkHints(const MachineGraph& machine, const CopyEvidence& evidence, bool optimised);
 
+    /// How much it speaks for an outcome of a condition that its jump's condition code agrees. The unit is that of path
+    /// costs.
+    [[nodiscard]] int polarity_weight(std::uint32_t condition) const;
     /// How much speaks for an arc being this outcome of a condition; 0 if nothing does.
     [[nodiscard]] int support(const Arc& arc, std::uint32_t outcome) const;
     /// Whether the code that an arc leads straight to reads or writes memory for the arm of this outcome.

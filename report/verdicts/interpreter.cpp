@@ -139,7 +139,11 @@ void Interpreter::run(const Instruction& instruction, const Operation& operation
     const Value result = takes_effect ? result_of(operation) : Value();
     if (operation.sets_flags) {
         flags_ = takes_effect ? flags_of(operation) : Flags();
-        last_compared_ = operation.kind == Kind::Subtract ? read(operation.left, operation.bits) : last_compared_;
+        // On x86, making room on the stack sets the flags too.
+        const Value left = read(operation.left, operation.bits);
+        if (operation.kind == Kind::Subtract && (left || !operation.destination.is_register())) {
+            last_compared_ = left;
+        }
     }
     const std::uint32_t written =
         operation.also_written | (operation.destination.is_register() ? 1U << operation.destination.value : 0);

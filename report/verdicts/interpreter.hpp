@@ -13,6 +13,7 @@ class Interpreter {
 public:
     /// Gives a register a value. So it does one place in memory, until a store or a change of its address.
     void assume(const lifted::Operand& place, std::uint64_t value);
+    [[nodiscard]] std::optional<std::uint64_t> read(const lifted::Operand& operand, unsigned bits) const;
     [[nodiscard]] bool knows(const lifted::Operand& operand) const { return read(operand, 64).has_value(); }
     /// Whether the operation's condition holds now.
     [[nodiscard]] std::optional<bool> holds(const lifted::Operation& operation) const;
@@ -30,7 +31,6 @@ private:
         bool overflow = false;
     };
 
-    [[nodiscard]] Value read(const lifted::Operand& operand, unsigned bits) const;
     [[nodiscard]] Value result_of(const lifted::Operation& operation) const;
     [[nodiscard]] Flags flags_of(const lifted::Operation& operation) const;
 

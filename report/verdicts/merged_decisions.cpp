@@ -117,7 +117,8 @@ void weaken(const CopyEvidence& evidence, const FlowDecision& decision, const st
     for (std::size_t position = size; position-- > 0;) {
         const NodeEvidence& seen = evidence.nodes[conditions[position]];
         const Verdict& verdict = verdicts[conditions[position]];
-        const bool has_proof = seen.max_call_count != 0 || (seen.has_inlined_anchor() && seen.max_count != 0);
+        const bool has_proof =
+            seen.max_call_count != 0 || seen.has_guarded_load || (seen.has_inlined_anchor() && seen.max_count != 0);
         is_reached[position] = verdict.ran && (position == 0 || !is_unreliable[position] || has_proof);
         for (const std::size_t outcome : {2 * position, 2 * position + 1}) {
             const bool is_known =

@@ -3,6 +3,7 @@
 #include "report/verdicts/moved_jumps.hpp"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 namespace emucov {
@@ -145,6 +146,30 @@ void move_leading_jumps(const MachineGraph& machine, CopyEvidence& copy) {
         seen.max_count = std::max(seen.max_count, machine.code.steps[jump->index].count);
     }
     forget_lost_jumps(std::move(emptied), copy);
+}
+
+void pair_jumps_in_order(CopyEvidence& copy) {
+    const std::vector<FlowNode>& nodes = copy.graph->nodes;
+    std::map<std::uint32_t, std::vector<CopyEvidence::Anchor*>> jumps; // By decision.
+    for (CopyEvidence::Anchor& anchor : copy.anchors) {
+        if (anchor.own && !anchor.is_call && anchor.node < nodes.size() && nodes[anchor.node].decision != no_node) {
+            jumps[nodes[anchor.node].decision].push_back(&anchor);
+        }
+    }
+    const auto is_plain = [&](std::uint32_t node) { return !nodes[node].has_macro && !nodes[node].looks_constant; };
+    const auto has_jump = [&](std::uint32_t node) { return copy.nodes[node].has_branch; };
+    for (const auto& [decision, anchors] : jumps) {
+        const std::vector<std::uint32_t>& conditions = copy.graph->decisions[decision].conditions;
+        if (anchors.size() != conditions.size() || !std::ranges::all_of(conditions, is_plain) ||
+            std::ranges::all_of(conditions, has_jump)) {
+            continue;
+        }
+        for (std::size_t position = 0; position < anchors.size(); ++position) {
+            anchors[position]->node = conditions[position];
+            NodeEvidence& seen = copy.nodes[conditions[position]];
+            seen.has_branch = seen.has_code = true;
+        }
+    }
 }
 
 void forget_lost_jumps(std::set<std::uint32_t> nodes, CopyEvidence& copy) {

@@ -19,6 +19,11 @@ void spread_jumps(const MachineGraph& machine, CopyEvidence& copy);
 /// shows in that the jump leads to a condition which is written before its own.
 void move_leading_jumps(const MachineGraph& machine, CopyEvidence& copy);
 
+/// Unoptimised, each condition has one jump, in the order of evaluation. GCC may place several at one operator, and
+/// Clang all at a macro such as `likely`. If a decision has as many jumps as conditions, and some condition has none,
+/// the order tells which is which.
+void pair_jumps_in_order(CopyEvidence& copy);
+
 /// Jumps were taken from these nodes, and some may have none left.
 void forget_lost_jumps(std::set<std::uint32_t> nodes, CopyEvidence& copy);
 

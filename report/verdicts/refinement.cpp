@@ -3,6 +3,7 @@
 #include "report/verdicts/refinement.hpp"
 
 #include "report/verdicts/borrowed_anchors.hpp"
+#include "report/verdicts/checked_switches.hpp"
 #include "report/verdicts/dispatch.hpp"
 #include "report/verdicts/merged_decisions.hpp"
 #include "report/verdicts/moved_jumps.hpp"
@@ -104,6 +105,15 @@ void orient_selects(const MachineGraph& machine, std::span<const SourceCompariso
         totals[select.node][0] += select.held + (select.is_too_high[1] ? select.failed : 0);
         totals[select.node][1] += select.failed + (select.is_too_high[0] ? select.held : 0);
     }
+    // Selects of one condition that run together must agree, or else some of them belong to other conditions.
+    for (std::size_t position = 1; position < copy.selects.size(); ++position) {
+        CopyEvidence::Select& one = copy.selects[position - 1];
+        CopyEvidence::Select& other = copy.selects[position];
+        if (one.node == other.node && one.has_polarity && other.has_polarity && one.held != other.held &&
+            machine.next_anchor(one.index) == machine.next_anchor(other.index)) {
+            one.is_too_high = other.is_too_high = {true, true};
+        }
+    }
     for (const auto& [node, times] : totals) {
         const NodeEvidence& seen = copy.nodes[node];
         if (!seen.has_branch && !seen.is_dispatched && (times[0] == 0) != (times[1] == 0)) {
@@ -137,6 +147,8 @@ void reassign_tests(const MachineGraph& machine, bool optimised, CopyEvidence& c
         place_unoptimised_jumps(machine, copy);
     } else if (copy.from_gcc) {
         move_leading_jumps(machine, copy);
+    } else if (!optimised) {
+        pair_jumps_in_order(copy);
     }
     spread_jumps(machine, copy);
     place_lone_select(copy);
@@ -150,6 +162,7 @@ void interpret_tests(const MachineGraph& machine, std::span<const SourceComparis
         }
         name_callees(machine, copy);
         find_dispatches(machine, comparisons, copy);
+        find_checked_switches(machine, comparisons, copy);
         place_stray_selects(machine, comparisons, copy);
         doubt_tests(machine, comparisons, copy);
     } else if (copy.from_gcc) {
@@ -165,6 +178,9 @@ void interpret_tests(const MachineGraph& machine, std::span<const SourceComparis
                 anchor.polarity.reset();
             }
         }
+    }
+    if (!optimised && copy.from_gcc) {
+        move_calls_to_first_arm(machine, copy);
     }
 }
 

@@ -154,7 +154,7 @@ void RemovedCalls::finish() {
     for (const DebugUnit& unit : info_.units) {
         main_files.insert(sources_.index_of(unit.main_file));
     }
-    for (std::uint32_t function = 0; function < info_.functions.size() && !pending_.empty(); ++function) {
+    for (std::uint32_t function = 0; function < info_.functions.size(); ++function) {
         const std::string_view name = info_.functions[function].name;
         if (parsed_.is_known(function)) {
             named_[name].insert(parsed_.find(function, {}));

@@ -50,8 +50,17 @@ public:
         if (!optimised_ && !evidence_.from_gcc) {
             recount_computed_decisions(machine_, evidence_, verdicts_);
         }
+        if (optimised_) {
+            open_labels();
+        }
+        const std::vector<bool> is_unchosen = optimised_ ? std::vector<bool>(nodes_.size()) : find_unchosen_arms();
         for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
             const NodeEvidence& evidence = evidence_.nodes[node];
+            if (is_unchosen[node]) {
+                verdicts_[node] = {};
+                refuted_[node] = true;
+                continue;
+            }
             if (!optimised_ && nodes_[node].kind == Kind::Statement && evidence.has_own_code &&
                 !(evidence.has_code_elsewhere && evidence.max_count == 0)) {
                 count_directly(node);
@@ -90,9 +99,68 @@ public:
     }
 
 private:
+    /// Even unoptimised, GCC places code that all arms of a `?:` need at the last of them. So the test alone tells
+    /// whether an arm ran. This finds the nodes of those that it never chose.
+    [[nodiscard]] std::vector<bool> find_unchosen_arms() const {
+        std::vector<bool> is_unchosen(nodes_.size());
+        std::vector<std::uint32_t> pending;
+        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
+            const FlowNode& fork = nodes_[node];
+            const NodeEvidence& seen = evidence_.nodes[node];
+            if (fork.kind == Kind::Condition && fork.outer != no_node && (seen.has_branch || seen.has_select) &&
+                verdicts_[fork.successors[0]].ran != verdicts_[fork.successors[1]].ran) {
+                const std::uint32_t other = fork.successors[verdicts_[fork.successors[0]].ran ? 1 : 0];
+                if (!verdicts_[other].may_have_run) {
+                    pending.push_back(other);
+                }
+            }
+        }
+        while (!pending.empty()) {
+            const std::uint32_t node = pending.back();
+            pending.pop_back();
+            is_unchosen[node] = true;
+            for (const std::uint32_t next : nodes_[node].successors) {
+                if (!is_unchosen[next] && nodes_[next].outer != no_node && nodes_[next].predecessors.size() == 1) {
+                    pending.push_back(next);
+                }
+            }
+        }
+        return is_unchosen;
+    }
+
+    /// No path leads to a label that only a macro or a computed `goto` names. What follows it may have run if its code
+    /// did.
+    void open_labels() {
+        constexpr std::size_t longest_run = 64;
+        for (std::uint32_t label = 0; label < nodes_.size(); ++label) {
+            if (!nodes_[label].has_unknown_predecessor || verdicts_[label].may_have_run) {
+                continue;
+            }
+            std::vector<std::uint32_t> run{label};
+            while (run.size() < longest_run && nodes_[run.back()].successors.size() == 1 &&
+                   !evidence_.nodes[run.back()].has_anchor() &&
+                   nodes_[nodes_[run.back()].successors.front()].predecessors.size() == 1) {
+                run.push_back(nodes_[run.back()].successors.front());
+            }
+            const auto first = std::ranges::find_if(run, [&](std::uint32_t node) {
+                return evidence_.nodes[node].has_code || evidence_.nodes[node].has_mark;
+            });
+            if (first != run.end() && evidence_.nodes[*first].has_run() && !evidence_.nodes[*first].was_skipped()) {
+                for (const std::uint32_t node : run) {
+                    verdicts_[node].may_have_run = true;
+                }
+            }
+        }
+    }
+
     /// A macro may hold a loop, so its instructions show only that it ran.
     void count_directly(std::uint32_t node) {
-        const std::uint64_t count = evidence_.nodes[node].max_own_count;
+        // GCC may place the clean-up of a block at its last statement. A call that was never made outweighs that.
+        const NodeEvidence& own = evidence_.nodes[node];
+        const bool lacks_call = evidence_.from_gcc && own.has_call && own.max_call_count == 0 && !own.has_branch &&
+                                !own.has_hidden_branch && !own.has_inlined && !nodes_[node].has_macro &&
+                                nodes_[node].callees.size() == 1;
+        const std::uint64_t count = lacks_call ? 0 : own.max_own_count;
         // Resuming or destroying a coroutine runs more code of the statement that suspended it.
         if (suspends(nodes_[node].first, nodes_[node].last)) {
             std::uint64_t arrivals = 0;
@@ -193,6 +261,16 @@ private:
     }
 
     void use_confirmed_outcomes() {
+        for (const CopyEvidence::CheckedSwitch& checked : evidence_.checked_switches) {
+            // The check may have run on speculation, more often than the switch was reached.
+            const std::uint64_t surplus = checked.total - std::min(checked.total, verdicts_[checked.node].times());
+            for (const auto& [outcome, count] : checked.outcomes) {
+                if (count > surplus) {
+                    mark_ran(outcome, count - surplus);
+                }
+            }
+            propagate();
+        }
         for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
             if (evidence_.nodes[node].is_confirmed && verdicts_[nodes_[node].predecessors.front()].ran) {
                 mark_ran(node, 0);

@@ -32,32 +32,6 @@ void drop_tests_of_flags(const MachineGraph& machine, CopyEvidence& copy) {
     forget_lost_jumps(std::move(emptied), copy);
 }
 
-/// Unoptimised, GCC gives each condition one jump, in the order of evaluation, but may place several at one operator.
-/// If a decision has as many jumps as conditions, and some condition has none, the order tells which is which.
-void pair_jumps_in_order(CopyEvidence& copy) {
-    const std::vector<FlowNode>& nodes = copy.graph->nodes;
-    std::map<std::uint32_t, std::vector<CopyEvidence::Anchor*>> jumps; // By decision.
-    for (CopyEvidence::Anchor& anchor : copy.anchors) {
-        if (anchor.own && !anchor.is_call && anchor.node < nodes.size() && nodes[anchor.node].decision != no_node) {
-            jumps[nodes[anchor.node].decision].push_back(&anchor);
-        }
-    }
-    const auto is_plain = [&](std::uint32_t node) { return !nodes[node].has_macro && !nodes[node].looks_constant; };
-    const auto has_jump = [&](std::uint32_t node) { return copy.nodes[node].has_branch; };
-    for (const auto& [decision, anchors] : jumps) {
-        const std::vector<std::uint32_t>& conditions = copy.graph->decisions[decision].conditions;
-        if (anchors.size() != conditions.size() || !std::ranges::all_of(conditions, is_plain) ||
-            std::ranges::all_of(conditions, has_jump)) {
-            continue;
-        }
-        for (std::size_t position = 0; position < anchors.size(); ++position) {
-            anchors[position]->node = conditions[position];
-            NodeEvidence& seen = copy.nodes[conditions[position]];
-            seen.has_branch = seen.has_code = true;
-        }
-    }
-}
-
 /// GCC puts the first jump of a loop's test, or of a Boolean value, at the expression's outermost operator.
 void move_first_jumps(CopyEvidence& copy) {
     std::map<std::uint32_t, CopyEvidence::Anchor*> firsts; // By decision.
@@ -102,6 +76,27 @@ void move_chained_jumps(const MachineGraph& machine, CopyEvidence& copy) {
     }
 }
 
+/// The test of a `?:` that is nested in a condition may be placed at that condition, which then has two jumps.
+void move_nested_jumps(CopyEvidence& copy) {
+    const std::vector<FlowNode>& nodes = copy.graph->nodes;
+    std::map<std::uint32_t, std::vector<CopyEvidence::Anchor*>> jumps; // By node.
+    for (CopyEvidence::Anchor& anchor : copy.anchors) {
+        if (anchor.own && !anchor.is_call && !anchor.in_macro && anchor.node < nodes.size()) {
+            jumps[anchor.node].push_back(&anchor);
+        }
+    }
+    for (std::uint32_t node = 0; node < nodes.size(); ++node) {
+        NodeEvidence& seen = copy.nodes[node];
+        const auto outer = jumps.find(nodes[node].outer);
+        if (nodes[node].kind == FlowNode::Kind::Condition && !nodes[node].looks_constant && !seen.has_branch &&
+            !seen.has_select && outer != jumps.end() && outer->second.size() == 2 && nodes[outer->first].is_fork()) {
+            outer->second.front()->node = node;
+            outer->second.clear();
+            seen.has_branch = seen.has_code = true;
+        }
+    }
+}
+
 /// The first condition that an outcome leads to inside the same statement, if that has no jump; otherwise no_node.
 std::uint32_t untested_after(const CopyEvidence& copy, std::uint32_t outcome) {
     const std::vector<FlowNode>& nodes = copy.graph->nodes;
@@ -116,11 +111,53 @@ std::uint32_t untested_after(const CopyEvidence& copy, std::uint32_t outcome) {
     return is_untested ? node : no_node;
 }
 
+/// The arm of a `?:` that an outcome leads straight to; no_node if that has a fork of its own.
+std::uint32_t arm_after(const std::vector<FlowNode>& nodes, std::uint32_t outcome) {
+    std::uint32_t node = outcome;
+    while (!nodes[node].has_text() && nodes[node].successors.size() == 1 && nodes[node].predecessors.size() == 1) {
+        node = nodes[node].successors.front();
+    }
+    return nodes[node].kind == FlowNode::Kind::Statement && nodes[node].outer != no_node &&
+                   nodes[node].predecessors.size() == 1
+               ? node
+               : no_node;
+}
+
 } // namespace
+
+void move_calls_to_first_arm(const MachineGraph& machine, CopyEvidence& copy) {
+    const std::vector<FlowNode>& nodes = copy.graph->nodes;
+    for (auto jump = copy.anchors.begin(); jump != copy.anchors.end(); ++jump) {
+        if (!jump->own || jump->is_call || jump->node >= nodes.size() ||
+            nodes[jump->node].kind != FlowNode::Kind::Condition || jump->polarity != false) {
+            continue;
+        }
+        const std::uint32_t first = arm_after(nodes, nodes[jump->node].successors[0]);
+        const std::uint32_t last = arm_after(nodes, nodes[jump->node].successors[1]);
+        if (first == no_node || last == no_node || first > last) {
+            continue;
+        }
+        // The first arm is the code that the jump skips.
+        auto call = jump + 1;
+        bool has_moved = false;
+        for (; call != copy.anchors.end() && call->index < machine.code.steps[jump->index].target && call->is_call;
+             ++call) {
+            if (call->own && call->node == last) {
+                call->node = first;
+                has_moved = copy.nodes[first].has_call = copy.nodes[first].has_code = true;
+                copy.nodes[first].max_count = copy.nodes[first].max_call_count = machine.code.steps[call->index].count;
+            }
+        }
+        if (has_moved) {
+            copy.nodes[last].has_call = call != copy.anchors.end() && call->is_call && call->node == last;
+        }
+    }
+}
 
 void place_unoptimised_jumps(const MachineGraph& machine, CopyEvidence& copy) {
     drop_tests_of_flags(machine, copy);
     move_chained_jumps(machine, copy);
+    move_nested_jumps(copy);
     pair_jumps_in_order(copy);
     move_first_jumps(copy);
 }

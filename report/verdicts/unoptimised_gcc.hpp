@@ -11,4 +11,8 @@ void place_unoptimised_jumps(const MachineGraph& machine, CopyEvidence& copy);
 void spread_nested_choices(const MachineGraph& machine, std::span<const SourceComparison> comparisons,
                            CopyEvidence& copy);
 
+/// GCC places the constructor of the result of a `?:` at the last arm, whichever arm calls it. Jumps must have their
+/// polarity.
+void move_calls_to_first_arm(const MachineGraph& machine, CopyEvidence& copy);
+
 } // namespace emucov

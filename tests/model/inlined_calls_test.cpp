@@ -71,6 +71,21 @@ int main(void) {
     }
 }
 
+TEST(InlinedCalls, AnEmptyDestructorThatItsBaseStandsForIsNotMissed) {
+    const Model model = measure_built_by({"clang++-19", "-O2"}, "main.cpp", R"(
+volatile int sink;
+struct Node { virtual ~Node(); };
+struct Comment : Node { Comment(); ~Comment() override; };
+__attribute__((noinline)) Node::~Node() { sink = 1; }
+__attribute__((noinline)) Comment::Comment() { sink = 2; }
+Comment::~Comment() // empty
+{
+}
+int main() { Comment comment; }
+)");
+    EXPECT_NE(line_with(model, "// empty").state(), LineState::Missed);
+}
+
 TEST(InlinedCalls, AVariableIsNoCallOfTheFunctionThatHasItsName) {
     const Model model = measure_built_by({"clang++-19", "-O2"}, "main.cpp", R"(
 volatile int sink;

@@ -118,6 +118,76 @@ int main(void) { return !has_no_null(input, size); }
     EXPECT_EQ(count_of(model, "// never"), 0);
 }
 
+TEST(OptimisedVerdicts, AMacroThatReturnsStaysInTheTotal) {
+    for (const char* compiler : {"gcc", "clang-19"}) {
+        SCOPED_TRACE(compiler);
+        expect_marked_verdicts(measure_built_by({compiler, "-O2"}, "main.c", R"(
+#define FAIL() do { *error = 1; return -1; } while (0)
+volatile int zero;
+__attribute__((noinline)) int probe(int value) { return zero + value; }
+__attribute__((noinline)) int start(int *error) {
+    if (probe(0))
+        FAIL(); // missed
+    if (probe(1) > 5)
+        FAIL(); // missed
+    return 0; // ran
+}
+int main(void) { int error; return start(&error); }
+)"));
+    }
+}
+
+TEST(OptimisedVerdicts, ControlDoesNotFallThroughAMacroThatDispatches) {
+    for (const char* compiler : {"gcc", "clang-19"}) {
+        SCOPED_TRACE(compiler);
+        expect_marked_verdicts(measure_built_by({compiler, "-O2"}, "main.c", R"(
+#define LOOP again: switch (*code++)
+#define OPCODE(name) case name
+#define NEXT() goto again
+enum { PUSH, DOUBLE, NEGATE, SHOW, STOP };
+volatile int sink;
+__attribute__((noinline)) void show(int value) { sink = value; }
+__attribute__((noinline)) int run(const char *code, int *top) {
+    LOOP {
+    OPCODE(PUSH):
+        *++top = *code++; // ran
+        NEXT();
+    OPCODE(DOUBLE):
+        top[0] *= top[-1]; // missed
+        NEXT(); // missed
+    OPCODE(NEGATE):
+        top[1] = ~top[0]; // missed
+        NEXT();
+    OPCODE(SHOW):
+        show(*top); // ran
+        NEXT();
+    OPCODE(STOP):
+        return 0;
+    }
+    return 1;
+}
+const char *volatile program = (const char[]){PUSH, 7, SHOW, STOP};
+int main(void) { int stack[4] = {0}; return run(program, stack + 1); }
+)"));
+    }
+}
+
+TEST(OptimisedVerdicts, SelectsOfTwoStatementsThatHaveOneLineProveNeither) {
+    const Model model = measure_built_by({"clang-19", "-O2"}, "main.c", R"(
+volatile unsigned long none = -1, sink;
+__attribute__((noinline)) unsigned long end_of(unsigned long found, unsigned long escaped) {
+    if (escaped != -1) {
+        if (found < escaped || found == -1) { // never
+            found = escaped;
+        }
+    }
+    return found;
+}
+int main(void) { sink = end_of(none, none); }
+)");
+    EXPECT_EQ(count_of(model, "// never"), 0);
+}
+
 TEST(OptimisedVerdicts, ASwitchIsReadWithItsMaskOutsideTheLoop) {
     expect_marked_verdicts(measure_built_by({"clang-19", "-O2", "--target=aarch64-linux-gnu", "-static"}, "main.c", R"(
 __attribute__((noinline)) int scan(const char *text) {

@@ -74,6 +74,70 @@ int main() { pick(9, 1, 0), pick(99, 1, 0), pick(99, 1, 0); }
     EXPECT_EQ(outcomes_on(model, "// tree"), (Outcomes{{3, 0}, {0, 3}, {0, 0}}));
 }
 
+TEST_P(UnoptimisedBranches, OfAChoiceFollowItsTestAndNotTheLinesOfItsArms) {
+    const Model model = measure_cxx(R"(
+struct Node {
+    int id;
+    explicit Node(int given = 0) : id(given) {}
+    bool is(int other) const { return id == other; }
+};
+const Node one(1), two(2);
+const Node& first() { return one; }
+const Node& second() { return two; }
+Node node_for(int* id) { return id ? Node(*id) : Node(); } // constructs
+long offset_of(int* at, int* end) { return at != end ? end - at : -1L; } // subtracts
+int main() {
+    int id = 4;
+    node_for(&id), offset_of(&id, &id + 1);
+    if ((node_for(&id).id == 4 ? first() : second()).is(7)) // nested
+        return 1;
+}
+)");
+    EXPECT_EQ(outcomes_on(model, "// constructs"), (Outcomes{{2, 0}}));
+    EXPECT_EQ(outcomes_on(model, "// subtracts"), (Outcomes{{1, 0}}));
+    EXPECT_THAT(outcomes_on(model, "// nested"), testing::UnorderedElementsAre(Counts{1, 0}, Counts{0, 1}));
+}
+
+TEST_P(UnoptimisedBranches, InsideAHintAreThoseOfItsConditions) {
+    const Model model = measure_cxx(R"(
+#define LIKELY(test) __builtin_expect(!!(test), 1)
+volatile int sink;
+int main() {
+    for (const char* at = "\r\r\nabcd"; *at; ++at) {
+        const char letter = *at;
+        if (LIKELY(letter == '\r' || letter == '\n')) // hinted
+            sink = 1;
+    }
+}
+)");
+    EXPECT_EQ(outcomes_on(model, "// hinted"), (Outcomes{{2, 5}, {1, 4}}));
+}
+
+TEST_P(UnoptimisedBranches, DoNotReachACallForTheCleanUpThatHasItsLine) {
+    const Model model = measure_cxx(R"(
+#include <stdlib.h>
+volatile int size = 3;
+void check(int wanted) {
+    char buffer[size];
+    buffer[0] = 1;
+    if (wanted > 7)
+        throw wanted;
+    if (buffer[0] != wanted) abort(); // last
+}
+int main() {
+    try {
+        check(1);
+    }
+    catch (...) // missed
+    {
+        size = 0; // missed
+    }
+}
+)");
+    EXPECT_EQ(outcomes_on(model, "// last"), (Outcomes{{0, 1}}));
+    expect_marked_verdicts(model);
+}
+
 TEST_P(UnoptimisedBranches, OfLoopsWithUnusualTestsAreCounted) {
     const Model model = measure_cxx(R"(
 volatile int sink;
