@@ -88,10 +88,10 @@ public:
 
 private:
     /// The values that the trials' range checks found, and that are not yet among them.
-    [[nodiscard]] std::set<std::int64_t> untried_values(const std::vector<Trial>& trials) const {
+    [[nodiscard]] std::set<std::int64_t> untried_values(const std::vector<DispatchTrial>& trials) const {
         std::set<std::uint32_t> checks;
         std::set<std::int64_t> values;
-        for (const Trial& trial : trials) {
+        for (const DispatchTrial& trial : trials) {
             if (trial.check && checks.insert(trial.check->index).second) {
                 const std::int64_t offset = trial.value - static_cast<std::int64_t>(trial.check->value);
                 for (const FunctionCode::Check& found : machine_.code.checks_at(trial.check->index)) {
@@ -103,14 +103,14 @@ private:
                 }
             }
         }
-        for (const Trial& trial : trials) {
+        for (const DispatchTrial& trial : trials) {
             values.erase(trial.value);
         }
         return values;
     }
 
     /// Returns false if an instruction is a range check that never found the trial's value.
-    bool pass_check(Trial& trial, std::uint32_t index, const Interpreter& state) const {
+    bool pass_check(DispatchTrial& trial, std::uint32_t index, const Interpreter& state) const {
         const std::span<const FunctionCode::Check> found = machine_.code.checks_at(index);
         const Operation& operation = machine_.operation(index);
         const std::optional<std::uint64_t> value = state.read(operation.left, operation.bits);
@@ -172,7 +172,7 @@ private:
     }
 
     /// Returns false if an instruction is a select, or is predicated, and never went the way that the trial does.
-    bool pass_select(Trial& trial, std::uint32_t index, std::optional<bool> way) const {
+    bool pass_select(DispatchTrial& trial, std::uint32_t index, std::optional<bool> way) const {
         const Instruction& instruction = machine_.code.instructions[index];
         const FunctionCode::Step& step = machine_.code.steps[index];
         if (!way || (instruction.selects ? step.held + step.failed == 0 : !instruction.predicated)) {
@@ -203,7 +203,7 @@ private:
     }
 
     /// Runs a trial until it comes to an anchor that it does not decide.
-    void trace(Trial& trial, std::uint32_t start, const Origin& origin, std::uint32_t head) const {
+    void trace(DispatchTrial& trial, std::uint32_t start, const Origin& origin, std::uint32_t head) const {
         trial.arcs.clear();
         trial.is_refuted_after.clear();
         trial.check.reset();
@@ -241,12 +241,12 @@ private:
     }
 
     /// Cuts the trials' routes short before each jump that they do not wholly explain.
-    void trim(std::vector<Trial>& trials, std::uint32_t head) const {
+    void trim(std::vector<DispatchTrial>& trials, std::uint32_t head) const {
         for (bool has_changed = true; std::exchange(has_changed, false);) {
             std::set<const Arc*> used;
             std::map<std::uint32_t, std::uint64_t> arrivals; // At each jump, from the others.
             std::set<std::pair<const Arc*, bool>> continues;
-            for (const Trial& trial : trials) {
+            for (const DispatchTrial& trial : trials) {
                 for (std::size_t at = 0; at < trial.arcs.size(); ++at) {
                     const Arc* arc = trial.arcs[at];
                     if (used.insert(arc).second && arc->to != no_index) {
@@ -271,7 +271,7 @@ private:
                     is_explained[machine_.next_anchor(arc->to)] = false;
                 }
             }
-            for (Trial& trial : trials) {
+            for (DispatchTrial& trial : trials) {
                 const auto cut =
                     std::ranges::find_if(trial.arcs, [&](const Arc* arc) { return !is_explained[arc->from]; });
                 has_changed |= cut != trial.arcs.end();
@@ -282,10 +282,10 @@ private:
 
     /// A table of results also holds the default's, in the gaps between the cases. Its range check shows in that the
     /// last value which it admits is that of a case, and that it turns no case away.
-    [[nodiscard]] std::set<std::uint32_t> checks_of_result_tables(const std::vector<Trial>& trials) const {
+    [[nodiscard]] std::set<std::uint32_t> checks_of_result_tables(const std::vector<DispatchTrial>& trials) const {
         std::set<std::uint32_t> checks;
         std::set<std::uint32_t> refusing_jumps;
-        for (const Trial& trial : trials) {
+        for (const DispatchTrial& trial : trials) {
             if (!trial.is_written || trial.arcs.empty()) {
                 continue;
             }
@@ -303,10 +303,10 @@ private:
     }
 
     /// Whether the trials that only the default catches, or that lie in the same ranges, all end up in one place.
-    [[nodiscard]] bool is_consistent(const std::vector<Trial>& trials) const {
+    [[nodiscard]] bool is_consistent(const std::vector<DispatchTrial>& trials) const {
         const std::set<std::uint32_t> tables = checks_of_result_tables(trials);
         std::map<std::vector<std::uint32_t>, std::uint32_t> landings;
-        for (const Trial& trial : trials) {
+        for (const DispatchTrial& trial : trials) {
             if (trial.arcs.empty()) {
                 return false;
             }
@@ -323,9 +323,9 @@ private:
 
     /// Whether the code tells several constants of the source, and all of them, from every other value. The guess is
     /// then right even if the other values end up in different places.
-    static bool singles_out_written(const std::vector<Trial>& trials) {
+    static bool singles_out_written(const std::vector<DispatchTrial>& trials) {
         std::array<std::set<const Arc*>, 2> exits; // For the other values, and for the written ones.
-        for (const Trial& trial : trials) {
+        for (const DispatchTrial& trial : trials) {
             if (trial.arcs.empty()) {
                 return false;
             }
@@ -348,7 +348,7 @@ private:
     void try_head(std::uint32_t head, std::uint32_t first) {
         const std::vector<std::uint32_t> forks =
             comparisons_[first].changes_subject ? std::vector{first} : source_.forks_from(first);
-        const std::vector<Trial> first_trials = source_.trials_for(forks);
+        const std::vector<DispatchTrial> first_trials = source_.trials_for(forks);
         if (first_trials.empty()) {
             return;
         }
@@ -364,15 +364,15 @@ private:
             origins.push_back({origins.back().index, origins.back().place, cases.front().value});
         }
         for (const Origin& origin : origins) {
-            std::vector<Trial> trials = first_trials;
-            for (Trial& trial : trials) {
+            std::vector<DispatchTrial> trials = first_trials;
+            for (DispatchTrial& trial : trials) {
                 trace(trial, start, origin, head);
             }
             for (const std::int64_t value : untried_values(trials)) {
                 trace(trials.emplace_back(source_.trial_of(forks, value, false)), start, origin, head);
             }
             trim(trials, head);
-            const auto ends_range = [&](const Trial& trial) {
+            const auto ends_range = [&](const DispatchTrial& trial) {
                 return trial.value == comparisons_[first].cases.back().value && trial.check &&
                        trial.check->value == greatest_admitted(machine_, trial.check->index);
             };
@@ -384,10 +384,10 @@ private:
     }
 
     /// Returns false if an arc was taken that no trial can have come to.
-    bool add(std::uint32_t head, const std::vector<std::uint32_t>& forks, const std::vector<Trial>& trials) {
+    bool add(std::uint32_t head, const std::vector<std::uint32_t>& forks, const std::vector<DispatchTrial>& trials) {
         TrialsByExit exits;
         std::set<std::uint32_t> jumps;
-        for (const Trial& trial : trials) {
+        for (const DispatchTrial& trial : trials) {
             for (const Arc* arc : trial.arcs) {
                 jumps.insert(arc->from);
             }

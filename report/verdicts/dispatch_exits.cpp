@@ -21,7 +21,7 @@ using Outcomes = std::vector<std::uint32_t>;
 using Finding = std::pair<std::uint32_t, std::uint64_t>;
 
 struct Group {
-    std::vector<const Trial*> trials; ///< Those that lead to the finding.
+    std::vector<const DispatchTrial*> trials; ///< Those that lead to the finding.
     std::uint64_t count = 0;
 };
 
@@ -30,13 +30,13 @@ std::vector<Group> telling_findings(const MachineGraph& machine, const TrialsByE
     std::map<Finding, Group> groups;
     std::set<Finding> unusable;
     for (const auto& [arc, trials] : exits) {
-        for (const Trial* trial : trials) {
-            for (const Trial::Witness& witness : trial->witnesses) {
+        for (const DispatchTrial* trial : trials) {
+            for (const DispatchTrial::Witness& witness : trial->witnesses) {
                 Group& group = groups[{witness.index, witness.value}];
                 group.trials.push_back(trial);
                 group.count = witness.count;
                 // Other code than the dispatch may run an instruction that does not lead straight to one of its jumps.
-                const Trial& first = *group.trials.front();
+                const DispatchTrial& first = *group.trials.front();
                 if (witness.arcs_before >= trial->arcs.size() ||
                     trial->arcs[witness.arcs_before]->from != machine.next_anchor(witness.index) ||
                     first.outcomes != trial->outcomes || first.arcs.back() != arc) {
@@ -57,10 +57,10 @@ std::vector<Group> telling_findings(const MachineGraph& machine, const TrialsByE
 } // namespace
 
 std::vector<CopyEvidence::Dispatch::Exit> divide_exits(const MachineGraph& machine, const TrialsByExit& exits) {
-    std::set<const Trial*> counted;
+    std::set<const DispatchTrial*> counted;
     std::map<const Arc*, std::map<Outcomes, std::uint64_t>> shares;
     for (const Group& group : telling_findings(machine, exits)) {
-        if (std::ranges::none_of(group.trials, [&](const Trial* trial) { return counted.contains(trial); })) {
+        if (std::ranges::none_of(group.trials, [&](const DispatchTrial* trial) { return counted.contains(trial); })) {
             counted.insert(group.trials.begin(), group.trials.end());
             shares[group.trials.front()->arcs.back()][group.trials.front()->outcomes] += group.count;
         }
@@ -69,7 +69,7 @@ std::vector<CopyEvidence::Dispatch::Exit> divide_exits(const MachineGraph& machi
     for (const auto& [arc, trials] : exits) {
         std::set<Outcomes> all;
         std::set<Outcomes> uncounted;
-        for (const Trial* trial : trials) {
+        for (const DispatchTrial* trial : trials) {
             all.insert(trial->outcomes);
             if (!counted.contains(trial)) {
                 uncounted.insert(trial->outcomes);

@@ -71,7 +71,7 @@ std::vector<std::uint32_t> TrialMaker::forks_from(std::uint32_t first) const {
     return forks;
 }
 
-std::vector<Trial> TrialMaker::trials_for(const std::vector<std::uint32_t>& forks) const {
+std::vector<DispatchTrial> TrialMaker::trials_for(const std::vector<std::uint32_t>& forks) const {
     std::map<std::int64_t, bool> values; // Whether each is written.
     bool needs_negative = true;          // Of an unsigned subject, -1 would be the greatest value.
     for (const std::uint32_t fork : forks) {
@@ -103,15 +103,15 @@ std::vector<Trial> TrialMaker::trials_for(const std::vector<std::uint32_t>& fork
         const bool is_least = value == 0 ? !needs_negative : value == std::numeric_limits<std::int32_t>::min();
         values.try_emplace(is_least ? value : value - 1);
     }
-    std::vector<Trial> trials;
+    std::vector<DispatchTrial> trials;
     for (const auto& [value, is_written] : values) {
         trials.push_back(trial_of(forks, value, is_written));
     }
     return trials;
 }
 
-Trial TrialMaker::trial_of(const std::vector<std::uint32_t>& forks, std::int64_t value, bool is_written) const {
-    Trial trial{value, is_written};
+DispatchTrial TrialMaker::trial_of(const std::vector<std::uint32_t>& forks, std::int64_t value, bool is_written) const {
+    DispatchTrial trial{value, is_written};
     for (const std::uint32_t fork : forks) {
         trial.outcomes.push_back(comparisons_[fork].outcome_for(nodes_[fork], value));
     }

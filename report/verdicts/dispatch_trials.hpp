@@ -10,7 +10,7 @@
 namespace emucov {
 
 /// A value to try on a dispatch (see dispatch.cpp), and what the source and the machine code do with it.
-struct Trial {
+struct DispatchTrial {
     /// An instruction on its way that counts how often it found what the trial brings.
     struct Witness {
         std::uint32_t index = 0;
@@ -39,8 +39,9 @@ public:
     [[nodiscard]] std::uint32_t first_of_decision(std::uint32_t node) const;
     /// The forks that test the same value as the first, which leads the list.
     [[nodiscard]] std::vector<std::uint32_t> forks_from(std::uint32_t first) const;
-    [[nodiscard]] std::vector<Trial> trials_for(const std::vector<std::uint32_t>& forks) const;
-    [[nodiscard]] Trial trial_of(const std::vector<std::uint32_t>& forks, std::int64_t value, bool is_written) const;
+    [[nodiscard]] std::vector<DispatchTrial> trials_for(const std::vector<std::uint32_t>& forks) const;
+    [[nodiscard]] DispatchTrial trial_of(const std::vector<std::uint32_t>& forks, std::int64_t value,
+                                         bool is_written) const;
 
 private:
     [[nodiscard]] bool has_same_subject(std::uint32_t one, std::uint32_t other) const;
