@@ -88,6 +88,7 @@ public:
             open_[{macro.name, arm_number()}] = directives.definitions.size() - 1;
             macro.options_needed = arms_.empty() ? 0 : arms_.back().options_needed;
             macro.is_optional = macro.options_needed != 0 || (!arms_.empty() && arms_.back().tested == macro.name);
+            macro.is_unconditional = !macro.is_optional && arms_.size() <= 1;
         } else if (name == "undef") {
             if (const auto defined = open_.extract({next, arm_number()})) {
                 directives.definitions[defined.mapped()].last_line = words[0].line;

@@ -29,6 +29,7 @@ struct MacroDefinition {
     std::uint32_t options_needed = 0;
     /// A build may well lack it: it needs an option, or it only stands in for a system's macro, under `#ifndef NAME`.
     bool is_optional = false;
+    bool is_unconditional = false; ///< No `#if` is around it, other than one that may be an include guard.
 };
 
 /// The directives of one file, from every arm of its `#if`s other than `#if 0`. Definitions point into the file's text.

@@ -98,7 +98,11 @@ MacroEffects::Effects MacroEffects::effects_of(std::string_view word, bool has_a
             return {.does_work = true, .functions = {word}};
         }
         const bool is_keyword = is_among(word, " if for while switch sizeof void int offsetof __builtin_expect ");
-        return {.is_unknown = has_arguments && !is_keyword};
+        // A function that was inlined to nothing is not known either, and nor is a pointer to one.
+        const bool is_like_function =
+            !is_in_capitals(word) && !word.starts_with('_') && !word.starts_with("va_") && !word.ends_with("assert");
+        return {.is_unknown = has_arguments && !is_keyword,
+                .does_work = has_arguments && !is_keyword && is_like_function};
     }
     constexpr unsigned deepest = 100;
     const auto [known, is_new] = known_.try_emplace({definitions.front(), definitions.size()}, Effects{true});
@@ -127,7 +131,11 @@ MacroEffects::Effects MacroEffects::effects_of(std::string_view word, bool has_a
                 own.add(effects_of(body[at].text, is_called || (body.size() == 1 && has_arguments), macros, depth + 1));
             }
         }
-        always_works &= own.does_work;
+        // Another name for something unknown that takes arguments is most likely that of a function.
+        const bool is_alias = body.size() == 1 && has_arguments && !definition->takes_arguments &&
+                              macros.definitions(body[0].text).empty();
+        always_works &=
+            own.does_work || (is_alias && own.is_unknown && !body[0].text.starts_with('_') && body[0].text != "assert");
         all.add(own);
     }
     all.does_work = always_works;

@@ -217,9 +217,10 @@ lifted::Operation CodeLayout::lift(const FunctionCode& code, std::uint32_t index
     }
     DecodeState state{instruction.thumb, code.steps[index].it_state};
     InstructionText text;
-    decoder_->decode(bytes, instruction.address, state, &text);
+    // The size of `instruction` comes from the profile, which may be damaged.
+    const Instruction decoded = decoder_->decode(bytes, instruction.address, state, &text);
     lifted::Operation operation = lifted::lift(*binary_.target, instruction, text);
-    const std::optional<Literal> literal = decoder_->literal_of(instruction, bytes);
+    const std::optional<Literal> literal = decoder_->literal_of(decoded, bytes);
     if (literal && literal->size == sizeof(std::uint32_t) && operation.kind == lifted::Operation::Kind::Move) {
         operation.left = lifted::Operand::constant(record_at<std::uint32_t>(code_at(binary_, literal->address), 0));
     }

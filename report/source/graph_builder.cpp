@@ -382,6 +382,9 @@ void GraphBuilder::parse_operands(std::uint32_t first, std::uint32_t last, std::
                 parse_value(at + 1, tokens_[at].partner, owner);
             }
             node(owner).does_work |= text(at) == "++" || text(at) == "--";
+            // A statement that only shifts would be pointless, so this writes to a stream.
+            node(owner).does_work |=
+                text(at) == "<<" && language_ == Language::Cxx && node(owner).kind == Kind::Statement;
             if (text(at) == "?" && language_ == Language::Rust) {
                 node(owner).has_macro = node(owner).may_jump = true;
             }

@@ -1,8 +1,9 @@
-// Decides which arms of each `#if` were compiled, without the compiler's definitions.
+// Decides which arms of each `#if` were compiled, without the compiler's command line.
 //
 // An arm was compiled if the line table has one of its lines. An optimiser may leave it none, so an arm without code
-// follows the other directives of the file that have the same condition. If those have no code either, it is dropped,
-// unless it opens or closes a bracket. Then it is half of a pair, and must share the fate of the other half:
+// follows the other directives of the file that have the same condition, or else the macros that the headers always
+// define. If neither tells, it is dropped, unless it opens or closes a bracket. Then it is half of a pair, and must
+// share the fate of the other half:
 //
 //     #ifdef CHECKED
 //         if (valid(x)) {
@@ -15,6 +16,8 @@
 // Each such directive keeps its first arm, and the brackets still match.
 
 #include "report/source/inactive_arms.hpp"
+
+#include "support/text.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -77,6 +80,21 @@ private:
     std::unordered_map<std::string_view, Seen> seen_;
 };
 
+/// The value of a condition of the form `A`, `!A`, `A || B` or `A && B`, as far as the macros that are set tell it.
+std::optional<bool> value_by_definitions(std::string_view condition, const IsSet& is_set) {
+    if (condition.starts_with('!')) {
+        return is_set(condition.substr(1)) ? std::optional(false) : std::nullopt;
+    }
+    const bool needs_all = condition.find('&') != std::string_view::npos;
+    if (needs_all && condition.find('|') != std::string_view::npos) {
+        return std::nullopt;
+    }
+    std::vector<std::string_view> operands = split(condition, needs_all ? '&' : '|');
+    std::erase(operands, "");
+    const auto set = static_cast<std::size_t>(std::ranges::count_if(operands, is_set));
+    return set != 0 && (!needs_all || set == operands.size()) ? std::optional(true) : std::nullopt;
+}
+
 } // namespace
 
 void Directive::add_to_condition(std::string_view word) {
@@ -86,7 +104,7 @@ void Directive::add_to_condition(std::string_view word) {
 }
 
 void remove_inactive_arms(std::vector<Token>& tokens, std::span<const Directive> directives,
-                          std::span<const std::uint32_t> lines_with_code) {
+                          std::span<const std::uint32_t> lines_with_code, const IsSet& is_set) {
     const auto has_code = [&](const Directive* from, const Directive* to) {
         const auto line = std::ranges::upper_bound(lines_with_code, from->line);
         return line != lines_with_code.end() && *line < to->line;
@@ -110,7 +128,12 @@ void remove_inactive_arms(std::vector<Token>& tokens, std::span<const Directive>
     std::vector<std::int32_t> removals(tokens.size() + 1); // +1 where a removed arm starts, and -1 where it ends.
     for (const Group& group : groups) {
         const bool any_has_code = has_code(group.front(), group.back());
-        const std::optional<bool> value = values.value_of(group[0]->condition);
+        std::optional<bool> value = values.value_of(group[0]->condition);
+        // Looking up a macro means reading the headers, which only statements are worth.
+        if (!value && !any_has_code && is_set && depth[group.front()->next_token] > 0 &&
+            group.front()->next_token != group.back()->next_token) {
+            value = value_by_definitions(group[0]->condition, is_set);
+        }
         const std::size_t presumed = value == false ? 1 : 0;
         const bool is_known = value == true || (value == false && group.size() == 3 && group[1]->condition.empty());
         for (std::size_t arm = 0; arm + 1 < group.size(); ++arm) {

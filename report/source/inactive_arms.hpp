@@ -24,8 +24,8 @@ struct Directive {
     void add_to_condition(std::string_view word);
 };
 
-/// Removes the tokens of the arms that were not compiled. `lines_with_code` is sorted.
+/// Removes the tokens of the arms that were not compiled. `lines_with_code` is sorted, and `is_set` may be empty.
 void remove_inactive_arms(std::vector<Token>& tokens, std::span<const Directive> directives,
-                          std::span<const std::uint32_t> lines_with_code);
+                          std::span<const std::uint32_t> lines_with_code, const IsSet& is_set);
 
 } // namespace emucov

@@ -261,10 +261,11 @@ void match_brackets(std::vector<Token>& tokens) {
 
 } // namespace
 
-std::vector<Token> tokenize(std::string_view text, Language language, std::span<const std::uint32_t> lines_with_code) {
+std::vector<Token> tokenize(std::string_view text, Language language, std::span<const std::uint32_t> lines_with_code,
+                            const IsSet& is_set) {
     Lexer lexer(text, language);
     lexer.run();
-    remove_inactive_arms(lexer.tokens, lexer.directives, lines_with_code);
+    remove_inactive_arms(lexer.tokens, lexer.directives, lines_with_code, is_set);
     match_brackets(lexer.tokens);
     return std::move(lexer.tokens);
 }

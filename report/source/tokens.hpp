@@ -3,6 +3,7 @@
 #include "loader/language.hpp"
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,9 +31,14 @@ struct Token {
 
 using Tokens = std::span<const Token>;
 
-/// Splits any text into tokens, without its comments and preprocessor directives. The compiler's definitions are not
-/// known, so an arm of an `#if` is kept only if it holds one of `lines_with_code`, which is sorted.
-std::vector<Token> tokenize(std::string_view text, Language language, std::span<const std::uint32_t> lines_with_code);
+/// Whether a macro is sure to be defined, and not as 0.
+using IsSet = std::function<bool(std::string_view macro)>;
+
+/// Splits any text into tokens, without its comments and preprocessor directives. The compiler's command line is not
+/// known, so `lines_with_code`, which is sorted, and `is_set` tell which arms of an `#if` to keep. See
+/// inactive_arms.cpp.
+std::vector<Token> tokenize(std::string_view text, Language language, std::span<const std::uint32_t> lines_with_code,
+                            const IsSet& is_set = {});
 
 /// The tokens [first, last) on one line, cut short if they are many. The result may not be valid UTF-8.
 std::string spell(Tokens tokens, std::uint32_t first, std::uint32_t last);

@@ -65,6 +65,9 @@ void ParsedSources::index_lines() {
     }
     for (const DebugFunction& function : info_.functions) {
         add(function.file, function.line);
+        if (function.file != no_file) {
+            function_in_.try_emplace(sources_.index_of(function.file), &function - info_.functions.data());
+        }
     }
     for (std::uint32_t file = 0; file < by_recorded_file.size(); ++file) {
         if (!by_recorded_file[file].empty()) {
@@ -86,7 +89,15 @@ const ParsedSources::File& ParsedSources::file(std::uint32_t index, Language lan
         }
         std::vector<std::uint32_t> lines = std::move(lines_[index]);
         std::ranges::sort(lines);
-        known->second.tokens = tokenize(known->second.text, language, lines);
+        const auto function = function_in_.find(index);
+        const auto is_set = [&](std::string_view name) {
+            const auto definitions = function != function_in_.end() ? macros_of_(function->second).definitions(name)
+                                                                    : std::span<const MacroDefinition* const>();
+            return definitions.size() == 1 && definitions[0]->is_unconditional && definitions[0]->last_line == 0 &&
+                   (definitions[0]->body.empty() ||
+                    (definitions[0]->body.size() == 1 && definitions[0]->body[0].text == "1"));
+        };
+        known->second.tokens = tokenize(known->second.text, language, lines, is_set);
     }
     return known->second;
 }

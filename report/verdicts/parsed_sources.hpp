@@ -71,6 +71,7 @@ private:
     MacroEffects macro_effects_;
     std::unordered_map<std::uint32_t, File> files_;                       ///< By their index in the catalog.
     std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> lines_; ///< For each file, those that have code.
+    std::unordered_map<std::uint32_t, std::uint32_t> function_in_; ///< For each file, one function that it declares.
     std::unordered_set<std::string_view> function_names_;
     std::unordered_set<std::string_view> inlined_names_;
     std::vector<std::optional<ParsedFunction*>> known_; ///< For each of DebugInfo::functions.

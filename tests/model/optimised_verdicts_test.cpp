@@ -137,6 +137,60 @@ int main(void) { int error; return start(&error); }
     }
 }
 
+TEST(OptimisedVerdicts, CasesWithoutCodeAreListedIfAHeaderEnablesThem) {
+    write_scratch("config.h", "#ifndef CONFIG_H\n#define CONFIG_H\n#define WITH_A\n#define WITH_B 1\n"
+                              "#ifdef EXTRAS\n#define WITH_C\n#endif\n#endif\n");
+    expect_marked_verdicts(measure_built_by({"clang-19", "-O2"}, "main.c", R"(#include "config.h"
+__attribute__((noinline)) int size_of(int kind) {
+    switch (kind) {
+    case 0: return 71; // ran
+    case 1: return 9; // missed
+#if defined(WITH_A)
+    case 2: return 1009; // missed
+#endif
+#if defined(WITH_A) && WITH_B
+    case 3: return -6; // ran
+#endif
+#ifdef WITH_C
+    case 4: return 12; // no statement
+#endif
+#ifndef WITH_A
+    case 5: return 13; // no statement
+#endif
+    default: return 5; // missed
+    }
+}
+volatile int first = 0, second = 3;
+int main(void) { return size_of(first) + size_of(second) != 65; }
+)"));
+}
+
+TEST(OptimisedVerdicts, MergedCallsStayInTheTotalHoweverTheyAreWritten) {
+    for (const char* call : {"out << 1", "output(1)", "hook(1)"}) {
+        SCOPED_TRACE(call);
+        const Model model = measure_built_by({"clang++-19", "-O2"}, "main.cpp",
+                                             fmt::format(R"(
+volatile int sink;
+struct Stream {{ __attribute__((noinline)) void operator<<(int value) {{ sink = sink + value; }} }} out;
+void (*volatile table)(int) = [](int value) {{ sink = value; }};
+#define output pointer
+__attribute__((noinline)) void emit(int kind, void (*pointer)(int), void (*hook)(int)) {{
+    if (kind == 1) {{
+        sink = 5;
+        {0}; // first
+    }} else if (kind == 7) {{
+        sink = 6, sink = 7;
+        {0}; // second
+    }}
+}}
+int main() {{ emit(sink, table, table); }}
+)",
+                                                         call));
+        EXPECT_EQ(line_with(model, "// first").state(), LineState::Missed);
+        EXPECT_EQ(line_with(model, "// second").state(), LineState::Missed);
+    }
+}
+
 TEST(OptimisedVerdicts, ControlDoesNotFallThroughAMacroThatDispatches) {
     for (const char* compiler : {"gcc", "clang-19"}) {
         SCOPED_TRACE(compiler);
