@@ -34,6 +34,29 @@ Verdict limited_by(const Verdict& whole, const Verdict& part) {
     return whole.ran ? part : Verdict{.may_have_run = whole.may_have_run && part.may_have_run};
 }
 
+/// Unoptimised, Clang gives each outcome an arc or a select of its own. A reading that covers more outcomes than there
+/// are of those is of the wrong definition, and proves nothing.
+bool outnumbers_code(std::span<const Verdict> parts, const MacroDiagram& diagram, const SiteInstructions& found,
+                     const MachineGraph& machine) {
+    std::ptrdiff_t spare = 0;
+    for (const Anchor* anchor : found.anchors) {
+        const auto is_taken = [](const MachineGraph::Arc& arc) { return arc.count != 0; };
+        spare += anchor->is_call ? 0 : std::ranges::count_if(machine.arcs_from(anchor->index), is_taken);
+    }
+    for (const std::uint32_t select : found.selects) {
+        spare += machine.code.steps[select].count != 0 ? 2 : 0;
+    }
+    const std::vector<FlowNode>& nodes = diagram.statement->graph.nodes;
+    for (const std::uint32_t fork : diagram.forks) {
+        // The arms of a nested `?:` may be constants, which decide the condition around it without a test.
+        if (std::ranges::none_of(nodes, [&](const FlowNode& node) { return node.outer == fork; })) {
+            const auto ran = [&](std::uint32_t node) { return parts[node].ran; };
+            spare -= std::max<std::ptrdiff_t>(std::ranges::count_if(nodes[fork].successors, ran), ran(fork) ? 1 : 0);
+        }
+    }
+    return spare < 0;
+}
+
 } // namespace
 
 ValueOfName MacroBranchFinder::enumerators() const {
@@ -189,6 +212,9 @@ void MacroBranchFinder::add_finding(Site& site, std::size_t variant, Surrounding
         const SiteCode code(around, site, found.anchors, diagram, finding.comparisons);
         parts = settle_counts(match_site(around, code, diagram, finding.comparisons), around, site, diagram,
                               finding.comparisons, found.selects);
+        if (!around.optimised && !around.evidence.from_gcc && outnumbers_code(parts, diagram, found, around.machine)) {
+            std::ranges::fill(parts, Verdict{.may_have_run = true});
+        }
     }
     const Verdict whole = whole_verdict(site, [&](std::uint32_t node) { return around.verdicts[node]; });
     for (std::size_t node = 0; node < parts.size(); ++node) {

@@ -55,6 +55,17 @@ SiteVariant variant_of(MacroDiagram diagram, int written_forks) {
     return variant;
 }
 
+/// Unoptimised code stores a value that it has finished with, so a select with no store after it is part of a test.
+bool feeds_jump(const MachineGraph& machine, std::uint32_t select) {
+    const std::uint32_t jump = machine.next_anchor(select);
+    std::uint32_t at = select + 1;
+    while (at < jump && at < machine.code.size() && machine.is_only_fallen_into(at) &&
+           machine.code.instructions[at].writes.count == 0) {
+        ++at;
+    }
+    return at == jump && machine.code.instructions[jump].conditional;
+}
+
 } // namespace
 
 int SiteVariant::misfit(const SiteInstructions& found, const MachineGraph& machine, bool optimised) const {
@@ -68,7 +79,8 @@ int SiteVariant::misfit(const SiteInstructions& found, const MachineGraph& machi
         cost += !callee.empty() && !may_call(callees, callee) ? 2 : 0;
     }
     cost += has_inlined && callees.empty() ? 2 : 0;
-    const int tests = jumps + static_cast<int>(found.selects.size());
+    const auto is_test = [&](std::uint32_t select) { return optimised || !feeds_jump(machine, select); };
+    const int tests = jumps + static_cast<int>(std::ranges::count_if(found.selects, is_test));
     // A compiler leaves no test for what it is told to assume.
     const int least = std::max(forks - assumptions, 0);
     if (!optimised) {

@@ -104,6 +104,7 @@ std::vector<DispatchTrial> TrialMaker::trials_for(const std::vector<std::uint32_
         values.try_emplace(is_least ? value : value - 1);
     }
     std::vector<DispatchTrial> trials;
+    trials.reserve(values.size());
     for (const auto& [value, is_written] : values) {
         trials.push_back(trial_of(forks, value, is_written));
     }

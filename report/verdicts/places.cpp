@@ -28,8 +28,46 @@ Place Placer::place_in(std::uint32_t copy, std::uint32_t file, std::uint32_t lin
     return {copy, token, token != no_token ? graph->use_of(token).node : no_node};
 }
 
+/// Unoptimised, GCC gives no row to the code that copies the arguments of an `always_inline` call. That code continues
+/// the row before it, which is wrong where a jump lands on it: `return NULL;` would seem to run with the call after it.
+std::vector<std::uint32_t> Placer::find_argument_copies() const {
+    std::vector<std::uint32_t> calls;
+    if (!unit_.marks_statements || unit_.optimised || copies_.size() == 1) {
+        return calls;
+    }
+    calls.resize(code_.size());
+    const auto continues_row = [&](std::uint32_t index) {
+        const FunctionCode::Step& step = code_.steps[index];
+        const FunctionCode::Step& before = code_.steps[index - 1];
+        return step.file == before.file && step.line == before.line && step.column == before.column;
+    };
+    for (std::uint32_t start = 1; start < code_.size(); ++start) {
+        if (!code_.steps[start].is_target || !continues_row(start)) {
+            continue;
+        }
+        std::uint32_t end = start;
+        while (end < code_.size() && code_.instructions[end].flow == Flow::Next && continues_row(end) &&
+               (end == start || !code_.steps[end].is_target)) {
+            ++end;
+        }
+        if (end == code_.size() || continues_row(end)) {
+            continue;
+        }
+        const std::uint32_t caller = finder_.owner(start - 1);
+        std::uint32_t call = finder_.owner(end);
+        while (call != 0 && copies_[call].parent != caller) {
+            call = copies_[call].parent;
+        }
+        std::fill(calls.begin() + start, calls.begin() + end, call);
+    }
+    return calls;
+}
+
 /// The ranges of an inlined call may take in an instruction whose line is the caller's.
 Place Placer::place_of(std::uint32_t index) const {
+    if (const std::uint32_t call = argument_copies_.empty() ? 0 : argument_copies_[index]; call != 0) {
+        return place_in(parent_of(call), sources_[call].call_file, copies_[call].call_line, copies_[call].call_column);
+    }
     const FunctionCode::Step& step = code_.steps[index];
     const Instruction& instruction = code_.instructions[index];
     const bool is_branch = instruction.conditional || instruction.selects;

@@ -21,7 +21,7 @@ public:
     Placer(const MachineGraph& machine, const CompiledFunction& compiled, const DebugUnit& unit,
            const CopyFinder& finder, std::span<const CopySource> sources, std::span<const CopyEvidence> evidence)
         : machine_(machine), code_(machine.code), copies_(compiled.copies), unit_(unit), finder_(finder),
-          sources_(sources), evidence_(evidence) {}
+          sources_(sources), evidence_(evidence), argument_copies_(find_argument_copies()) {}
 
     [[nodiscard]] std::uint32_t parent_of(std::uint32_t copy) const;
     [[nodiscard]] Place place_in(std::uint32_t copy, std::uint32_t file, std::uint32_t line, std::uint32_t column,
@@ -37,6 +37,7 @@ public:
     [[nodiscard]] Place place_that_ran(std::uint32_t index) const;
 
 private:
+    [[nodiscard]] std::vector<std::uint32_t> find_argument_copies() const;
     [[nodiscard]] Place place_of(std::uint32_t index) const;
     [[nodiscard]] bool is_fork(const Place& place) const;
     [[nodiscard]] std::uint32_t comparison_before(std::uint32_t index) const;
@@ -53,6 +54,9 @@ private:
     const CopyFinder& finder_;
     std::span<const CopySource> sources_;
     std::span<const CopyEvidence> evidence_;
+    /// For each instruction, the inlined call whose arguments it copies under another statement's row, or else 0. It
+    /// is empty if there can be none.
+    std::vector<std::uint32_t> argument_copies_;
 };
 
 } // namespace emucov

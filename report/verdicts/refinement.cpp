@@ -9,6 +9,7 @@
 #include "report/verdicts/moved_jumps.hpp"
 #include "report/verdicts/polarity.hpp"
 #include "report/verdicts/register_constants.hpp"
+#include "report/verdicts/tested_arms.hpp"
 #include "report/verdicts/unoptimised_gcc.hpp"
 
 #include <algorithm>
@@ -143,6 +144,7 @@ void name_callees(const MachineGraph& machine, CopyEvidence& copy) {
 
 void reassign_tests(const MachineGraph& machine, bool optimised, CopyEvidence& copy) {
     move_tests_off_constants(copy);
+    move_tests_of_arms(machine, copy);
     if (!optimised && copy.from_gcc) {
         place_unoptimised_jumps(machine, copy);
     } else if (copy.from_gcc) {

@@ -3,6 +3,8 @@
 
 #include "tests/model/marked_verdicts.hpp"
 
+#include <algorithm>
+
 namespace emucov::test {
 namespace {
 
@@ -46,6 +48,113 @@ int main() {
     EXPECT_EQ(outcomes_on(model, "// calls"), (Outcomes{{2, 3}, {0, 2}, {0, 0}}));
     EXPECT_EQ(outcomes_on(model, "Key{wanted}"), (Outcomes{{0, 5}}));
     expect_marked_verdicts(model);
+}
+
+TEST_P(UnoptimisedBranches, OfAChoiceWithABooleanArmAreThoseOfItsTest) {
+    const Model model = measure_cxx(R"(
+volatile int sink;
+bool odd(const int* p) { return *p & 1; }
+void look(const int* p, int i) {
+    bool seen = p ? odd(p) : false; // call
+    seen = !p ? true : *p > 1; // comparison
+    seen = p && i != 9 ? odd(p) : false; // two
+    if (p ? odd(p) : false) // condition
+        sink = 1;
+    if (p ? odd(p) : i > 5) // both arms
+        sink = 2;
+    sink = seen;
+}
+int main() {
+    for (int i = 0; i < 3; ++i)
+        look(&i, i);
+}
+)");
+    EXPECT_EQ(outcomes_on(model, "// call"), (Outcomes{{3, 0}}));
+    EXPECT_EQ(outcomes_on(model, "// comparison"), (Outcomes{{0, 3}}));
+    EXPECT_EQ(outcomes_on(model, "// two"), (Outcomes{{3, 0}, {3, 0}}));
+    EXPECT_EQ(outcomes_on(model, "// condition"), (Outcomes{{3, 0}, {1, 2}}));
+    EXPECT_EQ(outcomes_on(model, "// both arms"), (Outcomes{{3, 0}, {1, 2}}));
+}
+
+TEST_P(UnoptimisedBranches, AreNotChangedByTheArgumentsOfAForcedInlineCallAfterThem) {
+    const Model model = measure_cxx(R"(
+volatile int sink;
+static inline __attribute__((always_inline)) void keep(int value) { sink = value; }
+int look(int key) {
+    if (key == 7) // test
+        return 0; // missed
+    keep(key); // ran
+    if (key == 8)
+        sink = 1; // missed
+    keep(key); // ran
+    switch (key) {
+    case 0:
+        sink = 2; // missed
+        break; // missed
+    case 1:
+        keep(key); // ran
+    }
+    return 1;
+}
+int main() { look(1), look(2); }
+)");
+    expect_marked_verdicts(model);
+    EXPECT_EQ(outcomes_on(model, "// test"), (Outcomes{{0, 2}}));
+}
+
+TEST_P(UnoptimisedBranches, OfAMacroLeaveOutWhatASizeRulesOut) {
+    const Model model = measure_cxx(R"(
+#define unlikely(x) __builtin_expect(!!(x), 0)
+unsigned long length = 8, most = 100, spare;
+#define GROW(n) do { \
+    if (unlikely(n >= length)) { \
+        if (sizeof(length) < 8 && length >= most) return 1; \
+        if (unlikely(!spare)) return 1; \
+    } } while (0)
+int grow(unsigned long n) {
+    GROW(n); // macro
+    return 0;
+}
+int main() { return grow(1) + grow(2); }
+)");
+    EXPECT_EQ(outcomes_on(model, "// macro"), (Outcomes{{0, 2}, {0, 0}}));
+}
+
+TEST_P(UnoptimisedBranches, OfAMacroWithSeveralDefinitionsAreNeverMoreThanCameUp) {
+    const Model model = measure_cxx(R"(
+#include <stdlib.h>
+#if defined(__GNUC__)
+#define ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
+#elif defined(_MSC_VER)
+#define ASSUME(x) __assume(x)
+#else
+#define ASSUME(x) ((void)0)
+#endif
+#define MAX(x, y) ((x) > (y) ? (x) : (y))
+static inline __attribute__((always_inline)) size_t align(size_t size) { return (size + 7) & ~7; }
+static inline __attribute__((always_inline)) bool overflows(size_t a, size_t b) { return a > a + b; }
+size_t length = 80, step;
+void* memory;
+#define GROW(n) do { \
+    if (__builtin_expect(!!(n >= length), 0)) { \
+        ASSUME(length <= n); \
+        step = MAX(length / 2, n); \
+        step = align(step); \
+        if (sizeof(length) < 8 && overflows(length, step)) return 1; \
+        memory = realloc(memory, length += step); \
+        if (__builtin_expect(!!(!memory), 0)) return 1; \
+    } } while (0)
+int grow(size_t n) {
+    GROW(n); // macro
+    return 0;
+}
+int main() { return grow(1) + grow(2); }
+)");
+    std::ptrdiff_t covered = 0;
+    for (const Counts& counts : outcomes_on(model, "// macro")) {
+        covered += std::ranges::count_if(counts, [](std::uint64_t count) { return count != 0; });
+    }
+    EXPECT_LE(covered, 1);
 }
 
 TEST_P(UnoptimisedBranches, OfANegatedBoolAreTheRightWayRound) {
