@@ -120,12 +120,13 @@ int main() { return grow(1) + grow(2); }
     EXPECT_EQ(outcomes_on(model, "// macro"), (Outcomes{{0, 2}, {0, 0}}));
 }
 
-TEST_P(UnoptimisedBranches, OfAMacroWithSeveralDefinitionsAreNeverMoreThanCameUp) {
-    const Model model = measure_cxx(R"(
-#include <stdlib.h>
-#if defined(__GNUC__)
+TEST(UnoptimisedMacros, CoverNoMoreOutcomesThanCameUpIfTheirDefinitionIsMistaken) {
+    const Model model = measure_built_by({"clang++-19", "--target=aarch64-linux-gnu", "-static"}, "main.cpp", R"(
+#include <string.h>
+#define HAS(name) __has_builtin(name)
+#if HAS(__builtin_unreachable) || GCC_VERSION >= 405
 #define ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
-#elif defined(_MSC_VER)
+#elif MSC_VERSION >= 1300
 #define ASSUME(x) __assume(x)
 #else
 #define ASSUME(x) ((void)0)
@@ -134,19 +135,24 @@ TEST_P(UnoptimisedBranches, OfAMacroWithSeveralDefinitionsAreNeverMoreThanCameUp
 static inline __attribute__((always_inline)) size_t align(size_t size) { return (size + 7) & ~7; }
 static inline __attribute__((always_inline)) bool overflows(size_t a, size_t b) { return a > a + b; }
 size_t length = 80, step;
-void* memory;
+char buffer[80], *at = buffer, *top = buffer + 70, *end = buffer + 80;
+#define unlikely(x) __builtin_expect(!!(x), 0)
 #define GROW(n) do { \
-    if (__builtin_expect(!!(n >= length), 0)) { \
-        ASSUME(length <= n); \
+    if (unlikely((char*)(at + n) >= (char*)top)) { \
+        ASSUME((char*)top <= (char*)end); \
         step = MAX(length / 2, n); \
         step = align(step); \
-        if (sizeof(length) < 8 && overflows(length, step)) return 1; \
-        memory = realloc(memory, length += step); \
-        if (__builtin_expect(!!(!memory), 0)) return 1; \
+        if ((sizeof(length) < 8) && overflows(length, step)) goto fail; \
+        at = (char*)resize(at, length += step); \
+        if (unlikely(!at)) goto fail; \
+        memmove(top, at, n); \
     } } while (0)
+void* (*resize)(void*, size_t);
 int grow(size_t n) {
     GROW(n); // macro
     return 0;
+fail:
+    return 1;
 }
 int main() { return grow(1) + grow(2); }
 )");
