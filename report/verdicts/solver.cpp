@@ -92,8 +92,8 @@ public:
             weaken_merged_decisions(evidence_, verdicts_);
             open_vectorised_loops(machine_, evidence_, verdicts_);
         }
-        if (!optimised_ && suspends(evidence_.graph->first, evidence_.graph->last)) {
-            forget_absent_tests();
+        if (suspends(evidence_.graph->first, evidence_.graph->last)) {
+            optimised_ ? correct_coroutine_part() : forget_absent_tests();
         }
         return std::move(verdicts_);
     }
@@ -196,6 +196,28 @@ private:
                     verdicts_[outcome] = {};
                 }
             }
+        }
+    }
+
+    /// A part of a coroutine returns at a suspension, not at the end of the source, and may never be resumed. The paths
+    /// through a suspension therefore prove nothing of a statement that ran no instruction in this part.
+    void correct_coroutine_part() {
+        bool may_have_suspended = is_resumed_;
+        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
+            const FlowNode& written = nodes_[node];
+            if (written.kind != FlowNode::Kind::Statement && !written.is_fork()) {
+                continue;
+            }
+            const bool is_suspension = suspends(written.first, written.last);
+            const NodeEvidence& seen = evidence_.nodes[node];
+            const bool needs_code = seen.needs_code && !is_suspension;
+            if (!written.is_fork() && seen.max_count == 0 && (may_have_suspended || needs_code)) {
+                verdicts_[node] = {.may_have_run = verdicts_[node].may_have_run && !needs_code};
+            } else if (!written.is_fork() && seen.has_call && seen.max_call_count != 0 && !verdicts_[node].ran) {
+                // Clang may inline the part that resumes, which then starts in the middle of the source.
+                verdicts_[node] = {seen.max_call_count, true, true};
+            }
+            may_have_suspended |= is_suspension;
         }
     }
 
