@@ -92,7 +92,7 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
         ->group(heading);
     command
         .add_flag("--count-discarded,!--no-count-discarded", options.count_discarded,
-                  "Whether functions that the linker discarded count as missed (default: they do)")
+                  "Whether functions that the compiler or the linker discarded count as missed (default: they do)")
         ->group(heading);
     add_flag("--count-compiler-code", options.count_compiler_code, true,
              "Count landing pads, stack-protector checks and static guards");

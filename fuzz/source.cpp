@@ -5,6 +5,7 @@
 #include "report/macros/macro_effects.hpp"
 #include "report/macros/site_variants.hpp"
 #include "report/mcdc/decision_finder.hpp"
+#include "report/source/outline.hpp"
 #include "report/source/parser.hpp"
 #include "report/verdicts/source_tally.hpp"
 #include "support/error.hpp"
@@ -76,6 +77,7 @@ void source(std::string_view input) {
     std::minstd_rand random(input.size());
     for (const Language language : {Language::C, Language::Cxx, Language::Rust, Language::Go}) {
         const std::vector<Token> tokens = tokenize(input, language, lines_with_code);
+        outline(tokens, language);
         for (std::uint32_t line = 1; line <= lines_to_try; ++line) {
             for (const BodyRange& body : find_bodies(tokens, language, line, "f")) {
                 try {

@@ -28,6 +28,7 @@ struct DebugFunction {
     bool implicit = false;  ///< Nobody wrote it: an implicit constructor, say, or the initialiser of a file's globals.
     bool discarded = false; ///< The linker dropped a copy of it. Others may remain.
     bool bodiless = false;  ///< The compiler neither inlined it nor gave it code of its own.
+    bool undescribed = false; ///< It is not in the DWARF. A report has found it in the source, and appended it.
 
     [[nodiscard]] std::string_view symbol() const { return linkage_name.empty() ? name : linkage_name; }
 };

@@ -370,7 +370,8 @@ struct Model {
     std::size_t profile_count = 0; ///< 0 if nothing was run, as in `emucov static`.
     bool cache_simulated = false;
     BranchMode branch_mode = BranchMode::Source;
-    bool counts_discarded = true; ///< These three are as in ModelOptions.
+    bool has_optimised_code = false; ///< In scope.
+    bool counts_discarded = true;    ///< These three are as in ModelOptions.
     bool counts_compiler_code = false;
     bool uses_markers = true;
 

@@ -78,6 +78,8 @@ struct Operation {
     Condition condition = Condition::Always;
     /// The condition tests the operation's own result and the flags stay as they are, as in `cbz` and `tbz`.
     bool tests_own_result = false;
+    /// It subtracts the upper halves of two numbers, with the borrow of the instruction that last set the flags.
+    bool takes_borrow = false;
     /// For `ccmp`, the flags N, Z, C and V that it sets if its condition fails.
     std::optional<std::uint8_t> flags_otherwise;
 };

@@ -7,7 +7,7 @@
 
 namespace emucov {
 
-std::string undecided_sentence(const Totals& totals) {
+std::string undecided_sentence(const Model& model, const Totals& totals) {
     std::vector<std::string> parts;
     std::uint64_t sum = 0;
     for (const auto& [ratio, noun] : {std::pair(totals.lines, "line"), std::pair(totals.branches, "branch outcome"),
@@ -20,9 +20,11 @@ std::string undecided_sentence(const Totals& totals) {
     if (sum == 0) {
         return {};
     }
-    return fmt::format("{0} {1} undecided and not covered: the optimised code does not tell whether {2} ran. A lower "
-                       "optimisation level decides {3}.",
-                       name_some(parts), sum == 1 ? "is" : "are", sum == 1 ? "it" : "they", sum == 1 ? "it" : "them");
+    const bool optimised = model.has_optimised_code;
+    return fmt::format("{} {} undecided and not covered: the {} code does not tell whether {} ran.{}", name_some(parts),
+                       sum == 1 ? "is" : "are", optimised ? "optimised" : "machine", sum == 1 ? "it" : "they",
+                       optimised ? fmt::format(" A lower optimisation level decides {}.", sum == 1 ? "it" : "them")
+                                 : "");
 }
 
 std::string explain_verdict(const Line& line) {

@@ -11,7 +11,7 @@ namespace emucov {
 // The words in which the terminal, Markdown and HTML reports explain verdicts.
 
 /// Says how much is undecided and what decides it. Empty if nothing is.
-std::string undecided_sentence(const Totals& totals);
+std::string undecided_sentence(const Model& model, const Totals& totals);
 
 /// As in "ran: the test on line 19 went this way 5 times". Empty if the line's verdict needs no explanation.
 std::string explain_verdict(const Line& line);

@@ -145,7 +145,7 @@ Page index_page(const Model& model) {
     json values{{"heading", "Coverage"},
                 {"origin", origin_of(model)},
                 {"cards", coverage_cards(model, model.totals)},
-                {"undecided", is_static(model) ? "" : undecided_sentence(model.totals)},
+                {"undecided", is_static(model) ? "" : undecided_sentence(model, model.totals)},
                 {"tests", test_rows(model)},
                 {"stacks", stack_rows(model)},
                 {"has_mcdc", model.totals.mcdc.total != 0},

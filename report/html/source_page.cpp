@@ -256,7 +256,7 @@ Page SourcePages::page(const SourceFile& file) {
                        {"path", valid_utf8(printable(file.path))},
                        {"found", file.found},
                        {"stale", file.stale},
-                       {"undecided", is_static(model_) ? "" : undecided_sentence(file.totals)},
+                       {"undecided", is_static(model_) ? "" : undecided_sentence(model_, file.totals)},
                        {"cards", coverage_cards(model_, file.totals)}},
             .data = std::move(data),
             .lines = writer.take()};

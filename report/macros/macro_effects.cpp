@@ -1,6 +1,7 @@
 #include "report/macros/macro_effects.hpp"
 
 #include "report/macros/site_code.hpp"
+#include "support/error.hpp"
 
 #include <algorithm>
 
@@ -11,6 +12,12 @@ using Kind = FlowNode::Kind;
 
 /// Among a statement's exits, a label that only a macro defines, or the target of a computed `goto`.
 constexpr std::uint32_t unknown_label = no_node - 1;
+
+/// A name that is neither a known macro nor a known function may be a function that was inlined to nothing, a pointer
+/// to one, or a macro of the system's headers.
+bool is_like_system_macro(std::string_view name) {
+    return name.starts_with('_') || name.starts_with("va_") || name.ends_with("assert");
+}
 
 /// The nodes at which control may go on after a statement; empty if that is not known. `no_node` stands for the next.
 std::set<std::uint32_t> exits_of(const FlowGraph& graph, std::uint32_t index, MacroTable& macros, Language language) {
@@ -77,11 +84,13 @@ void connect(FlowGraph& graph, std::uint32_t index, const std::set<std::uint32_t
 
 void MacroEffects::Effects::add(const Effects& other) {
     constexpr std::size_t most_functions = 16;
+    constexpr std::int64_t most_braces = 1 << 30;
     is_unknown |= other.is_unknown || functions.size() > most_functions;
     may_jump |= other.may_jump;
     does_work |= other.does_work;
     has_test |= other.has_test;
     has_choice |= other.has_choice;
+    open_braces = std::clamp(open_braces + other.open_braces, -most_braces, most_braces);
     if (functions.size() <= most_functions) {
         functions.insert(other.functions.begin(), other.functions.end());
     }
@@ -98,11 +107,8 @@ MacroEffects::Effects MacroEffects::effects_of(std::string_view word, bool has_a
             return {.does_work = true, .functions = {word}};
         }
         const bool is_keyword = is_among(word, " if for while switch sizeof void int offsetof __builtin_expect ");
-        // A function that was inlined to nothing is not known either, and nor is a pointer to one.
-        const bool is_like_function =
-            !is_in_capitals(word) && !word.starts_with('_') && !word.starts_with("va_") && !word.ends_with("assert");
         return {.is_unknown = has_arguments && !is_keyword,
-                .does_work = has_arguments && !is_keyword && is_like_function};
+                .does_work = has_arguments && !is_keyword && !is_in_capitals(word) && !is_like_system_macro(word)};
     }
     constexpr unsigned deepest = 100;
     const auto [known, is_new] = known_.try_emplace({definitions.front(), definitions.size()}, Effects{true});
@@ -111,6 +117,7 @@ MacroEffects::Effects MacroEffects::effects_of(std::string_view word, bool has_a
     }
     Effects all{.has_choice = definitions.size() > 1 || definitions.front()->is_optional};
     bool always_works = true;
+    std::set<std::int64_t> open_braces;
     for (const MacroDefinition* definition : definitions) {
         Effects own;
         const std::vector<MacroToken>& body = definition->body;
@@ -125,6 +132,7 @@ MacroEffects::Effects MacroEffects::effects_of(std::string_view word, bool has_a
             if (body[at].kind != Token::Kind::Name) {
                 own.does_work |= is_among(body[at].text, " = += -= |= &= ^= <<= >>= ++ -- ");
                 own.is_unknown |= body[at].text == "##";
+                own.open_braces += (body[at].text == "{" ? 1 : 0) - (body[at].text == "}" ? 1 : 0);
             } else if (std::ranges::count(definition->parameters, body[at].text) != 0) {
                 own.is_unknown |= is_called;
             } else if (!is_member) {
@@ -134,12 +142,26 @@ MacroEffects::Effects MacroEffects::effects_of(std::string_view word, bool has_a
         // Another name for something unknown that takes arguments is most likely that of a function.
         const bool is_alias = body.size() == 1 && has_arguments && !definition->takes_arguments &&
                               macros.definitions(body[0].text).empty();
-        always_works &=
-            own.does_work || (is_alias && own.is_unknown && !body[0].text.starts_with('_') && body[0].text != "assert");
+        always_works &= own.does_work || (is_alias && own.is_unknown && !is_like_system_macro(body[0].text));
         all.add(own);
+        open_braces.insert(own.open_braces);
     }
+    all.open_braces = open_braces.size() == 1 ? *open_braces.begin() : 0;
     all.does_work = always_works;
     return known->second = all;
+}
+
+/// If the macros' braces do not pair up among themselves, those of the source end the body in the wrong place.
+void MacroEffects::refuse_unpaired_braces(const FlowGraph& graph, const std::map<std::uint32_t, Effects>& by_node) {
+    std::int64_t open = 0;
+    std::uint32_t first = no_node;
+    for (const auto& [index, effects] : by_node) {
+        first = open == 0 ? index : first;
+        open += effects.open_braces;
+    }
+    if (open != 0) {
+        fail("a macro with half of a pair of braces, on line {}", graph.line_of(first));
+    }
 }
 
 void MacroEffects::apply(FlowGraph& graph, MacroTable& macros, Language language) {
@@ -163,6 +185,7 @@ void MacroEffects::apply(FlowGraph& graph, MacroTable& macros, Language language
             by_node[use.node].add(effects);
         }
     }
+    refuse_unpaired_braces(graph, by_node);
     for (const auto& [index, effects] : by_node) {
         FlowNode& node = graph.nodes[index];
         if (node.kind == Kind::Macro) {

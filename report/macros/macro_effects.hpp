@@ -26,10 +26,12 @@ private:
         bool has_test = false;   ///< It has a fork other than that of `do ... while (0)`, and so may skip its work.
         bool has_choice = false; ///< It has several definitions.
         std::set<std::string_view> functions;
+        std::int64_t open_braces = 0; ///< How many more it opens than it closes.
 
         void add(const Effects& other);
     };
 
+    static void refuse_unpaired_braces(const FlowGraph& graph, const std::map<std::uint32_t, Effects>& by_node);
     Effects effects_of(std::string_view word, bool has_arguments, MacroTable& macros, unsigned depth);
 
     IsFunction is_function_;

@@ -79,6 +79,7 @@ void MacroTable::add_file(const fs::path& file) {
     const auto add = [&](const fs::path& path) {
         Header* header = header_at(path);
         if (header != nullptr && std::exchange(header->unit, unit_) != unit_) {
+            header->order = ++added_;
             pending.push_back(header);
         }
         return header != nullptr;
@@ -113,10 +114,13 @@ MacroTable::Name* MacroTable::find(std::string_view name) {
         }
     };
     if (const auto all = defined_.find(name); all != defined_.end()) {
-        for (const auto& [header, definition] : all->second) {
-            if (header->unit == unit_) {
-                add(*definition);
-            }
+        // The order must not depend on which other units were looked at before.
+        std::vector<std::pair<const Header*, const MacroDefinition*>> in_unit;
+        std::ranges::copy_if(all->second, std::back_inserter(in_unit),
+                             [&](const auto& each) { return each.first->unit == unit_; });
+        std::ranges::stable_sort(in_unit, {}, [](const auto& each) { return each.first->order; });
+        for (const auto& [header, definition] : in_unit) {
+            add(*definition);
         }
     }
     std::ranges::stable_sort(found, {}, &MacroDefinition::options_needed);
@@ -136,9 +140,19 @@ std::span<const MacroDefinition* const> MacroTable::definitions(std::string_view
 bool MacroTable::holds_on(const MacroDefinition& definition, std::uint32_t line) const {
     const std::span<const MacroDefinition> own =
         last_added_ != nullptr ? std::span(last_added_->directives.definitions) : std::span<const MacroDefinition>();
-    const std::less<> before;
-    const bool is_own = !before(&definition, own.data()) && before(&definition, own.data() + own.size());
-    return !is_own || definition.last_line == 0 || line == 0 || (definition.line < line && line < definition.last_line);
+    const auto is_own = [&](const MacroDefinition* each) {
+        const std::less<> before;
+        return !before(each, own.data()) && before(each, own.data() + own.size());
+    };
+    if (definition.last_line == 0 || line == 0) {
+        return true;
+    }
+    if (is_own(&definition)) {
+        return definition.line < line && line < definition.last_line;
+    }
+    // Another file may include this one before its `#undef`, but then this one has no definition of its own.
+    const auto name = names_.find(definition.name);
+    return name == names_.end() || std::ranges::none_of(name->second.definitions, is_own);
 }
 
 MacroTable::Content MacroTable::content_of(std::string_view word) {

@@ -51,7 +51,8 @@ private:
         std::filesystem::path folder;
         std::string text;
         Directives directives;
-        std::size_t unit = 0; ///< The last one that had it.
+        std::size_t unit = 0;  ///< The last one that had it.
+        std::size_t order = 0; ///< In which that unit came to its headers.
     };
 
     struct Name {
@@ -71,6 +72,7 @@ private:
     std::set<std::string_view> searched_;              ///< The includes that were.
     const Header* last_added_ = nullptr;
     std::size_t unit_ = 0;
+    std::size_t added_ = 0;
     unsigned depth_ = 0;
 };
 

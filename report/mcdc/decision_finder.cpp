@@ -255,6 +255,7 @@ void DecisionFinder::enter_unit(const DebugFunction& function) {
     }
     macros_.enter_unit(files);
     macros_.add_file(own.path);
+    macros_.add_file(own.path);
 }
 
 void DecisionFinder::add_site(std::vector<Site>& sites, const FlowGraph& graph, Site site, Language language,

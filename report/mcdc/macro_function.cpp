@@ -97,7 +97,7 @@ void MacroFunction::add_copy(const CompiledFunction& compiled, std::uint32_t cop
             jumps.push_back(index);
         }
     }
-    const MachineGraph machine(code, code.find(compiled.body().entry));
+    const MachineGraph machine(code, code.find(compiled.body().entry), unit.optimised);
     // Code that several functions share may have run as any of them.
     if (unit.optimised || !compiled.folded.empty()) {
         add_optimised(site, machine, static_cast<int>(jumps.size()) + selects, unit.marks_statements);

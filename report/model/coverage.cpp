@@ -94,6 +94,25 @@ void make_symbols_unique(std::vector<Function>& functions) {
     }
 }
 
+/// A function that one binary lacks is known there by its source alone. Another binary's DWARF may give it another
+/// name, or a line in its body.
+void merge_undescribed_functions(Tally::File& tally) {
+    for (auto each = tally.functions.begin(); each != tally.functions.end();) {
+        const Tally::TalliedFunction& own = each->second;
+        const auto end = tally.functions.lower_bound({std::max(own.function.line, own.function.end_line) + 1, ""});
+        const auto other = own.is_described ? end
+                                            : std::find_if(tally.functions.lower_bound({own.function.line, ""}), end,
+                                                           [](const auto& entry) { return entry.second.is_described; });
+        if (other == end) {
+            ++each;
+            continue;
+        }
+        other->second.function.count += own.function.count;
+        other->second.linked |= own.linked;
+        each = tally.functions.erase(each);
+    }
+}
+
 void stop_counting(Line& line) {
     line.counted = false;
     line.undecided = false;
@@ -216,6 +235,15 @@ private:
             }
         }
         tally.source.write(lines, by_source);
+        Lines unused;
+        tally.unused.write(unused, by_source);
+        for (auto& [number, line] : unused) {
+            if (!tally.source.holds(number) && !lines[number].counted) {
+                line.instructions = std::move(lines[number].instructions);
+                line.ir = lines[number].ir;
+                lines[number] = std::move(line);
+            }
+        }
         for (auto& [number, line] : lines) {
             line.counted |= !line.branches.empty();
             if (line.count != 0) {
@@ -233,6 +261,7 @@ private:
 
     /// Makes the file's list of functions, and lists those that were discarded.
     std::vector<Function> take_functions(std::uint32_t file, Tally::File& tally, const Markers& markers) {
+        merge_undescribed_functions(tally);
         std::vector<Function> functions;
         for (auto& [key, tallied] : tally.functions) {
             Function& function = tallied.function;
@@ -327,6 +356,7 @@ private:
         }
         file.exclusions = markers.exclusions;
         count_lines(lines, tally);
+        model_.has_optimised_code |= tally.has_optimised_code;
         file.optimised_without_source = !file.found && tally.has_optimised_code;
         file.functions = take_functions(index, tally, markers);
         if (file.found) {

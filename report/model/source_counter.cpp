@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 namespace emucov {
 namespace {
@@ -60,7 +61,7 @@ void offer_symbol(Function& function, std::string_view symbol) {
 
 } // namespace
 
-SourceCounter::SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, const ElfFile* symbols,
+SourceCounter::SourceCounter(Tally& tally, std::uint32_t binary, DebugInfo& info, const ElfFile* symbols,
                              BinarySources& sources, BranchMode branch_mode)
     : tally_(tally), binary_(binary), info_(info), sources_(sources), branch_mode_(branch_mode),
       judge_(info, symbols, sources), tallied_(info.functions.size()) {}
@@ -109,7 +110,12 @@ Tally::TalliedFunction* SourceCounter::tallied(std::uint32_t function) {
     auto& functions = tally_.files[sources_.index_of(described.file)].functions;
     Tally::TalliedFunction& result = functions[{described.line, key}];
     result.function.line = described.line;
-    offer_symbol(result.function, described.symbol());
+    if (!described.undescribed && !std::exchange(result.is_described, true)) {
+        result.function.symbol.clear();
+    }
+    if (!described.undescribed || !result.is_described) {
+        offer_symbol(result.function, described.symbol());
+    }
     return tallied_[function] = &result;
 }
 
@@ -351,7 +357,7 @@ void SourceCounter::count_plain(const FunctionCode& code, const std::vector<Stat
     }
     const Statement& first = statements.front();
     Tally::TalliedFunction& entry = tally_.files[first.file].functions[{first.line, symbol}];
-    entry.linked = true;
+    entry.linked = entry.is_described = true;
     entry.bodies.push_back({binary_, code.instructions.front().address});
     entry.function.symbol = symbol;
     entry.function.line = first.line;
@@ -363,6 +369,14 @@ void SourceCounter::count_plain(const FunctionCode& code, const std::vector<Stat
         entries -= jump.to == 0 ? std::min(entries, jump.taken) : 0;
     }
     entry.function.count += entries;
+    const auto wrappers =
+        std::ranges::equal_range(info_.wrappers, code.instructions.front().address, {}, &Wrapper::address);
+    if (ParsedFunction* parsed = wrappers.empty() ? nullptr : judge_.add_without_code(wrappers.front().function)) {
+        describe(entry.function, *parsed);
+        if (entries != 0) {
+            RemovedCalls::add_entries(*parsed, entries);
+        }
+    }
 }
 
 void SourceCounter::add_branches(const FunctionCode& code, const CopyFinder* finder,
@@ -414,7 +428,17 @@ void SourceCounter::finish(bool count_discarded) {
             }
         }
     }
-    judge_.finish(tally_);
+    for (const Judge::CopyVerdict& removed : judge_.finish(tally_, count_discarded)) {
+        Tally::TalliedFunction* entry = tallied(removed.function);
+        if (entry == nullptr) {
+            continue;
+        }
+        (removed.entry.may_have_run ? entry->linked : entry->discarded) = true;
+        entry->function.count += removed.entry.times();
+        if (removed.parsed != nullptr) {
+            describe(entry->function, *removed.parsed);
+        }
+    }
     for (const LineRow& row : count_discarded ? std::span(info_.discarded_rows) : std::span<const LineRow>()) {
         if (row.is_statement != 0 && row.line != 0 && sources_.in_scope(row.file)) {
             tally_.files[sources_.index_of(row.file)].discarded_lines.insert(row.line);

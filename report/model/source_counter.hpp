@@ -30,8 +30,8 @@ public:
         auto operator<=>(const StatementCount&) const = default;
     };
 
-    SourceCounter(Tally& tally, std::uint32_t binary, const DebugInfo& info, const ElfFile* symbols,
-                  BinarySources& sources, BranchMode branch_mode);
+    SourceCounter(Tally& tally, std::uint32_t binary, DebugInfo& info, const ElfFile* symbols, BinarySources& sources,
+                  BranchMode branch_mode);
 
     /// Whether some line of this code is in scope.
     bool in_scope(const CodeSpan& span);

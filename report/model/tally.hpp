@@ -21,6 +21,7 @@ struct Tally {
         bool linked = false;          ///< Whether some binary has a copy of it.
         bool ran = false;             ///< Whether any part of it did, even if no entry was seen.
         bool discarded = false;       ///< Whether some linker dropped a copy of it.
+        bool is_described = false;    ///< Whether some binary's DWARF has it under this name and line.
     };
 
     struct TalliedBranch {
@@ -32,6 +33,9 @@ struct Tally {
 
     struct File {
         SourceTally source;
+        /// The functions that a compiler removed unused. With no code to go by, more of their statements count than
+        /// should, so they stand only where no other binary has the function.
+        SourceTally unused;
         /// The counts of the line table, for the functions that were not parsed.
         std::unordered_map<std::uint32_t, std::uint64_t> line_counts;
         /// The same for the code of a parsed function that lies outside its body, such as a member's default

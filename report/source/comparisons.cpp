@@ -82,6 +82,8 @@ public:
             }
             found.constant = evaluate(other);
             found.is_with_constant = found.constant || looks_constant(other);
+            found.may_lose_strictness =
+                adds_constant({node.first, node.last}) || is_chosen(range, node.last) || is_chosen(other, node.last);
         } else {
             return {};
         }
@@ -188,6 +190,31 @@ private:
             }
         }
         return true;
+    }
+
+    [[nodiscard]] bool adds_constant(Range range) const {
+        const auto is_constant = [&](std::uint32_t at) {
+            return graph_.tokens[at].kind == Token::Kind::Literal || is_in_capitals(text(at));
+        };
+        for (std::uint32_t at = range.first + 1; at + 1 < range.last; ++at) {
+            if (is_among(text(at), " + - ") && (is_constant(at - 1) || is_constant(at + 1) || text(at + 1) == "(")) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /// Whether a `?` follows the condition that ends at `end`, and its first arm ends in this operand.
+    [[nodiscard]] bool is_chosen(Range operand, std::uint32_t end) const {
+        const auto words_from = [&](std::uint32_t at, std::uint32_t last) {
+            std::string words = " ";
+            for (; at < last && text(at) != ":"; ++at) {
+                words += is_among(text(at), " ( ) ") ? "" : std::string(text(at)) + ' ';
+            }
+            return words;
+        };
+        const std::string after = words_from(end, std::min(end + longest_condition, graph_.last));
+        return after.starts_with(" ? ") && after.ends_with(words_from(operand.first, operand.last));
     }
 
     void describe_subject(Range range, SourceComparison& found) const {

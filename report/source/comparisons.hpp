@@ -27,6 +27,8 @@ struct SourceComparison {
     bool is_implicit = false;             ///< No operator is written.
     bool masks = false;                   ///< The subject is a bitwise `&`.
     bool changes_subject = false;         ///< The subject has a side effect, as `*p++` has.
+    /// Even an unoptimised compiler may turn `<` into `<=` here: it may fold a constant addend, or form a minimum.
+    bool may_lose_strictness = true;
     /// Set instead of the rest for a variable that holds the result of a comparison, since an optimiser makes that
     /// comparison in its place. It is the value that the condition has if the variable is not 0.
     std::optional<bool> if_flag_is_set;

@@ -416,7 +416,9 @@ std::uint32_t GraphBuilder::parse_name(std::uint32_t at, std::uint32_t last, std
     // In `Type name(arguments)` the name is a variable's.
     const bool is_declared = at != graph_.first && tokens_[at - 1].is_name() && at > node(owner).first &&
                              !is_among(text(at - 1), " return throw new and or not ");
-    const bool stands_alone = at == node(owner).first && node(owner).last == at + 1;
+    // A lone name makes no statement unless it is a macro, but it does make an arm of `?:`.
+    const bool stands_alone =
+        at == node(owner).first && node(owner).last == at + 1 && (node(owner).outer == no_node || is_in_capitals(name));
     const bool is_macro = is_call ? !is_builtin && !is_hint(name) && (is_rust_macro || !is_declared)
                                   : is_c_family() && stands_alone && node(owner).kind == Kind::Statement;
     if (!is_macro) {

@@ -241,7 +241,7 @@ std::string render_summary(const Model& model, const ReportOptions& report, cons
     if (const Change* change = report.change) {
         add_changed_files(document, *change, 0, options.top == 0);
         add_tests_of_change(document, model, *change, options.top);
-        add_verdict_notes(document, change->totals);
+        add_verdict_notes(document, model, change->totals);
         document.paragraph(change_coverage_line(*change));
         return document.text();
     }
@@ -255,7 +255,7 @@ std::string render_summary(const Model& model, const ReportOptions& report, cons
         add_mix(document, model, counter.of_program(), options.top);
     }
     if (!is_static(model)) {
-        add_verdict_notes(document, model.totals);
+        add_verdict_notes(document, model, model.totals);
         document.paragraph(coverage_line(model.totals));
     }
     return document.text();
@@ -270,7 +270,7 @@ std::string render_markdown(const Model& model, const ReportOptions& options) {
     if (!is_static(model)) {
         const Change* change = options.change;
         document.paragraph(change != nullptr ? change_coverage_line(*change) : coverage_line(model.totals));
-        add_verdict_notes(document, change != nullptr ? change->totals : model.totals);
+        add_verdict_notes(document, model, change != nullptr ? change->totals : model.totals);
     }
     for (const Note& note : std::span(model.notes).first(rows_shown(model.notes.size(), top))) {
         document.paragraph("Warning: " + note.text);

@@ -133,8 +133,8 @@ std::string coverage_line(const Totals& totals) {
     return text;
 }
 
-void add_verdict_notes(Document& document, const Totals& totals) {
-    if (const std::string sentence = undecided_sentence(totals); !sentence.empty()) {
+void add_verdict_notes(Document& document, const Model& model, const Totals& totals) {
+    if (const std::string sentence = undecided_sentence(model, totals); !sentence.empty()) {
         document.paragraph(sentence);
     }
     if (const Ratio mcdc = totals.mcdc; mcdc.total != 0) {
@@ -189,7 +189,7 @@ void add_discarded(Document& document, const Model& model, std::size_t top) {
         table.rows.push_back({model.files[file].name, list_some(functions, top == 0 ? 0 : most_discarded_names)});
     }
     add_list(document,
-             fmt::format("{} discarded by the linker, {}", counted(model.discarded.size(), "function"),
+             fmt::format("{} discarded by the compiler or the linker, {}", counted(model.discarded.size(), "function"),
                          model.counts_discarded ? "counted as missed" : "in no total"),
              std::move(table), top, "file");
 }

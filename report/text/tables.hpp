@@ -18,7 +18,7 @@ namespace emucov {
 std::string coverage_line(const Totals& totals);
 
 /// Says how much is undecided, and gives the MC/DC if there are decisions.
-void add_verdict_notes(Document& document, const Totals& totals);
+void add_verdict_notes(Document& document, const Model& model, const Totals& totals);
 
 /// A row for each file in scope; past the limit, for those with the most missed lines. `all_ranges` lists every
 /// missed range, however many there are.

@@ -245,7 +245,9 @@ private:
             return false;
         }
         const FlowNode& node = graph_.nodes[from.node];
-        const bool may_loop = !entry_.is_resumed && from.anchor->own && target->own && !from.anchor->in_macro &&
+        // A round of a loop may start with a call that was inlined into its test.
+        const bool may_start_round = target->own || (!entry_.optimised && node.tests_loop && !from.anchor->is_call);
+        const bool may_loop = !entry_.is_resumed && from.anchor->own && may_start_round && !from.anchor->in_macro &&
                               (target->index <= from.anchor->index ||
                                (node.tests_loop && entry_.optimised && !from.anchor->is_call && !target->is_call));
         // A later jump of a macro is more likely its next test than the end of a round that left no trace.

@@ -228,6 +228,7 @@ private:
             place = only_returns              ? Place{place.copy}
                     : instruction.conditional ? places_.decided_by(index, place)
                                               : place;
+            anchor.written_in = instruction.conditional ? written_in : no_node;
             if (instruction.conditional && written_in != no_node && place.node == no_node) {
                 evidence_[place.copy].nodes[written_in].has_hidden_branch = true;
             }

@@ -74,9 +74,10 @@ struct CopyEvidence {
         no_node - 2; ///< GCC split the function, and this calls the part that it split off.
 
     struct Anchor {
-        std::uint32_t index = 0;      ///< In the FunctionCode.
-        std::uint32_t node = no_node; ///< no_node if it tells nothing about the source.
-        bool own = false;             ///< It is not part of a function that was inlined into the node.
+        std::uint32_t index = 0;            ///< In the FunctionCode.
+        std::uint32_t node = no_node;       ///< no_node if it tells nothing about the source.
+        std::uint32_t written_in = no_node; ///< For a conditional jump, the node that the line table names.
+        bool own = false;                   ///< It is not part of a function that was inlined into the node.
         bool is_call = false;
         bool in_macro = false;
         bool is_borrowed = false; ///< It lies in another copy, but may be a tail that this one shares.

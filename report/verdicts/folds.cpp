@@ -9,7 +9,7 @@
 //
 // loader/folded_code.cpp finds most folds from the symbols. GCC may also fold two functions and then inline or clone
 // the one that it kept. The only traces of that are a function without code, and a call that names it in the source
-// but goes to another.
+// but goes to another. rustc has LLVM merge functions too, which leaves the same traces.
 
 #include "report/verdicts/folds.hpp"
 
@@ -17,12 +17,21 @@
 #include "report/verdicts/path_search.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace emucov {
 namespace {
 
 bool has_same_shape(const FlowGraph& one, const FlowGraph& other) {
     return std::ranges::equal(one.nodes, other.nodes, {}, &FlowNode::successors, &FlowNode::successors);
+}
+
+bool has_same_operators(const FlowGraph& one, const FlowGraph& other) {
+    const auto operators = [](const FlowGraph& graph) {
+        return graph.tokens.subspan(graph.first, graph.last - graph.first) | std::views::transform(&Token::text) |
+               std::views::filter([](std::string_view word) { return is_among(word, " + - / % ^ << >> == != "); });
+    };
+    return std::ranges::equal(operators(one), operators(other));
 }
 
 /// The nodes that every call of a body has passed.
@@ -43,8 +52,11 @@ std::vector<std::uint32_t> always_passed(const FlowGraph& graph, const std::vect
 
 Folds::Folds(const DebugInfo& info, ParsedSources& parsed) : info_(info), parsed_(parsed) {
     for (std::uint32_t index = 0; index < info.functions.size(); ++index) {
-        if (info.functions[index].bodiless && info.units[info.functions[index].unit].marks_statements) {
-            bodiless_.emplace(info.functions[index].name, index);
+        const DebugFunction& function = info.functions[index];
+        const DebugUnit& unit = info.units[function.unit];
+        if (unit.language == Language::Rust ? function.undescribed && unit.optimised
+                                            : function.bodiless && unit.marks_statements) {
+            bodiless_.emplace(function.name, index);
         }
     }
 }
@@ -75,7 +87,9 @@ std::optional<std::uint32_t> Folds::twin_of(std::uint32_t called, const FlowNode
             }
             const ParsedFunction* twin = parsed_.find(each->second, {});
             const ParsedFunction* kept = twin != nullptr ? parsed_.find(called, {}) : nullptr;
-            if (kept != nullptr && kept != twin && has_same_shape(kept->graph, twin->graph)) {
+            // Most functions that Rust leaves no DWARF for were inlined to nothing, and were not folded.
+            if (kept != nullptr && kept != twin && has_same_shape(kept->graph, twin->graph) &&
+                (!info_.functions[each->second].undescribed || has_same_operators(kept->graph, twin->graph))) {
                 return each->second;
             }
         }

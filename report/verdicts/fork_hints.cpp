@@ -94,6 +94,13 @@ void ForkHints::find_arms() {
     }
 }
 
+/// Unoptimised, GCC gives the place of the last arm of a `?:` to code of any of its arms.
+bool ForkHints::is_stray_row(std::uint32_t node) const {
+    const FlowNode& arm = graph_.nodes[node];
+    return !optimised_ && evidence_.from_gcc && arm.kind == Kind::Statement && arm.outer != no_node &&
+           graph_.tokens[arm.last].text != ":";
+}
+
 /// The arms that have rows on an arc before it joins another, and how much that says for each.
 std::map<std::uint32_t, int> ForkHints::arms_on(const Arc& arc) const {
     constexpr int longest_walk = 64;
@@ -109,7 +116,7 @@ std::map<std::uint32_t, int> ForkHints::arms_on(const Arc& arc) const {
         for (const CopyEvidence::Row& row :
              std::ranges::equal_range(evidence_.rows, index, {}, &CopyEvidence::Row::index)) {
             // A mark at a label may belong to the code that falls into the label.
-            if (arm_of_[row.node] != no_node && !(row.is_mark && is_shared && length == 0)) {
+            if (arm_of_[row.node] != no_node && !(row.is_mark && is_shared && length == 0) && !is_stray_row(row.node)) {
                 // An access to memory is seldom made on speculation, or on behalf of another arm.
                 const Instruction& instruction = machine_.code.instructions[index];
                 const bool accesses = !row.is_mark && instruction.reads.count + instruction.writes.count != 0;

@@ -23,8 +23,9 @@
 //     inlined_results  tells a caller which values its inlined calls returned, and has it solved again.
 //
 // When all functions are done, `folds` shares out the verdicts on bodies that several functions have, and
-// `removed_calls` finds the functions that ran without any code. `counted_nodes` chooses the nodes that are in the
-// totals, and `source_tally` turns them into lines and branches.
+// `removed_calls` finds the functions that ran without any code, among them those that `removed_functions` found only
+// in the source. `counted_nodes` chooses the nodes that are in the totals, and `source_tally` turns them into lines and
+// branches.
 
 #include "report/verdicts/judge.hpp"
 
@@ -121,9 +122,10 @@ bool is_continuation(std::string_view symbol) {
                                [&](std::string_view suffix) { return symbol.find(suffix) != std::string_view::npos; });
 }
 
-Judge::Judge(const DebugInfo& info, const ElfFile* symbols, BinarySources& sources)
+Judge::Judge(DebugInfo& info, const ElfFile* symbols, BinarySources& sources)
     : info_(info), sources_(sources), parsed_(info, symbols, sources, macros_of()), decisions_(info, sources),
-      macro_branches_(info, macros_of()), folds_(info, parsed_), removed_calls_(info, parsed_, sources) {}
+      macro_branches_(info, macros_of()), removed_functions_(info, parsed_, sources), folds_(info, parsed_),
+      removed_calls_(info, parsed_, sources, removed_functions_) {}
 
 MacrosOf Judge::macros_of() {
     return [this](std::uint32_t function) -> MacroTable& { return decisions_.macros_of(function); };
@@ -263,7 +265,8 @@ Judge::Judgement Judge::judge(const FunctionCode& code, const CompiledFunction& 
         }
         sources[index].call_file = sources_.index_of(compiled.copies[index].call_file);
     }
-    const MachineGraph& machine = judgement.machine.emplace(code, code.find(compiled.body().entry));
+    const MachineGraph& machine =
+        judgement.machine.emplace(code, code.find(compiled.body().entry), info_.units[compiled.unit].optimised);
     judgement.evidence = gather_evidence(machine, compiled, info_.units[compiled.unit], finder, sources, statements);
     const bool ran = std::ranges::any_of(code.steps, [](const FunctionCode::Step& step) { return step.count != 0; });
     for (std::uint32_t index = 0; index < copies.size(); ++index) {
@@ -401,17 +404,42 @@ void Judge::mark_discarded_code() {
     }
 }
 
-void Judge::finish(Tally& tally) {
+std::vector<Judge::CopyVerdict> Judge::add_removed_functions(bool count_discarded) {
+    std::vector<CopyVerdict> verdicts;
+    for (const RemovedFunctions::Removed& removed : removed_functions_.all()) {
+        ParsedFunction* parsed = parsed_.is_known(removed.function) ? parsed_.find(removed.function, {}) : nullptr;
+        const Verdict entry = parsed != nullptr ? parsed->nodes[FlowGraph::entry].verdict : Verdict();
+        if (removed.needs_call && !entry.may_have_run) {
+            continue;
+        }
+        // It was folded, and has been added for that.
+        if (parsed != nullptr && (!parsed->was_removed || without_code_.contains(parsed))) {
+            parsed->was_removed = false;
+            continue;
+        }
+        if (entry.may_have_run || count_discarded) {
+            add_without_code(removed.function);
+        }
+        verdicts.push_back({parsed, removed.function, entry});
+    }
+    return verdicts;
+}
+
+std::vector<Judge::CopyVerdict> Judge::finish(Tally& tally, bool count_discarded) {
     folds_.finish();
     mark_discarded_code();
     removed_calls_.finish();
+    std::vector<CopyVerdict> removed = add_removed_functions(count_discarded);
     for (ParsedFunction& function : parsed_.functions()) {
         if (!function.has_copy && !without_code_.contains(&function)) {
             continue;
         }
         function.decisions = decisions_.finish(function);
         macro_branches_.finish(function);
-        tally.files[function.file].source.add(function);
+        const bool is_unused = function.was_removed && !function.nodes[FlowGraph::entry].verdict.may_have_run;
+        Tally::File& file = tally.files[function.file];
+        file.has_optimised_code |= function.has_copy && function.optimised;
+        (is_unused ? file.unused : file.source).add(function);
     }
     for (const auto& [file, decision] : decisions_.finish_macro_functions()) {
         tally.files[file].source.add(decision);
@@ -424,6 +452,7 @@ void Judge::finish(Tally& tally) {
                                                     sources_.index_of(function.file), function.line,
                                                     valid_utf8(failure.reason)});
     }
+    return removed;
 }
 
 } // namespace emucov

@@ -31,7 +31,8 @@ public:
         std::vector<Verdict> nodes; ///< For each node of its graph; empty if the machine code never ran.
     };
 
-    Judge(const DebugInfo& info, const ElfFile* symbols, BinarySources& sources);
+    /// Appends the functions that only the sources have to `info.functions`.
+    Judge(DebugInfo& info, const ElfFile* symbols, BinarySources& sources);
 
     /// Returns a verdict for each of the function's copies. `statements` are its rows that start a statement.
     std::vector<CopyVerdict> add(const FunctionCode& code, const CompiledFunction& compiled, const CopyFinder& finder,
@@ -44,8 +45,8 @@ public:
     ParsedFunction* add_without_code(std::uint32_t function);
     Folds& folds() { return folds_; }
     ParsedSources& parsed_sources() { return parsed_; }
-    /// Moves all verdicts to the tally.
-    void finish(Tally& tally);
+    /// Moves all verdicts to the tally. Returns those on the functions that left no trace in the binary.
+    std::vector<CopyVerdict> finish(Tally& tally, bool count_discarded);
 
 private:
     struct Judgement {
@@ -65,12 +66,14 @@ private:
                                           const CopyFinder& finder);
     void add_calls(const FunctionCode& code, const CopyEvidence& evidence, const CopyVerdict& copy);
     void mark_discarded_code();
+    std::vector<CopyVerdict> add_removed_functions(bool count_discarded);
 
     const DebugInfo& info_;
     BinarySources& sources_;
     ParsedSources parsed_;
     DecisionFinder decisions_;
     MacroBranchFinder macro_branches_;
+    RemovedFunctions removed_functions_;
     Folds folds_;
     RemovedCalls removed_calls_;
     std::set<ParsedFunction*> without_code_;

@@ -26,8 +26,9 @@ std::string unqualified(std::string_view name) {
 
 } // namespace
 
-MachineGraph::MachineGraph(const FunctionCode& function, std::uint32_t entry)
-    : code(function), next_anchor_(code.size(), not_yet_known), predecessors_(code.size()), latches_(code.size()) {
+MachineGraph::MachineGraph(const FunctionCode& function, std::uint32_t entry, bool is_optimised)
+    : code(function), optimised(is_optimised), next_anchor_(code.size(), not_yet_known), predecessors_(code.size()),
+      latches_(code.size()) {
     std::vector<std::uint64_t> jumped_to(code.size());
     for (const Jump& jump : code.jumps) {
         jumped_to[jump.to] += jump.taken;

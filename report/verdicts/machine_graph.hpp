@@ -23,7 +23,7 @@ public:
     };
 
     /// `entry` is the function's first instruction, or no_index.
-    MachineGraph(const FunctionCode& function, std::uint32_t entry);
+    MachineGraph(const FunctionCode& function, std::uint32_t entry, bool is_optimised);
 
     [[nodiscard]] bool is_anchor(std::uint32_t index) const { return next_anchor_[index] == index; }
     /// Whether it calls a function, perhaps by a jump. A predicated call is no anchor, and nor is one of
@@ -58,6 +58,7 @@ public:
     [[nodiscard]] std::string_view callee(std::uint32_t index) const;
 
     const FunctionCode& code;
+    bool optimised;
 
 private:
     void add_arcs(std::uint32_t index, const std::vector<std::uint64_t>& jumped_to);

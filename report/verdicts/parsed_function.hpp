@@ -58,6 +58,7 @@ struct ParsedFunction {
     bool was_evaluated = false; ///< A call of it was reached, and the compiler left no code for that call.
     bool is_async = false;      ///< A Rust `async fn`, whose body runs in a closure and not in the function itself.
     bool has_copy = false;      ///< False if the linker discarded them all.
+    bool was_removed = false;   ///< The binary has no trace of it; see removed_functions.cpp.
     /// The names of the functions that share its code, if that code ran and so may have run as any of them.
     std::string folded_with;
 

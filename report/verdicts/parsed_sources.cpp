@@ -87,7 +87,7 @@ const ParsedSources::File& ParsedSources::file(std::uint32_t index, Language lan
         } catch (const Error&) {
             return known->second;
         }
-        std::vector<std::uint32_t> lines = std::move(lines_[index]);
+        std::vector<std::uint32_t>& lines = known->second.lines_with_code = std::move(lines_[index]);
         std::ranges::sort(lines);
         const auto function = function_in_.find(index);
         const auto is_set = [&](std::string_view name) {
@@ -119,6 +119,9 @@ bool ParsedSources::is_function(std::string_view name) {
     if (function_names_.empty()) {
         for (const DebugFunction& function : info_.functions) {
             function_names_.insert(function.name.substr(0, function.name.find('<')));
+            if (function.undescribed) {
+                inlined_names_.insert(function.name);
+            }
         }
         std::vector<bool> is_inlined(info_.functions.size());
         for (const CompiledFunction& compiled : info_.compiled) {

@@ -30,9 +30,19 @@ public:
         std::vector<std::uint32_t> working_lines;
     };
 
+    struct File {
+        std::string text;
+        std::vector<Token> tokens;
+        std::vector<std::uint32_t> lines_with_code; ///< Sorted. They include those that declare a function.
+    };
+
     /// `symbols` may be null.
     ParsedSources(const DebugInfo& info, const ElfFile* symbols, BinarySources& sources, MacrosOf macros_of);
 
+    /// `index` is in the catalog. The result is empty if the file cannot be read.
+    const File& file(std::uint32_t index, Language language);
+    /// Call it after appending to DebugInfo::functions.
+    void take_new_functions() { known_.resize(info_.functions.size()); }
     /// Whether the function's file is in scope, can be read, and is in a language that has a parser.
     bool may_parse(std::uint32_t function);
     /// The tokens of the file of a function that may be parsed.
@@ -54,12 +64,6 @@ public:
     [[nodiscard]] const std::vector<Failure>& failures() const { return failures_; }
 
 private:
-    struct File {
-        std::string text;
-        std::vector<Token> tokens;
-    };
-
-    const File& file(std::uint32_t index, Language language);
     void index_lines();
     bool is_function(std::string_view name);
     ParsedFunction* parse(std::uint32_t function, const File& source, const BodyRange& body);

@@ -6,7 +6,7 @@
 //
 // But an equality stays an equality, and a comparison with a constant divides the numbers at the same place. The
 // operands of a floating-point comparison may be swapped, so there only strictness is left to go by: `a < b` is true
-// for `lt` and for `gt`.
+// for `lt` and for `gt`. In unoptimised code, the same goes for two integer variables.
 //
 // The answer is withheld wherever the two comparisons differ in more than that, because the instruction then most
 // likely tests something else.
@@ -75,7 +75,9 @@ std::optional<MachineTest> find_test(const MachineGraph& machine, std::uint32_t 
     constexpr std::uint32_t longest_look_back = 24;
     MachineTest test{.condition = machine.operation(index).condition, .setter = machine.operation(index)};
     std::uint32_t at = index;
-    for (bool is_found = test.setter.tests_own_result; !is_found; is_found = test.setter.sets_flags) {
+    // The lower halves of a wide comparison show as well as the whole which operand is on which side.
+    for (bool is_found = test.setter.tests_own_result; !is_found;
+         is_found = test.setter.sets_flags && !test.setter.takes_borrow) {
         if (index - at == longest_look_back || !machine.is_only_fallen_into(at) ||
             machine.code.instructions[at - 1].flow == Flow::Call) {
             return std::nullopt;
@@ -133,8 +135,8 @@ std::optional<bool> means_equal(const MachineTest& test, const SourceComparison&
     return test.setter.kind == Kind::TestBit ? std::optional(test.condition != Condition::Lower) : std::nullopt;
 }
 
-/// Whether the value that is tested has just had its lowest bit flipped, which is how GCC negates a `bool`.
-bool tests_negation(const MachineGraph& machine, const MachineTest& test) {
+/// The instruction that has just computed the value that is tested, but for its extension; otherwise no_index.
+std::uint32_t origin_of_value(const MachineGraph& machine, const MachineTest& test) {
     constexpr std::uint32_t longest_look_back = 3;
     lifted::Operand value = test.setter.left;
     for (std::uint32_t at = test.index; test.index - at < longest_look_back && machine.is_only_fallen_into(at) &&
@@ -144,9 +146,44 @@ bool tests_negation(const MachineGraph& machine, const MachineTest& test) {
             continue;
         }
         if (before.kind != Kind::And || before.right != lifted::Operand::constant(0xff)) {
-            return before.kind == Kind::Xor && before.right == lifted::Operand::constant(1);
+            return at;
         }
         value = before.left;
+    }
+    return no_index;
+}
+
+/// Whether the value that is tested has just had its lowest bit flipped, which is how GCC negates a `bool`.
+bool tests_negation(const MachineGraph& machine, const MachineTest& test) {
+    const std::uint32_t origin = origin_of_value(machine, test);
+    return origin != no_index && machine.operation(origin).kind == Kind::Xor &&
+           machine.operation(origin).right == lifted::Operand::constant(1);
+}
+
+/// Unoptimised, G++ may compute a comparison as 1 or 0, and then test that. This gives the instruction that computes
+/// it.
+std::uint32_t comparison_behind(const MachineGraph& machine, const MachineTest& test, const SourceComparison& written) {
+    const bool tests_for_zero = test.form == Form::WithConstant && test.constant == 0 && test.is(Condition::Equal);
+    const std::uint32_t origin = tests_for_zero && !machine.optimised ? origin_of_value(machine, test) : no_index;
+    const bool is_written = std::ranges::any_of(
+        written.written_subject, [](const Token& token) { return is_among(token.text, " == != < <= > >= ! "); });
+    return origin != no_index && machine.operation(origin).kind == Kind::SetIf && !is_written ? origin : no_index;
+}
+
+/// Whether an operand may be a constant that was too large for the instruction, and that the source only names.
+bool may_compare_constant(const MachineGraph& machine, const MachineTest& test) {
+    constexpr std::uint32_t longest_look_back = 4;
+    std::array operands{test.setter.left, test.setter.right};
+    for (std::uint32_t at = test.index; test.index - at < longest_look_back && machine.is_only_fallen_into(at);) {
+        const Operation& before = machine.operation(--at);
+        lifted::Operand* operand = std::ranges::find(operands, before.destination);
+        if (!before.destination.is_register() || operand == operands.end()) {
+            continue;
+        }
+        if (before.left.is_constant() || (before.kind == Kind::Or && before.right.is_constant())) {
+            return true;
+        }
+        *operand = {};
     }
     return false;
 }
@@ -211,6 +248,12 @@ std::optional<bool> polarity_of(const MachineGraph& machine, std::uint32_t index
     if (!test) {
         return std::nullopt;
     }
+    if (const std::uint32_t set = comparison_behind(machine, *test, written); set != no_index) {
+        const std::optional<bool> polarity = polarity_of(machine, set, written);
+        const bool is_inverse = machine.operation(set).right == lifted::Operand::constant(1);
+        return polarity ? std::optional((*polarity == (test->condition == Condition::NotEqual)) != is_inverse)
+                        : std::nullopt;
+    }
     if (relation == Relation::Equal || relation == Relation::NotEqual) {
         const std::optional<bool> equal = means_equal(*test, written);
         const bool is_negated = written.constant == 0 && tests_negation(machine, *test);
@@ -224,8 +267,11 @@ std::optional<bool> polarity_of(const MachineGraph& machine, std::uint32_t index
         const bool wants_below = relation == Relation::Less || relation == Relation::LessOrEqual;
         return below ? std::optional(*below == wants_below) : std::nullopt;
     }
-    // Between integers, strictness is lost in a minimum, a maximum or a loop's test.
-    if (!is_ordering(*test) || test->form != Form::Floats) {
+    // Between integers, an optimiser loses strictness in a minimum, a maximum or a loop's test.
+    const bool keeps_strictness =
+        test->form == Form::Floats || (test->form == Form::WithVariable && !machine.optimised &&
+                                       !written.may_lose_strictness && !may_compare_constant(machine, *test));
+    if (!is_ordering(*test) || !keeps_strictness) {
         return std::nullopt;
     }
     return is_strict(test->condition) == (relation == Relation::Less || relation == Relation::Greater);

@@ -179,6 +179,10 @@ void interpret_tests(const MachineGraph& machine, std::span<const SourceComparis
             if (anchor.polarity && optimised && tests_flag(machine, anchor.index)) {
                 anchor.polarity.reset();
             }
+            if (!anchor.polarity && !optimised && copy.from_gcc &&
+                comparisons[anchor.node].relation > SourceComparison::Relation::NotEqual) {
+                anchor.polarity = polarity_by_layout(copy, anchor.node);
+            }
         }
     }
     if (!optimised && copy.from_gcc) {

@@ -12,12 +12,15 @@
 namespace emucov {
 namespace {
 
-/// The nodes before a function's first fork, or first macro that may jump.
-std::set<std::uint32_t> opening_of(const FlowGraph& graph) {
-    std::set<std::uint32_t> opening;
-    for (std::uint32_t node = FlowGraph::entry;
-         opening.insert(node).second && graph.nodes[node].successors.size() == 1 && !graph.nodes[node].may_jump;) {
-        node = graph.nodes[node].successors.front();
+/// For each node, whether it comes no later than the function's first fork, or first macro that may jump.
+std::vector<bool> opening_of(const FlowGraph& graph, bool ends_at_call) {
+    std::vector<bool> opening(graph.nodes.size());
+    for (std::uint32_t index = FlowGraph::entry; !opening[index];) {
+        opening[index] = true;
+        const FlowNode& node = graph.nodes[index];
+        if (node.successors.size() == 1 && !node.may_jump && (!ends_at_call || node.callees.empty())) {
+            index = node.successors.front();
+        }
     }
     return opening;
 }
@@ -33,9 +36,9 @@ bool calls_plainly(const FlowGraph& graph, std::uint32_t index, std::string_view
         }
         // `Type name(arguments)` declares a variable, and a constructor's `name(arguments)` initialises a member.
         const Token& before = graph.tokens[at - 1];
-        const bool initialises = at == node.first
-                                     ? is_among(graph.tokens[graph.tokens[at + 1].partner + 1].text, " , { ")
-                                     : before.is_name() && before.text != "return";
+        const bool initialises =
+            at == node.first ? !node.is_fork() && is_among(graph.tokens[graph.tokens[at + 1].partner + 1].text, " , { ")
+                             : before.is_name() && !is_among(before.text, " return if while match else in ");
         if (!initialises && !is_among(before.text, " . -> :: > >> ")) {
             return true;
         }
@@ -43,7 +46,28 @@ bool calls_plainly(const FlowGraph& graph, std::uint32_t index, std::string_view
     return false;
 }
 
+PathSearch::Paths paths_to_exit(const FlowGraph& graph, std::vector<int> costs) {
+    const auto end_cost = [](std::uint32_t node) { return node == FlowGraph::exit ? 0 : PathSearch::impossible; };
+    return PathSearch(graph, std::move(costs)).find(FlowGraph::entry, end_cost);
+}
+
 } // namespace
+
+RemovedCalls::RemovedCalls(const DebugInfo& info, ParsedSources& parsed, BinarySources& sources,
+                           const RemovedFunctions& removed)
+    : info_(info), parsed_(parsed), sources_(sources) {
+    for (const RemovedFunctions::Removed& each : removed.all()) {
+        removed_[info.functions[each.function].name].push_back(each);
+    }
+}
+
+void RemovedCalls::add_entries(ParsedFunction& function, std::uint64_t entries) {
+    const std::vector<bool> opening = opening_of(function.graph, true);
+    for (std::size_t node = 0; node < function.nodes.size(); ++node) {
+        function.nodes[node].verdict += opening[node] ? Verdict{entries, true, true} : Verdict{.may_have_run = true};
+    }
+    function.folded_with = "it and an identical function";
+}
 
 void RemovedCalls::add(const ParsedFunction& caller, std::uint32_t node, std::string_view name, Verdict verdict) {
     if (verdict.ran && !calls_plainly(caller.graph, node, name)) {
@@ -69,12 +93,13 @@ void RemovedCalls::add_copy(const ParsedFunction& function, const MachineGraph& 
     for (std::uint32_t node = 0; node < verdicts.size(); ++node) {
         const FlowNode& written = function.graph.nodes[node];
         // Test frameworks wrap calls in macros. `assert` drops its argument when it is turned off.
-        if (!verdicts[node].may_have_run ||
-            (written.has_macro ? std::ranges::count(written.callees, "assert") != 0 : evidence.nodes[node].has_call)) {
+        if (!verdicts[node].may_have_run || (written.has_macro && std::ranges::count(written.callees, "assert") != 0)) {
             continue;
         }
+        const bool is_accounted_for = !written.has_macro && evidence.nodes[node].has_call;
         for (const std::string_view name : written.callees) {
-            if (!inlined.contains({node, name}) && !called.contains(name)) {
+            if (!inlined.contains({node, name}) && !called.contains(name) &&
+                (!is_accounted_for || removed_.contains(name))) {
                 add(function, node, name, verdicts[node]);
             }
         }
@@ -82,7 +107,7 @@ void RemovedCalls::add_copy(const ParsedFunction& function, const MachineGraph& 
 }
 
 /// The paths through a function that need neither an out-of-line call nor a store, and so can have run without any
-/// machine code.
+/// machine code. If the function has no code at all, its stores have evidently gone to its caller's registers.
 PathSearch::Paths RemovedCalls::traceless_paths(const ParsedFunction& function, int depth) {
     constexpr int deepest = 16;
     const auto may_vanish = [&](std::string_view name) {
@@ -99,11 +124,10 @@ PathSearch::Paths RemovedCalls::traceless_paths(const ParsedFunction& function, 
         const FlowNode& node = function.graph.nodes[index];
         const bool leaves_trace =
             (function.calls_out_of_line[index] && !std::ranges::all_of(node.callees, may_vanish)) ||
-            (node.has_effect && node.callees.empty());
+            (node.has_effect && node.callees.empty() && !function.was_removed);
         costs.push_back(leaves_trace ? PathSearch::impossible : 0);
     }
-    const auto end_cost = [](std::uint32_t node) { return node == FlowGraph::exit ? 0 : PathSearch::impossible; };
-    return PathSearch(function.graph, std::move(costs)).find(FlowGraph::entry, end_cost);
+    return paths_to_exit(function.graph, std::move(costs));
 }
 
 void RemovedCalls::revise(ParsedFunction& function, const Verdict& call) {
@@ -112,16 +136,20 @@ void RemovedCalls::revise(ParsedFunction& function, const Verdict& call) {
         return;
     }
     PathSearch::Paths paths = traceless_paths(function, 0);
+    // A function that was surely called, and has no code at all, had its own calls evaluated too.
+    if (paths.ends.empty() && function.was_removed && call.ran) {
+        paths = paths_to_exit(function.graph, std::vector<int>(function.nodes.size()));
+    }
     if (paths.ends.empty()) {
         return;
     }
     function.was_evaluated = true;
     paths.on_some.push_back(FlowGraph::entry);
-    const std::set<std::uint32_t> opening = opening_of(function.graph);
+    const std::vector<bool> opening = opening_of(function.graph, false);
     const bool needs_no_code = std::ranges::count_if(function.graph.nodes, &FlowNode::is_fork) == 0 ||
                                std::ranges::none_of(function.graph.nodes, &FlowNode::has_effect);
     for (const std::uint32_t node : paths.on_some) {
-        const Verdict verdict = needs_no_code && opening.contains(node) ? call : Verdict{.may_have_run = true};
+        const Verdict verdict = needs_no_code && opening[node] ? call : Verdict{.may_have_run = true};
         function.nodes[node].verdict += verdict;
         for (const std::string_view name : function.graph.nodes[node].callees) {
             add(function, node, name, verdict);
@@ -149,6 +177,22 @@ void RemovedCalls::open_empty_destructors() {
     }
 }
 
+void RemovedCalls::parse_removed(std::string_view name, bool is_called) {
+    std::erase_if(removed_[name], [&](const RemovedFunctions::Removed& removed) {
+        if (removed.needs_call && !is_called) {
+            return false;
+        }
+        if (ParsedFunction* parsed = parsed_.find(removed.function, {})) {
+            parsed->was_removed = !parsed->has_copy;
+            named_[name].insert(parsed);
+            if (removed.implements_trait && info_.units[info_.functions[removed.function].unit].optimised) {
+                revise(*parsed, {.may_have_run = true});
+            }
+        }
+        return true;
+    });
+}
+
 void RemovedCalls::finish() {
     std::set<std::uint32_t> main_files;
     for (const DebugUnit& unit : info_.units) {
@@ -160,15 +204,19 @@ void RemovedCalls::finish() {
             named_[name].insert(parsed_.find(function, {}));
         }
     }
+    for (const auto& [name, functions] : removed_) {
+        parse_removed(name, false);
+    }
     while (!pending_.empty()) {
         const auto [name, file] = pending_.back();
         pending_.pop_back();
+        parse_removed(name, true);
         const std::set<ParsedFunction*>& functions = named_[name];
         for (ParsedFunction* function : functions) {
             // If several functions have the name, only those without forks or calls, such as accessors, are likely to
             // have compiled to nothing.
             const auto is_trivial = [](const FlowNode& node) { return !node.is_fork() && node.callees.empty(); };
-            if (function == nullptr || !function->has_copy ||
+            if (function == nullptr || !(function->has_copy || function->was_removed) ||
                 (functions.size() > 1 && !std::ranges::all_of(function->graph.nodes, is_trivial))) {
                 continue;
             }

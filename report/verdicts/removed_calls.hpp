@@ -3,6 +3,7 @@
 #include "report/verdicts/evidence.hpp"
 #include "report/verdicts/parsed_sources.hpp"
 #include "report/verdicts/path_search.hpp"
+#include "report/verdicts/removed_functions.hpp"
 
 #include <map>
 #include <set>
@@ -16,12 +17,14 @@ public:
     /// The names of the functions that were inlined into each node of a copy.
     using Inlined = std::set<std::pair<std::uint32_t, std::string_view>>;
 
-    RemovedCalls(const DebugInfo& info, ParsedSources& parsed, BinarySources& sources)
-        : info_(info), parsed_(parsed), sources_(sources) {}
+    RemovedCalls(const DebugInfo& info, ParsedSources& parsed, BinarySources& sources, const RemovedFunctions& removed);
 
     /// Notes each call that a copy may have reached, and has neither a call instruction nor an inlined copy for.
     void add_copy(const ParsedFunction& function, const MachineGraph& machine, const CopyEvidence& evidence,
                   std::span<const Verdict> verdicts, const Inlined& inlined);
+    /// Gives verdicts to a function whose code ran without any lines of its body. GCC leaves such code where it has
+    /// folded a function into an identical one, and then inlined that back.
+    static void add_entries(ParsedFunction& function, std::uint64_t entries);
     /// Revises the verdicts on the functions that were called so. Call it once all the others are final.
     void finish();
 
@@ -33,10 +36,13 @@ private:
     PathSearch::Paths traceless_paths(const ParsedFunction& function, int depth);
     void revise(ParsedFunction& function, const Verdict& call);
     void open_empty_destructors();
+    void parse_removed(std::string_view name, bool is_called);
 
     const DebugInfo& info_;
     ParsedSources& parsed_;
     BinarySources& sources_;
+    /// Those that are not parsed yet, by name. Headers may have thousands that no call names.
+    std::map<std::string_view, std::vector<RemovedFunctions::Removed>> removed_;
     std::map<Call, Verdict> calls_;
     std::vector<Call> pending_;
     std::map<std::string_view, bool> may_vanish_; ///< Whether a function of that name has a path that needs no code.

@@ -13,6 +13,7 @@
 #include "report/verdicts/solver.hpp"
 
 #include "report/verdicts/computed_decisions.hpp"
+#include "report/verdicts/coroutines.hpp"
 #include "report/verdicts/merged_decisions.hpp"
 #include "report/verdicts/path_search.hpp"
 #include "report/verdicts/shared_rows.hpp"
@@ -92,9 +93,7 @@ public:
             weaken_merged_decisions(evidence_, verdicts_);
             open_vectorised_loops(machine_, evidence_, verdicts_);
         }
-        if (suspends(evidence_.graph->first, evidence_.graph->last)) {
-            optimised_ ? correct_coroutine_part() : forget_absent_tests();
-        }
+        correct_coroutine_part(evidence_, is_resumed_, verdicts_);
         return std::move(verdicts_);
     }
 
@@ -162,7 +161,7 @@ private:
                                 nodes_[node].callees.size() == 1;
         const std::uint64_t count = lacks_call ? 0 : own.max_own_count;
         // Resuming or destroying a coroutine runs more code of the statement that suspended it.
-        if (suspends(nodes_[node].first, nodes_[node].last)) {
+        if (suspends(*evidence_.graph, nodes_[node])) {
             std::uint64_t arrivals = 0;
             for (std::uint32_t before : nodes_[node].predecessors) {
                 arrivals += verdicts_[before].count;
@@ -170,55 +169,8 @@ private:
             verdicts_[node] = {arrivals, count != 0, count != 0};
             return;
         }
-        // GCC passes the arguments of a call that it must inline under the line of whatever comes before them.
-        if (const NodeEvidence& seen = evidence_.nodes[node];
-            evidence_.from_gcc && seen.has_inlined_code &&
-            (seen.inlined_code_ran ? count == 0 : !verdicts_[node].ran)) {
-            verdicts_[node] = seen.inlined_code_ran ? Verdict{verdicts_[node].count, true, true} : Verdict{};
-            return;
-        }
         const bool keeps_count = nodes_[node].has_macro && count != 0 && verdicts_[node].count != 0;
         verdicts_[node] = {keeps_count ? verdicts_[node].count : count, count != 0, count != 0};
-    }
-
-    [[nodiscard]] bool suspends(std::uint32_t first, std::uint32_t last) const {
-        return std::ranges::any_of(evidence_.graph->tokens.subspan(first, last - first), [](const Token& token) {
-            return token.text == "co_await" || token.text == "co_yield";
-        });
-    }
-
-    /// Each part of a coroutine has only some of its code, so no path goes through a test that this part lacks.
-    void forget_absent_tests() {
-        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
-            if (nodes_[node].is_fork() && (!evidence_.nodes[node].has_code || evidence_.nodes[node].max_count == 0)) {
-                verdicts_[node] = {};
-                for (const std::uint32_t outcome : nodes_[node].successors) {
-                    verdicts_[outcome] = {};
-                }
-            }
-        }
-    }
-
-    /// A part of a coroutine returns at a suspension, not at the end of the source, and may never be resumed. The paths
-    /// through a suspension therefore prove nothing of a statement that ran no instruction in this part.
-    void correct_coroutine_part() {
-        bool may_have_suspended = is_resumed_;
-        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
-            const FlowNode& written = nodes_[node];
-            if (written.kind != FlowNode::Kind::Statement && !written.is_fork()) {
-                continue;
-            }
-            const bool is_suspension = suspends(written.first, written.last);
-            const NodeEvidence& seen = evidence_.nodes[node];
-            const bool needs_code = seen.needs_code && !is_suspension;
-            if (!written.is_fork() && seen.max_count == 0 && (may_have_suspended || needs_code)) {
-                verdicts_[node] = {.may_have_run = verdicts_[node].may_have_run && !needs_code};
-            } else if (!written.is_fork() && seen.has_call && seen.max_call_count != 0 && !verdicts_[node].ran) {
-                // Clang may inline the part that resumes, which then starts in the middle of the source.
-                verdicts_[node] = {seen.max_call_count, true, true};
-            }
-            may_have_suspended |= is_suspension;
-        }
     }
 
     void mark_ran(std::uint32_t node, std::uint64_t count) {

@@ -155,7 +155,8 @@ private:
             return {};
         }
         if (verdict.may_have_run && function_.was_evaluated) {
-            return "the compiler evaluated a call of this function, and left no code for it";
+            return fmt::format("the compiler {} a call of this function, and left no code for it",
+                               verdict_of(FlowGraph::entry).ran ? "evaluated" : "may have evaluated");
         }
         if (verdict_of(FlowGraph::entry).undecided()) {
             return "the function was inlined, and nothing shows whether its call was reached";

@@ -97,6 +97,59 @@ void move_nested_jumps(CopyEvidence& copy) {
     }
 }
 
+/// The conditions of each statement that evaluates them in the order in which they are written, and has no macro that
+/// may add others. A comma may separate arguments, which are evaluated in either order.
+std::map<std::uint32_t, std::vector<std::uint32_t>> conditions_by_statement(const FlowGraph& graph) {
+    std::map<std::uint32_t, std::vector<std::uint32_t>> conditions;
+    std::set<std::uint32_t> unordered;
+    for (std::uint32_t index = 0; index < graph.nodes.size(); ++index) {
+        const FlowNode& node = graph.nodes[index];
+        const bool is_condition = node.kind == FlowNode::Kind::Condition;
+        if (node.has_macro || (is_condition && node.looks_constant) ||
+            (node.outer != no_node && graph.nodes[node.outer].is_fork())) {
+            unordered.insert(graph.outermost(index));
+        } else if (is_condition && node.outer != no_node) {
+            conditions[graph.outermost(index)].push_back(index);
+        }
+    }
+    std::erase_if(conditions, [&](const auto& statement) {
+        const std::uint32_t last = graph.nodes[statement.second.back()].first;
+        std::uint32_t at = graph.nodes[statement.second.front()].first;
+        while (at < last && graph.tokens[at].text != ",") {
+            at = graph.tokens[at].opens() && graph.tokens[at].partner < last ? graph.tokens[at].partner + 1 : at + 1;
+        }
+        return unordered.contains(statement.first) || at < last;
+    });
+    return conditions;
+}
+
+/// The jumps of a `?:` may have the place of any of its arms, or of another `?:` of the statement. If the statement has
+/// one jump for each of its conditions, they are in the same order.
+void pair_jumps_of_statements(CopyEvidence& copy) {
+    std::map<std::uint32_t, std::vector<CopyEvidence::Anchor*>> jumps; // By statement.
+    for (CopyEvidence::Anchor& anchor : copy.anchors) {
+        if (anchor.written_in != no_node) {
+            jumps[copy.graph->outermost(anchor.written_in)].push_back(&anchor);
+        }
+    }
+    for (const auto& [statement, conditions] : conditions_by_statement(*copy.graph)) {
+        const std::vector<CopyEvidence::Anchor*>& own = jumps[statement];
+        const auto has_select = [&](std::uint32_t node) { return copy.nodes[node].has_select; };
+        const auto are_one_test = [](const auto* first, const auto* second) {
+            return first->index + 1 == second->index;
+        };
+        if (own.size() != conditions.size() || std::ranges::any_of(conditions, has_select) ||
+            std::ranges::adjacent_find(own, are_one_test) != own.end()) {
+            continue;
+        }
+        for (std::size_t position = 0; position < own.size(); ++position) {
+            copy.nodes[own[position]->written_in].has_hidden_branch = false;
+            own[position]->node = conditions[position];
+            copy.nodes[conditions[position]].has_branch = copy.nodes[conditions[position]].has_code = true;
+        }
+    }
+}
+
 /// The first condition that an outcome leads to inside the same statement, if that has no jump; otherwise no_node.
 std::uint32_t untested_after(const CopyEvidence& copy, std::uint32_t outcome) {
     const std::vector<FlowNode>& nodes = copy.graph->nodes;
@@ -121,6 +174,25 @@ std::uint32_t arm_after(const std::vector<FlowNode>& nodes, std::uint32_t outcom
                    nodes[node].predecessors.size() == 1
                ? node
                : no_node;
+}
+
+enum class Simplicity : std::uint8_t { Unknown, Constant, Name, Expression };
+
+Simplicity simplicity_of(const FlowGraph& graph, std::uint32_t arm) {
+    const FlowNode& node = graph.nodes[arm];
+    const Tokens tokens = graph.tokens.subspan(node.first, node.last - node.first);
+    if (std::ranges::none_of(tokens, &Token::is_name)) {
+        return Simplicity::Constant;
+    }
+    if (node.has_macro || std::ranges::any_of(tokens, [](const Token& token) {
+            return token.is_name() && (is_in_capitals(token.text.substr(0, 2)) || token.text == "sizeof");
+        })) {
+        return Simplicity::Unknown;
+    }
+    const bool computes = !node.callees.empty() || std::ranges::any_of(tokens, [](const Token& token) {
+        return is_among(token.text, " -> . [ + - * / % ");
+    });
+    return computes ? Simplicity::Expression : tokens.size() == 1 ? Simplicity::Name : Simplicity::Unknown;
 }
 
 } // namespace
@@ -160,6 +232,27 @@ void place_unoptimised_jumps(const MachineGraph& machine, CopyEvidence& copy) {
     move_nested_jumps(copy);
     pair_jumps_in_order(copy);
     move_first_jumps(copy);
+    pair_jumps_of_statements(copy);
+}
+
+std::optional<bool> polarity_by_layout(const CopyEvidence& copy, std::uint32_t condition) {
+    const FlowGraph& graph = *copy.graph;
+    const FlowNode& test = graph.nodes[condition];
+    if (test.kind != FlowNode::Kind::Condition || test.outer == no_node || test.has_macro ||
+        graph.decisions[test.decision].conditions.size() != 1) {
+        return std::nullopt;
+    }
+    const std::uint32_t first = arm_after(graph.nodes, test.successors[0]);
+    const std::uint32_t second = arm_after(graph.nodes, test.successors[1]);
+    if (first == no_node) {
+        return std::nullopt;
+    }
+    const Simplicity one = simplicity_of(graph, first);
+    const Simplicity other = second != no_node ? simplicity_of(graph, second) : Simplicity::Expression;
+    if (one == Simplicity::Expression || other == Simplicity::Constant) {
+        return false;
+    }
+    return one == Simplicity::Constant && other != Simplicity::Unknown ? std::optional(true) : std::nullopt;
 }
 
 void spread_nested_choices(const MachineGraph& machine, std::span<const SourceComparison> comparisons,

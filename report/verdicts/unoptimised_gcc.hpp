@@ -15,4 +15,8 @@ void spread_nested_choices(const MachineGraph& machine, std::span<const SourceCo
 /// polarity.
 void move_calls_to_first_arm(const MachineGraph& machine, CopyEvidence& copy);
 
+/// Whether the jump of a `?:` is taken if its one condition is true. GCC lays the arms out in order, unless it has
+/// swapped them to put the simpler one last. The result is empty if the source does not show which of them that is.
+std::optional<bool> polarity_by_layout(const CopyEvidence& copy, std::uint32_t condition);
+
 } // namespace emucov

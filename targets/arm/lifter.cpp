@@ -98,6 +98,7 @@ Operation lift_arm(const Instruction& instruction, const InstructionText& text) 
     }
     out.destination = operands[0].is_register() ? operands[0] : Operand();
     const auto* const row = std::ranges::find(rows, name, &Row::mnemonic);
+    out.takes_borrow = name == "sbc";
     if (name.starts_with("vmr")) {
         out.kind = instruction.sets_flags ? Kind::CompareFloats : Kind::Opaque;
     } else if (instruction.reads.count > 1 || name.ends_with("ull") || name.ends_with("lal") || name == "vmov") {

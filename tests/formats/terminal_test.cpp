@@ -157,10 +157,10 @@ TEST(Report, EstimatesTimeAndBandwidthFromAClockRate) {
 TEST(Report, ListsWhatTheLinkerDiscarded) {
     run(sample());
     EXPECT_THAT(output_for({"report", "--no-count-discarded"}),
-                ContainsRegex("1 function discarded by the linker, in no total.*main.c +dropped"));
+                ContainsRegex("1 function discarded by the compiler or the linker, in no total.*main.c +dropped"));
     const std::string counted = output_for({"report"});
     EXPECT_EQ(output_for({"report", "--count-discarded"}), counted);
-    EXPECT_THAT(counted, HasSubstr("discarded by the linker, counted as missed"));
+    EXPECT_THAT(counted, HasSubstr("discarded by the compiler or the linker, counted as missed"));
     EXPECT_THAT(counted, HasSubstr("functions 60.0%"));
 }
 

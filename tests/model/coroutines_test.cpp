@@ -43,5 +43,40 @@ int main() {
     }
 }
 
+TEST(OptimisedCoroutines, InRustCoverNothingAfterAnAwaitThatIsStillPending) {
+    const Model model = measure_built_by({"rustc", "--edition=2021", "-Copt-level=2"}, "main.rs", R"(
+use std::{future::Future, hint::black_box, pin::Pin, sync::Arc, task::*};
+struct Pause;
+impl Future for Pause {
+    type Output = ();
+    fn poll(self: Pin<&mut Self>, _: &mut Context) -> Poll<()> {
+        if black_box(false) { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+struct Idle;
+impl Wake for Idle {
+    fn wake(self: Arc<Self>) {}
+}
+async fn work(x: u32) -> u32 {
+    let y = black_box(x) + 2; // before
+    Pause.await;
+    let z = y * 3; // after: a statement
+    if z > 100 { // after: a test
+        return 7;
+    }
+    z + 1 // after: the result
+}
+fn main() {
+    let waker = Waker::from(Arc::new(Idle));
+    let mut task = Box::pin(work(black_box(1)));
+    black_box(black_box(task.as_mut()).poll(&mut Context::from_waker(&waker)).is_pending());
+}
+)");
+    EXPECT_EQ(count_of(model, "// before"), 1);
+    for (const char* marker : {"// after: a statement", "// after: a test", "// after: the result"}) {
+        EXPECT_EQ(count_of(model, marker), 0) << marker;
+    }
+}
+
 } // namespace
 } // namespace emucov::test

@@ -103,5 +103,52 @@ TEST(MacroCases, AreOutcomesOfTheSwitch) {
     EXPECT_THAT(switch_on("// list").labels, ElementsAre("case 9", "case 1", "case 2", "case 3", "default"));
 }
 
+TEST(MacroCases, ComeFromTheFilesOwnDefinitionAndNotFromOneThatAHeaderHasUndefined) {
+    write_scratch("list.h", "#define XX(name) name,\nenum { XX(RED) XX(BLUE) };\n#undef XX\n");
+    write_scratch("first.c", "#include \"list.h\"\n#define ONE 1\nint first(void) { return ONE + RED; }\n");
+    const Model model = measure_built_by({"gcc", "first.c"}, "main.c", R"(
+#include "list.h"
+volatile int sink = 5;
+int main(void) {
+    switch (sink) { // switch
+#define XX(name) case name: sink = 1; break;
+        XX(RED)
+        XX(BLUE)
+#undef XX
+    default:
+        sink = 2; // ran
+    }
+    return 0;
+}
+)");
+    expect_marked_verdicts(model);
+    EXPECT_THAT(line_with(model, "// switch").branches.at(0).outcomes, ElementsAre(0, 0, 1));
+}
+
+TEST(MacroBraces, LeaveAFunctionUnparsedOnlyIfTheyPairWithWrittenOnes) {
+    const Model model = measure_built_by({"gcc"}, "main.c", R"(
+#define IF(test) if (test) {
+#define END }
+volatile int sink;
+int halved(int value) {
+    IF(value)
+        sink = 1; // missed
+    } else {
+        sink = 2; // ran
+    }
+    return sink; // ran
+}
+int main(void) {
+    IF(sink == 0)
+        halved(sink); // ran
+    END
+    return 0;
+}
+)");
+    expect_marked_verdicts(model);
+    ASSERT_EQ(model.unparsed.size(), 1);
+    EXPECT_EQ(model.unparsed[0].name, "halved");
+}
+
 } // namespace
 } // namespace emucov::test

@@ -1,5 +1,6 @@
 // The source parser by itself. Expected graphs are worked out from the languages' grammars.
 
+#include "report/source/outline.hpp"
 #include "report/source/parser.hpp"
 #include "support/error.hpp"
 
@@ -135,6 +136,43 @@ TEST(Parser, ReadsRustAndGo) {
                             "for range xs -> n++ | exit", "n++ -> for range xs"));
 }
 
+std::vector<std::string> outline_of(std::string_view source, Language language) {
+    const std::vector<Token> tokens = tokenize(source, language, {});
+    std::vector<std::string> names;
+    for (const OutlinedFunction& function : outline(tokens, language)) {
+        names.push_back(function.qualified_name + (function.is_inline ? " inline" : "") +
+                        (function.is_static ? " static" : "") + (function.implements_trait ? " trait" : "") +
+                        (function.first_configured_line != 0 ? " cfg" : ""));
+    }
+    return names;
+}
+
+TEST(Outline, TellsFunctionsFromWhatElseHasBraces) {
+    EXPECT_THAT(
+        outline_of(R"(
+        int declared(void) NORETURN; struct point { int x; }; struct aligned(4) packet { int y; };
+        int table[] = {1, 2}; auto lambda = [](int x) { return x; };
+        extern "C" { static __attribute__((unused)) struct point origin(void) { return {}; } }
+        namespace a::b { namespace { FORCE_INLINE int f(int x) noexcept(true) { return x; } }
+                         Thing::~Thing() {} class Other { void member() {} }; }
+        template <typename T> T twice(T x) { return x + x; }
+        TEST(Suite, Name) { check(); }
+        API static int last(void) { if (x) { y(); } })",
+                   Language::Cxx),
+        ElementsAre("origin static", "a::b::(anonymous namespace)::f inline static", "a::b::Thing::~Thing", "last"));
+    EXPECT_THAT(outline_of(R"(
+        use a::{b, c}; struct S { f: fn(u8) } static F: S = S { f: g }; macro_rules! m { () => { fn no() {} } }
+        impl<'a, T: Into<Vec<u8>>> fmt::Display for &'a Wrap<T> where T: Copy { fn fmt(&self) {} }
+        mod inner { pub(crate) const fn f() -> impl Copy { 1 } #[test] fn t() {} }
+        trait T { fn required(); fn provided() {} })",
+                           Language::Rust),
+                ElementsAre("Wrap::fmt trait", "inner::f", "inner::t cfg", "T::provided trait"));
+    EXPECT_THAT(outline_of("package p\nvar f = func() {}\nfunc assembly()\ntype T struct{}\n"
+                           "func (t T) a() interface{} { return 1 }\nfunc (s *Set[K]) b() {}\nfunc c[T any]() {}\n",
+                           Language::Go),
+                ElementsAre("T.a", "(*Set).b", "c"));
+}
+
 TEST(Parser, SaysWhyItGivesUp) {
     EXPECT_THAT([] { edges_of("void f() {\n x();\n else y(); }"); },
                 testing::ThrowsMessage<Error>(HasSubstr("an `else` without an `if` on line 3")));
@@ -182,6 +220,9 @@ TEST(Parser, GivesAWellFormedGraphOrAnErrorForAnyText) {
         const std::string source = random_source(random);
         const Language language = std::array{Language::C, Language::Cxx, Language::Rust, Language::Go}[round % 4];
         const std::vector<Token> tokens = tokenize(source, language, {});
+        for (const OutlinedFunction& function : outline(tokens, language)) {
+            ASSERT_LE(function.line, function.last_line) << source;
+        }
         for (const BodyRange& body : find_bodies(tokens, language, 1, "f")) {
             try {
                 const FlowGraph graph = parse_body(tokens, language, body, is_function);

@@ -268,6 +268,43 @@ int main() {
     EXPECT_EQ(outcomes_on(model, "// capitals").at(1), (Counts{4, 0}));
 }
 
+TEST_P(UnoptimisedBranches, ThatCompareTwoVariablesAreTheRightWayRound) {
+    const Model model = measure_cxx(R"(
+struct Box { int value; };
+const int large = 123456789;
+int greater(int a, int b) { return a > b ? a + 1 : b * 2; } // greater
+int swapped(int a, int b) { return a <= b ? a + b : 5; } // arms
+int member(int a, Box* box) { return a < box->value ? 1 : a * 3; } // member
+int named(int a) { return a >= large ? a - 1 : a * 2; } // named
+int added(int a, int b) { return a + 1 > b ? a + 2 : b * 2; } // added
+int main() {
+    Box box{9};
+    return greater(2, 1) + swapped(2, 1) + member(1, &box) + named(3) + added(5, 1) - 22;
+}
+)");
+    EXPECT_EQ(outcomes_on(model, "// greater"), (Outcomes{{1, 0}}));
+    EXPECT_EQ(outcomes_on(model, "// arms"), (Outcomes{{0, 1}}));
+    EXPECT_EQ(outcomes_on(model, "// member"), (Outcomes{{1, 0}}));
+    EXPECT_EQ(line_with(model, "// member").branch_ratio().undecided, 0);
+    EXPECT_EQ(line_with(model, "// greater").branch_ratio().undecided, 0);
+    // GCC turns these two into other comparisons, which need not show the outcome but must not show the wrong one.
+    const Branch named = line_with(model, "// named").branches.at(0);
+    EXPECT_TRUE(named.labels[0] != "true" || named.outcomes[0] == 0);
+    EXPECT_EQ(outcomes_on(model, "// added"), (Outcomes{{1, 0}}));
+}
+
+TEST_P(UnoptimisedBranches, OfAnEmptyLoopCountTheRoundsThatStartInAForcedInlineCall) {
+    const Model model = measure_cxx(R"(
+int polls;
+int poll() { return ++polls; }
+inline __attribute__((always_inline)) int status() { return poll(); }
+int main() {
+    while (status() < 4) {} // loop
+}
+)");
+    EXPECT_EQ(outcomes_on(model, "// loop"), (Outcomes{{3, 1}}));
+}
+
 std::string name_of(const testing::TestParamInfo<Arguments>& compiler) {
     return std::array{"Gcc", "GccForAArch64", "Clang"}[compiler.index];
 }

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "report/verdicts/parsed_sources.hpp"
+
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace emucov {
+
+/// The functions that the sources in scope define, and of which a binary has no code and no line.
+class RemovedFunctions {
+public:
+    struct Removed {
+        std::uint32_t function = 0;    ///< In DebugInfo::functions.
+        bool needs_call = false;       ///< Like an `inline` function in gcov, it counts only if something calls it.
+        bool implements_trait = false; ///< As in OutlinedFunction.
+    };
+
+    /// Appends those that DWARF does not describe to `info.functions`, with names that live as long as this object.
+    RemovedFunctions(DebugInfo& info, ParsedSources& parsed, BinarySources& sources);
+
+    [[nodiscard]] std::span<const Removed> all() const { return removed_; }
+
+private:
+    std::deque<std::string> names_;
+    std::vector<Removed> removed_;
+};
+
+} // namespace emucov
