@@ -94,11 +94,27 @@ void ForkHints::find_arms() {
     }
 }
 
-/// Unoptimised, GCC gives the place of the last arm of a `?:` to code of any of its arms.
-bool ForkHints::is_stray_row(std::uint32_t node) const {
+/// GCC may give the place of the last arm of a `?:` to code of any of its arms. It always may if it does not optimise,
+/// and otherwise if the jump has that place too.
+bool ForkHints::is_stray_row(std::uint32_t node, const Arc& arc) const {
     const FlowNode& arm = graph_.nodes[node];
-    return !optimised_ && evidence_.from_gcc && arm.kind == Kind::Statement && arm.outer != no_node &&
-           graph_.tokens[arm.last].text != ":";
+    if (!evidence_.from_gcc || arm.kind != Kind::Statement || arm.outer == no_node ||
+        graph_.tokens[arm.last].text == ":") {
+        return false;
+    }
+    const Anchor* jump = evidence_.anchor_at(arc.from);
+    return !optimised_ || (jump != nullptr && jump->written_in == node);
+}
+
+/// Whether an instruction is the select of another condition in the decision that an arc comes from.
+bool ForkHints::is_later_test(std::uint32_t index, const Arc& arc) const {
+    const Anchor* jump = machine_.code.instructions[index].selects ? evidence_.anchor_at(arc.from) : nullptr;
+    if (jump == nullptr || jump->node >= graph_.nodes.size() || graph_.nodes[jump->node].decision == no_node) {
+        return false;
+    }
+    const auto select = std::ranges::find(evidence_.selects, index, &CopyEvidence::Select::index);
+    return select != evidence_.selects.end() && select->node != jump->node &&
+           graph_.nodes[select->node].decision == graph_.nodes[jump->node].decision;
 }
 
 /// The arms that have rows on an arc before it joins another, and how much that says for each.
@@ -116,13 +132,18 @@ std::map<std::uint32_t, int> ForkHints::arms_on(const Arc& arc) const {
         for (const CopyEvidence::Row& row :
              std::ranges::equal_range(evidence_.rows, index, {}, &CopyEvidence::Row::index)) {
             // A mark at a label may belong to the code that falls into the label.
-            if (arm_of_[row.node] != no_node && !(row.is_mark && is_shared && length == 0) && !is_stray_row(row.node)) {
+            if (arm_of_[row.node] != no_node && !(row.is_mark && is_shared && length == 0) &&
+                !is_stray_row(row.node, arc)) {
                 // An access to memory is seldom made on speculation, or on behalf of another arm.
                 const Instruction& instruction = machine_.code.instructions[index];
                 const bool accesses = !row.is_mark && instruction.reads.count + instruction.writes.count != 0;
                 int& weight = arms[arm_of_[row.node]];
                 weight = std::max(weight, (is_shared ? weak_hint : strong_hint) + (accesses ? 1 : 0));
             }
+        }
+        // Both arms are computed before a select that tests the rest of the decision.
+        if (is_later_test(index, arc)) {
+            return {};
         }
         index = machine_.is_anchor(index) ? no_index : machine_.next(index);
         index = index != no_index && machine_.is_join(index) ? no_index : index;

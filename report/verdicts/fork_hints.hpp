@@ -33,7 +33,8 @@ public:
 
 private:
     void find_arms();
-    [[nodiscard]] bool is_stray_row(std::uint32_t node) const;
+    [[nodiscard]] bool is_later_test(std::uint32_t index, const Arc& arc) const;
+    [[nodiscard]] bool is_stray_row(std::uint32_t node, const Arc& arc) const;
     [[nodiscard]] std::map<std::uint32_t, int> arms_on(const Arc& arc) const;
     const std::set<std::uint32_t>& arms_entered_from(std::uint32_t fork);
     [[nodiscard]] bool joins_short_circuit(const Arc& arc, std::uint32_t outcome) const;

@@ -116,6 +116,28 @@ void spread_jumps(const MachineGraph& machine, CopyEvidence& copy) {
     }
 }
 
+void move_jumps_off_arms(CopyEvidence& copy) {
+    const std::vector<FlowNode>& nodes = copy.graph->nodes;
+    std::set<std::uint32_t> given;
+    for (CopyEvidence::Anchor& jump : copy.anchors) {
+        if (jump.node != no_node || jump.written_in == no_node || nodes[jump.written_in].outer == no_node) {
+            continue;
+        }
+        // The nodes that are nested in a statement follow it, and only joins come before their first condition.
+        std::uint32_t first = copy.graph->outermost(jump.written_in) + 1;
+        while (nodes[first].kind == FlowNode::Kind::Join) {
+            ++first;
+        }
+        NodeEvidence& seen = copy.nodes[first];
+        if (nodes[first].kind == FlowNode::Kind::Condition && !nodes[first].looks_constant &&
+            (given.contains(first) || (!seen.has_branch && !seen.has_inlined_branch))) {
+            given.insert(first);
+            jump.node = first;
+            seen.has_branch = seen.has_code = true;
+        }
+    }
+}
+
 void move_leading_jumps(const MachineGraph& machine, CopyEvidence& copy) {
     const FlowGraph& graph = *copy.graph;
     std::vector<CopyEvidence::Anchor*> leading;

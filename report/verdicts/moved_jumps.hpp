@@ -27,4 +27,8 @@ void pair_jumps_in_order(CopyEvidence& copy);
 /// Jumps were taken from these nodes, and some may have none left.
 void forget_lost_jumps(std::set<std::uint32_t> nodes, CopyEvidence& copy);
 
+/// If G++ converts the value of a `?:`, it may place the jump at an arm. This gives it to the statement's first
+/// condition, if that has no test.
+void move_jumps_off_arms(CopyEvidence& copy);
+
 } // namespace emucov

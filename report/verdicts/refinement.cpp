@@ -4,6 +4,7 @@
 
 #include "report/verdicts/borrowed_anchors.hpp"
 #include "report/verdicts/checked_switches.hpp"
+#include "report/verdicts/conditional_calls.hpp"
 #include "report/verdicts/dispatch.hpp"
 #include "report/verdicts/merged_decisions.hpp"
 #include "report/verdicts/moved_jumps.hpp"
@@ -40,6 +41,26 @@ void place_lone_select(CopyEvidence& copy) {
         }
     }
     std::erase_if(copy.selects, is_unplaced);
+}
+
+/// Thumb compares two 64-bit numbers for equality with `cmp; it eq; cmpeq`. That the upper halves were equal is no
+/// outcome of the condition.
+void drop_predicates_of_wide_tests(const MachineGraph& machine, CopyEvidence& copy) {
+    std::erase_if(copy.selects, [&](const CopyEvidence::Select& select) {
+        const Instruction& instruction = machine.code.instructions[select.index];
+        const std::uint32_t decision = select.node != no_node ? copy.graph->nodes[select.node].decision : no_node;
+        if (!instruction.predicated || !instruction.sets_flags || decision == no_node ||
+            copy.graph->decisions[decision].conditions.size() != 1 || copy.graph->nodes[select.node].has_macro) {
+            return false;
+        }
+        const lifted::Operation& comparison = machine.operation(select.index);
+        if (comparison.condition != lifted::Condition::Equal || comparison.destination.is_register() ||
+            !copy.from_gcc) {
+            return false;
+        }
+        copy.nodes[select.node].has_select = !copy.nodes[select.node].has_branch;
+        return true;
+    });
 }
 
 /// GCC may place a select and its comparison at the statement that uses the result. It then belongs to the one
@@ -110,8 +131,11 @@ void orient_selects(const MachineGraph& machine, std::span<const SourceCompariso
     for (std::size_t position = 1; position < copy.selects.size(); ++position) {
         CopyEvidence::Select& one = copy.selects[position - 1];
         CopyEvidence::Select& other = copy.selects[position];
-        if (one.node == other.node && one.has_polarity && other.has_polarity && one.held != other.held &&
-            machine.next_anchor(one.index) == machine.next_anchor(other.index)) {
+        // Without polarity, two that differ are more likely the rounds of an unrolled loop, unless they choose a value.
+        const bool agree =
+            one.held == other.held || (!(one.has_polarity && other.has_polarity) &&
+                                       (one.held == other.failed || copy.graph->nodes[one.node].outer == no_node));
+        if (one.node == other.node && !agree && machine.next_anchor(one.index) == machine.next_anchor(other.index)) {
             one.is_too_high = other.is_too_high = {true, true};
         }
     }
@@ -143,11 +167,13 @@ void name_callees(const MachineGraph& machine, CopyEvidence& copy) {
 } // namespace
 
 void reassign_tests(const MachineGraph& machine, bool optimised, CopyEvidence& copy) {
+    drop_predicates_of_wide_tests(machine, copy);
     move_tests_off_constants(copy);
     move_tests_of_arms(machine, copy);
     if (!optimised && copy.from_gcc) {
         place_unoptimised_jumps(machine, copy);
     } else if (copy.from_gcc) {
+        move_jumps_off_arms(copy);
         move_leading_jumps(machine, copy);
     } else if (!optimised) {
         pair_jumps_in_order(copy);
@@ -167,7 +193,8 @@ void interpret_tests(const MachineGraph& machine, std::span<const SourceComparis
         find_checked_switches(machine, comparisons, copy);
         place_stray_selects(machine, comparisons, copy);
         doubt_tests(machine, comparisons, copy);
-    } else if (copy.from_gcc) {
+    }
+    if (copy.from_gcc) {
         spread_nested_choices(machine, comparisons, copy);
     }
     orient_selects(machine, comparisons, copy);
@@ -185,7 +212,9 @@ void interpret_tests(const MachineGraph& machine, std::span<const SourceComparis
             }
         }
     }
-    if (!optimised && copy.from_gcc) {
+    if (optimised) {
+        place_conditional_calls(machine, copy);
+    } else if (copy.from_gcc) {
         move_calls_to_first_arm(machine, copy);
     }
 }

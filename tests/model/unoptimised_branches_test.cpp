@@ -287,10 +287,27 @@ int main() {
     EXPECT_EQ(outcomes_on(model, "// member"), (Outcomes{{1, 0}}));
     EXPECT_EQ(line_with(model, "// member").branch_ratio().undecided, 0);
     EXPECT_EQ(line_with(model, "// greater").branch_ratio().undecided, 0);
-    // GCC turns these two into other comparisons, which need not show the outcome but must not show the wrong one.
-    const Branch named = line_with(model, "// named").branches.at(0);
-    EXPECT_TRUE(named.labels[0] != "true" || named.outcomes[0] == 0);
+    // GCC turns these two into other comparisons, so only the order of the arms shows their outcomes.
+    EXPECT_EQ(outcomes_on(model, "// named"), (Outcomes{{0, 1}}));
     EXPECT_EQ(outcomes_on(model, "// added"), (Outcomes{{1, 0}}));
+}
+
+TEST_P(UnoptimisedBranches, AreNotMovedByAConversion) {
+    const Model model = measure_cxx(R"(
+volatile int sink;
+int odd(int value) { return value & 1; }
+int narrowed(int a, long long wide) { return a != 3 ? wide : 7; } // narrowed
+int nested(int a, int b, long long wide) { return a != 3 && a < b ? 0 : (!b ? wide : a * b); } // nested
+void negated(long long wide) { if (!odd(wide)) sink = 1; } // negated
+int main() {
+    narrowed(1, 1), narrowed(2, 1), narrowed(3, 1);
+    nested(3, 1, 1), nested(4, 2, 1);
+    negated(2);
+}
+)");
+    EXPECT_EQ(outcomes_on(model, "// narrowed"), (Outcomes{{2, 1}}));
+    EXPECT_EQ(outcomes_on(model, "// nested"), (Outcomes{{1, 1}, {0, 1}, {0, 2}}));
+    EXPECT_EQ(outcomes_on(model, "// negated"), (Outcomes{{1, 0}}));
 }
 
 TEST_P(UnoptimisedBranches, OfAnEmptyLoopCountTheRoundsThatStartInAForcedInlineCall) {
