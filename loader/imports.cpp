@@ -62,4 +62,17 @@ Slots got_symbols(const ElfFile& file) {
     return table != nullptr ? relocated_by(file, ".dyn", table) : Slots();
 }
 
+std::map<std::uint64_t, std::uint64_t> got_addends(const ElfFile& file) {
+    const Section* table = file.find_section(".got");
+    const Bytes relocations = table != nullptr && file.target().word_size == 8 ? file.section_bytes(".rela.dyn") : Bytes();
+    std::map<std::uint64_t, std::uint64_t> addends;
+    for (std::uint64_t offset = 0; fits(relocations, offset, sizeof(Elf64_Rela)); offset += sizeof(Elf64_Rela)) {
+        const auto relocation = record_at<Elf64_Rela>(relocations, offset);
+        if (relocation.r_offset - table->address < table->size && ELF64_R_SYM(relocation.r_info) == 0) {
+            addends[relocation.r_offset] = relocation.r_addend;
+        }
+    }
+    return addends;
+}
+
 } // namespace emucov

@@ -88,6 +88,7 @@ void MacroEffects::Effects::add(const Effects& other) {
     is_unknown |= other.is_unknown || functions.size() > most_functions;
     may_jump |= other.may_jump;
     does_work |= other.does_work;
+    may_work |= other.does_work || other.may_work;
     has_test |= other.has_test;
     has_choice |= other.has_choice;
     open_braces = std::clamp(open_braces + other.open_braces, -most_braces, most_braces);
@@ -179,7 +180,7 @@ void MacroEffects::apply(FlowGraph& graph, MacroTable& macros, Language language
             Effects effects = effects_of(token.text, stands_alone || graph.tokens[at + 1].text == "(", macros, 0);
             // A macro may drop its arguments.
             if (graph.use_of(at - 1).in_macro) {
-                effects.does_work = false;
+                effects.does_work = effects.may_work = false;
                 effects.has_choice |= !effects.functions.empty();
             }
             by_node[use.node].add(effects);
@@ -197,6 +198,7 @@ void MacroEffects::apply(FlowGraph& graph, MacroTable& macros, Language language
             node.callees.insert(node.callees.end(), effects.functions.begin(), effects.functions.end());
         }
         node.does_work |= effects.does_work && !effects.has_test;
+        node.may_work = effects.may_work || effects.is_unknown;
         if (!effects.is_unknown && !effects.may_jump) {
             node.may_jump = false;
             if (!has_fork && !effects.has_choice) {

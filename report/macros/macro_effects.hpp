@@ -23,6 +23,7 @@ private:
         bool is_unknown = false; ///< It may use a macro whose definition was not found.
         bool may_jump = false;
         bool does_work = false;  ///< Every definition assigns something or calls a function.
+        bool may_work = false;   ///< Some definition does.
         bool has_test = false;   ///< It has a fork other than that of `do ... while (0)`, and so may skip its work.
         bool has_choice = false; ///< It has several definitions.
         std::set<std::string_view> functions;

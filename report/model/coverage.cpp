@@ -260,7 +260,7 @@ private:
     }
 
     /// Makes the file's list of functions, and lists those that were discarded.
-    std::vector<Function> take_functions(std::uint32_t file, Tally::File& tally, const Markers& markers) {
+    std::vector<Function> take_functions(std::uint32_t file, Tally::File& tally) {
         merge_undescribed_functions(tally);
         std::vector<Function> functions;
         for (auto& [key, tallied] : tally.functions) {
@@ -278,7 +278,7 @@ private:
                 function.reason.clear();
             }
             const bool is_discarded = tallied.discarded && !tallied.linked;
-            if (is_discarded && !std::ranges::binary_search(markers.lines, function.line)) {
+            if (is_discarded) {
                 model_.discarded.push_back({function.name, file, function.line});
             }
             if (is_discarded && draft_.options.count_discarded) {
@@ -358,11 +358,15 @@ private:
         count_lines(lines, tally);
         model_.has_optimised_code |= tally.has_optimised_code;
         file.optimised_without_source = !file.found && tally.has_optimised_code;
-        file.functions = take_functions(index, tally, markers);
+        const std::size_t discarded_before = model_.discarded.size();
+        file.functions = take_functions(index, tally);
         if (file.found) {
             drop_past_end(file, lines, text.size());
         }
         const std::unordered_set<std::uint32_t> excluded = apply_markers(markers, lines, file.functions);
+        const auto is_excluded = [&](const DiscardedFunction& each) { return excluded.contains(each.line); };
+        std::vector<DiscardedFunction>& discarded = model_.discarded;
+        discarded.erase(std::remove_if(discarded.begin() + discarded_before, discarded.end(), is_excluded), discarded.end());
 
         for (auto& [number, line] : lines) {
             line.number = number;

@@ -32,6 +32,7 @@ CodeLayout::CodeLayout(const Binary& binary, const ElfFile* symbols, const Debug
         find_plt_entries();
         got_ = binary.elf->find_section(".got");
         imports_ = got_symbols(*binary.elf);
+        got_addends_ = got_addends(*binary.elf);
     }
     std::uint64_t position = 0;
     for (CodeSpan& span : named_spans(info)) {
@@ -273,8 +274,10 @@ std::string_view CodeLayout::callee_through_got(const FunctionCode& code, std::u
     if (const auto imported = imports_.find(*slot); imported != imports_.end() && !imported->second.empty()) {
         return imported->second;
     }
-    // The slot of a function in the same file holds its address already.
-    const auto address = record_at<std::uint64_t>(binary_.elf->bytes_at(*slot), 0);
+    // The slot of a function in the same file holds its address already, or else its relocation does.
+    const auto addend = got_addends_.find(*slot);
+    const auto address =
+        addend != got_addends_.end() ? addend->second : record_at<std::uint64_t>(binary_.elf->bytes_at(*slot), 0);
     return symbols_->is_stub(address) ? "" : callee_at(address);
 }
 

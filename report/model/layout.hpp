@@ -68,6 +68,7 @@ private:
     std::vector<PltEntry> plt_;
     const Section* got_ = nullptr;
     std::map<std::uint64_t, std::string_view> imports_; ///< By slot.
+    std::map<std::uint64_t, std::uint64_t> got_addends_;
 };
 
 } // namespace emucov

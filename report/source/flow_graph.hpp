@@ -31,6 +31,7 @@ struct FlowNode {
 
     Kind kind = Kind::Join;
     bool does_work = false;      ///< It assigns, jumps or calls a function, whatever its macros expand to.
+    bool may_work = true;        ///< False if its macros are known to do no work, whichever definitions they have.
     bool has_effect = false;     ///< It calls a function or writes through a pointer, which takes instructions.
     bool is_jump = false;        ///< A `break`, `continue`, `goto` or bare `return`, which may take no instruction.
     bool has_macro = false;      ///< It uses a macro, or Rust's `?`, which may hide decisions.

@@ -38,6 +38,7 @@ public:
                 at = next;
                 continue;
             }
+            word == ";" ? declarations_.push_back(head_) : declarations_.clear();
             head_ = at = next;
         }
         return std::move(functions_);
@@ -97,7 +98,7 @@ private:
         if (text(head_) != "func" || name >= open_ || !tokens_[name].is_name() || text(name) == "_") {
             return;
         }
-        OutlinedFunction function;
+        OutlinedFunction function{.is_method = is_method};
         if (is_method) {
             const std::uint32_t type = std::min(find(" [ ", head_ + 2), name - 1) - 1;
             const std::string written = spell(tokens_, type, type + 1);
@@ -114,6 +115,10 @@ private:
                 shared.last_configured_line = tokens_[tokens_[open_].partner].line;
             }
         }
+        if (text(open_ + 1) == "#" && text(open_ + 2) == "!" && text(open_ + 4) == "cfg") {
+            shared.first_configured_line = tokens_[open_].line;
+            shared.last_configured_line = tokens_[tokens_[open_].partner].line;
+        }
         const std::uint32_t keyword = find(" fn mod impl trait struct enum union type static = macro_rules ");
         if (text(keyword) == "fn" && tokens_[keyword + 1].is_name()) {
             add(shared, keyword + 1, keyword + 1);
@@ -122,6 +127,7 @@ private:
             const std::uint32_t preposition = find(" for ", keyword);
             const std::uint32_t name = first_name_outside_angles(preposition < end ? preposition : keyword, end);
             shared.qualified_name += spell(tokens_, name, std::min(name + 1, end)) + "::";
+            shared.is_method = text(keyword) != "mod";
             shared.implements_trait = text(keyword) == "trait" || preposition < end;
             return true;
         }
@@ -152,8 +158,9 @@ private:
         if (open_ >= head_ + 2 && text(open_ - 2) == "extern") {
             return true;
         }
+        find_old_style_head();
         const std::uint32_t name = find_c_name();
-        if (name == open_ || find(" template operator = ") < name) {
+        if (name == open_ || find(" template operator typedef = ") < name) {
             return false;
         }
         bool has_macro = false;
@@ -170,20 +177,44 @@ private:
         return false;
     }
 
-    /// A function's name follows a type or a `::`, and precedes its parameters. Only qualifiers follow those.
+    /// A function's name follows a type or a `::`, and precedes its parameters. Only qualifiers follow those. A name in
+    /// capitals is more likely a macro's, and is taken only if no other fits.
     [[nodiscard]] std::uint32_t find_c_name() const {
         constexpr std::string_view keywords = " if for while switch catch alignas _Alignas decltype typeof noexcept ";
-        const std::uint32_t type = find(" struct union class enum ");
+        constexpr std::string_view tags = " struct union class enum ";
+        const std::uint32_t tag = find(tags);
         for (std::uint32_t at = find(" ( "); at != open_; at = find(" ( ", skip(at))) {
             const std::uint32_t after = skip(at);
-            if (at >= head_ + 2 && tokens_[at - 1].is_name() && !is_in_capitals(text(at - 1)) &&
-                !is_among(text(at - 1), keywords) && text(at + 1) != "(" &&
-                (after == open_ || is_among(text(after), " const noexcept throw try -> : & && ") ||
-                 (is_in_capitals(text(after)) && type > at))) {
+            // It returns a pointer to a function, as in `void (*handler(int number))(int)`.
+            if (text(at + 1) == "*" && text(at + 3) == "(" && tokens_[at + 2].is_name() && text(after) == "(") {
+                return at + 2;
+            }
+            if (at < head_ + 2 || !tokens_[at - 1].is_name() || is_among(text(at - 1), keywords) ||
+                is_among(text(at - 2), tags) || text(at + 1) == "(") {
+                continue;
+            }
+            const bool is_last = after == open_ || (has_old_style_head_ && tokens_[after].is_name());
+            if (is_in_capitals(text(at - 1)) ? is_last && text(at - 2) != ")" && (tag > at || text(at - 2) == "*")
+                                             : is_last || is_among(text(after), " const noexcept throw try -> : & && ") ||
+                                                   (is_in_capitals(text(after)) && tag > at)) {
                 return at - 1;
             }
         }
         return open_;
+    }
+
+    /// The parameters of an old-style C function are declared between its head and its body, each with a semicolon.
+    /// This goes back to the declaration that has a name after its first parentheses.
+    void find_old_style_head() {
+        constexpr std::size_t most_parameters = 32;
+        has_old_style_head_ = language_ == Language::C && head_ == open_ && text(open_ - 1) == ";";
+        for (std::size_t back = 0; has_old_style_head_ && back < std::min(most_parameters, declarations_.size()); ++back) {
+            head_ = declarations_[declarations_.size() - 1 - back];
+            if (const std::uint32_t group = find(" ( ; "); text(group) == "(" && tokens_[skip(group)].is_name()) {
+                return;
+            }
+            head_ = open_;
+        }
     }
 
     Tokens tokens_;
@@ -191,6 +222,8 @@ private:
     std::vector<Scope> scopes_;
     std::uint32_t head_ = 0; ///< The head is the tokens [head_, open_).
     std::uint32_t open_ = 0;
+    std::vector<std::uint32_t> declarations_; ///< The starts of those that have ended in `;` since the last brace.
+    bool has_old_style_head_ = false;
     std::vector<OutlinedFunction> functions_;
 };
 

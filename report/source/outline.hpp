@@ -20,6 +20,7 @@ struct OutlinedFunction {
     std::uint32_t last_configured_line = 0;
     bool is_inline = false;        ///< It is declared `inline` or `constexpr`, or with a macro that is named so.
     bool is_static = false;        ///< It is declared `static` without any macro, or lies in an unnamed namespace.
+    bool is_method = false;        ///< In Rust or Go, so that its bare name does not call it.
     bool implements_trait = false; ///< Rust may then call it where no statement names it.
 };
 

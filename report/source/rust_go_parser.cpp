@@ -102,11 +102,24 @@ private:
             const std::uint32_t added = add_expression(Kind::Statement, first, first, last);
             // The value of a Rust block may be a mere name or constant.
             node(added).does_work |= is_rust() && text(last) != ";" && !node(added).has_macro && text(first) != "(";
+            node(added).does_work |= is_rust() ? has_standard_effect(first, last) : is_go_work(first);
             if (text(first) == "panic" || (text(first + 1) == "!" && is_among(text(first), " unreachable todo "))) {
                 node(added).does_work = true;
                 current_ = no_node;
             }
         }
+    }
+
+    /// Whether a statement awaits, or starts with a macro of Rust's standard library that is never turned off.
+    [[nodiscard]] bool has_standard_effect(std::uint32_t first, std::uint32_t last) const {
+        constexpr std::string_view macros = " print println eprint eprintln write writeln format vec assert assert_eq "
+                                            "assert_ne unimplemented matches dbg ";
+        return (text(first + 1) == "!" && is_among(text(first), macros)) || find(first, last, " await ") != last;
+    }
+
+    /// Go rejects a statement that does nothing, other than a declaration or an assignment to `_`.
+    [[nodiscard]] bool is_go_work(std::uint32_t first) const {
+        return !is_among(text(first), " var _ fallthrough ");
     }
 
     std::uint32_t parse_compound(std::uint32_t at, std::uint32_t last, std::string_view label) {

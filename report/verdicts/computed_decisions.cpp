@@ -95,7 +95,7 @@ private:
         if (!std::ranges::all_of(conditions, is_plain)) {
             return false;
         }
-        if (nodes_[conditions.back()].tests_loop) {
+        if (nodes_[conditions.back()].tests_loop && evidence_.language != Language::Rust) {
             return true;
         }
         // All paths then join before the last jump, with only destructors between.

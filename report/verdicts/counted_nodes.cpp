@@ -7,6 +7,11 @@ namespace {
 
 using Kind = FlowNode::Kind;
 
+/// Whether a statement that does something may have no code. That of an `async fn` has none if nothing polls it.
+bool may_lack_code(const ParsedFunction& function) {
+    return function.optimised || (function.is_async && !function.has_async_body);
+}
+
 /// Without an optimiser, any test that is not constant has code. With one, the way that it is written has to tell.
 bool is_constant(const ParsedFunction& function, std::uint32_t fork) {
     const FlowNode& node = function.graph.nodes[fork];
@@ -14,7 +19,7 @@ bool is_constant(const ParsedFunction& function, std::uint32_t fork) {
     if (node.kind == Kind::Macro || seen.has_decision) {
         return false;
     }
-    return node.looks_constant ? !seen.has_code || !node.has_effect : !seen.has_code && !function.optimised;
+    return node.looks_constant ? !seen.has_code || !node.has_effect : !seen.has_code && !may_lack_code(function);
 }
 
 /// The first node from here on that `stops`, or else the next fork, join or end.
@@ -49,7 +54,7 @@ bool is_idle_jump(const ParsedFunction& function, std::uint32_t jump) {
     for (int steps = 0; steps < 2 && nodes[outcome].predecessors.size() == 1; ++steps) {
         outcome = nodes[outcome].predecessors.front();
     }
-    if (function.optimised || function.nodes[jump].has_code || nodes[outcome].kind != Kind::Outcome) {
+    if (may_lack_code(function) || function.nodes[jump].has_code || nodes[outcome].kind != Kind::Outcome) {
         return false;
     }
     const auto next_code = [&](std::uint32_t from) {
@@ -111,8 +116,10 @@ std::vector<bool> counted_nodes(const ParsedFunction& function) {
         const bool has_code = function.nodes[index].has_code;
         if (node.kind == Kind::Statement || node.kind == Kind::Macro) {
             const bool is_arm = node.outer != no_node && !node.has_macro;
+            // Of a function that has no code at all, nothing shows which definition a macro had.
+            const bool may_work = node.does_work || is_arm || (function.was_removed && node.has_macro && node.may_work);
             const bool needs_no_code =
-                node.is_jump ? !is_idle_jump(function, index) : (function.optimised && (node.does_work || is_arm));
+                node.is_jump ? !is_idle_jump(function, index) : may_lack_code(function) && may_work;
             counted[index] = counted[index] && (has_code || needs_no_code || node.has_unknown_predecessor);
         } else {
             counted[index] = counted[index] && node.is_fork() && !is_constant(function, index);
@@ -123,7 +130,7 @@ std::vector<bool> counted_nodes(const ParsedFunction& function) {
         const FlowNode& node = graph.nodes[index];
         if (counted[index] && node.kind == Kind::Condition && node.outer == no_node && !node.tests_loop &&
             !function.nodes[index].has_decision &&
-            (!function.nodes[index].has_code || (!function.optimised && function.has_copy))) {
+            (!function.nodes[index].has_code || (!may_lack_code(function) && function.has_copy))) {
             const auto is_counted = [&](std::uint32_t each) { return counted[each]; };
             counted[index] = next_along(graph, node.successors[0], true, is_counted) !=
                              next_along(graph, node.successors[1], true, is_counted);

@@ -7,6 +7,7 @@
 #include "report/model/layout.hpp"
 #include "report/verdicts/places.hpp"
 #include "report/verdicts/refinement.hpp"
+#include "report/verdicts/runtime_checks.hpp"
 #include "report/verdicts/shared_rows.hpp"
 #include "report/verdicts/traceless_arms.hpp"
 
@@ -70,6 +71,7 @@ private:
         evidence.graph = sources_[index].graph;
         evidence.from_gcc = unit_.marks_statements;
         evidence.optimised = unit_.optimised;
+        evidence.language = unit_.language;
         evidence.nodes.resize(evidence.graph != nullptr ? evidence.graph->nodes.size() : 0);
         for (std::size_t node = 0; node < evidence.nodes.size(); ++node) {
             evidence.nodes[node].needs_code = unit_.marks_statements ? evidence.graph->nodes[node].has_effect
@@ -173,7 +175,7 @@ private:
             }
         }
         const bool starts_predicate = instruction.predicated && !machine_.is_anchor(index) && !has_predicate_;
-        if ((instruction.selects || starts_predicate) && is_users) {
+        if ((instruction.selects || starts_predicate) && is_users && !is_check(index)) {
             const Place decided = places_.decided_by(index, place);
             if (decided.node != no_node) {
                 copy.nodes[decided.node].has_select = true;
@@ -188,6 +190,9 @@ private:
             copy.anchors.push_back(is_users ? own_anchor(index, place) : CopyEvidence::Anchor{index});
         }
     }
+
+    [[nodiscard]] bool has_checks() const { return unit_.language == Language::Rust || unit_.language == Language::Go; }
+    [[nodiscard]] bool is_check(std::uint32_t index) const { return has_checks() && is_part_of_check(machine_, index); }
 
     /// Optimisers turn loops and assignments into calls of `memcpy` and its kin, which then stand for no one statement.
     /// A static glibc calls those through stubs without names.
@@ -225,13 +230,18 @@ private:
         if (!anchor.is_call) {
             const bool only_returns = instruction.flow == Flow::Return && !instruction.conditional;
             const std::uint32_t written_in = place.node;
-            place = only_returns              ? Place{place.copy}
+            place = only_returns || is_check(index) ? Place{place.copy}
                     : instruction.conditional ? places_.decided_by(index, place)
                                               : place;
             anchor.written_in = instruction.conditional ? written_in : no_node;
             if (instruction.conditional && written_in != no_node && place.node == no_node) {
                 evidence_[place.copy].nodes[written_in].has_hidden_branch = true;
             }
+        }
+        // A statement that can panic is not one that always makes a call.
+        if (anchor.is_call && has_checks() && fails_check(machine_, index)) {
+            anchor.node = step.count != 0 ? place.node : no_node;
+            return anchor;
         }
         if (anchor.is_call && ran_ &&
             (is_go_runtime_call(index) || (unit_.optimised && is_unwritten_memory_call(index, place)))) {

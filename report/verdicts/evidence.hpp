@@ -135,6 +135,7 @@ struct CopyEvidence {
     std::vector<Select> stray_selects; ///< Those that are placed at a statement, which is then their node.
     std::vector<Dispatch> dispatches;  ///< By head.
     std::vector<CheckedSwitch> checked_switches;
+    Language language = Language::Other;
     bool from_gcc = false;
     bool optimised = false;
     /// The copy that holds its code: itself, unless it is a part that GCC split off and then inlined back.

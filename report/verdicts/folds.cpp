@@ -17,7 +17,6 @@
 #include "report/verdicts/path_search.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 namespace emucov {
 namespace {
@@ -26,12 +25,11 @@ bool has_same_shape(const FlowGraph& one, const FlowGraph& other) {
     return std::ranges::equal(one.nodes, other.nodes, {}, &FlowNode::successors, &FlowNode::successors);
 }
 
-bool has_same_operators(const FlowGraph& one, const FlowGraph& other) {
-    const auto operators = [](const FlowGraph& graph) {
-        return graph.tokens.subspan(graph.first, graph.last - graph.first) | std::views::transform(&Token::text) |
-               std::views::filter([](std::string_view word) { return is_among(word, " + - / % ^ << >> == != "); });
-    };
-    return std::ranges::equal(operators(one), operators(other));
+/// Whether two bodies differ in nothing but names and literals.
+bool has_same_punctuation(const FlowGraph& one, const FlowGraph& other) {
+    const auto body = [](const FlowGraph& graph) { return graph.tokens.subspan(graph.first, graph.last - graph.first); };
+    const auto symbol = [](const Token& token) { return token.kind == Token::Kind::Punctuation ? token.text : ""; };
+    return std::ranges::equal(body(one), body(other), {}, symbol, symbol);
 }
 
 /// The nodes that every call of a body has passed.
@@ -74,11 +72,15 @@ bool Folds::are_in_one_scope(std::uint32_t one, std::uint32_t other) const {
     return scope_of(one) == scope_of(other);
 }
 
-std::optional<std::uint32_t> Folds::twin_of(std::uint32_t called, const FlowNode& call, std::uint32_t caller) {
+std::optional<std::uint32_t> Folds::twin_of(std::uint32_t called, const FlowNode& call, std::uint32_t caller, bool is_inlined) {
     const std::string_view own_name = info_.functions[called].name;
     const bool is_named = std::ranges::count(call.callees, own_name) != 0;
     for (const std::string_view name : bodiless_.empty() ? std::span<const std::string_view>() : call.callees) {
         for (auto [each, end] = bodiless_.equal_range(name); each != end; ++each) {
+            // LLVM merges functions after it has inlined them, so only a call instruction can stand for another.
+            if (is_inlined && info_.functions[each->second].undescribed) {
+                continue;
+            }
             // Of two functions with one name, a member most likely calls that of its own class. The instances of a
             // template have one line, and are no twins.
             if (is_named && (name != own_name || info_.functions[each->second].line == info_.functions[called].line ||
@@ -89,7 +91,7 @@ std::optional<std::uint32_t> Folds::twin_of(std::uint32_t called, const FlowNode
             const ParsedFunction* kept = twin != nullptr ? parsed_.find(called, {}) : nullptr;
             // Most functions that Rust leaves no DWARF for were inlined to nothing, and were not folded.
             if (kept != nullptr && kept != twin && has_same_shape(kept->graph, twin->graph) &&
-                (!info_.functions[each->second].undescribed || has_same_operators(kept->graph, twin->graph))) {
+                (!info_.functions[each->second].undescribed || has_same_punctuation(kept->graph, twin->graph))) {
                 return each->second;
             }
         }
@@ -99,7 +101,7 @@ std::optional<std::uint32_t> Folds::twin_of(std::uint32_t called, const FlowNode
 
 void Folds::add_call(const CompiledFunction& called, const FlowNode& call, std::uint32_t caller, std::uint64_t count) {
     const std::uint32_t function = called.body().function;
-    if (const std::optional<std::uint32_t> twin = twin_of(function, call, caller)) {
+    if (const std::optional<std::uint32_t> twin = twin_of(function, call, caller, false)) {
         add_fold(function, *twin);
     }
     if (!called.folded.empty() || !bodiless_.empty()) {

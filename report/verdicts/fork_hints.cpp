@@ -151,6 +151,21 @@ std::map<std::uint32_t, int> ForkHints::arms_on(const Arc& arc) const {
     return arms;
 }
 
+/// Whether an arc comes to a store of an arm before its next anchor, although it joins other arcs on the way.
+bool ForkHints::joins_arm(const Arc& arc, std::uint32_t arm) const {
+    constexpr int longest_walk = 64;
+    std::uint32_t index = arc.to;
+    for (int length = 0; length < longest_walk && index != no_index && !machine_.is_anchor(index); ++length) {
+        const auto rows = std::ranges::equal_range(evidence_.rows, index, {}, &CopyEvidence::Row::index);
+        if (machine_.code.instructions[index].writes.count != 0 &&
+            std::ranges::any_of(rows, [&](const CopyEvidence::Row& row) { return arm_of_[row.node] == arm; })) {
+            return true;
+        }
+        index = machine_.next(index);
+    }
+    return false;
+}
+
 /// The arms that the arcs of a fork's anchors lead straight into.
 const std::set<std::uint32_t>& ForkHints::arms_entered_from(std::uint32_t fork) {
     if (arms_entered_.empty()) {
@@ -177,7 +192,7 @@ std::vector<PathSearch::Toll> ForkHints::tolls_for(std::uint32_t fork, const Arc
         std::ranges::any_of(outcomes, [&](std::uint32_t outcome) { return arms.contains(next_of(outcome)); });
     const std::set<std::uint32_t>& entered = arms_entered_from(fork);
     for (const std::uint32_t outcome : outcomes) {
-        if (!arms.contains(next_of(outcome)) && (names_one || entered.contains(next_of(outcome)))) {
+        if (!arms.contains(next_of(outcome)) && (names_one || (entered.contains(next_of(outcome)) && !joins_arm(arc, next_of(outcome))))) {
             tolls.push_back({outcome, names_one ? strong_hint : weak_hint});
         }
     }

@@ -33,6 +33,7 @@ public:
 
 private:
     void find_arms();
+    [[nodiscard]] bool joins_arm(const Arc& arc, std::uint32_t arm) const;
     [[nodiscard]] bool is_later_test(std::uint32_t index, const Arc& arc) const;
     [[nodiscard]] bool is_stray_row(std::uint32_t node, const Arc& arc) const;
     [[nodiscard]] std::map<std::uint32_t, int> arms_on(const Arc& arc) const;

@@ -274,7 +274,7 @@ Judge::Judgement Judge::judge(const FunctionCode& code, const CompiledFunction& 
         if (seen.call_node != no_node && seen.graph != nullptr) {
             const std::uint32_t parent = judgement.evidence[compiled.copies[index].parent].holder;
             const FlowNode& call = judgement.evidence[parent].graph->nodes[seen.call_node];
-            if (const auto twin = folds_.twin_of(copies[index].function, call, copies[parent].function)) {
+            if (const auto twin = folds_.twin_of(copies[index].function, call, copies[parent].function, true)) {
                 copies[index] = {parsed_.find(*twin, {}), *twin};
             }
         }
@@ -341,6 +341,7 @@ std::vector<Judge::CopyVerdict> Judge::add(const FunctionCode& code, const Compi
         }
         ParsedFunction& function = *result.parsed;
         function.has_copy = true;
+        function.has_async_body |= info_.functions[result.function].name.starts_with('{');
         function.optimised |= unit.optimised;
         add_evidence(function, seen);
         if (unit.language == Language::C || unit.language == Language::Cxx) {

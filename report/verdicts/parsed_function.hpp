@@ -46,6 +46,7 @@ struct ParsedFunction {
     FlowGraph graph;
     std::uint32_t file = 0; ///< In the SourceCatalog.
     std::uint32_t line = 0; ///< Of its declaration.
+    Language language = Language::Other;
     std::vector<Node> nodes;
     /// For each node, whether it calls a function of which the binary has no inlined copy.
     std::vector<bool> calls_out_of_line;
@@ -59,6 +60,8 @@ struct ParsedFunction {
     bool is_async = false;      ///< A Rust `async fn`, whose body runs in a closure and not in the function itself.
     bool has_copy = false;      ///< False if the linker discarded them all.
     bool was_removed = false;   ///< The binary has no trace of it; see removed_functions.cpp.
+    bool is_method = false;     ///< As in OutlinedFunction. It is set only if the function was removed.
+    bool has_async_body = false; ///< The binary has a copy of the closure that an `async fn` returns.
     /// The names of the functions that share its code, if that code ran and so may have run as any of them.
     std::string folded_with;
 

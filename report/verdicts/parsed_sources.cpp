@@ -232,6 +232,7 @@ ParsedFunction* ParsedSources::parse(std::uint32_t function, const File& source,
             &functions_.emplace_back(ParsedFunction{.graph = std::move(graph),
                                                     .file = index,
                                                     .line = std::min(described.line, source.tokens[body.first].line),
+                                                    .language = language,
                                                     .nodes = std::vector<ParsedFunction::Node>(size)});
         const auto head = std::ranges::equal_range(source.tokens, described.line, {}, &Token::line);
         const auto is_async_fn = [](const Token& one, const Token& next) {

@@ -3,6 +3,8 @@
 //     the jump that tests    GCC puts at            LLVM puts at
 //     a                      the `if` or its `(`    the `&&`
 //     b                      the `&&`               the start of the whole condition
+//
+// That is for C and C++. rustc puts each jump at the start of its own condition.
 
 #include "report/verdicts/places.hpp"
 
@@ -158,6 +160,10 @@ std::uint32_t Placer::do_loop_starting_at(const Place& place) const {
 }
 
 Place Placer::decided_by(std::uint32_t index, Place own) const {
+    if (unit_.language == Language::Rust && (!unit_.optimised || (is_fork(own) && code_.instructions[index].conditional))) {
+        own.node = is_fork(own) || (own.node != no_node && node_at(own)->has_macro) ? own.node : no_node;
+        return own;
+    }
     const std::uint32_t comparison = comparison_before(index);
     const Place compared = comparison != no_index ? place_of(comparison) : Place{};
     const Instruction& instruction = code_.instructions[index];
@@ -202,7 +208,8 @@ Place Placer::decided_by(std::uint32_t index, Place own) const {
 
 /// LLVM puts the test of a condition at the operator after it, and that of the last one at the decision's start.
 Place Placer::as_placed_by_llvm(std::uint32_t index, Place place) const {
-    if (unit_.marks_statements || node_at(place)->decision == no_node || code_.steps[index].column == 0) {
+    if (unit_.marks_statements || unit_.language == Language::Rust || node_at(place)->decision == no_node ||
+        code_.steps[index].column == 0) {
         return place;
     }
     const FlowGraph& graph = *sources_[place.copy].graph;

@@ -188,6 +188,19 @@ bool may_compare_constant(const MachineGraph& machine, const MachineTest& test) 
     return false;
 }
 
+/// Whether a Rust `bool` is true when the machine's condition holds. rustc turns `!` into a swap of the targets.
+std::optional<bool> means_bool_is_set(const MachineGraph& machine, std::uint32_t index) {
+    const std::optional<MachineTest> test = find_test(machine, index);
+    if (!test || !test->is(Condition::Equal) || test->setter.kind != Kind::And ||
+        test->setter.right != lifted::Operand::constant(1)) {
+        return std::nullopt;
+    }
+    const std::uint32_t origin = origin_of_value(machine, *test);
+    return origin == no_index || machine.operation(origin).kind == Kind::Move
+               ? std::optional(test->condition == Condition::NotEqual)
+               : std::nullopt;
+}
+
 bool is_ordering(const MachineTest& test) {
     return !test.is(Condition::Equal) && !test.is(Condition::Overflow);
 }
@@ -279,6 +292,14 @@ std::optional<bool> polarity_of(const MachineGraph& machine, std::uint32_t index
 
 std::optional<bool> polarity_in(const MachineGraph& machine, std::span<const SourceComparison> comparisons,
                                 const CopyEvidence& copy, std::uint32_t index, std::uint32_t node) {
+    if (copy.language == Language::Rust && !copy.optimised) {
+        const SourceComparison& written = comparisons[node];
+        const std::optional<bool> if_set =
+            written.is_implicit ? std::optional(written.relation == Relation::NotEqual) : written.if_flag_is_set;
+        if (const std::optional<bool> is_set = if_set ? means_bool_is_set(machine, index) : std::nullopt) {
+            return *is_set == *if_set;
+        }
+    }
     if (const std::optional<bool> if_set = comparisons[node].if_flag_is_set; if_set && !copy.optimised) {
         return polarity_of(machine, index,
                            {.relation = *if_set ? Relation::NotEqual : Relation::Equal,

@@ -73,6 +73,7 @@ void RemovedCalls::add(const ParsedFunction& caller, std::uint32_t node, std::st
     if (verdict.ran && !calls_plainly(caller.graph, node, name)) {
         verdict = {.may_have_run = true};
     }
+    tokens_[caller.file] = caller.graph.tokens;
     Verdict& known = calls_[{name, caller.file}];
     if (std::pair(verdict.may_have_run, verdict.ran) > std::pair(known.may_have_run, known.ran)) {
         pending_.emplace_back(name, caller.file);
@@ -149,7 +150,9 @@ void RemovedCalls::revise(ParsedFunction& function, const Verdict& call) {
     const bool needs_no_code = std::ranges::count_if(function.graph.nodes, &FlowNode::is_fork) == 0 ||
                                std::ranges::none_of(function.graph.nodes, &FlowNode::has_effect);
     for (const std::uint32_t node : paths.on_some) {
-        const Verdict verdict = needs_no_code && opening[node] ? call : Verdict{.may_have_run = true};
+        // The call of an `async fn` runs none of its body.
+        const bool has_run = needs_no_code && opening[node] && (node == FlowGraph::entry || !function.is_async);
+        const Verdict verdict = has_run ? call : Verdict{.may_have_run = true};
         function.nodes[node].verdict += verdict;
         for (const std::string_view name : function.graph.nodes[node].callees) {
             add(function, node, name, verdict);
@@ -177,6 +180,11 @@ void RemovedCalls::open_empty_destructors() {
     }
 }
 
+bool RemovedCalls::is_ambiguous(const Call& call, const ParsedFunction& callee) {
+    return callee.is_method ||
+           name_uses_.is_ambiguous(call.first, tokens_[call.second], callee.graph.tokens, callee.language);
+}
+
 void RemovedCalls::parse_removed(std::string_view name, bool is_called) {
     std::erase_if(removed_[name], [&](const RemovedFunctions::Removed& removed) {
         if (removed.needs_call && !is_called) {
@@ -184,6 +192,7 @@ void RemovedCalls::parse_removed(std::string_view name, bool is_called) {
         }
         if (ParsedFunction* parsed = parsed_.find(removed.function, {})) {
             parsed->was_removed = !parsed->has_copy;
+            parsed->is_method = removed.is_method;
             named_[name].insert(parsed);
             if (removed.implements_trait && info_.units[info_.functions[removed.function].unit].optimised) {
                 revise(*parsed, {.may_have_run = true});
@@ -222,7 +231,8 @@ void RemovedCalls::finish() {
             }
             // Another unit may have a static function of that name, of which nothing is left at all.
             const bool is_the_callee =
-                functions.size() == 1 && (function->file == file || !main_files.contains(function->file));
+                functions.size() == 1 && (function->file == file || !main_files.contains(function->file)) &&
+                !function->nodes[FlowGraph::entry].verdict.ran && !is_ambiguous({name, file}, *function);
             revise(*function, is_the_callee ? calls_[{name, file}] : Verdict{.may_have_run = true});
         }
     }

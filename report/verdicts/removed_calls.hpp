@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/source/name_uses.hpp"
 #include "report/verdicts/evidence.hpp"
 #include "report/verdicts/parsed_sources.hpp"
 #include "report/verdicts/path_search.hpp"
@@ -36,6 +37,7 @@ private:
     PathSearch::Paths traceless_paths(const ParsedFunction& function, int depth);
     void revise(ParsedFunction& function, const Verdict& call);
     void open_empty_destructors();
+    bool is_ambiguous(const Call& call, const ParsedFunction& callee);
     void parse_removed(std::string_view name, bool is_called);
 
     const DebugInfo& info_;
@@ -44,6 +46,8 @@ private:
     /// Those that are not parsed yet, by name. Headers may have thousands that no call names.
     std::map<std::string_view, std::vector<RemovedFunctions::Removed>> removed_;
     std::map<Call, Verdict> calls_;
+    std::map<std::uint32_t, Tokens> tokens_; ///< Of each file that has a call.
+    NameUses name_uses_;
     std::vector<Call> pending_;
     std::map<std::string_view, bool> may_vanish_; ///< Whether a function of that name has a path that needs no code.
     std::map<std::string_view, std::set<ParsedFunction*>> named_; ///< Null stands for any that was not parsed.

@@ -106,7 +106,7 @@ RemovedFunctions::RemovedFunctions(DebugInfo& info, ParsedSources& parsed, Binar
                                           .unit = unit,
                                           .undescribed = true});
             }
-            removed_.push_back({function, needs_call, written.implements_trait});
+            removed_.push_back({function, needs_call, written.implements_trait, written.is_method});
         }
     }
     parsed.take_new_functions();

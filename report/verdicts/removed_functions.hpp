@@ -15,7 +15,8 @@ public:
     struct Removed {
         std::uint32_t function = 0;    ///< In DebugInfo::functions.
         bool needs_call = false;       ///< Like an `inline` function in gcov, it counts only if something calls it.
-        bool implements_trait = false; ///< As in OutlinedFunction.
+        bool implements_trait = false; ///< This and the next are as in OutlinedFunction.
+        bool is_method = false;
     };
 
     /// Appends those that DWARF does not describe to `info.functions`, with names that live as long as this object.
