@@ -64,7 +64,8 @@ Slots got_symbols(const ElfFile& file) {
 
 std::map<std::uint64_t, std::uint64_t> got_addends(const ElfFile& file) {
     const Section* table = file.find_section(".got");
-    const Bytes relocations = table != nullptr && file.target().word_size == 8 ? file.section_bytes(".rela.dyn") : Bytes();
+    const Bytes relocations =
+        table != nullptr && file.target().word_size == 8 ? file.section_bytes(".rela.dyn") : Bytes();
     std::map<std::uint64_t, std::uint64_t> addends;
     for (std::uint64_t offset = 0; fits(relocations, offset, sizeof(Elf64_Rela)); offset += sizeof(Elf64_Rela)) {
         const auto relocation = record_at<Elf64_Rela>(relocations, offset);

@@ -366,7 +366,8 @@ private:
         const std::unordered_set<std::uint32_t> excluded = apply_markers(markers, lines, file.functions);
         const auto is_excluded = [&](const DiscardedFunction& each) { return excluded.contains(each.line); };
         std::vector<DiscardedFunction>& discarded = model_.discarded;
-        discarded.erase(std::remove_if(discarded.begin() + discarded_before, discarded.end(), is_excluded), discarded.end());
+        discarded.erase(std::remove_if(discarded.begin() + discarded_before, discarded.end(), is_excluded),
+                        discarded.end());
 
         for (auto& [number, line] : lines) {
             line.number = number;

@@ -82,8 +82,9 @@ public:
             }
             found.constant = evaluate(other);
             found.is_with_constant = found.constant || looks_constant(other);
-            found.may_lose_strictness =
-                adds_constant({node.first, node.last}) || is_chosen(range, node.last) || is_chosen(other, node.last);
+            found.may_lose_strictness = adds_constant({node.first, node.last}) ||
+                                        chooses_between(range, other, node.last) ||
+                                        chooses_between(other, range, node.last);
         } else {
             return {};
         }
@@ -204,17 +205,24 @@ private:
         return false;
     }
 
-    /// Whether a `?` follows the condition that ends at `end`, and its first arm ends in this operand.
-    [[nodiscard]] bool is_chosen(Range operand, std::uint32_t end) const {
-        const auto words_from = [&](std::uint32_t at, std::uint32_t last) {
+    /// Whether a `?` follows the condition that ends at `end`, and its arms are these operands, but for any casts.
+    [[nodiscard]] bool chooses_between(Range one, Range other, std::uint32_t end) const {
+        std::uint32_t at = 0;
+        const auto words_from = [&](std::uint32_t first, std::uint32_t last) {
             std::string words = " ";
-            for (; at < last && text(at) != ":"; ++at) {
+            for (at = first; at < last && !is_among(text(at), " : ; "); ++at) {
                 words += is_among(text(at), " ( ) ") ? "" : std::string(text(at)) + ' ';
             }
             return words;
         };
-        const std::string after = words_from(end, std::min(end + longest_condition, graph_.last));
-        return after.starts_with(" ? ") && after.ends_with(words_from(operand.first, operand.last));
+        const std::uint32_t limit = std::min(end + longest_condition, graph_.last);
+        const std::string first_arm = words_from(end, limit);
+        const std::string rest = words_from(at + 1, limit);
+        const std::string second_arm = words_from(other.first, other.last);
+        const std::size_t found = rest.find(second_arm);
+        // In `x < low ? low : x > high ? high : x`, the second `x` starts another condition.
+        return first_arm.starts_with(" ? ") && first_arm.ends_with(words_from(one.first, one.last)) &&
+               found != std::string::npos && rest.find_first_of("<>", found) != found + second_arm.size();
     }
 
     void describe_subject(Range range, SourceComparison& found) const {

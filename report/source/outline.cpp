@@ -194,9 +194,10 @@ private:
                 continue;
             }
             const bool is_last = after == open_ || (has_old_style_head_ && tokens_[after].is_name());
-            if (is_in_capitals(text(at - 1)) ? is_last && text(at - 2) != ")" && (tag > at || text(at - 2) == "*")
-                                             : is_last || is_among(text(after), " const noexcept throw try -> : & && ") ||
-                                                   (is_in_capitals(text(after)) && tag > at)) {
+            if (is_in_capitals(text(at - 1))
+                    ? is_last && text(at - 2) != ")" && (tag > at || text(at - 2) == "*")
+                    : is_last || is_among(text(after), " const noexcept throw try -> : & && ") ||
+                          (is_in_capitals(text(after)) && tag > at)) {
                 return at - 1;
             }
         }
@@ -208,7 +209,8 @@ private:
     void find_old_style_head() {
         constexpr std::size_t most_parameters = 32;
         has_old_style_head_ = language_ == Language::C && head_ == open_ && text(open_ - 1) == ";";
-        for (std::size_t back = 0; has_old_style_head_ && back < std::min(most_parameters, declarations_.size()); ++back) {
+        for (std::size_t back = 0; has_old_style_head_ && back < std::min(most_parameters, declarations_.size());
+             ++back) {
             head_ = declarations_[declarations_.size() - 1 - back];
             if (const std::uint32_t group = find(" ( ; "); text(group) == "(" && tokens_[skip(group)].is_name()) {
                 return;

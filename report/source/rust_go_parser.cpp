@@ -118,9 +118,7 @@ private:
     }
 
     /// Go rejects a statement that does nothing, other than a declaration or an assignment to `_`.
-    [[nodiscard]] bool is_go_work(std::uint32_t first) const {
-        return !is_among(text(first), " var _ fallthrough ");
-    }
+    [[nodiscard]] bool is_go_work(std::uint32_t first) const { return !is_among(text(first), " var _ fallthrough "); }
 
     std::uint32_t parse_compound(std::uint32_t at, std::uint32_t last, std::string_view label) {
         const Nesting nesting(*this, at);

@@ -109,7 +109,8 @@ void add_function(Document& document, const Model& model, const ReportOptions& r
         if (!inlined) {
             fail("no function that ran or is in scope is named '{}'", printable(pattern));
         }
-        document.heading(fmt::format("Function {}, {}", pattern, inlined->empty() ? "without code" : "inlined everywhere"));
+        document.heading(
+            fmt::format("Function {}, {}", pattern, inlined->empty() ? "without code" : "inlined everywhere"));
         add_part(document, model, *inlined, top);
         return;
     }

@@ -231,8 +231,8 @@ private:
             const bool only_returns = instruction.flow == Flow::Return && !instruction.conditional;
             const std::uint32_t written_in = place.node;
             place = only_returns || is_check(index) ? Place{place.copy}
-                    : instruction.conditional ? places_.decided_by(index, place)
-                                              : place;
+                    : instruction.conditional       ? places_.decided_by(index, place)
+                                                    : place;
             anchor.written_in = instruction.conditional ? written_in : no_node;
             if (instruction.conditional && written_in != no_node && place.node == no_node) {
                 evidence_[place.copy].nodes[written_in].has_hidden_branch = true;

@@ -27,7 +27,9 @@ bool has_same_shape(const FlowGraph& one, const FlowGraph& other) {
 
 /// Whether two bodies differ in nothing but names and literals.
 bool has_same_punctuation(const FlowGraph& one, const FlowGraph& other) {
-    const auto body = [](const FlowGraph& graph) { return graph.tokens.subspan(graph.first, graph.last - graph.first); };
+    const auto body = [](const FlowGraph& graph) {
+        return graph.tokens.subspan(graph.first, graph.last - graph.first);
+    };
     const auto symbol = [](const Token& token) { return token.kind == Token::Kind::Punctuation ? token.text : ""; };
     return std::ranges::equal(body(one), body(other), {}, symbol, symbol);
 }
@@ -72,7 +74,8 @@ bool Folds::are_in_one_scope(std::uint32_t one, std::uint32_t other) const {
     return scope_of(one) == scope_of(other);
 }
 
-std::optional<std::uint32_t> Folds::twin_of(std::uint32_t called, const FlowNode& call, std::uint32_t caller, bool is_inlined) {
+std::optional<std::uint32_t> Folds::twin_of(std::uint32_t called, const FlowNode& call, std::uint32_t caller,
+                                            bool is_inlined) {
     const std::string_view own_name = info_.functions[called].name;
     const bool is_named = std::ranges::count(call.callees, own_name) != 0;
     for (const std::string_view name : bodiless_.empty() ? std::span<const std::string_view>() : call.callees) {

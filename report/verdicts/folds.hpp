@@ -24,7 +24,8 @@ public:
     Folds(const DebugInfo& info, ParsedSources& parsed);
 
     /// The function that a call in `caller` really stands for, if DWARF gives it to one that it was folded with.
-    std::optional<std::uint32_t> twin_of(std::uint32_t called, const FlowNode& call, std::uint32_t caller, bool is_inlined);
+    std::optional<std::uint32_t> twin_of(std::uint32_t called, const FlowNode& call, std::uint32_t caller,
+                                         bool is_inlined);
     /// Records that a call which the source writes as `call` went to this code `count` times.
     void add_call(const CompiledFunction& called, const FlowNode& call, std::uint32_t caller, std::uint64_t count);
     /// Holds back the verdicts on a function's own body, until it is known whether others share that.

@@ -192,7 +192,8 @@ std::vector<PathSearch::Toll> ForkHints::tolls_for(std::uint32_t fork, const Arc
         std::ranges::any_of(outcomes, [&](std::uint32_t outcome) { return arms.contains(next_of(outcome)); });
     const std::set<std::uint32_t>& entered = arms_entered_from(fork);
     for (const std::uint32_t outcome : outcomes) {
-        if (!arms.contains(next_of(outcome)) && (names_one || (entered.contains(next_of(outcome)) && !joins_arm(arc, next_of(outcome))))) {
+        if (!arms.contains(next_of(outcome)) &&
+            (names_one || (entered.contains(next_of(outcome)) && !joins_arm(arc, next_of(outcome))))) {
             tolls.push_back({outcome, names_one ? strong_hint : weak_hint});
         }
     }
@@ -210,8 +211,8 @@ std::array<std::vector<std::uint32_t>, 2> ForkHints::sides_of(std::uint32_t cond
                std::ranges::none_of(evidence_.selects, is_earlier);
     };
     const auto is_merged = [&](std::uint32_t other) {
-        return optimised_ && !is_tested_later(other) && !evidence_.nodes[other].has_anchor() &&
-               !graph_.nodes[other].looks_constant;
+        return (optimised_ || evidence_.nodes[other].shares_place) && !is_tested_later(other) &&
+               !evidence_.nodes[other].has_anchor() && !graph_.nodes[other].looks_constant;
     };
     constexpr std::ptrdiff_t widest = 8;
     const auto own = std::ranges::lower_bound(all, condition);

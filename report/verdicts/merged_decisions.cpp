@@ -84,8 +84,8 @@ std::vector<bool> find_unreliable(const CopyEvidence& evidence, const FlowDecisi
         const bool is_merged = verdicts[conditions[position]].may_have_run && !seen.has_branch &&
                                !seen.has_inlined_branch && !seen.is_dispatched &&
                                !evidence.graph->nodes[conditions[position]].looks_constant;
-        has_merged |= is_merged;
-        if (is_merged || seen.has_doubtful_test) {
+        has_merged |= is_merged && evidence.optimised;
+        if (seen.shares_place ? !seen.is_dispatched : evidence.optimised && (is_merged || seen.has_doubtful_test)) {
             // The jumps of its neighbours may test it.
             std::fill(is_unreliable.begin() + (position - std::min(position, std::size_t{1})),
                       is_unreliable.begin() + std::min(position + 2, conditions.size()), true);

@@ -81,7 +81,7 @@ void spread_jumps(const MachineGraph& machine, CopyEvidence& copy) {
         const auto own = std::ranges::lower_bound(all, first.node);
         const auto lacks_test = [&](std::uint32_t node) {
             const NodeEvidence& seen = copy.nodes[node];
-            return !seen.has_branch && !seen.has_inlined_branch && !seen.has_select &&
+            return !seen.has_branch && !seen.has_inlined_branch && !seen.has_select && !seen.shares_place &&
                    !copy.graph->nodes[node].looks_constant;
         };
         // A test that was duplicated, as a loop's is, has the same fault in each copy.
@@ -178,7 +178,9 @@ void pair_jumps_in_order(CopyEvidence& copy) {
             jumps[nodes[anchor.node].decision].push_back(&anchor);
         }
     }
-    const auto is_plain = [&](std::uint32_t node) { return !nodes[node].has_macro && !nodes[node].looks_constant; };
+    const auto is_plain = [&](std::uint32_t node) {
+        return !nodes[node].has_macro && !nodes[node].looks_constant && !copy.nodes[node].shares_place;
+    };
     const auto has_jump = [&](std::uint32_t node) { return copy.nodes[node].has_branch; };
     for (const auto& [decision, anchors] : jumps) {
         const std::vector<std::uint32_t>& conditions = copy.graph->decisions[decision].conditions;

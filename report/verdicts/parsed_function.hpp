@@ -56,11 +56,11 @@ struct ParsedFunction {
     std::vector<ExpandedSite> expanded_sites; ///< Filled in once the verdicts are final.
     std::vector<MeasuredDecision> decisions;  ///< For MC/DC. Filled in once the verdicts are final.
     bool optimised = false;                   ///< Whether any copy is.
-    bool was_evaluated = false; ///< A call of it was reached, and the compiler left no code for that call.
-    bool is_async = false;      ///< A Rust `async fn`, whose body runs in a closure and not in the function itself.
-    bool has_copy = false;      ///< False if the linker discarded them all.
-    bool was_removed = false;   ///< The binary has no trace of it; see removed_functions.cpp.
-    bool is_method = false;     ///< As in OutlinedFunction. It is set only if the function was removed.
+    bool was_evaluated = false;  ///< A call of it was reached, and the compiler left no code for that call.
+    bool is_async = false;       ///< A Rust `async fn`, whose body runs in a closure and not in the function itself.
+    bool has_copy = false;       ///< False if the linker discarded them all.
+    bool was_removed = false;    ///< The binary has no trace of it; see removed_functions.cpp.
+    bool is_method = false;      ///< As in OutlinedFunction. It is set only if the function was removed.
     bool has_async_body = false; ///< The binary has a copy of the closure that an `async fn` returns.
     /// The names of the functions that share its code, if that code ran and so may have run as any of them.
     std::string folded_with;

@@ -160,7 +160,8 @@ std::uint32_t Placer::do_loop_starting_at(const Place& place) const {
 }
 
 Place Placer::decided_by(std::uint32_t index, Place own) const {
-    if (unit_.language == Language::Rust && (!unit_.optimised || (is_fork(own) && code_.instructions[index].conditional))) {
+    if (unit_.language == Language::Rust &&
+        (!unit_.optimised || (is_fork(own) && code_.instructions[index].conditional))) {
         own.node = is_fork(own) || (own.node != no_node && node_at(own)->has_macro) ? own.node : no_node;
         return own;
     }

@@ -292,6 +292,9 @@ std::optional<bool> polarity_of(const MachineGraph& machine, std::uint32_t index
 
 std::optional<bool> polarity_in(const MachineGraph& machine, std::span<const SourceComparison> comparisons,
                                 const CopyEvidence& copy, std::uint32_t index, std::uint32_t node) {
+    if (copy.nodes[node].shares_place) {
+        return std::nullopt;
+    }
     if (copy.language == Language::Rust && !copy.optimised) {
         const SourceComparison& written = comparisons[node];
         const std::optional<bool> if_set =

@@ -4,6 +4,7 @@
 
 #include "report/verdicts/borrowed_anchors.hpp"
 #include "report/verdicts/checked_switches.hpp"
+#include "report/verdicts/columnless_decisions.hpp"
 #include "report/verdicts/conditional_calls.hpp"
 #include "report/verdicts/dispatch.hpp"
 #include "report/verdicts/merged_decisions.hpp"
@@ -167,6 +168,7 @@ void name_callees(const MachineGraph& machine, CopyEvidence& copy) {
 } // namespace
 
 void reassign_tests(const MachineGraph& machine, bool optimised, CopyEvidence& copy) {
+    place_jumps_without_columns(machine, copy);
     drop_predicates_of_wide_tests(machine, copy);
     move_tests_off_constants(copy);
     move_tests_of_arms(machine, copy);

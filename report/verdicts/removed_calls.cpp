@@ -114,9 +114,10 @@ PathSearch::Paths RemovedCalls::traceless_paths(const ParsedFunction& function, 
     const auto may_vanish = [&](std::string_view name) {
         const auto [known, is_new] = may_vanish_.try_emplace(name);
         if (is_new && depth < deepest) {
-            known->second = std::ranges::any_of(named_[name], [&](const ParsedFunction* callee) {
-                return callee != nullptr && !traceless_paths(*callee, depth + 1).ends.empty();
-            });
+            known->second =
+                removed_.contains(name) || std::ranges::any_of(named_[name], [&](const ParsedFunction* callee) {
+                    return callee != nullptr && !traceless_paths(*callee, depth + 1).ends.empty();
+                });
         }
         return known->second;
     };
@@ -186,7 +187,11 @@ bool RemovedCalls::is_ambiguous(const Call& call, const ParsedFunction& callee) 
 }
 
 void RemovedCalls::parse_removed(std::string_view name, bool is_called) {
-    std::erase_if(removed_[name], [&](const RemovedFunctions::Removed& removed) {
+    const auto found = removed_.find(name);
+    if (found == removed_.end()) {
+        return;
+    }
+    std::erase_if(found->second, [&](const RemovedFunctions::Removed& removed) {
         if (removed.needs_call && !is_called) {
             return false;
         }

@@ -43,7 +43,8 @@ private:
     const DebugInfo& info_;
     ParsedSources& parsed_;
     BinarySources& sources_;
-    /// Those that are not parsed yet, by name. Headers may have thousands that no call names.
+    /// For the name of each removed function, those that are not parsed yet. Headers may have thousands that no call
+    /// names.
     std::map<std::string_view, std::vector<RemovedFunctions::Removed>> removed_;
     std::map<Call, Verdict> calls_;
     std::map<std::uint32_t, Tokens> tokens_; ///< Of each file that has a call.

@@ -14,7 +14,8 @@ bool fails_check(const MachineGraph& machine, std::uint32_t index) {
     // These are parts of symbols, and survive both of Rust's ways of mangling.
     constexpr auto panics = std::to_array<std::string_view>(
         {"panic_const_", "panic_bounds_check", "panic_misaligned_pointer", "panic_null_pointer", "panic_invalid_enum",
-         "runtime.panicIndex", "runtime.panicSlice", "runtime.panicBounds", "runtime.panicdivide", "runtime.panicshift"});
+         "runtime.panicIndex", "runtime.panicSlice", "runtime.panicBounds", "runtime.panicdivide",
+         "runtime.panicshift"});
     const FunctionCode& code = machine.code;
     if (index == no_index || code.instructions[index].flow != Flow::Call) {
         return false;
@@ -22,7 +23,8 @@ bool fails_check(const MachineGraph& machine, std::uint32_t index) {
     const std::optional<std::uint64_t> target = code.instructions[index].target;
     const std::string_view symbol =
         target ? code.layout->callee_at(*target) : code.layout->callee_through_got(code, index);
-    return std::ranges::any_of(panics, [&](std::string_view part) { return symbol.find(part) != std::string_view::npos; });
+    return std::ranges::any_of(panics,
+                               [&](std::string_view part) { return symbol.find(part) != std::string_view::npos; });
 }
 
 bool is_part_of_check(const MachineGraph& machine, std::uint32_t index) {

@@ -90,7 +90,9 @@ public:
         close_untaken_outcomes();
         if (optimised_) {
             doubt_traceless_arms(evidence_, alignment_, verdicts_);
-            weaken_merged_decisions(evidence_, verdicts_);
+        }
+        weaken_merged_decisions(evidence_, verdicts_);
+        if (optimised_) {
             open_vectorised_loops(machine_, evidence_, verdicts_);
         }
         correct_coroutine_part(evidence_, is_resumed_, verdicts_);

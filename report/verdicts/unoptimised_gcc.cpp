@@ -123,29 +123,43 @@ std::map<std::uint32_t, std::vector<std::uint32_t>> conditions_by_statement(cons
     return conditions;
 }
 
-/// The jumps of a `?:` may have the place of any of its arms, or of another `?:` of the statement. If the statement has
-/// one jump for each of its conditions, they are in the same order.
-void pair_jumps_of_statements(CopyEvidence& copy) {
-    std::map<std::uint32_t, std::vector<CopyEvidence::Anchor*>> jumps; // By statement.
+/// The tests of a `?:` may have the place of any of its arms, or of another `?:` of the statement. If the statement has
+/// one test for each of its conditions, they are in the same order. A minimum or a maximum has a select for its test.
+void pair_tests_of_statements(const MachineGraph& machine, CopyEvidence& copy) {
+    struct Test {
+        std::uint32_t index = 0;
+        std::uint32_t* node = nullptr;
+        bool is_select = false;
+    };
+    std::map<std::uint32_t, std::vector<Test>> tests; // By statement.
     for (CopyEvidence::Anchor& anchor : copy.anchors) {
         if (anchor.written_in != no_node) {
-            jumps[copy.graph->outermost(anchor.written_in)].push_back(&anchor);
+            tests[copy.graph->outermost(anchor.written_in)].push_back({anchor.index, &anchor.node});
         }
     }
+    for (CopyEvidence::Select& select : copy.selects) {
+        if (select.node != no_node) {
+            tests[copy.graph->outermost(select.node)].push_back({select.index, &select.node, true});
+        }
+    }
+    const auto may_feed_jump = [&](const Test& test) {
+        return test.is_select && (machine.code.instructions[test.index].predicated ||
+                                  machine.operation(test.index).kind == lifted::Operation::Kind::SetIf);
+    };
+    const auto are_one_test = [](const Test& first, const Test& second) { return first.index + 1 == second.index; };
     for (const auto& [statement, conditions] : conditions_by_statement(*copy.graph)) {
-        const std::vector<CopyEvidence::Anchor*>& own = jumps[statement];
-        const auto has_select = [&](std::uint32_t node) { return copy.nodes[node].has_select; };
-        const auto are_one_test = [](const auto* first, const auto* second) {
-            return first->index + 1 == second->index;
-        };
-        if (own.size() != conditions.size() || std::ranges::any_of(conditions, has_select) ||
+        std::vector<Test>& own = tests[statement];
+        std::ranges::sort(own, {}, &Test::index);
+        if (own.size() != conditions.size() || std::ranges::any_of(own, may_feed_jump) ||
             std::ranges::adjacent_find(own, are_one_test) != own.end()) {
             continue;
         }
         for (std::size_t position = 0; position < own.size(); ++position) {
-            copy.nodes[own[position]->written_in].has_hidden_branch = false;
-            own[position]->node = conditions[position];
-            copy.nodes[conditions[position]].has_branch = copy.nodes[conditions[position]].has_code = true;
+            *own[position].node = conditions[position];
+            NodeEvidence& seen = copy.nodes[conditions[position]];
+            seen.has_code = true;
+            seen.has_select = own[position].is_select;
+            seen.has_branch = !own[position].is_select;
         }
     }
 }
@@ -232,7 +246,7 @@ void place_unoptimised_jumps(const MachineGraph& machine, CopyEvidence& copy) {
     move_nested_jumps(copy);
     pair_jumps_in_order(copy);
     move_first_jumps(copy);
-    pair_jumps_of_statements(copy);
+    pair_tests_of_statements(machine, copy);
 }
 
 std::optional<bool> polarity_by_layout(const CopyEvidence& copy, std::uint32_t condition) {

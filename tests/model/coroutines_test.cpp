@@ -78,5 +78,21 @@ fn main() {
     }
 }
 
+TEST(AsyncFunctions, ThatNothingPollsHaveABodyThatIsNotCovered) {
+    for (const char* level : {"-Copt-level=0", "-Copt-level=2"}) {
+        const Model model = measure_built_by({"rustc", "--edition=2021", level}, "main.rs", R"(
+async fn work(count: usize) -> usize {
+    let more = count * 3; // first
+    more + 1 // last
+}
+fn main() {
+    let _task = work(std::env::args().count());
+}
+)");
+        EXPECT_EQ(count_of(model, "// first"), 0) << level;
+        EXPECT_EQ(count_of(model, "// last"), 0) << level;
+    }
+}
+
 } // namespace
 } // namespace emucov::test

@@ -26,6 +26,14 @@ void expect_marked_verdicts(const Model& model) {
     EXPECT_GT(marks, 0);
 }
 
+Outcomes outcomes_on(const Model& model, const std::string& marker) {
+    Outcomes all;
+    for (const Branch& branch : line_with(model, marker).branches) {
+        all.push_back(branch.outcomes);
+    }
+    return all;
+}
+
 Model measure_built_by(const Arguments& compiler, const std::string& name, const std::string& source) {
     write_scratch(name, source);
     output_of(compiler + Arguments{"-g", name, "-o", "guest"});

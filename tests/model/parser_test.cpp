@@ -161,6 +161,12 @@ TEST(Outline, TellsFunctionsFromWhatElseHasBraces) {
                    Language::Cxx),
         ElementsAre("origin static", "a::b::(anonymous namespace)::f inline static", "a::b::Thing::~Thing", "last"));
     EXPECT_THAT(outline_of(R"(
+        typedef struct aligned(4) { int a; } header; int CRC16(char* p) { return 0; }
+        void (*handler(int number))(int) { return 0; }
+        int declared(void); local int old(a, b) int a; int (*b)(); { return a; })",
+                           Language::C),
+                ElementsAre("CRC16", "handler", "old"));
+    EXPECT_THAT(outline_of(R"(
         use a::{b, c}; struct S { f: fn(u8) } static F: S = S { f: g }; macro_rules! m { () => { fn no() {} } }
         impl<'a, T: Into<Vec<u8>>> fmt::Display for &'a Wrap<T> where T: Copy { fn fmt(&self) {} }
         mod inner { pub(crate) const fn f() -> impl Copy { 1 } #[test] fn t() {} }

@@ -92,6 +92,60 @@ int main() {
     EXPECT_THAT(model.discarded, IsEmpty());
 }
 
+TEST(RemovedFunctions, HaveTheLinesAndBranchesOfTheirMacros) {
+    const Model model = measure_built_by({"gcc", "-O2"}, "main.c", R"(
+#define CHECK(status) do { if ((status) < 0) return -1; } while (0)
+#define TRACE(text) do {} while (0)
+static int CRC8(int status) {
+    CHECK(status); // missed
+    TRACE("checked"); // no statement
+    return 0; // missed
+}
+int main(void) { return 0; }
+)");
+    expect_marked_verdicts(model);
+    EXPECT_EQ(model.totals.branches, (Ratio{0, 2}));
+}
+
+TEST(RemovedFunctions, AreNotCoveredByACallOfSomethingElseWithTheirName) {
+    const std::string source = R"(
+#include <cstdlib>
+struct Vec { int x, y; };
+static int compare(int a, int b) { return a - b; } // a parameter
+static int abs(Vec v) { return v.x + v.y; } // the library's
+static int width(const Vec& v) { return v.x - v.y; } // a template
+template <class T> constexpr int width(T) { return sizeof(T); }
+static int descending(int a, int b) { return b - a; }
+static int pick(int a, int b, int (*compare)(int, int)) { return compare(a, b); }
+volatile int sink;
+int main(int count, char**) {
+    sink = pick(count, 3, descending);
+    sink = abs(count - 3);
+    sink = width(count);
+}
+)";
+    for (const char* compiler : {"g++", "clang++-19"}) {
+        const Model model = measure_built_by({compiler, "-O2"}, "main.cpp", source);
+        for (const char* marker : {"// a parameter", "// the library's", "// a template"}) {
+            EXPECT_EQ(count_of(model, marker), 0) << compiler << marker;
+        }
+    }
+}
+
+TEST(RemovedFunctions, AreNotMissedIfLinkTimeOptimisationEvaluatedTheirCall) {
+    write_scratch("next.h", "static inline int next(int x) { return x + 1; }\n");
+    write_scratch("api.c", "#include \"next.h\"\nint api(int x) {\n    return next(x); // called\n}\n"
+                           "volatile int sink;\nvoid log_once(void) { sink = 1; }\n");
+    for (const char* compiler : {"gcc", "clang-19"}) {
+        const Model model =
+            measure_built_by({compiler, "-O2", "-flto", "api.c"}, "main.c",
+                             "int api(int);\nvoid log_once(void);\n"
+                             "int main(int count, char** _) {\n    log_once();\n    return api(count) - 2;\n}\n");
+        EXPECT_THAT(line_with(model, "// called").state(), testing::AnyOf(LineState::Hit, LineState::Undecided))
+            << compiler;
+    }
+}
+
 TEST(RemovedFunctions, AreNotMadeUpForGeneratedCode) {
     write_scratch("grammar.y", "static int action(void) {\n    return 0;\n}\n");
     const Model model = measure_built_by({"gcc"}, "main.c", R"(
@@ -132,17 +186,25 @@ func (c *counter) reset() { // missed
 }
 
 func unused(value interface{}) struct{} { // missed
+	delete(map[int]int{}, 1) // missed
 	return struct{}{} // missed
 }
 
+func (c counter) len() int {
+	return c.value // not the builtin
+}
+
+var text string
+
 func main() {
-	println(1) // ran
+	println(len(text)) // ran
 }
 )");
     output_of({"go", "build", "-o", "guest", "main.go"});
     const Model model = measure(guest_in_scratch("guest"));
     expect_marked_verdicts(model);
     EXPECT_THAT(discarded_names(model), ElementsAre("main.(*counter).reset", "main.unused"));
+    EXPECT_EQ(count_of(model, "// not the builtin"), 0);
 }
 
 TEST(RemovedFunctions, IncludeThoseThatRustcDroppedInlinedOrMerged) {
@@ -163,12 +225,17 @@ fn more(count: &mut u32) -> bool { // ran
 struct Sum(u32);
 impl Sum {
     fn unused<T: Into<u32>>(&self, other: T) -> u32 { // missed
+        println!("unused"); // missed
         other.into() + self.0 // missed
     }
 }
 #[cfg(test)]
 mod tests {
     fn helper() -> u32 { 3 } // no statement
+}
+mod inner {
+    #![cfg(windows)]
+    fn other() -> u32 { 3 } // no statement
 }
 #[cfg(windows)]
 fn elsewhere() -> u32 { 3 } // no statement
@@ -187,6 +254,26 @@ fn main() {
         expect_marked_verdicts(model);
         EXPECT_THAT(discarded_names(model), ElementsAre("Sum::unused"));
     }
+}
+
+TEST(RemovedFunctions, InRustAreNotTakenForTheTwinOfWhatWasInlinedBesideTheirName) {
+    const Model model = measure_built_by({"rustc", "-Awarnings", "-Copt-level=2"}, "main.rs", R"(
+struct Point { x: i32 }
+impl Point {
+    fn new(x: i32) -> Point {
+        Point { x } // ran
+    }
+    fn len(&self) -> usize {
+        self.x as usize // never
+    }
+}
+fn main() {
+    let words: Vec<String> = std::env::args().collect();
+    println!("{}", Point::new(words.len() as i32).x);
+}
+)");
+    expect_marked_verdicts(model);
+    EXPECT_EQ(count_of(model, "// never"), 0);
 }
 
 } // namespace

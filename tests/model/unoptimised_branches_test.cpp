@@ -8,16 +8,6 @@
 namespace emucov::test {
 namespace {
 
-using Outcomes = std::vector<Counts>;
-
-Outcomes outcomes_on(const Model& model, const std::string& marker) {
-    Outcomes all;
-    for (const Branch& branch : line_with(model, marker).branches) {
-        all.push_back(branch.outcomes);
-    }
-    return all;
-}
-
 class UnoptimisedBranches : public testing::TestWithParam<Arguments> {
 protected:
     static Model measure_cxx(const std::string& source) {
@@ -299,12 +289,16 @@ int odd(int value) { return value & 1; }
 int narrowed(int a, long long wide) { return a != 3 ? wide : 7; } // narrowed
 int nested(int a, int b, long long wide) { return a != 3 && a < b ? 0 : (!b ? wide : a * b); } // nested
 void negated(long long wide) { if (!odd(wide)) sink = 1; } // negated
+int clamp(int x, int low, int high) { return x < low ? low : x > high ? high : x; } // clamp
 int main() {
+    clamp(3, 1, 5);
     narrowed(1, 1), narrowed(2, 1), narrowed(3, 1);
     nested(3, 1, 1), nested(4, 2, 1);
     negated(2);
 }
 )");
+    EXPECT_EQ(outcomes_on(model, "// clamp").size(), 2);
+    EXPECT_EQ(outcomes_on(model, "// clamp").at(0), (Counts{0, 1}));
     EXPECT_EQ(outcomes_on(model, "// narrowed"), (Outcomes{{2, 1}}));
     EXPECT_EQ(outcomes_on(model, "// nested"), (Outcomes{{1, 1}, {0, 1}, {0, 2}}));
     EXPECT_EQ(outcomes_on(model, "// negated"), (Outcomes{{1, 0}}));

@@ -360,60 +360,6 @@ int main(int count, char **arguments) {
     }
 }
 
-TEST(OtherLanguages, RustHasTheStatementsAndBranchesOfItsSource) {
-    const Model model = measure_built_by({"rustc", "--edition=2021"}, "main.rs", R"(
-fn weigh(value: Option<u32>, limit: u32) -> u32 {
-    let extra = if limit > 3 && limit < 100 { 1 } else { 2 };
-    match value {
-        Some(number) => number + extra, // ran
-        None => {
-            println!("none"); // missed
-            0 // missed
-        }
-    }
-}
-fn main() {
-    for limit in 3..5 {
-        weigh(Some(limit), limit); // ran
-    }
-}
-)");
-    expect_marked_verdicts(model);
-    EXPECT_THAT(model.unparsed, IsEmpty());
-    EXPECT_EQ(model.totals.branches, (Ratio{6, 8})) << summarize(model);
-}
-
-TEST(OtherLanguages, GoHasTheStatementsAndBranchesOfItsSource) {
-    write_scratch("main.go", R"(package main
-
-var sink int
-
-//go:noinline
-func weigh(value int) int {
-	if value < 0 {
-		return -1 // missed
-	}
-	switch value {
-	case 1:
-		sink++ // ran
-	case 7:
-		println("seven") // missed
-	}
-	return sink // ran
-}
-
-func main() {
-	for value := 0; value < 3; value++ {
-		weigh(value)
-	}
-}
-)");
-    output_of({"go", "build", "-o", "guest", "main.go"});
-    const Model model = measure(guest_in_scratch("guest"));
-    expect_marked_verdicts(model);
-    EXPECT_EQ(model.totals.branches, (Ratio{5, 7})) << summarize(model);
-}
-
 TEST(Mcdc, NamesTheVectorsSeenAndOneThatWouldCompleteACondition) {
     const std::string source = R"(
 volatile int sink;
