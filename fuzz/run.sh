@@ -56,7 +56,7 @@ ln -s elf seeds/program
 cp "$sources/board.toml" seeds/board
 cp "$sources/chip.lua" "$sources"/../../emu/board/boards/mps2.lua seeds/script
 cp "$sources/../../tests/firmware/guests/chip.svd" seeds/svd
-cp "$sources"/{image.c,library.cc} seeds/source
+cp "$sources"/{image.c,library.cc,shapes.rs,shapes.go} seeds/source
 sed 's/return/return 1 +/' "$sources/image.c" | diff -u --label a/image.c --label b/image.c - "$sources/image.c" >seeds/patch/unified || true
 git diff --no-index /dev/null "$sources/library.cc" >seeds/patch/git || true
 (

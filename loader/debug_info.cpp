@@ -87,7 +87,7 @@ private:
     };
 
     /// GCC gives a lambda no line of declaration, and a function with a prototype in a system header the prototype's.
-    /// The row at which such a function is entered has the right one.
+    /// Go gives none to a function that it has inlined. The row at which such a function is entered has the right one.
     void place_unplaced_functions() {
         for (const CompiledFunction& compiled : info_.compiled) {
             for (const FunctionCopy& copy : compiled.copies) {
@@ -103,6 +103,10 @@ private:
                 if (first != rows.end() && (function.line == 0 || std::ranges::none_of(rows, is_in_its_file))) {
                     function.file = first->file;
                     function.line = first->line;
+                } else if (const LineRow* row = function.line == 0 ? info_.row_at(copy.entry) : nullptr;
+                           row != nullptr && info_.units[compiled.unit].language == Language::Go) {
+                    function.file = row->file;
+                    function.line = row->line;
                 }
             }
         }

@@ -32,7 +32,12 @@ std::string demangle_name_only(std::string_view symbol) {
 }
 
 std::string_view original_symbol(std::string_view symbol) {
-    return symbol.substr(0, symbol.find('.', 1));
+    // Rust's legacy mangling spells `::` as `..` inside a name.
+    std::size_t dot = symbol.find('.', 1);
+    while (dot != std::string_view::npos && symbol.substr(dot).starts_with("..")) {
+        dot = symbol.find('.', dot + 2);
+    }
+    return symbol.substr(0, dot);
 }
 
 } // namespace emucov

@@ -371,7 +371,8 @@ struct Model {
     bool cache_simulated = false;
     BranchMode branch_mode = BranchMode::Source;
     bool has_optimised_code = false; ///< In scope.
-    bool counts_discarded = true;    ///< These three are as in ModelOptions.
+    bool has_baseline = false;
+    bool counts_discarded = true; ///< These three are as in ModelOptions.
     bool counts_compiler_code = false;
     bool uses_markers = true;
 

@@ -51,7 +51,8 @@ std::set<std::string> counting_options_from(const json& counting) {
     for (const auto& [is_given, option] : {std::pair(counting.at("branches") == "machine", "--branches machine"),
                                            std::pair(counting.at("discarded") == false, "--no-count-discarded"),
                                            std::pair(counting.at("compiler_code") == true, "--count-compiler-code"),
-                                           std::pair(counting.at("markers") == false, "--no-markers")}) {
+                                           std::pair(counting.at("markers") == false, "--no-markers"),
+                                           std::pair(counting.value("baseline", false), "--baseline")}) {
         if (is_given) {
             options.insert(option);
         }

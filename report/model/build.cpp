@@ -234,6 +234,7 @@ Model finish(const Inputs& inputs, const ModelOptions& options) {
     model.branch_mode = options.branch_mode;
     model.counts_discarded = options.count_discarded;
     model.counts_compiler_code = options.count_compiler_code;
+    model.has_baseline = !options.baselines.empty();
     model.uses_markers = options.use_markers;
     model.notes = inputs.notes;
 

@@ -428,12 +428,15 @@ void SourceCounter::finish(bool count_discarded) {
             }
         }
     }
-    for (const Judge::CopyVerdict& removed : judge_.finish(tally_, count_discarded)) {
+    const std::vector<Judge::CopyVerdict> all_removed = judge_.finish(tally_, count_discarded);
+    tallied_.resize(info_.functions.size());
+    for (const Judge::CopyVerdict& removed : all_removed) {
         Tally::TalliedFunction* entry = tallied(removed.function);
         if (entry == nullptr) {
             continue;
         }
-        (removed.entry.may_have_run ? entry->linked : entry->discarded) = true;
+        const bool is_used = removed.entry.may_have_run || (removed.parsed != nullptr && removed.parsed->is_nested);
+        (is_used ? entry->linked : entry->discarded) = true;
         entry->function.count += removed.entry.times();
         if (removed.parsed != nullptr) {
             describe(entry->function, *removed.parsed);

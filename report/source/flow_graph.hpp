@@ -34,7 +34,7 @@ struct FlowNode {
     bool may_work = true;        ///< False if its macros are known to do no work, whichever definitions they have.
     bool has_effect = false;     ///< It calls a function or writes through a pointer, which takes instructions.
     bool is_jump = false;        ///< A `break`, `continue`, `goto` or bare `return`, which may take no instruction.
-    bool has_macro = false;      ///< It uses a macro, or Rust's `?`, which may hide decisions.
+    bool has_macro = false;      ///< It uses a macro, which may hide decisions.
     bool may_jump = false;       ///< It may also hide a `return` or a `goto`.
     bool looks_constant = false; ///< A condition or switch in which nothing is written like a variable.
     bool tests_loop = false;
@@ -48,8 +48,8 @@ struct FlowNode {
     std::uint32_t on_break = no_node; ///< If it has a macro, where a `break` in that would go.
     std::uint32_t on_continue = no_node;
     std::uint32_t on_next = no_node;       ///< If its macro may jump away, the outcome in which it does not.
-    std::string label;                     ///< For an outcome of a switch: "case 1, case 2".
-    std::vector<LabelWords> case_labels;   ///< For the same in C and C++, each label, written or brought by a macro.
+    std::string label;                     ///< For an outcome of a switch, as "case 1, case 2", or of a `?`.
+    std::vector<LabelWords> case_labels;   ///< For a switch, each label as C writes it, even if a macro brings it.
     std::vector<std::string_view> callees; ///< The unqualified names of the functions and macros that it calls.
     std::vector<std::uint32_t> successors;
     std::vector<std::uint32_t> predecessors;
@@ -92,6 +92,10 @@ struct FlowGraph {
     [[nodiscard]] std::uint32_t token_at(std::uint32_t line, std::uint32_t column, bool is_branch) const;
     [[nodiscard]] const TokenUse& use_of(std::uint32_t token) const { return uses[token - first]; }
     [[nodiscard]] std::uint32_t line_of(std::uint32_t node) const { return tokens[nodes[node].first].line; }
+    /// Whether a node is the condition that Rust's `?` stands for. Its false outcome returns.
+    [[nodiscard]] bool is_try(std::uint32_t node) const {
+        return nodes[node].kind == FlowNode::Kind::Condition && !nodes[nodes[node].successors.front()].label.empty();
+    }
     /// The node that stands for the whole statement or condition that a node is nested in.
     [[nodiscard]] std::uint32_t outermost(std::uint32_t node) const;
 };

@@ -313,7 +313,8 @@ void GraphBuilder::parse_value(std::uint32_t first, std::uint32_t last, std::uin
         // In Rust, an `if`, a `match` or a closure takes in operators that are not in brackets.
         const auto takes_rest = [&](std::uint32_t at) {
             return language_ == Language::Rust &&
-                   (is_among(text(at), " if match while for ") || (at == first && is_among(text(at), " | || move ")));
+                   (is_among(text(at), " if match while for ") || (text(at).starts_with('\'') && text(at + 1) == ":") ||
+                    (at == first && is_among(text(at), " | || move ")));
         };
         while (end < last && !separates(end) && !takes_rest(end)) {
             end = skip(end);
@@ -371,10 +372,53 @@ void GraphBuilder::parse_choice(std::uint32_t first, std::uint32_t question, std
     go_on(after);
 }
 
+/// Whether a token belongs to the same chain of names, calls, indices and `?` as the one before it, as in `a.b()[0]?`.
+bool GraphBuilder::continues_operand(std::uint32_t at) const {
+    const Token& before = tokens_[at - 1];
+    const bool follows_value = before.kind != Token::Kind::Punctuation || before.closes() || before.text == "?";
+    return is_among(before.text, " . :: ") || is_among(text(at), " . :: ? ") ||
+           (follows_value && is_among(text(at), " ( [ ! ") && !is_among(before.text, " return break in mut else ")) ||
+           (before.text == "!" && tokens_[at - 2].is_name() && tokens_[at].opens());
+}
+
+/// The last `?` of the Rust operand that starts at a token; `last` if it has none.
+std::uint32_t GraphBuilder::last_try(std::uint32_t first, std::uint32_t last) const {
+    std::uint32_t mark = last;
+    if (language_ != Language::Rust || (tokens_[first].kind == Token::Kind::Punctuation && !tokens_[first].opens())) {
+        return mark;
+    }
+    for (std::uint32_t at = skip(first); at < last && continues_operand(at);) {
+        mark = text(at) == "?" ? at : mark;
+        // The arguments of `parse::<u32>()` are followed by a call.
+        at = text(at) == "<" ? skip(find(at, last, " ( ")) : skip(at);
+    }
+    return mark;
+}
+
+void GraphBuilder::add_try(std::uint32_t first, std::uint32_t mark) {
+    const std::uint32_t test = add_expression(Kind::Condition, first, first, mark);
+    const std::uint32_t onward = add(Kind::Join);
+    claim(mark, mark + 1, test);
+    node(test).last = mark + 1;
+    node(test).looks_constant = false;
+    node(test).decision = graph_.decisions.size();
+    graph_.decisions.push_back({first, mark + 1, {test}, onward, FlowGraph::exit});
+    start_outcome(test, "goes on");
+    jump(onward);
+    start_outcome(test, "returns");
+    jump(FlowGraph::exit);
+    current_ = onward;
+}
+
 void GraphBuilder::parse_operands(std::uint32_t first, std::uint32_t last, std::uint32_t owner) {
     for (std::uint32_t at = first; at < last;) {
         if (const std::uint32_t after = parse_embedded(at, last); after != at) {
             at = after;
+        } else if (const std::uint32_t mark = at == first || !continues_operand(at) ? last_try(at, last) : last;
+                   mark != last) {
+            node(owner).does_work = true;
+            add_try(at, mark);
+            at = mark + 1;
         } else if (tokens_[at].is_name()) {
             at = parse_name(at, last, owner);
         } else {
@@ -385,9 +429,6 @@ void GraphBuilder::parse_operands(std::uint32_t first, std::uint32_t last, std::
             // A statement that only shifts would be pointless, so this writes to a stream.
             node(owner).does_work |=
                 text(at) == "<<" && language_ == Language::Cxx && node(owner).kind == Kind::Statement;
-            if (text(at) == "?" && language_ == Language::Rust) {
-                node(owner).has_macro = node(owner).may_jump = true;
-            }
             at = skip(at);
         }
     }

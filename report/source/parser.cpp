@@ -104,7 +104,7 @@ private:
 /// The token that spells a function's name, given DWARF's name for it.
 std::string_view name_as_written(std::string_view name, Language language) {
     if (language == Language::Go) {
-        name = name.substr(0, name.find("[...]") == name.size() - 5 ? name.size() - 5 : name.size());
+        name = name.substr(0, name.ends_with(']') ? name.find('[') : name.size());
         return name.substr(name.rfind('.') + 1);
     }
     if (name.starts_with("operator") && name.find_first_of(" ([+-*/%^&|~!=<>,\"") == 8) {
@@ -123,6 +123,7 @@ std::vector<BodyRange> find_bodies(Tokens tokens, Language language, std::uint32
     // Past this many tokens on one line, as in generated code, each search would take as long as the whole file.
     constexpr std::size_t longest_line = 2000;
     const std::uint32_t last = first + std::min(on_line.size(), longest_line);
+    const bool is_go_closure = language == Language::Go && name.find(".func") != std::string_view::npos;
     name = name_as_written(name, language);
 
     std::vector<BodyRange> bodies;
@@ -151,6 +152,13 @@ std::vector<BodyRange> find_bodies(Tokens tokens, Language language, std::uint32
             break;
         }
     }
+    for (std::uint32_t at = first; is_go_closure && at != 0 && first - at < longest_search && bodies.empty(); --at) {
+        const bool is_literal = finder.text(at - 1) == "func" && tokens[at - 1].column != 1;
+        if (const std::optional<BodyRange> body = is_literal ? finder.closure_at(at - 1) : std::nullopt;
+            body && body->last > first) {
+            bodies.push_back(*body);
+        }
+    }
     // The function is a lambda, or else a macro makes its name, as `TEST(Suite, Name) {` does.
     for (std::uint32_t at = first; at < last; ++at) {
         if (const std::optional<BodyRange> body = finder.closure_at(at)) {
@@ -158,10 +166,14 @@ std::vector<BodyRange> find_bodies(Tokens tokens, Language language, std::uint32
         }
     }
     if (const std::optional<BodyRange> body =
-            bodies.empty() && first < last ? finder.body_after(first) : std::nullopt) {
+            bodies.empty() && first < last && language != Language::Go ? finder.body_after(first) : std::nullopt) {
         bodies.push_back(*body);
     }
     return bodies;
+}
+
+std::optional<BodyRange> closure_at(Tokens tokens, Language language, std::uint32_t token) {
+    return BodyFinder(tokens, language).closure_at(token);
 }
 
 FlowGraph parse_body(Tokens tokens, Language language, const BodyRange& body, const IsFunction& is_function,

@@ -20,6 +20,9 @@ struct BodyRange {
 /// several functions, and none if a macro or `= default` defines the function.
 std::vector<BodyRange> find_bodies(Tokens tokens, Language language, std::uint32_t line, std::string_view name);
 
+/// The body of the lambda or closure that starts at a token, if one does.
+std::optional<BodyRange> closure_at(Tokens tokens, Language language, std::uint32_t token);
+
 /// Tells a function's name from a macro's.
 using IsFunction = std::function<bool(std::string_view name)>;
 

@@ -4,6 +4,8 @@
 
 #include "report/source/graph_builder.hpp"
 
+#include <algorithm>
+
 namespace emucov {
 namespace {
 
@@ -30,6 +32,9 @@ private:
             const std::uint32_t bar = word == "move" ? at + 1 : at;
             const std::uint32_t body = text(bar) == "|" ? find(bar + 1, last, " | ") : bar;
             return disown_through(std::min(body + 1, last), find(body, last, " , ; "));
+        }
+        if (word.starts_with('\'') && text(at + 1) == ":" && at + 2 < last && starts_compound(at + 2)) {
+            return parse_compound(at + 2, last, word);
         }
         if (word == "else" && text(at + 1) == "{") {
             return parse_let_else(at);
@@ -215,6 +220,23 @@ private:
         return at;
     }
 
+    /// Gives the current outcome the labels that it would have in C, one for each of the values [first, last).
+    /// A name may be a pattern or a type, whatever enumerator is called so too.
+    void add_case_labels(std::uint32_t first, std::uint32_t last, std::string_view separator) {
+        const auto is_name = [](const Token& token) { return token.is_name() && !is_among(token.text, " _ default "); };
+        if (first >= last || std::ranges::any_of(tokens_.subspan(first, last - first), is_name)) {
+            return;
+        }
+        for (std::uint32_t end = 0; first < last; first = end + 1) {
+            end = find(first, last, separator);
+            const bool is_default = end == first + 1 && is_among(text(first), " _ default ");
+            FlowNode::LabelWords& words = node(current_).case_labels.emplace_back(1, is_default ? "default" : "case");
+            for (std::uint32_t at = first; at < end && !is_default; ++at) {
+                words.emplace_back(text(at));
+            }
+        }
+    }
+
     std::uint32_t parse_match(std::uint32_t at, std::uint32_t last) {
         const std::uint32_t open = find_block(at, last);
         const std::uint32_t close = tokens_[open].partner;
@@ -224,6 +246,7 @@ private:
         for (std::uint32_t arm = open + 1, arrow = 0; (arrow = find(arm, close, " => ")) != close;) {
             claim(arm, arrow + 1, fork);
             start_outcome(fork, spell(tokens_, arm, arrow));
+            add_case_labels(arm, arrow, " | ");
             if (starts_compound(arrow + 1)) {
                 arm = parse_compound(arrow + 1, close, {});
             } else {
@@ -254,6 +277,7 @@ private:
             const std::uint32_t start = add(Kind::Join);
             go_on(start);
             start_outcome(fork, spell(tokens_, arm, colon));
+            add_case_labels(text(arm) == "case" ? arm + 1 : arm, colon, " , ");
             go_on(start);
             parse_statements(colon + 1, end);
             if (text(end - 2) != "fallthrough") {

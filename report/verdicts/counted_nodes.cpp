@@ -82,16 +82,9 @@ std::vector<bool> live_nodes(const ParsedFunction& function) {
     };
     reach(FlowGraph::entry);
     for (std::uint32_t node = 0; node < nodes.size(); ++node) {
-        if (function.nodes[node].has_code || (nodes[node].has_unknown_predecessor && nodes[node].kind == Kind::Join)) {
-            reach(node);
-        }
-    }
-    // Clang leaves a `catch` no code of its own. It is there if the statement after it is.
-    for (std::uint32_t node = 0; node < nodes.size(); ++node) {
-        const auto is_code = [&](std::uint32_t each) { return function.nodes[each].has_code; };
-        const std::uint32_t first =
-            nodes[node].has_unknown_predecessor ? next_along(function.graph, node, false, is_code) : no_node;
-        if (first != no_node && is_code(first) && nodes[first].predecessors.size() == 1) {
+        // An optimiser removes a `catch` if it sees that nothing throws.
+        if (function.nodes[node].has_code ||
+            (nodes[node].has_unknown_predecessor && (nodes[node].kind == Kind::Join || may_lack_code(function)))) {
             reach(node);
         }
     }

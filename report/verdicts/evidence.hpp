@@ -38,11 +38,13 @@ struct NodeEvidence {
     bool has_call = false;         ///< Outside any code that was inlined into it.
     bool has_branch = false;       ///< The same for a conditional or indirect jump.
     bool has_select = false;
-    bool has_doubtful_test = false;  ///< A jump of it may test another condition of its decision, or several.
-    bool shares_place = false;       ///< Without columns, its jumps cannot be told from others of its decision.
-    bool has_hidden_branch = false;  ///< It has a jump that is no decision of the source, such as a check of bounds.
-    bool has_code_elsewhere = false; ///< It uses a Rust macro, whose code has the lines of its definition.
-    bool is_dispatched = false;      ///< Its jumps have become part of another fork's dispatch.
+    bool has_doubtful_test = false;   ///< A jump of it may test another condition of its decision, or several.
+    bool shares_place = false;        ///< Without columns, its jumps cannot be told from others of its decision.
+    bool is_compiled_handler = false; ///< It is a `catch`, and the copy has code that catches.
+    bool may_catch = false;           ///< It is a `catch`, and one ran that cannot be told from it.
+    bool has_hidden_branch = false;   ///< It has a jump that is no decision of the source, such as a check of bounds.
+    bool has_code_elsewhere = false;  ///< It uses a Rust macro, whose code has the lines of its definition.
+    bool is_dispatched = false;       ///< Its jumps have become part of another fork's dispatch.
     /// It is an outcome, and the selects of its condition never went this way, or the inlined call that it tests never
     /// returned such a value.
     bool is_refuted = false;

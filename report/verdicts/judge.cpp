@@ -46,7 +46,7 @@ void add_evidence(ParsedFunction& function, const CopyEvidence& evidence) {
         ParsedFunction::Node& node = function.nodes[index];
         const NodeEvidence& seen = evidence.nodes[index];
         const FlowNode& written = function.graph.nodes[index];
-        node.has_code |= seen.has_code || seen.has_inlined;
+        node.has_code |= seen.has_code || seen.has_inlined || seen.is_compiled_handler;
         node.has_decision |= seen.has_branch || seen.has_select || seen.is_dispatched;
         node.code_ran |= seen.max_count != 0;
         node.never_returns |= seen.never_returns && !seen.has_branch && !seen.has_inlined && !written.has_macro &&
@@ -200,7 +200,10 @@ void Judge::solve_copy(Judgement& judgement, std::uint32_t index, const Compiled
     // Set if no call of this function is known to have run, and so few of the copy's anchors ran that they may be
     // shared with other code. Whatever seems to have run in the copy is then only undecided.
     bool is_in_doubt = false;
-    if (seen.call_node != no_node) {
+    if (seen.call_node == no_node && index != 0 && unit.optimised) {
+        // In a caller that is not parsed, the entry point may be that of only one version of a loop.
+        entry.call.may_have_run |= std::ranges::any_of(seen.nodes, &NodeEvidence::has_run);
+    } else if (seen.call_node != no_node) {
         entry.call = call_verdict(outer[seen.call_node], judgement.evidence[parent], seen, entries);
         // If an inlined copy ran although its call was not reached, tail merging has shared its code with another call.
         // It counts only if a statement that may have run calls the same function.
@@ -426,18 +429,40 @@ std::vector<Judge::CopyVerdict> Judge::add_removed_functions(bool count_discarde
     return verdicts;
 }
 
+/// As in gcov, an unoptimised function has only the closures that it uses, and those have code.
+void Judge::add_removed_closures(std::vector<CopyVerdict>& verdicts) {
+    // NOLINTNEXTLINE(modernize-loop-convert): the loop appends to the functions.
+    for (std::size_t index = 0; index < parsed_.functions().size(); ++index) {
+        const ParsedFunction& function = parsed_.functions()[index];
+        if (!function.optimised || (!function.has_copy && !without_code_.contains(&function))) {
+            continue;
+        }
+        for (const auto& [described, closure, node] : removed_functions_.add_closures(function)) {
+            closure->was_removed = true;
+            closure->is_nested = !function.was_removed || function.is_nested;
+            if (function.nodes[node].verdict.may_have_run) {
+                removed_calls_.add_closure(*closure);
+            }
+            add_without_code(described);
+            verdicts.push_back({closure, described, closure->nodes[FlowGraph::entry].verdict});
+        }
+    }
+}
+
 std::vector<Judge::CopyVerdict> Judge::finish(Tally& tally, bool count_discarded) {
     folds_.finish();
     mark_discarded_code();
     removed_calls_.finish();
     std::vector<CopyVerdict> removed = add_removed_functions(count_discarded);
+    add_removed_closures(removed);
     for (ParsedFunction& function : parsed_.functions()) {
         if (!function.has_copy && !without_code_.contains(&function)) {
             continue;
         }
         function.decisions = decisions_.finish(function);
         macro_branches_.finish(function);
-        const bool is_unused = function.was_removed && !function.nodes[FlowGraph::entry].verdict.may_have_run;
+        const bool is_unused =
+            function.was_removed && !function.is_nested && !function.nodes[FlowGraph::entry].verdict.may_have_run;
         Tally::File& file = tally.files[function.file];
         file.has_optimised_code |= function.has_copy && function.optimised;
         (is_unused ? file.unused : file.source).add(function);

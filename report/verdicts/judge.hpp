@@ -67,6 +67,7 @@ private:
     void add_calls(const FunctionCode& code, const CopyEvidence& evidence, const CopyVerdict& copy);
     void mark_discarded_code();
     std::vector<CopyVerdict> add_removed_functions(bool count_discarded);
+    void add_removed_closures(std::vector<CopyVerdict>& verdicts);
 
     const DebugInfo& info_;
     BinarySources& sources_;
@@ -76,7 +77,7 @@ private:
     RemovedFunctions removed_functions_;
     Folds folds_;
     RemovedCalls removed_calls_;
-    std::set<ParsedFunction*> without_code_;
+    std::set<ParsedFunction*, std::less<>> without_code_;
 };
 
 } // namespace emucov

@@ -151,12 +151,15 @@ const lifted::Operation& MachineGraph::operation(std::uint32_t index) const {
     return known->second;
 }
 
+std::string_view MachineGraph::symbol_called(std::uint32_t index) const {
+    const std::optional<std::uint64_t> target = code.instructions[index].target;
+    return target ? code.layout->callee_at(*target) : code.layout->callee_through_got(code, index);
+}
+
 std::string_view MachineGraph::callee(std::uint32_t index) const {
     const auto [known, is_new] = callees_.try_emplace(index);
     if (is_new) {
-        const std::optional<std::uint64_t> target = code.instructions[index].target;
-        const std::string_view symbol =
-            target ? code.layout->callee_at(*target) : code.layout->callee_through_got(code, index);
+        const std::string_view symbol = symbol_called(index);
         // Go qualifies a name by its package and receiver, with dots. In other languages a dot starts a clone's suffix.
         const bool is_from_go = symbol.find_first_of("/(") != std::string_view::npos || symbol.starts_with("main.");
         known->second = is_from_go ? std::string(symbol.substr(symbol.rfind('.') + 1))

@@ -54,6 +54,8 @@ public:
     /// Null if the instruction does not jump through a table.
     [[nodiscard]] const FunctionCode::Table* table_at(std::uint32_t index) const;
     [[nodiscard]] const lifted::Operation& operation(std::uint32_t index) const;
+    /// Empty if the call is indirect, other than through the GOT, or its target has no symbol.
+    [[nodiscard]] std::string_view symbol_called(std::uint32_t index) const;
     /// The name that the source would call the function by; empty if the call is indirect or it has no symbol.
     [[nodiscard]] std::string_view callee(std::uint32_t index) const;
 

@@ -47,6 +47,7 @@ struct ParsedFunction {
     std::uint32_t file = 0; ///< In the SourceCatalog.
     std::uint32_t line = 0; ///< Of its declaration.
     Language language = Language::Other;
+    std::uint32_t described = 0; ///< The first of DebugInfo::functions that it was parsed for.
     std::vector<Node> nodes;
     /// For each node, whether it calls a function of which the binary has no inlined copy.
     std::vector<bool> calls_out_of_line;
@@ -62,6 +63,7 @@ struct ParsedFunction {
     bool was_removed = false;    ///< The binary has no trace of it; see removed_functions.cpp.
     bool is_method = false;      ///< As in OutlinedFunction. It is set only if the function was removed.
     bool has_async_body = false; ///< The binary has a copy of the closure that an `async fn` returns.
+    bool is_nested = false;      ///< It was removed, and lies in a function that was not.
     /// The names of the functions that share its code, if that code ran and so may have run as any of them.
     std::string folded_with;
 

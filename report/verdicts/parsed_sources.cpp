@@ -186,6 +186,12 @@ ParsedFunction* ParsedSources::find(std::uint32_t function, std::span<const Samp
     return nullptr;
 }
 
+ParsedFunction* ParsedSources::adopt(std::uint32_t function, const BodyRange& body) {
+    const DebugFunction& described = info_.functions[function];
+    const File& source = file(sources_.index_of(described.file), info_.units[described.unit].language);
+    return known_[function].emplace(parse(function, source, body));
+}
+
 const SourceValues& ParsedSources::values_of(ParsedFunction& function, const std::function<MacroTable&()>& macros) {
     if (!function.values.comparisons.empty()) {
         return function.values;
@@ -233,6 +239,7 @@ ParsedFunction* ParsedSources::parse(std::uint32_t function, const File& source,
                                                     .file = index,
                                                     .line = std::min(described.line, source.tokens[body.first].line),
                                                     .language = language,
+                                                    .described = function,
                                                     .nodes = std::vector<ParsedFunction::Node>(size)});
         const auto head = std::ranges::equal_range(source.tokens, described.line, {}, &Token::line);
         const auto is_async_fn = [](const Token& one, const Token& next) {

@@ -56,6 +56,12 @@ public:
     [[nodiscard]] bool is_known(std::uint32_t function) const { return known_[function].has_value(); }
     /// Null if it cannot be parsed. The samples choose among the bodies that start on its line.
     ParsedFunction* find(std::uint32_t function, std::span<const Sample> samples);
+    /// The same for a function whose body is known.
+    ParsedFunction* adopt(std::uint32_t function, const BodyRange& body);
+    /// Whether a body has been given to some function.
+    [[nodiscard]] bool has_body(std::uint32_t file, const BodyRange& body) const {
+        return bodies_.contains({file, body.first});
+    }
 
     /// `macros` is called only if a constant's name has to be looked up.
     const SourceValues& values_of(ParsedFunction& function, const std::function<MacroTable&()>& macros);

@@ -7,11 +7,13 @@
 #include "report/verdicts/columnless_decisions.hpp"
 #include "report/verdicts/conditional_calls.hpp"
 #include "report/verdicts/dispatch.hpp"
+#include "report/verdicts/handlers.hpp"
 #include "report/verdicts/merged_decisions.hpp"
 #include "report/verdicts/moved_jumps.hpp"
 #include "report/verdicts/polarity.hpp"
 #include "report/verdicts/register_constants.hpp"
 #include "report/verdicts/tested_arms.hpp"
+#include "report/verdicts/try_operators.hpp"
 #include "report/verdicts/unoptimised_gcc.hpp"
 
 #include <algorithm>
@@ -168,6 +170,8 @@ void name_callees(const MachineGraph& machine, CopyEvidence& copy) {
 } // namespace
 
 void reassign_tests(const MachineGraph& machine, bool optimised, CopyEvidence& copy) {
+    place_handlers(machine, copy);
+    place_try_operators(machine, copy);
     place_jumps_without_columns(machine, copy);
     drop_predicates_of_wide_tests(machine, copy);
     move_tests_off_constants(copy);
@@ -203,7 +207,9 @@ void interpret_tests(const MachineGraph& machine, std::span<const SourceComparis
     for (CopyEvidence::Anchor& anchor : copy.anchors) {
         if (anchor.own && anchor.node < copy.nodes.size() && machine.code.instructions[anchor.index].conditional &&
             machine.code.steps[anchor.index].count != 0) {
-            anchor.polarity = polarity_in(machine, comparisons, copy, anchor.index, anchor.node);
+            anchor.polarity = copy.graph->is_try(anchor.node)
+                                  ? polarity_of_try(machine, anchor.index)
+                                  : polarity_in(machine, comparisons, copy, anchor.index, anchor.node);
             // The optimiser may have replaced the value by a flag of either polarity.
             if (anchor.polarity && optimised && tests_flag(machine, anchor.index)) {
                 anchor.polarity.reset();

@@ -26,6 +26,8 @@ public:
     /// Gives verdicts to a function whose code ran without any lines of its body. GCC leaves such code where it has
     /// folded a function into an identical one, and then inlined that back.
     static void add_entries(ParsedFunction& function, std::uint64_t entries);
+    /// Gives verdicts to a removed closure, whose statement may have run. Call it after finish().
+    void add_closure(ParsedFunction& closure) { revise(closure, {.may_have_run = true}); }
     /// Revises the verdicts on the functions that were called so. Call it once all the others are final.
     void finish();
 

@@ -9,6 +9,8 @@
 
 #include "report/source/outline.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -60,6 +62,11 @@ std::map<std::uint32_t, Subject> find_subjects(const DebugInfo& info, BinarySour
     return subjects;
 }
 
+bool has_code(const ParsedSources::File& file, std::uint32_t first_line, std::uint32_t last_line) {
+    const auto line = std::ranges::lower_bound(file.lines_with_code, first_line);
+    return line != file.lines_with_code.end() && *line <= last_line;
+}
+
 std::string prefix_of(const Subject& subject, Tokens tokens, Language language) {
     const bool needs_clause = language == Language::Go && subject.go_package.empty() && tokens.size() > 1;
     return needs_clause ? spell(tokens, 1, 2) + '.' : std::string(subject.go_package);
@@ -67,7 +74,8 @@ std::string prefix_of(const Subject& subject, Tokens tokens, Language language) 
 
 } // namespace
 
-RemovedFunctions::RemovedFunctions(DebugInfo& info, ParsedSources& parsed, BinarySources& sources) {
+RemovedFunctions::RemovedFunctions(DebugInfo& info, ParsedSources& parsed, BinarySources& sources)
+    : info_(info), parsed_(parsed) {
     const std::map<std::uint32_t, Subject> subjects = find_subjects(info, sources);
     // Reading a file may need the macros of its unit, and to turn to another unit is slow.
     std::set<std::pair<std::uint32_t, std::uint32_t>> by_unit;
@@ -78,10 +86,6 @@ RemovedFunctions::RemovedFunctions(DebugInfo& info, ParsedSources& parsed, Binar
         const Subject& subject = subjects.at(index);
         const Language language = info.units[unit].language;
         const ParsedSources::File& file = parsed.file(index, language);
-        const auto has_code = [&](std::uint32_t first, std::uint32_t last) {
-            const auto line = std::ranges::lower_bound(file.lines_with_code, first);
-            return line != file.lines_with_code.end() && *line <= last;
-        };
         // Generated code has its functions at the lines of the file that it was generated from.
         if (file.text.find(language == Language::Go ? "\n//line " : "\n#line ") != std::string::npos) {
             continue;
@@ -90,9 +94,9 @@ RemovedFunctions::RemovedFunctions(DebugInfo& info, ParsedSources& parsed, Binar
             const bool is_c_family = language == Language::C || language == Language::Cxx;
             const bool needs_call = is_c_family && (written.is_inline || !(subject.is_main_file || written.is_static));
             const auto declared = subject.bodiless.find(written.line);
-            if (has_code(written.line + (declared != subject.bodiless.end() ? 1 : 0), written.last_line) ||
+            if (has_code(file, written.line + (declared != subject.bodiless.end() ? 1 : 0), written.last_line) ||
                 (written.first_configured_line != 0 &&
-                 !has_code(written.first_configured_line, written.last_configured_line))) {
+                 !has_code(file, written.first_configured_line, written.last_configured_line))) {
                 continue;
             }
             const std::uint32_t function =
@@ -110,6 +114,38 @@ RemovedFunctions::RemovedFunctions(DebugInfo& info, ParsedSources& parsed, Binar
         }
     }
     parsed.take_new_functions();
+}
+
+std::vector<RemovedFunctions::Closure> RemovedFunctions::add_closures(const ParsedFunction& function) {
+    const FlowGraph& graph = function.graph;
+    const ParsedSources::File& file = parsed_.file(function.file, function.language);
+    std::vector<Closure> closures;
+    for (std::uint32_t at = graph.first; at < graph.last && function.language != Language::C; ++at) {
+        const FlowGraph::TokenUse& use = graph.use_of(at);
+        const std::optional<BodyRange> body =
+            use.node != no_node && !use.in_macro ? closure_at(graph.tokens, function.language, at) : std::nullopt;
+        if (!body || body->last > graph.last || graph.tokens[body->first].text != "{") {
+            continue;
+        }
+        // Its first and its last line may have code of the statement around it.
+        const std::uint32_t line = graph.tokens[at].line;
+        const std::uint32_t first_inside = graph.tokens[body->first].line + 1;
+        const std::uint32_t last_inside = graph.tokens[body->last - 1].line - 1;
+        if (first_inside <= last_inside && !has_code(file, first_inside, last_inside) &&
+            !parsed_.has_body(function.file, *body)) {
+            const DebugFunction outer = info_.functions[function.described];
+            names_.push_back(fmt::format("{}::{{closure}}", outer.name));
+            const auto index = static_cast<std::uint32_t>(info_.functions.size());
+            info_.functions.push_back(
+                {.name = names_.back(), .file = outer.file, .line = line, .unit = outer.unit, .undescribed = true});
+            parsed_.take_new_functions();
+            if (ParsedFunction* parsed = parsed_.adopt(index, *body)) {
+                closures.push_back({index, parsed, use.node});
+            }
+        }
+        at = body->last - 1;
+    }
+    return closures;
 }
 
 } // namespace emucov

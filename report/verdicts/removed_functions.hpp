@@ -19,12 +19,24 @@ public:
         bool is_method = false;
     };
 
+    struct Closure {
+        std::uint32_t function = 0;
+        ParsedFunction* parsed = nullptr;
+        std::uint32_t node = 0; ///< The one that it is written in.
+    };
+
     /// Appends those that DWARF does not describe to `info.functions`, with names that live as long as this object.
     RemovedFunctions(DebugInfo& info, ParsedSources& parsed, BinarySources& sources);
 
     [[nodiscard]] std::span<const Removed> all() const { return removed_; }
 
+    /// Finds the closures in a function that have several lines and no code, as when the optimiser has reduced the
+    /// comparison of a sort to one instruction. They are appended to `info.functions`, and parsed.
+    std::vector<Closure> add_closures(const ParsedFunction& function);
+
 private:
+    DebugInfo& info_;
+    ParsedSources& parsed_;
     std::deque<std::string> names_;
     std::vector<Removed> removed_;
 };

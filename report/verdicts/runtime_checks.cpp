@@ -3,8 +3,6 @@
 
 #include "report/verdicts/runtime_checks.hpp"
 
-#include "report/model/layout.hpp"
-
 #include <algorithm>
 #include <array>
 
@@ -16,13 +14,10 @@ bool fails_check(const MachineGraph& machine, std::uint32_t index) {
         {"panic_const_", "panic_bounds_check", "panic_misaligned_pointer", "panic_null_pointer", "panic_invalid_enum",
          "runtime.panicIndex", "runtime.panicSlice", "runtime.panicBounds", "runtime.panicdivide",
          "runtime.panicshift"});
-    const FunctionCode& code = machine.code;
-    if (index == no_index || code.instructions[index].flow != Flow::Call) {
+    if (index == no_index || machine.code.instructions[index].flow != Flow::Call) {
         return false;
     }
-    const std::optional<std::uint64_t> target = code.instructions[index].target;
-    const std::string_view symbol =
-        target ? code.layout->callee_at(*target) : code.layout->callee_through_got(code, index);
+    const std::string_view symbol = machine.symbol_called(index);
     return std::ranges::any_of(panics,
                                [&](std::string_view part) { return symbol.find(part) != std::string_view::npos; });
 }

@@ -54,6 +54,12 @@ public:
         if (optimised_) {
             open_labels();
         }
+        for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
+            if (evidence_.nodes[node].may_catch && !verdicts_[node].may_have_run) {
+                verdicts_[node].may_have_run = true;
+                open_paths(node, &FlowNode::successors);
+            }
+        }
         const std::vector<bool> is_unchosen = optimised_ ? std::vector<bool>(nodes_.size()) : find_unchosen_arms();
         for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
             const NodeEvidence& evidence = evidence_.nodes[node];

@@ -195,7 +195,9 @@ private:
         std::vector<std::string> labels;
         labels.reserve(node.successors.size());
         for (const std::uint32_t outcome : node.successors) {
-            labels.push_back(is_switch ? valid_utf8(graph_.nodes[outcome].label) : labels.empty() ? "true" : "false");
+            labels.push_back(is_switch || graph_.is_try(index) ? valid_utf8(graph_.nodes[outcome].label)
+                             : labels.empty()                  ? "true"
+                                                               : "false");
         }
         // Conditions that start at one place are nested. A switch has other labels under another `#if`.
         const std::uint64_t which =

@@ -228,8 +228,8 @@ TEST(Diff, ReadsAReportOfVersionOne) {
 
 TEST(Diff, JudgesNoCoverageThatWasCountedInAnotherWay) {
     run(kernel(), {"--json", "old.json"});
-    for (const std::string option :
-         {"--branches=machine", "--no-count-discarded", "--count-compiler-code", "--no-markers"}) {
+    for (const std::string& option : Arguments{"--branches=machine", "--no-count-discarded", "--count-compiler-code",
+                                               "--no-markers", "--baseline=" + kernel().program.string()}) {
         output_for({"report", option, "--json", "new.json"});
         const Finished finished = emucov({"diff", "old.json", "new.json", "--max-coverage-drop", "100"});
         EXPECT_EQ(finished.status, 1);

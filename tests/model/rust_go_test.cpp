@@ -83,6 +83,81 @@ fn main() {
     EXPECT_EQ(outcomes_on(model, "// out of order"), (Outcomes{{0, 3}, {0, 0}, {2, 1}}));
 }
 
+TEST(OtherLanguages, RustsQuestionMarkIsABranchThatReturns) {
+    const std::string source = R"(
+use std::hint::black_box;
+#[inline(never)]
+fn half(n: i32) -> Option<i32> { if black_box(n) % 2 == 0 { Some(n / 2) } else { None } }
+trait Halve { fn halve(self) -> Option<i32>; }
+impl Halve for i32 { #[inline(never)] fn halve(self) -> Option<i32> { half(self) } }
+#[inline(never)]
+fn chain(n: i32) -> Option<i32> {
+    let quarter = half(n)?.halve()?; // chain
+    if half(quarter + 1)? > 3 { // tested
+        black_box("4".parse::<i32>().ok()?); // missed
+    }
+    Some(quarter) // ran
+}
+#[inline(never)]
+fn fails(n: i32) -> Option<i32> {
+    let value = half(n)?; // fails
+    let more = value * 3 + 7; // after
+    Some(more)
+}
+fn main() {
+    for n in [1, 2, 6, 4] {
+        black_box(chain(black_box(n)));
+    }
+    black_box(fails(black_box(1)));
+    let found = 'search: loop {
+        if black_box(true) { break 'search 3; } // labelled
+    };
+    black_box(found);
+}
+)";
+    const Model model = measure_built_by({"rustc", "--edition=2021"}, "main.rs", source);
+    expect_marked_verdicts(model);
+    EXPECT_THAT(model.unparsed, IsEmpty());
+    EXPECT_EQ(outcomes_on(model, "// chain"), (Outcomes{{3, 1}, {1, 2}}));
+    EXPECT_EQ(outcomes_on(model, "// tested"), (Outcomes{{1, 0}, {0, 1}}));
+    EXPECT_EQ(outcomes_on(model, "// fails"), (Outcomes{{0, 1}}));
+    EXPECT_THAT(line_with(model, "// fails").branches.at(0).labels, testing::ElementsAre("goes on", "returns"));
+    EXPECT_EQ(outcomes_on(model, "// labelled"), (Outcomes{{1, 0}}));
+    const Model optimised = measure_built_by({"rustc", "--edition=2021", "-Copt-level=2"}, "main.rs", source);
+    EXPECT_EQ(count_of(optimised, "// after"), 0);
+}
+
+TEST(OtherLanguages, GosInlinedClosuresAndGenericFunctionsHaveTheirOwnBodies) {
+    write_scratch("main.go", R"(package main
+
+import "os"
+
+//go:noinline
+func larger[T int | float64](a, b T) T {
+	if a > b {
+		return a // missed
+	}
+	return b // ran
+}
+
+func main() {
+	weigh := func(x int) int {
+		if x > 5 { // test
+			println("heavy") // missed
+			return 100 // missed
+		}
+		return 2 // ran
+	}
+	println(weigh(len(os.Args)), larger(len(os.Args), 4))
+}
+)");
+    output_of({"go", "build", "-o", "guest", "main.go"});
+    const Model model = measure(guest_in_scratch("guest"));
+    expect_marked_verdicts(model);
+    EXPECT_THAT(model.unparsed, IsEmpty());
+    EXPECT_EQ(outcomes_on(model, "// test"), (Outcomes{{0, 1}}));
+}
+
 TEST(OtherLanguages, GosConditionsOnOneLineAreToldApartOrLeftUndecided) {
     write_scratch("main.go", R"(package main
 
