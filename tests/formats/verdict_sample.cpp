@@ -52,6 +52,7 @@ Model verdict_sample() {
     file.totals = {.lines = {4, 7, 2}, .branches = {4, 6, 2}, .functions = {1, 2, 1}, .mcdc = {1, 2, 1}};
     return {.commands = {"check"},
             .profile_count = 1,
+            .has_optimised_code = true,
             .root = scratch(),
             .files = {file},
             .unparsed = {{"twin", 0, 9, "a stray brace on line 9"}},

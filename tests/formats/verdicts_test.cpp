@@ -35,6 +35,13 @@ TEST(Undecided, TheSummarySaysHowMuchAndWhatDecidesIt) {
     EXPECT_THAT(render_markdown(model, {}), AllOf(HasSubstr(sentence), HasSubstr("could not be parsed")));
 }
 
+TEST(Undecided, NoLowerLevelIsAdvisedIfNothingIsOptimised) {
+    Model model = verdict_sample();
+    model.has_optimised_code = false;
+    EXPECT_THAT(squeezed(render_summary(model, {}, {})),
+                AllOf(HasSubstr("the machine code does not tell"), testing::Not(HasSubstr("optimisation level"))));
+}
+
 TEST(Undecided, PassesNoGate) {
     const Model model = verdict_sample();
     EXPECT_THAT(failed_gates(model, {least("57.1"), least("66.6"), least("50"), {}, least("50")}, nullptr), IsEmpty());

@@ -27,11 +27,11 @@ bool has_met_writer(int fifo) {
     if (is_ready(fifo, POLLIN) || pipe2(scratch.data(), O_CLOEXEC) != 0) {
         return true;
     }
-    // With no writer it is at its end, and with one it would block.
+    // With no writer it is at its end, and with one it would block. A tick that interrupts the call shows neither.
     const Result copied = host_syscall(SYS_tee, fifo, scratch[1], 1, SPLICE_F_NONBLOCK);
     close(scratch[0]);
     close(scratch[1]);
-    return copied != 0;
+    return copied != 0 && copied != -EINTR;
 }
 
 Result wait_for_writer(Syscall& call, int flags) {
