@@ -66,8 +66,9 @@ void drop_predicates_of_wide_tests(const MachineGraph& machine, CopyEvidence& co
     });
 }
 
-/// GCC may place a select and its comparison at the statement that uses the result. It then belongs to the one
-/// condition shortly before that statement which has no test and makes the same comparison, or else to its guard.
+/// GCC may place a select and its comparison at the statement that uses the result. It then belongs to a
+/// condition shortly before that statement which has no test and makes the same comparison: its guard, or else the only
+/// one. Failing that it belongs to its guard anyway.
 void place_stray_selects(const MachineGraph& machine, std::span<const SourceComparison> comparisons,
                          CopyEvidence& copy) {
     constexpr std::uint32_t most_nodes_back = 16;
@@ -89,7 +90,10 @@ void place_stray_selects(const MachineGraph& machine, std::span<const SourceComp
                 candidates.push_back(node);
             }
         }
-        if (const std::uint32_t guard = copy.guard_of(select.node); candidates.empty() && guard != no_node) {
+        const std::uint32_t guard = copy.guard_of(select.node);
+        if (std::ranges::count(candidates, guard) != 0) {
+            candidates = {guard};
+        } else if (candidates.empty() && guard != no_node) {
             const FlowNode& test = graph.nodes[guard];
             const NodeEvidence& seen = copy.nodes[guard];
             if (test.kind == FlowNode::Kind::Condition && !test.looks_constant && !test.tests_loop &&

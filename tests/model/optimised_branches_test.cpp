@@ -46,6 +46,25 @@ int main(void) { return taken(sink + 2, sink) + skipped(sink + 2, sink) - 10; }
     EXPECT_EQ(line_with(model, "// skipped").branches.at(0).outcomes, (Counts{0, 1}));
 }
 
+TEST(OptimisedBranches, TheSelectsOfSeveralBitTestsEachBelongToTheirGuard) {
+    const Model model = measure_built_by({"gcc", "-O2"}, "main.c", R"(
+__attribute__((noipa)) int translate(unsigned flags, int result) {
+    if (flags & 2) // first
+        result |= 64; // ran
+    if (flags & 16) // second
+        result += 3; // missed
+    if (flags & 4) // third
+        result ^= 9; // ran
+    return result;
+}
+int main(void) { return translate(6, 0) + translate(2, 0) - 137; }
+)");
+    expect_marked_verdicts(model);
+    EXPECT_EQ(outcomes_on(model, "// first"), (Outcomes{{2, 0}}));
+    EXPECT_EQ(outcomes_on(model, "// second"), (Outcomes{{0, 2}}));
+    EXPECT_EQ(outcomes_on(model, "// third"), (Outcomes{{1, 1}}));
+}
+
 TEST(OptimisedBranches, HaveNoOutcomeThatNeverHappened) {
     const std::string source = R"(
 volatile int zero;
