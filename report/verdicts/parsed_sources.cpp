@@ -177,7 +177,8 @@ ParsedFunction* ParsedSources::find(std::uint32_t function, std::span<const Samp
         return known_[function].emplace(parse(function, source, *best));
     }
     // A macro or `= default` gives a function code on its own line only. Another copy may yet show more.
-    if (elsewhere != 0) {
+    // Go writes a package's `init` itself, from the initialisers of its variables.
+    if (elsewhere != 0 && !(language == Language::Go && described.name.ends_with(".init"))) {
         failures_.push_back({function, bodies.empty() ? "no body follows its name" : "its code lies outside its body"});
     }
     if (bodies.empty() || elsewhere != 0) {

@@ -79,13 +79,14 @@ private:
             return !graph_.use_of(token).in_macro;
         }
         if (!each.is_name() || token == graph_.first || token + 1 == graph_.last ||
-            is_among(each.text, " sizeof case default ")) {
+            is_among(each.text, " sizeof case default else loop unsafe ") || each.text.starts_with('\'')) {
             return false;
         }
         const std::string_view before = graph_.tokens[token - 1].text;
         const std::string_view after = graph_.tokens[token + 1].text;
         if (graph_.use_of(token).in_macro) {
-            return !is_in_capitals(each.text) && is_among(after, " ( [ -> ");
+            // The later arguments of Rust's `assert!` and its kin are evaluated only if it fails.
+            return function_.language != Language::Rust && !is_in_capitals(each.text) && is_among(after, " ( [ -> ");
         }
         return !is_in_capitals(each.text) && (!is_among(before, " , ( & && || ") || !is_among(after, " , ) ; "));
     }

@@ -69,6 +69,15 @@ fn work(n: usize, list: &[usize]) -> usize {
     let mut sum = if n == 1 { n * 3 } else { n + list[1] }; // checked arms
     if n > 0 { sum *= 3; } // one way
     if list[0] / n > 9 && n < 2 || !odd(n) { sum += 1; } // out of order
+    let kind = if n < 9 {
+        1
+    } else if n < 99 { // missed
+        2
+    } else { // no statement
+        3
+    };
+    assert!(kind == 1, "{}",
+            list[n]); // no statement
     sum + big as usize
 }
 fn main() {
@@ -77,6 +86,7 @@ fn main() {
     }
 }
 )");
+    expect_marked_verdicts(model);
     EXPECT_EQ(outcomes_on(model, "// a value"), (Outcomes{{0, 3}, {0, 0}}));
     EXPECT_EQ(outcomes_on(model, "// checked arms"), (Outcomes{{1, 2}}));
     EXPECT_EQ(outcomes_on(model, "// one way"), (Outcomes{{3, 0}}));
