@@ -31,6 +31,7 @@
 
 #include "loader/demangle.hpp"
 #include "report/model/source_text.hpp"
+#include "report/verdicts/counted_nodes.hpp"
 #include "report/verdicts/inlined_results.hpp"
 #include "report/verdicts/solver.hpp"
 
@@ -437,7 +438,12 @@ void Judge::add_removed_closures(std::vector<CopyVerdict>& verdicts) {
         if (!function.optimised || (!function.has_copy && !without_code_.contains(&function))) {
             continue;
         }
-        for (const auto& [described, closure, node] : removed_functions_.add_closures(function)) {
+        const std::vector<RemovedFunctions::Closure> closures = removed_functions_.add_closures(function);
+        const std::vector<bool> is_live = closures.empty() ? std::vector<bool>() : live_nodes(function);
+        for (const auto& [described, closure, node] : closures) {
+            if (!is_live[node]) {
+                continue;
+            }
             closure->was_removed = true;
             closure->is_nested = !function.was_removed || function.is_nested;
             if (function.nodes[node].verdict.may_have_run) {

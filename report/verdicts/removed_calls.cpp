@@ -228,10 +228,14 @@ void RemovedCalls::finish() {
         const std::set<ParsedFunction*>& functions = named_[name];
         for (ParsedFunction* function : functions) {
             // If several functions have the name, only those without forks or calls, such as accessors, are likely to
-            // have compiled to nothing.
+            // have compiled to nothing, or those of which nothing is left.
             const auto is_trivial = [](const FlowNode& node) { return !node.is_fork() && node.callees.empty(); };
-            if (function == nullptr || !(function->has_copy || function->was_removed) ||
-                (functions.size() > 1 && !std::ranges::all_of(function->graph.nodes, is_trivial))) {
+            const bool may_be_called =
+                function != nullptr &&
+                (function->was_removed ||
+                 (function->has_copy &&
+                  (functions.size() == 1 || std::ranges::all_of(function->graph.nodes, is_trivial))));
+            if (!may_be_called) {
                 continue;
             }
             // Another unit may have a static function of that name, of which nothing is left at all.

@@ -41,7 +41,7 @@ json outline_of(const std::string& file) {
     const json& source = element_with(report["files"], "in_scope", true);
     json outline = {{"totals", source["totals"]}};
     for (const json& line : source["lines"]) {
-        json& entry = outline[line["line"].dump()] = {line["state"]};
+        json& entry = outline[line["line"].dump()] = json::array({line["state"]});
         for (const json& branch : line["branches"]) {
             entry.push_back({branch["kind"], branch["outcomes"].size()});
         }

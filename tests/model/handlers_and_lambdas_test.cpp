@@ -53,12 +53,18 @@ __attribute__((noipa)) void order(std::vector<int>& values) {
     std::sort(values.begin(), values.end(), [](int a, int b) {
         return a > b; // never
     });
+    if constexpr (sizeof(int) == 3) {
+        std::sort(values.begin(), values.end(), [](int a, int b) {
+            return a < b; // no statement
+        });
+    }
 }
 int main() {
     std::vector<int> none;
     order(none);
 }
 )");
+    expect_marked_verdicts(model);
     EXPECT_EQ(count_of(model, "// never"), 0);
     EXPECT_EQ(model.totals.functions.total, 3);
     EXPECT_EQ(model.totals.functions.covered, 2);
