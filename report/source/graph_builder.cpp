@@ -381,18 +381,20 @@ bool GraphBuilder::continues_operand(std::uint32_t at) const {
            (before.text == "!" && tokens_[at - 2].is_name() && tokens_[at].opens());
 }
 
-/// The last `?` of the Rust operand that starts at a token; `last` if it has none.
-std::uint32_t GraphBuilder::last_try(std::uint32_t first, std::uint32_t last) const {
-    std::uint32_t mark = last;
-    if (language_ != Language::Rust || (tokens_[first].kind == Token::Kind::Punctuation && !tokens_[first].opens())) {
-        return mark;
+/// The token after the last `?` of the Rust operand that starts at a token, or after the whole operand if it has none.
+std::uint32_t GraphBuilder::end_of_operand(std::uint32_t first, std::uint32_t last) const {
+    // The arguments of `parse::<u32>()` are followed by a call. The limit keeps the search for that linear.
+    constexpr std::uint32_t longest_arguments = 64;
+    if (tokens_[first].kind == Token::Kind::Punctuation && !tokens_[first].opens()) {
+        return first;
     }
-    for (std::uint32_t at = skip(first); at < last && continues_operand(at);) {
-        mark = text(at) == "?" ? at : mark;
-        // The arguments of `parse::<u32>()` are followed by a call.
-        at = text(at) == "<" ? skip(find(at, last, " ( ")) : skip(at);
+    std::uint32_t after_try = no_token;
+    std::uint32_t at = skip(first);
+    while (at < last && continues_operand(at)) {
+        after_try = text(at) == "?" ? at + 1 : after_try;
+        at = skip(text(at) == "<" ? find(at, std::min(last, at + longest_arguments), " ( ") : at);
     }
-    return mark;
+    return after_try != no_token ? after_try : std::min(at, last);
 }
 
 void GraphBuilder::add_try(std::uint32_t first, std::uint32_t mark) {
@@ -411,15 +413,20 @@ void GraphBuilder::add_try(std::uint32_t first, std::uint32_t mark) {
 }
 
 void GraphBuilder::parse_operands(std::uint32_t first, std::uint32_t last, std::uint32_t owner) {
-    for (std::uint32_t at = first; at < last;) {
+    for (std::uint32_t at = first, operand_end = first; at < last;) {
         if (const std::uint32_t after = parse_embedded(at, last); after != at) {
             at = after;
-        } else if (const std::uint32_t mark = at == first || !continues_operand(at) ? last_try(at, last) : last;
-                   mark != last) {
-            node(owner).does_work = true;
-            add_try(at, mark);
-            at = mark + 1;
-        } else if (tokens_[at].is_name()) {
+            continue;
+        }
+        if (language_ == Language::Rust && at >= operand_end && (at == first || !continues_operand(at))) {
+            operand_end = end_of_operand(at, last);
+            if (operand_end > at + 1 && text(operand_end - 1) == "?") {
+                node(owner).does_work = true;
+                add_try(std::exchange(at, operand_end), operand_end - 1);
+                continue;
+            }
+        }
+        if (tokens_[at].is_name()) {
             at = parse_name(at, last, owner);
         } else {
             if (tokens_[at].opens()) {

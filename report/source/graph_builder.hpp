@@ -101,7 +101,7 @@ private:
 
     void parse_value(std::uint32_t first, std::uint32_t last, std::uint32_t owner);
     [[nodiscard]] bool continues_operand(std::uint32_t at) const;
-    [[nodiscard]] std::uint32_t last_try(std::uint32_t first, std::uint32_t last) const;
+    [[nodiscard]] std::uint32_t end_of_operand(std::uint32_t first, std::uint32_t last) const;
     void add_try(std::uint32_t first, std::uint32_t mark);
     void parse_operands(std::uint32_t first, std::uint32_t last, std::uint32_t owner);
     std::uint32_t parse_name(std::uint32_t at, std::uint32_t last, std::uint32_t owner);

@@ -179,6 +179,12 @@ TEST(Outline, TellsFunctionsFromWhatElseHasBraces) {
                 ElementsAre("T.a", "(*Set).b", "c"));
 }
 
+TEST(Parser, GivesEachQuestionMarkOfRustItsOperand) {
+    EXPECT_THAT(edges_of("fn f() { g(-a.parse::<Vec<u8>>()?.b[0]?, c + d?); }", Language::Rust),
+                ElementsAre(HasSubstr("g(-a.parse"), "a.parse::<Vec<u8>>()?.b[0]? -> d? | exit",
+                            "a.parse::<Vec<u8>>()? -> a.parse::<Vec<u8>>()?.b[0]? | exit", HasSubstr("d? -> g(")));
+}
+
 TEST(Parser, SaysWhyItGivesUp) {
     EXPECT_THAT([] { edges_of("void f() {\n x();\n else y(); }"); },
                 testing::ThrowsMessage<Error>(HasSubstr("an `else` without an `if` on line 3")));
