@@ -82,7 +82,7 @@ public:
             }
             found.constant = evaluate(other);
             found.is_with_constant = found.constant || looks_constant(other);
-            found.may_lose_strictness = adds_constant({node.first, node.last}) ||
+            found.may_lose_strictness = found.is_with_constant || adds_constant({node.first, node.last}) ||
                                         chooses_between(range, other, node.last) ||
                                         chooses_between(other, range, node.last);
         } else {

@@ -160,10 +160,13 @@ std::uint32_t Placer::do_loop_starting_at(const Place& place) const {
 }
 
 Place Placer::decided_by(std::uint32_t index, Place own) const {
+    const auto own_if_it_may_decide = [&] {
+        const bool may_decide = is_fork(own) || (own.node != no_node && node_at(own)->has_macro);
+        return Place{own.copy, own.token, may_decide ? own.node : no_node};
+    };
     if (unit_.language == Language::Rust &&
         (!unit_.optimised || (is_fork(own) && code_.instructions[index].conditional))) {
-        own.node = is_fork(own) || (own.node != no_node && node_at(own)->has_macro) ? own.node : no_node;
-        return own;
+        return own_if_it_may_decide();
     }
     const std::uint32_t comparison = comparison_before(index);
     const Place compared = comparison != no_index ? place_of(comparison) : Place{};
@@ -192,8 +195,7 @@ Place Placer::decided_by(std::uint32_t index, Place own) const {
             loop != no_node && instruction.conditional && code_.steps[index].target <= index) {
             return {own.copy, own.token, loop};
         }
-        own.node = is_fork(own) || (own.node != no_node && node_at(own)->has_macro) ? own.node : no_node;
-        return own;
+        return own_if_it_may_decide();
     }
     if (unit_.marks_statements || node_at(own)->decision == no_node || code_.steps[index].column == 0) {
         return own;

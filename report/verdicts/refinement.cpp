@@ -46,8 +46,8 @@ void place_lone_select(CopyEvidence& copy) {
     std::erase_if(copy.selects, is_unplaced);
 }
 
-/// Thumb compares two 64-bit numbers for equality with `cmp; it eq; cmpeq`. That the upper halves were equal is no
-/// outcome of the condition.
+/// On ARM, GCC compares two 64-bit numbers for equality with `cmp; it eq; cmpeq`. That the upper halves were equal is
+/// no outcome of the condition.
 void drop_predicates_of_wide_tests(const MachineGraph& machine, CopyEvidence& copy) {
     std::erase_if(copy.selects, [&](const CopyEvidence::Select& select) {
         const Instruction& instruction = machine.code.instructions[select.index];
@@ -57,8 +57,7 @@ void drop_predicates_of_wide_tests(const MachineGraph& machine, CopyEvidence& co
             return false;
         }
         const lifted::Operation& comparison = machine.operation(select.index);
-        if (comparison.condition != lifted::Condition::Equal || comparison.destination.is_register() ||
-            !copy.from_gcc) {
+        if (comparison.condition != lifted::Condition::Equal || comparison.destination.is_register()) {
             return false;
         }
         copy.nodes[select.node].has_select = !copy.nodes[select.node].has_branch;
@@ -177,7 +176,9 @@ void reassign_tests(const MachineGraph& machine, bool optimised, CopyEvidence& c
     place_handlers(machine, copy);
     place_try_operators(machine, copy);
     place_jumps_without_columns(machine, copy);
-    drop_predicates_of_wide_tests(machine, copy);
+    if (copy.from_gcc) {
+        drop_predicates_of_wide_tests(machine, copy);
+    }
     move_tests_off_constants(copy);
     move_tests_of_arms(machine, copy);
     if (!optimised && copy.from_gcc) {
